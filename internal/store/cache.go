@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// revision follows the counter that Write.Invalidate raises.
+type revision struct {
+	// epoch rises whenever this process learns that cached data may be stale.
+	epoch   atomic.Int64
+	started atomic.Int64
+
+	mu       sync.Mutex
+	finished int64
+	value    int64
+	err      error
+}
+
+// Refresh makes every Cache at least as new as the moment of the call. It is
+// called as each request or background pass begins, which is why a revoked key
+// fails on the very next request, whichever process revoked it. Callers that
+// arrive together share one read, but never one that began before they did.
+func (db *DB) Refresh(ctx context.Context) error {
+	r := &db.revision
+	arrived := r.started.Load()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished > arrived {
+		return r.err
+	}
+	r.finished = r.started.Add(1)
+	var value int64
+	// The read is shared, so one caller's hang-up must not fail it.
+	r.err = db.QueryRow(context.WithoutCancel(ctx), `SELECT value FROM counters WHERE name = 'revision'`).Scan(&value)
+	if r.err == nil && value != r.value {
+		r.value = value
+		r.epoch.Add(1)
+	}
+	return r.err
+}
+
+// Cache holds rows that are read often and changed seldom, such as keys and
+// subscriptions. Every write to those rows must call Write.Invalidate.
+type Cache[K comparable, V any] struct {
+	db      *DB
+	load    func(context.Context, K) (V, error)
+	entries *lru.Cache[K, cached[V]]
+}
+
+type cached[V any] struct {
+	epoch int64
+	value V
+}
+
+// NewCache returns a cache of at most size values. Errors are not cached.
+func NewCache[K comparable, V any](db *DB, size int, load func(context.Context, K) (V, error)) *Cache[K, V] {
+	entries, err := lru.New[K, cached[V]](size)
+	if err != nil {
+		panic(err) // only for a size below one
+	}
+	return &Cache[K, V]{db: db, load: load, entries: entries}
+}
+
+// Get returns a value no older than the last Refresh. Callers share it and must not change it.
+func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
+	epoch := c.db.revision.epoch.Load()
+	if entry, ok := c.entries.Get(key); ok && entry.epoch == epoch {
+		return entry.value, nil
+	}
+	value, err := c.load(ctx, key)
+	if err == nil {
+		c.entries.Add(key, cached[V]{epoch: epoch, value: value})
+	}
+	return value, err
+}

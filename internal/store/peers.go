@@ -1,0 +1,95 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/wophost/wophost/internal/loop"
+)
+
+// startPeering runs what hosts that share PostgreSQL need besides rows.
+func (db *DB) startPeering(ctx context.Context) {
+	p, log, self := db.postgres, db.options.Log, rand.Text()
+	db.workers.Go(func() { p.notify(ctx, self) })
+	db.workers.Go(func() {
+		loop.Run(ctx, log, "listen to other hosts", nil, func(ctx context.Context) (time.Duration, error) {
+			return 0, p.listen(ctx, self, &db.signals)
+		})
+	})
+	db.workers.Go(func() {
+		loop.Run(ctx, log, "watch the database", nil, func(ctx context.Context) (time.Duration, error) {
+			if err := p.sampleClock(ctx); err != nil {
+				return 0, err
+			}
+			return 2 * time.Second, p.endStalledTransactions(ctx)
+		})
+	})
+}
+
+func (p *postgres) tellPeers(topic string) {
+	select {
+	case p.outgoing <- topic:
+	default: // watchers also look by themselves
+	}
+}
+
+// notify sends topics apart from the commits that caused them: a transaction
+// that notifies holds a server-wide lock while it syncs.
+func (p *postgres) notify(ctx context.Context, self string) {
+	const payloadBytes = 7000 // the server's limit is 8000
+	const gather = time.Millisecond
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-p.outgoing:
+			payload := []byte(self + " " + first)
+			for len(p.outgoing) > 0 && len(payload) < payloadBytes {
+				payload = append(append(payload, ' '), <-p.outgoing...)
+			}
+			// A failure is no loss: every watcher is woken when its host listens again.
+			_, _ = p.Exec(ctx, `SELECT pg_notify('wophost', $1), set_config('synchronous_commit', 'off', true)`, string(payload))
+			if len(payload) < payloadBytes {
+				time.Sleep(gather)
+			}
+		}
+	}
+}
+
+// listen relays other hosts' signals until the connection fails.
+func (p *postgres) listen(ctx context.Context, self string, local *signals) error {
+	conn, err := pgx.ConnectConfig(ctx, p.pool.Config().ConnConfig)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, `LISTEN wophost`); err != nil {
+		return err
+	}
+	local.wakeAll()
+	for {
+		notification, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return err
+		}
+		if sender, topics, _ := strings.Cut(notification.Payload, " "); sender != self {
+			for topic := range strings.FieldsSeq(topics) {
+				local.wake(topic)
+			}
+		}
+	}
+}
+
+// endStalledTransactions frees the locks of a host that stopped in the middle of
+// a transaction. The server's own idle timeout misses one stopped in a pipeline.
+func (p *postgres) endStalledTransactions(ctx context.Context) error {
+	_, err := p.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE application_name = $1 AND datname = current_database() AND usename = current_user
+		AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+		AND state_change < clock_timestamp() - interval '4 seconds'`, applicationName)
+	return err
+}

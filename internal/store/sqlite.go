@@ -1,0 +1,240 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/pressly/goose/v3"
+	driver "modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+// SQLiteFile is the database's name inside the data folder.
+const SQLiteFile = "wophost.db"
+
+// sqlite is one connection that writes, beside a pool that only reads.
+type sqlite struct {
+	readers *sqlitePool
+	writer  *sqlitePool
+	serving *flock.Flock
+}
+
+func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
+	dir, err := filepath.Abs(options.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	if err := createPrivate(dir); err != nil {
+		return nil, fmt.Errorf("the data folder %s is not writable (choose another with --data-dir): %w", dir, err)
+	}
+	s := &sqlite{serving: flock.New(filepath.Join(dir, "serve.lock"))}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}()
+	if options.Serve {
+		locked, err := s.serving.TryLock()
+		if err != nil {
+			return nil, fmt.Errorf("lock the data folder %s: %w", dir, err)
+		}
+		if !locked {
+			return nil, fmt.Errorf("another wophost is already serving from %s; several hosts need PostgreSQL (--database-url)", dir)
+		}
+	}
+
+	file := filepath.Join(dir, SQLiteFile)
+	s.writer, err = openSQLitePool(file, 1, "journal_mode(WAL)", "synchronous(FULL)", "temp_store(MEMORY)",
+		"cache_size(-16384)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)")
+	if err != nil {
+		return nil, err
+	}
+	// Creating the schema is not atomic against another process that does the same.
+	migrating := flock.New(filepath.Join(dir, "migrate.lock"))
+	if err := migrating.Lock(); err != nil {
+		return nil, fmt.Errorf("lock the data folder %s: %w", dir, err)
+	}
+	if err := errors.Join(migrate(ctx, s.writer.db, goose.DialectSQLite3, sqliteDialect), migrating.Close()); err != nil {
+		return nil, fmt.Errorf("open %s: %w", file, err)
+	}
+	s.readers, err = openSQLitePool(file, max(4, runtime.GOMAXPROCS(0)), "query_only(1)")
+	return s, err
+}
+
+// createPrivate makes the file before SQLite does, because SQLite would let
+// others read it. The log and index files beside it inherit its mode.
+func createPrivate(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	// Closing a file drops this process's POSIX locks on it, so never open one that exists.
+	file, err := os.OpenFile(filepath.Join(dir, SQLiteFile), os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (s *sqlite) now() time.Time { return time.Now() }
+
+func (s *sqlite) close() error {
+	return errors.Join(s.readers.close(), s.writer.close(), s.serving.Close())
+}
+
+func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, args ...any) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return s.readers.Query(ctx, each, query, args...)
+}
+
+func (s *sqlite) commit(group []*job) {
+	err := s.tryCommit(group)
+	if err == nil {
+		return
+	}
+	// SQLite may have rolled back by itself, and then this fails harmlessly.
+	_ = s.writer.run("ROLLBACK")
+	// Even a job that had failed already was judged against changes that are now gone.
+	for _, j := range group {
+		j.err = err
+	}
+}
+
+func (s *sqlite) tryCommit(group []*job) error {
+	if err := s.writer.run("BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	for _, j := range group {
+		if err := s.writer.run("SAVEPOINT job"); err != nil {
+			return err
+		}
+		if j.err = s.apply(j); errors.Is(j.err, errUnavailable) {
+			return j.err
+		} else if j.err != nil {
+			if err := s.writer.run("ROLLBACK TO job"); err != nil {
+				return err
+			}
+		}
+		if err := s.writer.run("RELEASE job"); err != nil {
+			return err
+		}
+	}
+	return s.writer.run("COMMIT")
+}
+
+func (s *sqlite) apply(j *job) error {
+	if j.work != nil {
+		return j.work(Tx{s.writer})
+	}
+	for _, statement := range j.statements {
+		changed, err := s.writer.Exec(context.Background(), statement.query, statement.args...)
+		if err != nil {
+			return err
+		}
+		if changed == 0 && statement.ifUnchanged != nil {
+			return statement.ifUnchanged
+		}
+	}
+	return nil
+}
+
+// sqlitePool keeps each statement prepared. It ignores contexts: the driver
+// spends a goroutine on each one, and an interrupt would roll back a whole group.
+type sqlitePool struct {
+	db       *sql.DB
+	prepared sync.Map // query text to *sql.Stmt
+}
+
+func openSQLitePool(file string, size int, pragmas ...string) (*sqlitePool, error) {
+	dsn := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(file), "/"),
+		RawQuery: url.Values{"_pragma": append([]string{"busy_timeout(5000)"}, pragmas...)}.Encode(),
+	}
+	db, err := sql.Open("sqlite", dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(size)
+	db.SetMaxIdleConns(size)
+	return &sqlitePool{db: db}, nil
+}
+
+func (p *sqlitePool) close() error {
+	if p == nil {
+		return nil
+	}
+	return p.db.Close()
+}
+
+func (p *sqlitePool) prepare(query string) (*sql.Stmt, error) {
+	if statement, ok := p.prepared.Load(query); ok {
+		return statement.(*sql.Stmt), nil
+	}
+	fresh, err := p.db.Prepare(sqliteDialect.Replace(query))
+	if err != nil {
+		return nil, sqliteError(err)
+	}
+	statement, raced := p.prepared.LoadOrStore(query, fresh)
+	if raced {
+		err = fresh.Close()
+	}
+	return statement.(*sql.Stmt), err
+}
+
+func (p *sqlitePool) Query(_ context.Context, each func(Row) error, query string, args ...any) error {
+	statement, err := p.prepare(query)
+	if err != nil {
+		return err
+	}
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return sqliteError(err)
+	}
+	defer rows.Close()
+	return sqliteError(eachRow(rows, each))
+}
+
+func (p *sqlitePool) Exec(_ context.Context, query string, args ...any) (int64, error) {
+	statement, err := p.prepare(query)
+	if err != nil {
+		return 0, err
+	}
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, sqliteError(err)
+	}
+	return result.RowsAffected()
+}
+
+func (p *sqlitePool) run(query string) error {
+	_, err := p.Exec(context.Background(), query)
+	return err
+}
+
+// sqliteError tells a disk that fails from a statement that is wrong.
+func sqliteError(err error) error {
+	if failure, ok := errors.AsType[*driver.Error](err); ok {
+		const primaryCode = 0xff
+		switch failure.Code() & primaryCode {
+		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM,
+			sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+			return unavailable(err)
+		}
+	}
+	return err
+}

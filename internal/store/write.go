@@ -1,0 +1,209 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/wophost/wophost/internal/fault"
+)
+
+// Write is a list of statements that commit together or not at all. It holds no
+// reads, so many callers' writes can share one sync and one round trip. The
+// zero value is ready to use.
+type Write struct {
+	statements  []statement
+	afterCommit []func()
+	topics      []string
+	invalidates bool
+}
+
+type statement struct {
+	query string
+	args  []any
+	// ifUnchanged, when set, fails the write if the statement changes no row.
+	ifUnchanged error
+}
+
+// Exec adds a statement.
+func (w *Write) Exec(query string, args ...any) {
+	w.statements = append(w.statements, statement{query: query, args: args})
+}
+
+// MustChange adds an INSERT, UPDATE or DELETE without RETURNING. If it changes
+// no row, nothing of the write is kept and Commit returns otherwise.
+func (w *Write) MustChange(otherwise error, query string, args ...any) {
+	w.statements = append(w.statements, statement{query: query, args: args, ifUnchanged: otherwise})
+}
+
+// AfterCommit runs f on the committing goroutine once the write is durable.
+func (w *Write) AfterCommit(f func()) { w.afterCommit = append(w.afterCommit, f) }
+
+// Signal wakes the topic's watchers, on every host, once the write is durable.
+// A topic has no spaces.
+func (w *Write) Signal(topic string) { w.topics = append(w.topics, topic) }
+
+// Invalidate empties every Cache, on every host, as of the commit.
+func (w *Write) Invalidate() {
+	if !w.invalidates {
+		w.invalidates = true
+		w.Exec(`UPDATE counters SET value = value + 1 WHERE name = 'revision'`)
+	}
+}
+
+// Ack adds the record of a caller's answer to the write that earns it, which is
+// how an idempotency record commits with its mutation. It may be nil, and is
+// called again if the mutation is tried again.
+type Ack[T any] func(w *Write, result T) error
+
+// Add calls the Ack if there is one.
+func (ack Ack[T]) Add(w *Write, result T) error {
+	if ack == nil {
+		return nil
+	}
+	return ack(w, result)
+}
+
+// Commit commits w with its acknowledgement and returns result.
+func (ack Ack[T]) Commit(ctx context.Context, db *DB, w *Write, result T) (T, error) {
+	var none T
+	if err := ack.Add(w, result); err != nil {
+		return none, err
+	}
+	if err := db.Commit(ctx, w); err != nil {
+		return none, err
+	}
+	return result, nil
+}
+
+// Commit returns once w is durable. A write that is queued is seen through even
+// if ctx ends. After a fault.Unavailable it may or may not have been kept.
+func (db *DB) Commit(ctx context.Context, w *Write) error {
+	if len(w.statements) > 0 {
+		if err := db.submit(ctx, &job{statements: w.statements}); err != nil {
+			return err
+		}
+	}
+	if w.invalidates {
+		db.revision.epoch.Add(1)
+	}
+	for _, f := range w.afterCommit {
+		f()
+	}
+	for _, topic := range w.topics {
+		db.Signal(topic)
+	}
+	return nil
+}
+
+// Exec commits one statement.
+func (db *DB) Exec(ctx context.Context, query string, args ...any) error {
+	var w Write
+	w.Exec(query, args...)
+	return db.Commit(ctx, &w)
+}
+
+// Tx is a transaction that can read what it writes.
+type Tx struct {
+	session
+}
+
+type session interface {
+	Querier
+	// Exec runs a statement and returns how many rows it changed.
+	Exec(ctx context.Context, query string, args ...any) (int64, error)
+}
+
+// QueryRow runs a query for at most one row when Scan is called.
+func (tx Tx) QueryRow(ctx context.Context, query string, args ...any) Row {
+	return oneRow(ctx, tx, query, args)
+}
+
+// Transact runs work once, in a transaction that commits if it returns nil. It
+// is for claims and the like; prefer a Write. On SQLite, work runs inside the
+// one writer, so it must be quick and use the store only through tx. On
+// PostgreSQL the isolation is READ COMMITTED.
+func (db *DB) Transact(ctx context.Context, work func(tx Tx) error) error {
+	if db.Shared() {
+		return db.postgres.transact(ctx, work)
+	}
+	return db.submit(ctx, &job{work: work})
+}
+
+const (
+	queueLength = 8192
+	maxGroup    = 256
+)
+
+// job is one caller's share of a group commit: statements or work.
+type job struct {
+	statements []statement
+	work       func(Tx) error
+	err        error
+	done       chan struct{}
+}
+
+func (db *DB) submit(ctx context.Context, j *job) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	j.done = make(chan struct{})
+	if err := db.enqueue(j); err != nil {
+		return unavailable(err)
+	}
+	<-j.done
+	return j.err
+}
+
+func (db *DB) enqueue(j *job) error {
+	db.closing.RLock()
+	defer db.closing.RUnlock()
+	if db.closed {
+		return errors.New("the store is closed")
+	}
+	select {
+	case db.queue <- j:
+		return nil
+	default:
+		return errors.New("the write queue is full")
+	}
+}
+
+// write commits whatever is queued, with no timer: a lone write goes at once,
+// and those that arrive during a sync share the next one.
+func (db *DB) write() {
+	group := make([]*job, 0, maxGroup)
+	for first := range db.queue {
+		group = append(group, first)
+		for len(group) < maxGroup && len(db.queue) > 0 {
+			group = append(group, <-db.queue)
+		}
+		started := time.Now()
+		db.engine.commit(group)
+		if db.options.OnCommit != nil {
+			db.options.OnCommit(len(group), time.Since(started))
+		}
+		failing := false
+		for _, j := range group {
+			failing = failing || errors.Is(j.err, errUnavailable)
+		}
+		db.failing.Store(failing)
+		for _, j := range group {
+			close(j.done)
+		}
+		clear(group)
+		group = group[:0]
+	}
+}
+
+var errUnavailable = errors.New("storage is unavailable")
+
+func unavailable(cause error) error {
+	return &fault.Error{
+		Code:       fault.Unavailable,
+		Message:    "the host cannot use its database just now; try again",
+		RetryAfter: time.Second,
+		Cause:      fmt.Errorf("%w: %w", errUnavailable, cause),
+	}
+}
