@@ -1,0 +1,164 @@
+// Package expr evaluates the CEL expressions and ${...} templates of a
+// workflow over JSON values, and tracks which results are sensitive.
+package expr
+
+import (
+	"bytes"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Redacted stands in for a sensitive value wherever people can read it.
+const Redacted = "[REDACTED]"
+
+var (
+	redactedJSON = jsontext.Value(`"` + Redacted + `"`)
+	nullJSON     = jsontext.Value("null")
+)
+
+// Value is a JSON value that knows which of its parts are sensitive.
+type Value struct {
+	// Real is compact JSON.
+	Real jsontext.Value `json:"real"`
+	// Shown is nil unless a part is sensitive. It is then the same value with
+	// those parts replaced by Redacted.
+	Shown jsontext.Value `json:"shown,omitzero"`
+}
+
+// Plain wraps JSON that anyone who can read the run may see.
+func Plain(v jsontext.Value) Value { return Value{Real: v} }
+
+// Sensitive wraps JSON that is masked as a whole.
+func Sensitive(v jsontext.Value) Value { return Value{Real: v, Shown: redactedJSON} }
+
+// String makes a plain JSON string. Invalid UTF-8 becomes U+FFFD.
+func String(s string) Value { return Plain(appendQuoted(nil, s)) }
+
+// IsSensitive reports whether any part of the value is masked.
+func (v Value) IsSensitive() bool { return v.Shown != nil }
+
+// Logged is the form that may be written to events, snapshots and messages.
+func (v Value) Logged() jsontext.Value {
+	if v.IsSensitive() {
+		return v.Shown
+	}
+	return v.Real
+}
+
+var errNotObject = errors.New("the value is not a JSON object")
+
+// Members splits an object into its members, each with its own masking.
+func (v Value) Members() (Values, error) {
+	members := Values{}
+	err := eachMember(v.Real, func(name string, member jsontext.Value) {
+		members[name] = Sensitive(member)
+		if !v.IsSensitive() {
+			members[name] = Plain(member)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if v.Shown.Kind() != '{' {
+		return members, nil
+	}
+	err = eachMember(v.Shown, func(name string, shown jsontext.Value) {
+		if member, ok := members[name]; ok {
+			members[name] = masked(member.Real, shown)
+		}
+	})
+	return members, err
+}
+
+// masked pairs a value with its shown form, which may turn out to hide nothing.
+func masked(actual, shown jsontext.Value) Value {
+	if bytes.Equal(actual, shown) {
+		return Plain(actual)
+	}
+	return Value{Real: actual, Shown: shown}
+}
+
+// eachMember passes slices of object itself, so it copies nothing.
+func eachMember(object jsontext.Value, visit func(name string, member jsontext.Value)) error {
+	if object.Kind() != '{' {
+		return errNotObject
+	}
+	dec := borrowDecoder(object)
+	defer dec.release()
+	if _, err := dec.ReadToken(); err != nil {
+		return errNotObject
+	}
+	for dec.PeekKind() != '}' {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return errNotObject
+		}
+		name := token.String()
+		member, err := dec.ReadValue()
+		if err != nil {
+			return errNotObject
+		}
+		end := int(dec.InputOffset())
+		visit(name, object[end-len(member):end:end])
+	}
+	return nil
+}
+
+// Values are named values: a run's variables, or a node's inputs or outputs.
+type Values map[string]Value
+
+// Object joins the values into one JSON object with sorted keys.
+func (vs Values) Object() Value {
+	names := slices.AppendSeq(make([]string, 0, len(vs)), maps.Keys(vs))
+	slices.Sort(names)
+	size, sensitive := len("{}"), false
+	for name, v := range vs {
+		size += len(name) + len(`"":,`) + len(v.Real)
+		sensitive = sensitive || v.IsSensitive()
+	}
+	write := func(form func(Value) jsontext.Value) jsontext.Value {
+		out := append(make([]byte, 0, size), '{')
+		for i, name := range names {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = append(appendQuoted(out, name), ':')
+			out = append(out, orNull(form(vs[name]))...)
+		}
+		return append(out, '}')
+	}
+	object := Plain(write(func(v Value) jsontext.Value { return v.Real }))
+	if sensitive {
+		object.Shown = write(Value.Logged)
+	}
+	return object
+}
+
+func orNull(v jsontext.Value) jsontext.Value {
+	if len(v) == 0 {
+		return nullJSON
+	}
+	return v
+}
+
+func appendQuoted(dst []byte, s string) []byte {
+	// The only error reports invalid UTF-8, which has been replaced.
+	dst, _ = jsontext.AppendQuote(dst, s)
+	return dst
+}
+
+// Run is what an expression sees as run.id, run.tenant, run.workflowId and run.startedBy.
+type Run struct {
+	ID, Tenant, WorkflowID, StartedBy string
+}
+
+// Scope is the state of a run at the moment an expression is evaluated.
+type Scope interface {
+	Variable(name string) (Value, bool)
+	// Outputs are those of the node's latest completion.
+	Outputs(nodeID string) (Values, bool)
+	Run() Run
+}
