@@ -1,0 +1,151 @@
+package interrupt
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/ids"
+)
+
+// Gate is one raising of one interrupt. It survives a round trip through JSON.
+type Gate struct {
+	ID         ids.Bound `json:"id"`
+	RunID      ids.Bound `json:"runId"`
+	WorkflowID string    `json:"workflowId"`
+	NodeID     string    `json:"nodeId"`
+	Key        string    `json:"key"`
+	Request    Request   `json:"request"`
+	RaisedAt   time.Time `json:"raisedAt"`
+	// Starters started this run or one in its lineage.
+	Starters []auth.Subject `json:"starters,omitempty"`
+	// HasCallback says that the run's callback was told, so there is a notice to withdraw.
+	HasCallback bool `json:"hasCallback,omitzero"`
+	Ballot
+}
+
+// Ballot is what people have said at a gate so far.
+type Ballot struct {
+	// Votes holds each person's latest vote on the artifact as it now stands.
+	Votes []Vote `json:"votes,omitempty"`
+	Asks  []Vote `json:"asks,omitempty"`
+	// Revision counts the edits of the artifact.
+	Revision int `json:"revision,omitzero"`
+	// Turns counts each person's responses that left the gate open.
+	Turns map[string]int `json:"turns,omitempty"`
+}
+
+// Vote is one response. The voter is nobody when a bare token was used.
+type Vote struct {
+	Voter   approvers.Identity `json:"voter,omitzero"`
+	Name    string             `json:"name,omitempty"`
+	Action  string             `json:"action"`
+	Comment string             `json:"comment,omitempty"`
+	Surface string             `json:"surface,omitempty"`
+	// At is in Unix milliseconds.
+	At int64 `json:"at"`
+}
+
+// Deadline is when the gate times out, and the zero time if it never does.
+func (g *Gate) Deadline() time.Time {
+	if g.Request.Timeout == 0 {
+		return time.Time{}
+	}
+	return g.RaisedAt.Add(g.Request.Timeout)
+}
+
+// payload is the body of interrupt.requested and of a token inspection.
+type payload struct {
+	Kind         Kind           `json:"kind"`
+	Key          string         `json:"key"`
+	Data         jsontext.Value `json:"data"`
+	ResumeSchema jsontext.Value `json:"resumeSchema,omitzero"`
+	TimeoutMs    int64          `json:"timeoutMs,omitzero"`
+}
+
+// Payload is the payload of interrupt.requested, with sensitive parts masked.
+func (g *Gate) Payload() (jsontext.Value, error) {
+	return json.Marshal(payload{
+		Kind:         g.Request.Kind,
+		Key:          g.Key,
+		Data:         g.Request.Data.Logged(),
+		ResumeSchema: g.Request.ResumeSchema,
+		TimeoutMs:    g.Request.Timeout.Milliseconds(),
+	})
+}
+
+// Actor is whoever responds to a gate. A Principal takes precedence over a Token.
+type Actor struct {
+	Principal *auth.Principal
+	Token     *Claims
+	// Surface is the way in, for the audit log: api, token, page or console.
+	Surface string
+}
+
+// What a token permits.
+const (
+	IntentResolve = "resolve"
+	IntentInspect = "inspect"
+)
+
+// Claims is what a verified token says.
+type Claims struct {
+	RunID, InterruptID ids.Bound
+	Intent             string
+	// Person is the approver it was sent to, and empty for a run's callback.
+	Person    string
+	ExpiresAt time.Time
+	// address fingerprints where a personal token was sent.
+	address string
+}
+
+// Verdict is the result of one response. It is empty when nothing changed.
+type Verdict struct {
+	// Gate is a changed copy. It is always set along with Resolution.
+	Gate *Gate
+	// Resolution is nil while the gate stays open.
+	Resolution *Resolution
+	// ResumeValue is the resolved node's output, sensitive parts included.
+	ResumeValue expr.Value
+}
+
+// The decisions of an approval.
+const (
+	DecisionGranted  = "granted"
+	DecisionRejected = "rejected"
+)
+
+// Resolution is how a gate ended, as interrupt.resolved records it. It holds nothing sensitive.
+type Resolution struct {
+	Action             string         `json:"action,omitempty"`
+	Decision           string         `json:"decision,omitempty"`
+	Reason             string         `json:"reason,omitempty"`
+	ResumeValue        jsontext.Value `json:"resumeValue,omitzero"`
+	RefineFeedback     jsontext.Value `json:"refineFeedback,omitzero"`
+	EditedArtifactData jsontext.Value `json:"editedArtifactData,omitzero"`
+	ResolvedBy         *auth.Subject  `json:"resolvedBy,omitzero"`
+}
+
+const (
+	reasonTimeout      = "timeout"
+	reasonQuorumReject = "quorum-reject"
+)
+
+// TimedOut is the resolution of a gate whose deadline passed. It never grants.
+func TimedOut(kind Kind) Resolution {
+	resolution := Resolution{Decision: DecisionRejected, Reason: reasonTimeout}
+	if kind == Approval {
+		resolution.Action = ActionTimeout
+	}
+	return resolution
+}
+
+// Rejected reports whether the gate's node fails.
+func (r Resolution) Rejected() bool { return r.Decision == DecisionRejected }
+
+// Granted reports whether the gate was passed. A refine is neither granted nor rejected.
+func (r Resolution) Granted() bool { return !r.Rejected() && r.Action != ActionRefine }
