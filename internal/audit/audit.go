@@ -1,0 +1,182 @@
+// Package audit keeps each tenant's tamper-evident record of who did what.
+//
+// An entry passes through three states, and something that only the master key
+// can make guards it in each:
+//
+//	queued    written with the change it describes   a MAC on its row
+//	chained   numbered, and hashed into the next     a MAC on the chain's head
+//	anchored  under a checkpoint's Merkle root       an Ed25519 signature
+//
+// Tampering found on the way becomes an entry itself, so a later step never
+// vouches for a forgery. spec/audit.md gives the formats.
+package audit
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/hex"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// The checkpoint cadence that discovery advertises.
+const (
+	CheckpointEntries  = 1000
+	CheckpointInterval = 5 * time.Minute
+)
+
+// MaxPageSize is the most entries that List returns at once.
+const MaxPageSize = 100
+
+// The surfaces through which an act reaches the host.
+const (
+	SurfaceAPI     = "api"
+	SurfaceConsole = "console"
+	SurfaceCommand = "command-line"
+)
+
+// Entry is one act. Detail holds no secret.
+type Entry struct {
+	Tenant, Actor, Action, Target, Surface, Detail string
+}
+
+// Chained is an entry with its place in the chain. The fields are in
+// alphabetical order, which makes its JSON the RFC 8785 form that is hashed.
+type Chained struct {
+	Action   string  `json:"action"`
+	Actor    string  `json:"actor"`
+	At       string  `json:"at"`
+	Detail   string  `json:"detail,omitempty"`
+	PrevHash *string `json:"prevHash"`
+	Seq      int64   `json:"seq"`
+	Surface  string  `json:"surface,omitempty"`
+	Target   string  `json:"target,omitempty"`
+	Tenant   string  `json:"tenant"`
+}
+
+// Options configure a Log.
+type Options struct {
+	DB  *store.DB
+	Key *seal.Key
+	Log *slog.Logger
+}
+
+// Log is the audit trail of every tenant. It is never pruned.
+type Log struct {
+	db      *store.DB
+	key     *seal.Key
+	log     *slog.Logger
+	macKey  []byte
+	signer  func() ed25519.PrivateKey
+	linking sync.Mutex
+}
+
+// New returns a Log. Entries are chained by Run, and before any read.
+func New(options Options) *Log {
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Log{
+		db:     options.DB,
+		key:    options.Key,
+		log:    options.Log,
+		macKey: options.Key.Derive("audit-mac"),
+		signer: sync.OnceValue(func() ed25519.PrivateKey {
+			return ed25519.NewKeyFromSeed(options.Key.Derive("audit-checkpoint"))
+		}),
+	}
+}
+
+// PublicKey is the base64 SubjectPublicKeyInfo that checkpoints verify under.
+func (l *Log) PublicKey() string {
+	der, err := x509.MarshalPKIXPublicKey(l.signer().Public())
+	if err != nil {
+		panic(err) // only for a kind of key that x509 does not know
+	}
+	return base64.StdEncoding.EncodeToString(der)
+}
+
+// Record adds the entry to w, so that it commits with the act or not at all.
+func (l *Log) Record(w *store.Write, e Entry) {
+	id := l.db.NewKey()
+	text := l.stamp(e).canonical()
+	w.Exec(`INSERT INTO audit_queue (id, tenant, entry, mac) VALUES ($1, $2, $3, $4)`,
+		id, e.Tenant, text, l.queueMAC(id, e.Tenant, text))
+}
+
+func (l *Log) stamp(e Entry) Chained {
+	return Chained{
+		Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Target: e.Target, Surface: e.Surface, Detail: e.Detail,
+		At: l.db.Now().Format("2006-01-02T15:04:05.000Z"),
+	}
+}
+
+func (c Chained) canonical() string {
+	text, err := json.Marshal(&c, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		panic(err) // strings and integers always marshal
+	}
+	return string(text)
+}
+
+func (l *Log) queueMAC(id int64, tenant, entry string) string {
+	return l.mac("queue " + strconv.FormatInt(id, 10) + " " + tenant + " " + entry)
+}
+
+func (l *Log) mac(message string) string {
+	mac := hmac.New(sha256.New, l.macKey)
+	mac.Write([]byte(message))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+func sameMAC(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
+
+// Page is part of a tenant's trail, newest first.
+type Page struct {
+	Entries    []Chained `json:"entries"`
+	NextCursor string    `json:"nextCursor,omitempty"`
+}
+
+// List returns up to limit entries; a limit of 0 means MaxPageSize.
+func (l *Log) List(ctx context.Context, tenant, cursor string, limit int) (Page, error) {
+	list := "audit " + tenant
+	before, err := l.key.Position(list, cursor)
+	if err != nil {
+		return Page{}, err
+	}
+	if limit <= 0 || limit > MaxPageSize {
+		limit = MaxPageSize
+	}
+	if err := l.catchUp(ctx); err != nil {
+		return Page{}, err
+	}
+	entries, err := store.Collect(ctx, l.db, func(row store.Row) (entry Chained, err error) {
+		var seq int64
+		var text []byte
+		if err := row.Scan(&seq, &text); err != nil {
+			return entry, err
+		}
+		if json.Unmarshal(text, &entry) != nil {
+			entry = Chained{Tenant: tenant, Action: tampered, Detail: fmt.Sprintf("entry %d is unreadable", seq)}
+		}
+		entry.Seq = seq
+		return entry, nil
+	}, `SELECT seq, entry FROM audit_entries WHERE tenant = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3`, tenant, before, limit+1)
+	if err != nil || len(entries) <= limit {
+		return Page{Entries: entries}, err
+	}
+	return Page{Entries: entries[:limit], NextCursor: l.key.Cursor(list, entries[limit-1].Seq)}, nil
+}
