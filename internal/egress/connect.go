@@ -1,0 +1,112 @@
+package egress
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"time"
+)
+
+// maxDials bounds the addresses tried in one attempt, so that each gets a
+// useful share of the connect timeout.
+const maxDials = 4
+
+// dial tells the transport's dialer where it may connect, and learns where it did.
+type dial struct {
+	checked []Judged
+	port    uint16
+	reached netip.Addr
+}
+
+type dialKey struct{}
+
+// newTransport makes a transport that is used only to open connections.
+// Its RoundTrip would pool by name, and would silently resend a GET, or any
+// request with an Idempotency-Key, when a reused connection broke.
+func newTransport(dialer Dialer, caFiles []string) (*http.Transport, error) {
+	roots, err := loadRoots(caFiles)
+	if err != nil {
+		return nil, err
+	}
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return ctx.Value(dialKey{}).(*dial).open(ctx, dialer)
+		},
+		TLSClientConfig: &tls.Config{
+			RootCAs:            roots,
+			MinVersion:         tls.VersionTLS12,
+			ClientSessionCache: tls.NewLRUClientSessionCache(maxIdle),
+		},
+		Protocols:              &protocols,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxHeaderBytes,
+	}, nil
+}
+
+// loadRoots gives nil without files, which leaves the system's roots to be
+// loaded on first use.
+func loadRoots(files []string) (*x509.CertPool, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		return nil, fmt.Errorf("egress: load the system's root certificates: %w", err)
+	}
+	for _, file := range files {
+		pem, err := os.ReadFile(file)
+		if err != nil {
+			return nil, fmt.Errorf("egress CA file: %w", err)
+		}
+		if !roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("egress CA file %s holds no PEM certificate", file)
+		}
+	}
+	return roots, nil
+}
+
+// connect gives a connection to one of the addresses just checked.
+func (c *Client) connect(ctx context.Context, o origin, checked []Judged, timeout time.Duration) (*conn, error) {
+	for _, j := range checked {
+		if idle := c.pool.take(route{o, j.Addr}); idle != nil {
+			return idle, nil
+		}
+	}
+	d := &dial{checked: checked[:min(len(checked), maxDials)], port: o.port}
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dialKey{}, d), timeout)
+	defer cancel()
+	// The transport takes the name for SNI and the certificate from this address.
+	opened, err := c.transport.NewClientConn(ctx, o.scheme(), o.hostPort())
+	switch {
+	case err == nil:
+		return &conn{ClientConn: opened, route: route{o, d.reached}}, nil
+	case d.reached.IsValid():
+		return nil, &Failure{StageTLS, err}
+	}
+	return nil, &Failure{StageConnect, err}
+}
+
+// open tries the addresses in order, each with an equal share of the time left.
+func (d *dial) open(ctx context.Context, dialer Dialer) (net.Conn, error) {
+	deadline, _ := ctx.Deadline()
+	var failures error
+	for i, j := range d.checked {
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(d.checked)-i))
+		opened, err := dialer.DialContext(share, "tcp", netip.AddrPortFrom(j.Addr, d.port).String())
+		cancel()
+		if err == nil {
+			d.reached = j.Addr
+			return opened, nil
+		}
+		failures = errors.Join(failures, err)
+	}
+	return nil, failures
+}
