@@ -52,25 +52,26 @@ var errNotObject = errors.New("the value is not a JSON object")
 
 // Members splits an object into its members, each with its own masking.
 func (v Value) Members() (Values, error) {
-	members := Values{}
-	err := eachMember(v.Real, func(name string, member jsontext.Value) {
-		members[name] = Sensitive(member)
-		if !v.IsSensitive() {
-			members[name] = Plain(member)
-		}
-	})
-	if err != nil {
-		return nil, err
+	if v.Real.Kind() != '{' {
+		return nil, errNotObject
 	}
-	if v.Shown.Kind() != '{' {
-		return members, nil
+	members, wrap := Values{}, Plain
+	if v.IsSensitive() {
+		wrap = Sensitive
 	}
-	err = eachMember(v.Shown, func(name string, shown jsontext.Value) {
+	if !eachChild(v.Real, func(name string, member jsontext.Value) bool {
+		members[name] = wrap(member)
+		return true
+	}) {
+		return nil, errNotObject
+	}
+	eachChild(v.Shown, func(name string, shown jsontext.Value) bool {
 		if member, ok := members[name]; ok {
 			members[name] = masked(member.Real, shown)
 		}
+		return true
 	})
-	return members, err
+	return members, nil
 }
 
 // masked pairs a value with its shown form, which may turn out to hide nothing.
@@ -79,32 +80,6 @@ func masked(actual, shown jsontext.Value) Value {
 		return Plain(actual)
 	}
 	return Value{Real: actual, Shown: shown}
-}
-
-// eachMember passes slices of object itself, so it copies nothing.
-func eachMember(object jsontext.Value, visit func(name string, member jsontext.Value)) error {
-	if object.Kind() != '{' {
-		return errNotObject
-	}
-	dec := borrowDecoder(object)
-	defer dec.release()
-	if _, err := dec.ReadToken(); err != nil {
-		return errNotObject
-	}
-	for dec.PeekKind() != '}' {
-		token, err := dec.ReadToken()
-		if err != nil {
-			return errNotObject
-		}
-		name := token.String()
-		member, err := dec.ReadValue()
-		if err != nil {
-			return errNotObject
-		}
-		end := int(dec.InputOffset())
-		visit(name, object[end-len(member):end:end])
-	}
-	return nil
 }
 
 // Values are named values: a run's variables, or a node's inputs or outputs.

@@ -1,0 +1,205 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/interpreter"
+)
+
+// RunFields are the members of run.
+var RunFields = []string{"id", "startedBy", "tenant", "workflowId"}
+
+// evaluation is one use of a Program, or of all those in a Template, which
+// share a budget.
+type evaluation struct {
+	scope  Scope
+	locals Values
+	spent  uint64
+}
+
+func (e *evaluation) run(p *Program) (Value, error) {
+	v, err := e.compute(p)
+	switch {
+	case err != nil:
+	case e.spent > costLimit:
+		err = errTooCostly
+	case len(v.Real) > MaxResultBytes:
+		err = errTooLarge
+	default:
+		return v, nil
+	}
+	return Value{}, fmt.Errorf("cannot evaluate %s: %w", p, err)
+}
+
+func (e *evaluation) compute(p *Program) (Value, error) {
+	if p.compiled == nil {
+		if v, ok := e.lookUp(p.references[0]); ok {
+			return v, nil
+		}
+		return Value{}, noValue(p.references[0])
+	}
+	result, details, err := p.compiled.Eval(&activation{evaluation: e, references: p.references})
+	if cost := details.ActualCost(); cost != nil {
+		e.spent += *cost
+	}
+	var encoded []byte
+	if err == nil {
+		encoded, err = appendJSON(nil, result)
+	}
+	sensitive := slices.ContainsFunc(p.references, e.isSensitive)
+	switch {
+	case err != nil:
+		return Value{}, e.explain(p, err, sensitive)
+	case sensitive:
+		return Sensitive(encoded), nil
+	default:
+		return Plain(encoded), nil
+	}
+}
+
+// explain rewords CEL's error, which may quote an operand.
+func (e *evaluation) explain(p *Program, err error, sensitive bool) error {
+	if _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); cancelled || errors.Is(err, errTooCostly) {
+		return errTooCostly
+	}
+	if errors.Is(err, errTooLarge) {
+		return errTooLarge
+	}
+	if key, isMissing := strings.CutPrefix(err.Error(), "no such key: "); isMissing {
+		for _, reference := range p.references {
+			if _, ok := e.lookUp(reference); !ok && slices.Contains(reference.Path, key) {
+				return noValue(reference)
+			}
+		}
+	}
+	if sensitive {
+		return errors.New("the cause is withheld, because the expression reads a sensitive value")
+	}
+	return errors.New(strings.Replace(shorten(err.Error(), 200), "no such overload", "a value has the wrong type", 1))
+}
+
+func noValue(reference Reference) error { return fmt.Errorf("%s has no value", reference) }
+
+// source returns the named values that a reference starts in, and the rest of its path.
+func (e *evaluation) source(r Reference) (values Values, path []string, ok bool) {
+	switch r.Root {
+	case Variables:
+		v, ok := e.scope.Variable(r.Path[0])
+		return Values{r.Path[0]: v}, r.Path, ok
+	case Nodes:
+		outputs, ok := e.scope.Outputs(r.Path[0])
+		return outputs, r.Path[1:], ok
+	case RunFacts:
+		run := e.scope.Run()
+		return Values{
+			"id": String(run.ID), "startedBy": String(run.StartedBy),
+			"tenant": String(run.Tenant), "workflowId": String(run.WorkflowID),
+		}, r.Path, true
+	default:
+		return e.locals, r.Path, true
+	}
+}
+
+func (e *evaluation) lookUp(r Reference) (Value, bool) {
+	values, path, ok := e.source(r)
+	if !ok {
+		return Value{}, false
+	}
+	if len(path) > 1 {
+		// Skipping over JSON is far quicker than computing with it.
+		const skippedBytesPerStep = 16 * bytesPerStep
+		e.spent += uint64(len(values[path[0]].Real)) / skippedBytesPerStep
+	}
+	return values.At(path...)
+}
+
+// isSensitive judges the deepest part of the path that exists, since even
+// learning that a sensitive object lacks a member says something about it.
+func (e *evaluation) isSensitive(r Reference) bool {
+	values, path, ok := e.source(r)
+	if !ok {
+		return false
+	}
+	if len(path) == 0 {
+		return slices.ContainsFunc(slices.Collect(maps.Values(values)), Value.IsSensitive)
+	}
+	v := values[path[0]]
+	for _, step := range path[1:] {
+		if !v.IsSensitive() {
+			break
+		}
+		if v, ok = v.At(step); !ok {
+			return true
+		}
+	}
+	return v.IsSensitive()
+}
+
+// activation gives CEL only the variables and ports that the expression names.
+type activation struct {
+	*evaluation
+	references []Reference
+	resolved   map[Root]ref.Val
+}
+
+func (a *activation) Parent() interpreter.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	root := Root(name)
+	if a.resolved[root] == nil {
+		if a.resolved == nil {
+			a.resolved = map[Root]ref.Val{}
+		}
+		a.resolved[root] = a.build(root)
+	}
+	return a.resolved[root], true
+}
+
+func (a *activation) build(root Root) ref.Val {
+	// Only Nodes has more than one group: one for each node.
+	groups := map[string]Values{}
+	for _, r := range a.references {
+		if r.Root != root {
+			continue
+		}
+		values, path, ok := a.source(r)
+		if !ok {
+			continue
+		}
+		var group string
+		if root == Nodes {
+			group = r.Path[0]
+		}
+		if groups[group] == nil {
+			groups[group] = Values{}
+		}
+		if len(path) == 0 {
+			maps.Copy(groups[group], values)
+		} else if v, ok := values[path[0]]; ok {
+			groups[group][path[0]] = v
+		}
+	}
+	if root != Nodes {
+		return a.convert(groups[""])
+	}
+	var pairs []ref.Val
+	for id, outputs := range groups {
+		pairs = append(pairs, types.String(id), a.convert(outputs))
+	}
+	return newObject(pairs)
+}
+
+func (a *activation) convert(values Values) ref.Val {
+	pairs := make([]ref.Val, 0, 2*len(values))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		a.spent += uint64(len(values[name].Real)) / bytesPerStep
+		pairs = append(pairs, types.String(name), fromJSON(values[name].Real))
+	}
+	return newObject(pairs)
+}
