@@ -40,16 +40,20 @@ type pool struct {
 
 // take gives the most recently used live connection of a route, or nil.
 func (p *pool) take(r route) *conn {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for len(p.byRoute[r]) > 0 {
+	for {
+		p.mu.Lock()
+		if len(p.byRoute[r]) == 0 {
+			p.mu.Unlock()
+			return nil
+		}
 		c := p.remove(r, len(p.byRoute[r])-1)
-		// An idle connection is unavailable only once it has closed.
+		p.mu.Unlock()
+		// An idle connection is unavailable only once it has closed. Asking
+		// waits for a close in progress, hence not under the lock.
 		if c.Available() > 0 {
 			return c
 		}
 	}
-	return nil
 }
 
 // put keeps a connection if its exchange ended cleanly, and closes it otherwise.
