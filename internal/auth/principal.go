@@ -2,9 +2,13 @@
 package auth
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -35,6 +39,40 @@ type Principal struct {
 	Roles  []string
 	// Credential names the key or login for rate limits and logs. It is no secret.
 	Credential string
+	// Surface is how the caller came, as the audit log names it.
+	Surface string
+}
+
+// LoginPrefix marks a login's subject wherever it stands beside those of keys.
+// No key's subject may start with it.
+const LoginPrefix = "oidc:"
+
+// Operator is whoever has the database at hand, acting for one tenant.
+func Operator(tenant string) Principal {
+	return Principal{
+		Subject: Subject{Issuer: KeyIssuer, ID: "operator", Tenant: tenant, Lane: LaneAPIKey, Kind: KindWorkload},
+		Scopes:  []Scope{Admin},
+		Surface: audit.SurfaceCommand,
+	}
+}
+
+// Name tells a login from a key that has the same subject.
+func (s Subject) Name() string {
+	if s.Lane == LaneOIDC {
+		return LoginPrefix + s.ID
+	}
+	return s.ID
+}
+
+// Did is the audit entry for an act of p's.
+func (p Principal) Did(action, target, detail string) audit.Entry {
+	return audit.Entry{Tenant: p.Tenant, Actor: p.Name(), Surface: p.Surface, Action: action, Target: target, Detail: detail}
+}
+
+// IsSubjectID reports whether id fits the protocol's grammar and can be shown as it is.
+func IsSubjectID(id string) bool {
+	unfit := func(r rune) bool { return r == '/' || r == ' ' || !unicode.IsPrint(r) }
+	return id != "" && utf8.ValidString(id) && utf8.RuneCountInString(id) <= 256 && !strings.ContainsFunc(id, unfit)
 }
 
 // Scope is one permission.
@@ -56,6 +94,35 @@ const (
 	WorkflowsWrite Scope = "workflows:write"
 )
 
+// ProtocolScopes are what a key gets when none are named.
+func ProtocolScopes() []Scope {
+	return []Scope{ManifestRead, RunsCreate, RunsRead, RunsCancel, RunsAnnotate, ApprovalsRespond, ArtifactsRead, WebhooksManage, AuditRead}
+}
+
+// AllScopes are the scopes that this host enforces.
+func AllScopes() []Scope { return append(ProtocolScopes(), Admin, WorkflowsWrite) }
+
+// ParseScopes returns the named scopes, sorted and without repeats.
+func ParseScopes[Name ~string](names []Name) ([]Scope, error) {
+	known := AllScopes()
+	scopes := make([]Scope, len(names))
+	for i, name := range names {
+		if scopes[i] = Scope(name); !slices.Contains(known, scopes[i]) {
+			return nil, fault.Invalid("scopes", fmt.Sprintf("%.64q is not a scope; choose from %s", name, strings.Join(scopeNames(known), ", ")))
+		}
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes), nil
+}
+
+func scopeNames(scopes []Scope) []string {
+	names := make([]string, len(scopes))
+	for i, scope := range scopes {
+		names[i] = string(scope)
+	}
+	return names
+}
+
 // Has reports whether p holds the scope. Admin includes the narrower
 // WorkflowsWrite and nothing else.
 func (p Principal) Has(scope Scope) bool {
@@ -67,10 +134,7 @@ func (p Principal) Require(scopes ...Scope) error {
 	if !slices.ContainsFunc(scopes, func(scope Scope) bool { return !p.Has(scope) }) {
 		return nil
 	}
-	names := make([]string, len(scopes))
-	for i, scope := range scopes {
-		names[i] = string(scope)
-	}
+	names := scopeNames(scopes)
 	return fault.New(fault.Forbidden, "this needs the scope "+strings.Join(names, " and ")).
 		With(fault.Details{RequiredScopes: names})
 }
