@@ -1,0 +1,1001 @@
+# The server reads its routes, scopes and request rules from this file. Request
+# schemas keep to the keywords of kin-openapi's built-in validator.
+openapi: 3.1.0
+info:
+  title: wophost
+  version: "2.0"
+  description: |
+    The OpenWOP v2 operations that this host serves (tagged `OpenWOP`), and its own.
+
+    A tenant-bound id is `tenant/opaque` in a body, and `tenant~2Fopaque` or `tenant%2Fopaque` in a URL.
+    A request body is at most 1 MiB and 64 levels deep. Every failure is an `Error`, whose code fixes the status.
+servers:
+  - url: .
+tags:
+  - {name: OpenWOP, description: Defined by the protocol.}
+  - {name: Approvals, description: Approvals as an asker or an approver sees them.}
+  - {name: Admin, description: One tenant's settings.}
+  - {name: Hooks, description: Runs started by signed messages.}
+  - {name: Host, description: Health and published documents.}
+
+paths:
+  /.well-known/openwop:
+    get:
+      operationId: getCapabilities
+      summary: Discover what this host serves, and its limits
+      tags: [OpenWOP]
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {description: The discovery document., content: {application/json: {schema: {$ref: "#/components/schemas/Capabilities"}}}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApiSpec
+      summary: Read this document
+      tags: [OpenWOP]
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {description: An OpenAPI 3.1 document., content: {application/json: {schema: {type: object, required: [openapi, paths]}}}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /workflows/{workflowId}:
+    get:
+      operationId: getWorkflow
+      summary: Read a workflow's definition
+      tags: [OpenWOP]
+      security: [bearer: ["manifest:read"]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/Version"
+      responses:
+        "200": {description: The definition with every member filled in., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs:
+    post:
+      operationId: createRun
+      summary: Start a run
+      tags: [OpenWOP]
+      security: [bearer: ["runs:create"]]
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - name: OpenWOP-Dedup
+          in: header
+          description: Refuse with 409 `run_already_active` while another run with this `scopeId` is active.
+          schema: {type: string, enum: [enforce]}
+        - name: OpenWOP-Force-Engine-Version
+          in: header
+          description: For test keys, which this host does not issue. Always 403.
+          schema: {type: string}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CreateRun"}}}}
+      responses:
+        "201": {description: The run is durable. The status is never a terminal one., content: {application/json: {schema: {$ref: "#/components/schemas/CreatedRun"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listRuns
+      summary: List runs, newest first
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - {name: workflowId, in: query, schema: {$ref: "#/components/schemas/Name"}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
+        - {name: tag, in: query, description: This host's own filter., schema: {type: string, maxLength: 256}}
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/RunPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs:bulk-cancel:
+    post:
+      operationId: bulkCancelRuns
+      summary: Cancel up to 100 runs
+      tags: [OpenWOP]
+      security: [bearer: ["runs:cancel"]]
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/BulkCancel"}}}}
+      responses:
+        "200": {description: One result for each id in the order asked., content: {application/json: {schema: {$ref: "#/components/schemas/BulkCancelResults"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}:
+    get:
+      operationId: getRun
+      summary: Read a run's snapshot
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {description: The snapshot. Its ETag changes with each event., content: {application/json: {schema: {$ref: "#/components/schemas/Run"}}}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/events:
+    get:
+      operationId: streamRunEvents
+      summary: Follow a run as server-sent events
+      description: Each frame's `id` is the event's sequence. The host closes the stream after the run's last event.
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - name: streamMode
+          in: query
+          description: "`values`, or a comma-separated list of `updates` (the default), `messages` and `debug`."
+          schema: {type: string}
+        - name: bufferMs
+          in: query
+          description: Gather events for this long and send them as one `batch` frame.
+          schema: {type: integer, minimum: 0, maximum: 5000}
+        - name: Last-Event-ID
+          in: header
+          description: Send only the events after this sequence.
+          schema: {type: integer, minimum: 0}
+      responses:
+        "200": {description: "Frames whose data is an `Event`, a `Run`, or an array of them.", content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/events/poll:
+    get:
+      operationId: pollRunEvents
+      summary: Read a run's events, waiting if there are none yet
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - {name: afterSequence, in: query, description: Exclusive. Leave it out to get event 0., schema: {type: integer, minimum: 0}}
+        - {name: timeout, in: query, description: The longest wait in seconds., schema: {type: integer, minimum: 1, maximum: 60, default: 30}}
+      responses:
+        "200": {description: Every event from the cursor to `lastSequence`., content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/cancel:
+    post:
+      operationId: cancelRun
+      summary: Cancel a run
+      tags: [OpenWOP]
+      security: [bearer: ["runs:cancel"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {content: {application/json: {schema: {type: object, properties: {reason: {$ref: "#/components/schemas/Reason"}}}}}}
+      responses:
+        "200": {description: The run is cancelled., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}:pause:
+    post:
+      operationId: pauseRun
+      summary: Pause a run
+      tags: [OpenWOP]
+      security: [bearer: ["runs:cancel"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
+      responses:
+        "202": {description: The run is paused., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}:resume:
+    post:
+      operationId: resumeRun
+      summary: Resume a paused run
+      tags: [OpenWOP]
+      security: [bearer: ["runs:cancel"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {reason: {$ref: "#/components/schemas/Reason"}}}}}}
+      responses:
+        "202": {description: The run is running., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}:fork:
+    post:
+      operationId: forkRun
+      summary: Replay a run, or branch from a point in it
+      description: A branch that would carry a granted restricted gate into the new run also needs `admin`.
+      tags: [OpenWOP]
+      security: [bearer: ["runs:create", "runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Fork"}}}}
+      responses:
+        "201": {description: The new run., content: {application/json: {schema: {$ref: "#/components/schemas/ForkedRun"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}:diff:
+    get:
+      operationId: diffRun
+      summary: Compare the logs of two runs
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+        - {name: against, in: query, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
+      responses:
+        "200": {description: The differences apart from ids and times., content: {application/json: {schema: {$ref: "#/components/schemas/RunDiff"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/effects:
+    get:
+      operationId: getRunEffects
+      summary: List each attempt at an outside effect
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/Version"
+      responses:
+        "200": {description: The ledger., content: {application/json: {schema: {$ref: "#/components/schemas/EffectLedger"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/artifacts/{artifactId}:
+    get:
+      operationId: getArtifact
+      summary: Read an artifact that a gate showed
+      tags: [OpenWOP]
+      security: [bearer: ["artifacts:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - {name: artifactId, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/Version"
+      responses:
+        "200": {description: The artifact as it last stood., content: {application/json: {schema: {$ref: "#/components/schemas/Artifact"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/annotations:
+    parameters:
+      - $ref: "#/components/parameters/RunId"
+      - $ref: "#/components/parameters/Version"
+    post:
+      operationId: createAnnotation
+      summary: Leave feedback on a run, an event or a node
+      tags: [OpenWOP]
+      security: [bearer: ["runs:annotate"]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CreateAnnotation"}}}}
+      responses:
+        "201": {description: The annotation. It is no part of the run's log., content: {application/json: {schema: {$ref: "#/components/schemas/Annotation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listAnnotations
+      summary: List a run's annotations
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      responses:
+        "200": {description: Every annotation., content: {application/json: {schema: {$ref: "#/components/schemas/Annotations"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /runs/{runId}/interrupts/{nodeId}:
+    post:
+      operationId: resolveInterruptByRun
+      summary: Answer the interrupt that a node waits on
+      tags: [OpenWOP]
+      security: [bearer: ["approvals:respond"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - {name: nodeId, in: path, required: true, schema: {$ref: "#/components/schemas/NodeId"}}
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {$ref: "#/components/requestBodies/Resolve"}
+      responses:
+        "200": {$ref: "#/components/responses/Resolved"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /interrupts/{token}:
+    parameters:
+      - {name: token, in: path, required: true, description: The token from a callback. It is the only credential needed., schema: {type: string}}
+      - $ref: "#/components/parameters/Version"
+    get:
+      operationId: inspectInterruptByToken
+      summary: Read what an interrupt asks
+      tags: [OpenWOP]
+      security: []
+      responses:
+        "200": {description: The payload of `interrupt.requested`., content: {application/json: {schema: {$ref: "#/components/schemas/Interrupt"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: resolveInterruptByToken
+      summary: Answer an interrupt with its token
+      tags: [OpenWOP]
+      security: []
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {$ref: "#/components/requestBodies/Resolve"}
+      responses:
+        "200": {$ref: "#/components/responses/Resolved"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /webhooks:
+    post:
+      operationId: registerWebhook
+      summary: Subscribe a URL to events
+      description: With `standard-webhooks-1`, the endpoint must first echo a signed challenge.
+      tags: [OpenWOP]
+      security: [bearer: ["webhooks:manage"]]
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/RegisterWebhook"}}}}
+      responses:
+        "201": {description: The subscription. A generated secret is shown here only., content: {application/json: {schema: {$ref: "#/components/schemas/RegisteredWebhook"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /webhooks/{webhookId}:
+    delete:
+      operationId: unregisterWebhook
+      summary: End a subscription
+      tags: [OpenWOP]
+      security: [bearer: ["webhooks:manage"]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "204": {description: No further attempt will start.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /webhooks/{webhookId}/rotate-secret:
+    post:
+      operationId: rotateWebhookSecret
+      summary: Replace the secret of a Standard Webhooks subscription
+      tags: [OpenWOP]
+      security: [bearer: ["webhooks:manage"]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: false, required: [secret], properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      responses:
+        "200": {description: Both secrets sign until the previous one expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /webhooks/{webhookId}/dead-letters:
+    get:
+      operationId: listWebhookDeadLetters
+      summary: List the deliveries that ran out of attempts, newest first
+      tags: [OpenWOP]
+      security: [bearer: ["webhooks:manage"]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /host/effect-seams:
+    get:
+      operationId: getEffectSeamManifest
+      summary: List every outbound path, and what stops a replay from using it
+      tags: [OpenWOP]
+      security: [bearer: ["runs:read"]]
+      parameters: [$ref: "#/components/parameters/Version"]
+      responses:
+        "200": {description: The manifest., content: {application/json: {schema: {$ref: "#/components/schemas/EffectSeams"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /audit/verify:
+    get:
+      operationId: verifyAuditLog
+      summary: Check the tenant's audit chain and its signed checkpoints
+      tags: [OpenWOP]
+      security: [bearer: ["audit:read"]]
+      parameters:
+        - $ref: "#/components/parameters/Version"
+        - {name: fromSeq, in: query, schema: {type: integer, minimum: 0, default: 0}}
+        - {name: toSeq, in: query, description: Inclusive. The default is the end of the log., schema: {type: integer, minimum: 0}}
+      responses:
+        "200": {description: The verdict., content: {application/json: {schema: {$ref: "#/components/schemas/AuditVerdict"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Check that the process answers
+      tags: [Host]
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Healthy"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Check that the host can take work
+      description: 503 while the database cannot be written to, and during shutdown.
+      tags: [Host]
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Healthy"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /.well-known/oauth-protected-resource:
+    get:
+      operationId: getResourceMetadata
+      summary: Find the identity provider (RFC 9728)
+      description: 404 without OIDC. If the public URL has a path, this is also served with that path after it.
+      tags: [Host]
+      security: []
+      responses:
+        "200": {description: The metadata., content: {application/json: {schema: {$ref: "#/components/schemas/ResourceMetadata"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: An API key, or an OIDC token if the host has an identity provider. Each operation lists the scopes it needs.
+
+  parameters:
+    Version: {name: OpenWOP-Version, in: header, description: "`2` or `2.<minor>`. Another major is 406.", schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: "For at least 24 hours, the same request with the same key gets the first answer, marked `OpenWOP-Idempotent-Replay: true`."
+      schema: {type: string, pattern: "^[A-Za-z0-9._~-]{22,128}$"}
+    IfNoneMatch: {name: If-None-Match, in: header, schema: {type: string}}
+    Limit: {name: limit, in: query, description: A larger page than the host serves is cut to size., schema: {type: integer, minimum: 1}}
+    Cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
+    RunId: {name: runId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
+    WebhookId: {name: webhookId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
+    WorkflowId: {name: workflowId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+
+  requestBodies:
+    Resolve:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [resumeValue]
+            properties:
+              resumeValue:
+                description: 'For an approval, `{"action": "accept"}` or another offered action. For a clarification, `{"answers": [{"id", "answer"}]}`.'
+                type: [object, array, string, number, boolean, "null"]
+
+  responses:
+    Error:
+      description: A failure. 401 comes with `WWW-Authenticate`; 429 and 503 with `Retry-After`.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    NotModified: {description: The version named in `If-None-Match` is current.}
+    Healthy:
+      description: All is well.
+      content: {application/json: {schema: {type: object, additionalProperties: false, required: [status], properties: {status: {const: ok}}}}}
+    Resolved:
+      description: The answer is recorded. After a vote that decides nothing, the run still waits.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [runId, nodeId, status]
+            properties:
+              runId: {$ref: "#/components/schemas/Id"}
+              nodeId: {$ref: "#/components/schemas/NodeId"}
+              status: {$ref: "#/components/schemas/RunStatus"}
+
+  schemas:
+    Id: {type: string, description: A tenant-bound id., maxLength: 262, pattern: "^(anon:)?[A-Za-z0-9._~-]+/[A-Za-z0-9._~-]{16,}$"}
+    IdInUrl: {type: string, description: "A tenant-bound id, with its slash written `~2F` or `%2F`. Another tenant's is 403."}
+    Name: {type: string, maxLength: 128, pattern: "^[A-Za-z0-9._~:-]+$"}
+    NodeId: {type: string, pattern: "^[A-Za-z0-9._~:-]+$"}
+    Time: {type: string, format: date-time}
+    Strings: {type: array, items: {type: string}}
+    Reason: {type: string, maxLength: 512}
+    Tags: {type: array, maxItems: 100, items: {type: string, minLength: 1, maxLength: 256}}
+    Cursor: {type: string, description: Absent on the last page.}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error, message]
+      properties:
+        error: {type: string, description: A code from the OpenWOP registry.}
+        message: {type: string, minLength: 1}
+        details:
+          type: object
+          properties:
+            field: {type: string, description: "The member, parameter or header at fault."}
+            limit: {type: integer, description: The limit that was passed.}
+            correlationId: {type: string, description: Finds a 500 in the host's log.}
+            problems:
+              type: array
+              description: Each mistake in a workflow definition.
+              items: {type: object, required: [message], properties: {line: {type: integer}, column: {type: integer}, path: {type: string}, message: {type: string}}}
+
+    Capabilities:
+      type: object
+      description: Every other member is a family that the host serves.
+      required: [protocolVersions, preferredVersion, implementation, engineVersion, eventLogSchemaVersion]
+      properties:
+        protocolVersions: {$ref: "#/components/schemas/Strings"}
+        preferredVersion: {type: string}
+        implementation: {type: object, required: [name, version], properties: {name: {type: string}, version: {type: string}}}
+        engineVersion: {type: integer}
+        eventLogSchemaVersion: {type: integer}
+        fixtures: {$ref: "#/components/schemas/Strings"}
+      additionalProperties:
+        type: object
+        required: [status, since, witness]
+        properties:
+          status: {enum: [stable, experimental]}
+          since: {type: string}
+          until: {type: string}
+          witness: {type: string}
+
+    ResourceMetadata:
+      type: object
+      additionalProperties: false
+      required: [resource, authorization_servers, scopes_supported, bearer_methods_supported]
+      properties:
+        resource: {type: string}
+        authorization_servers: {$ref: "#/components/schemas/Strings"}
+        scopes_supported: {$ref: "#/components/schemas/Strings"}
+        bearer_methods_supported: {$ref: "#/components/schemas/Strings"}
+
+    EffectSeams:
+      type: object
+      additionalProperties: false
+      required: [manifestVersion, host, seams]
+      properties:
+        manifestVersion: {const: "1"}
+        host:
+          type: object
+          additionalProperties: false
+          required: [name, build]
+          properties:
+            name: {type: string}
+            build: {type: object, additionalProperties: false, required: [kind, id], properties: {kind: {const: artifact-sha256}, id: {type: string}}}
+        seams:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [seam, kind, guarded, guardedBy, branchReFires]
+            properties:
+              seam: {type: string}
+              kind: {enum: [http, smtp, webhook-fanout]}
+              guarded: {const: true}
+              guardedBy: {type: string}
+              branchReFires: {type: boolean}
+
+    Workflow:
+      type: object
+      description: The protocol's workflow definition. `/schemas/workflow.json` describes every member.
+      required: [id, name, version, nodes, edges, triggers, variables, metadata, settings]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        name: {type: string}
+        version: {type: string}
+        nodes: {type: array, items: {type: object, required: [id, typeId, name, position, config, inputs]}}
+        edges: {type: array, items: {type: object, required: [id, sourceNodeId, targetNodeId]}}
+        triggers: {type: array, items: {type: object, required: [id, type]}}
+        variables: {type: array, items: {type: object, required: [name, type]}}
+        metadata: {type: object}
+        settings: {type: object}
+
+    CreateRun:
+      type: object
+      additionalProperties: false
+      properties:
+        workflowId: {$ref: "#/components/schemas/Name", description: Required.}
+        inputs: {type: object, description: Seeds the workflow's variables.}
+        tenantId: {type: string, description: "If given, it must be the caller's."}
+        scopeId: {type: string, maxLength: 256, description: The key for `OpenWOP-Dedup`.}
+        callbackUrl: {type: string, minLength: 1, maxLength: 2048, description: Gets a signed POST with a token for each interrupt.}
+        configurable: {$ref: "#/components/schemas/Configurable"}
+        tags: {$ref: "#/components/schemas/Tags"}
+        metadata: {type: object, description: Stored and echoed.}
+        residency: {type: object, description: "Refused: this host makes no promise of a region."}
+        runSecrets: {type: array, description: "Refused: keep secrets under `/admin/secrets`."}
+        mode: {type: string, enum: [eval], description: "Refused, like the five members after it: this host runs no evaluations."}
+        evalSuiteRef: {type: string}
+        agentId: {type: string}
+        evalModes: {type: array}
+        baselineRunId: {type: string}
+        fixtureRuns: {type: [array, object, integer]}
+
+    Configurable:
+      type: object
+      additionalProperties: false
+      required: [version]
+      properties:
+        version: {type: integer, enum: [1]}
+        run:
+          type: object
+          additionalProperties: false
+          properties:
+            recursionLimit: {type: integer, minimum: 1, description: The most node executions.}
+            runTimeoutMs: {type: integer, minimum: 1}
+            maxLoopIterations: {type: integer, minimum: 1}
+            escalationThreshold: {type: integer, minimum: 0}
+        ai:
+          type: object
+          additionalProperties: false
+          properties:
+            provider: {type: string}
+            model: {type: string}
+            temperature: {type: number, minimum: 0, maximum: 2}
+            maxTokens: {type: integer, minimum: 1}
+            credentialRef: {type: string}
+            promptOverrides: {type: object, additionalProperties: {type: string}}
+            mockProvider: {type: object}
+            reasoningVerbosity: {type: string, enum: [none, summary, full]}
+            maxRefusals: {type: integer, minimum: 0}
+        distillation: {type: object, additionalProperties: false, properties: {tokenBudget: {type: integer, minimum: 1}}}
+        budget: {type: object}
+        extensions: {type: object, description: One object for each organisation., additionalProperties: {type: object}}
+
+    CreatedRun:
+      type: object
+      additionalProperties: false
+      required: [runId, status, eventsUrl]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        status: {enum: [pending, running, waiting-approval, waiting-input, waiting-external]}
+        eventsUrl: {type: string}
+        statusUrl: {type: string}
+
+    RunStatus:
+      type: string
+      enum: [pending, running, paused, waiting-approval, waiting-input, waiting-external, cancelling, completed, failed, cancelled]
+
+    Subject:
+      type: object
+      additionalProperties: false
+      required: [issuer, subjectId, tenant, lane, kind]
+      properties:
+        issuer: {type: string}
+        subjectId: {type: string}
+        tenant: {type: string}
+        lane: {type: string}
+        kind: {enum: [user, workload]}
+
+    Run:
+      type: object
+      description: A run's outputs are in its `run.completed` event, and an open interrupt is in `interrupt.requested`.
+      additionalProperties: false
+      required: [runId, workflowId, status, owner, eventLogSchemaVersion]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        workflowId: {$ref: "#/components/schemas/Name"}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        owner: {type: object, additionalProperties: false, required: [tenant, subject], properties: {tenant: {type: string}, subject: {$ref: "#/components/schemas/Subject"}}}
+        currentNodeId: {$ref: "#/components/schemas/NodeId"}
+        error: {type: object, additionalProperties: false, required: [code, message], properties: {code: {type: string}, message: {type: string}, details: {type: object}}}
+        inputs: {type: object}
+        variables: {type: object}
+        nodeStates: {type: object, description: By node id.}
+        startedAt: {$ref: "#/components/schemas/Time"}
+        completedAt: {$ref: "#/components/schemas/Time"}
+        engineVersion: {type: integer}
+        eventLogSchemaVersion: {type: integer}
+        configurable: {type: object}
+        tags: {$ref: "#/components/schemas/Tags"}
+        metadata: {type: object}
+        parentRunId: {$ref: "#/components/schemas/Id", description: The run that this one was forked from.}
+
+    RunPage:
+      type: object
+      additionalProperties: false
+      required: [runs]
+      properties:
+        runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    RunChange:
+      type: object
+      additionalProperties: false
+      required: [runId, status]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        pausedAt: {$ref: "#/components/schemas/Time"}
+        resumedAt: {$ref: "#/components/schemas/Time"}
+
+    Pause:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+        drainPolicy: {type: string, enum: [drain-current-node, immediate], description: "By default a running node finishes; `immediate` cuts it, and it starts afresh on resume."}
+
+    BulkCancel:
+      type: object
+      additionalProperties: false
+      required: [runIds]
+      properties:
+        runIds: {type: array, minItems: 1, description: At most 100., items: {$ref: "#/components/schemas/Id"}}
+        reason: {$ref: "#/components/schemas/Reason"}
+
+    BulkCancelResults:
+      type: object
+      additionalProperties: false
+      required: [results]
+      properties:
+        results:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [runId, ok]
+            properties:
+              runId: {$ref: "#/components/schemas/Id"}
+              ok: {type: boolean}
+              status: {$ref: "#/components/schemas/RunStatus"}
+              error: {$ref: "#/components/schemas/Error"}
+
+    Event:
+      type: object
+      additionalProperties: false
+      required: [eventId, runId, type, payload, timestamp, sequence, schemaVersion]
+      properties:
+        eventId: {type: string}
+        runId: {$ref: "#/components/schemas/Id"}
+        type: {type: string}
+        payload: {type: object}
+        timestamp: {$ref: "#/components/schemas/Time"}
+        sequence: {type: integer, minimum: 0}
+        schemaVersion: {type: integer, minimum: 1}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        engineVersion: {type: integer}
+        causationId: {type: string}
+
+    EventPage:
+      type: object
+      additionalProperties: false
+      required: [runId, events, lastSequence, status, isTerminal]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        lastSequence: {type: integer, minimum: -1}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        isTerminal: {type: boolean}
+
+    Fork:
+      type: object
+      additionalProperties: false
+      required: [mode]
+      properties:
+        mode: {type: string, enum: [replay, branch]}
+        fromSeq: {type: integer, minimum: 0, description: Events below it are copied. A branch needs it; a replay defaults to 0.}
+        runOptionsOverlay:
+          type: object
+          description: For a branch only.
+          additionalProperties: false
+          properties:
+            configurable: {$ref: "#/components/schemas/Configurable"}
+            tags: {$ref: "#/components/schemas/Tags"}
+            metadata: {type: object}
+
+    ForkedRun:
+      type: object
+      additionalProperties: false
+      required: [runId, sourceRunId, mode, status, eventsUrl]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        sourceRunId: {$ref: "#/components/schemas/Id"}
+        fromSeq: {type: integer}
+        mode: {enum: [replay, branch]}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        eventsUrl: {type: string}
+
+    RunDiff:
+      type: object
+      additionalProperties: false
+      required: [a, b, divergedAtSeq, eventDiffs, stateDiff]
+      properties:
+        a: {$ref: "#/components/schemas/Id"}
+        b: {$ref: "#/components/schemas/Id"}
+        divergedAtSeq: {type: [integer, "null"]}
+        eventDiffs:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [seq, op]
+            properties:
+              seq: {type: integer}
+              op: {enum: [added, removed, changed]}
+              aEvent: {$ref: "#/components/schemas/Event"}
+              bEvent: {$ref: "#/components/schemas/Event"}
+        stateDiff: {type: object}
+        truncated: {type: boolean}
+
+    EffectLedger:
+      type: object
+      additionalProperties: false
+      required: [runId, effects]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        effects:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [effectId, nodeId, attempt, keying, state, at]
+            properties:
+              effectId: {$ref: "#/components/schemas/Id"}
+              nodeId: {$ref: "#/components/schemas/NodeId"}
+              attempt: {type: integer, minimum: 1}
+              keying: {enum: [business-identity, activity-recipe]}
+              state: {enum: [claimed, completed, released, escaped]}
+              at: {$ref: "#/components/schemas/Time"}
+              invocationId: {type: string}
+              providerKey: {type: string}
+
+    Artifact:
+      type: object
+
+    Signal:
+      type: object
+      description: A rating, a label and a correction each need the member of that name.
+      additionalProperties: false
+      required: [kind]
+      properties:
+        kind: {type: string, enum: [rating, correction, label, flag]}
+        rating: {type: integer, minimum: 1, maximum: 5}
+        label: {type: string}
+        correction: {type: string}
+
+    CreateAnnotation:
+      type: object
+      additionalProperties: false
+      required: [signal]
+      properties:
+        signal: {$ref: "#/components/schemas/Signal"}
+        target:
+          type: object
+          additionalProperties: false
+          properties:
+            eventId: {type: string, minLength: 16, maxLength: 128, pattern: "^[A-Za-z0-9._~-]+$"}
+            nodeId: {$ref: "#/components/schemas/NodeId"}
+        note: {type: string}
+
+    Annotation:
+      type: object
+      additionalProperties: false
+      required: [annotationId, target, signal, actor, createdAt]
+      properties:
+        annotationId: {type: string}
+        target:
+          type: object
+          additionalProperties: false
+          required: [runId]
+          properties: {runId: {$ref: "#/components/schemas/Id"}, eventId: {type: string}, nodeId: {$ref: "#/components/schemas/NodeId"}}
+        signal: {$ref: "#/components/schemas/Signal"}
+        actor: {type: object, additionalProperties: false, required: [principalRef], properties: {principalRef: {type: string}}}
+        note: {type: string}
+        createdAt: {$ref: "#/components/schemas/Time"}
+
+    Annotations:
+      type: object
+      additionalProperties: false
+      required: [annotations]
+      properties:
+        annotations: {type: array, items: {$ref: "#/components/schemas/Annotation"}}
+
+    Interrupt:
+      type: object
+      additionalProperties: false
+      required: [kind, key, data]
+      properties:
+        kind: {enum: [approval, clarification, external-event, custom]}
+        key: {type: string}
+        data: {type: object, description: Its members depend on the kind.}
+        resumeSchema: {type: object}
+        timeoutMs: {type: integer}
+
+    SigningSecret: {type: string, minLength: 1, maxLength: 1024, description: "For Standard Webhooks, `whsec_` and 24 to 64 bytes in base64."}
+    EventTypes: {type: array, minItems: 1, maxItems: 200, items: {type: string, minLength: 1, maxLength: 256}}
+
+    RegisterWebhook:
+      type: object
+      additionalProperties: false
+      required: [url, events]
+      properties:
+        url: {type: string, description: "A public https URL of at most 2,048 characters, unless the operator allows more."}
+        events: {$ref: "#/components/schemas/EventTypes"}
+        secret: {$ref: "#/components/schemas/SigningSecret"}
+        tags: {$ref: "#/components/schemas/Tags", description: Deliver only for runs that have one of these.}
+        signatureAlgorithms: {type: array, minItems: 1, uniqueItems: true, description: Must include `v1`., items: {type: string, enum: [v1, standard-webhooks-1]}}
+
+    RegisteredWebhook:
+      type: object
+      additionalProperties: false
+      required: [webhookId]
+      properties:
+        webhookId: {$ref: "#/components/schemas/Id"}
+        secret: {type: string}
+        signatureAlgorithms: {$ref: "#/components/schemas/Strings"}
+
+    Rotation:
+      type: object
+      additionalProperties: false
+      required: [rotatedAt, previousSecretExpiresAt]
+      properties:
+        rotatedAt: {$ref: "#/components/schemas/Time"}
+        previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+
+    DeadLetterPage:
+      type: object
+      additionalProperties: false
+      required: [deliveries]
+      properties:
+        deliveries:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [deliveryId, webhookId, runId, eventId, eventType, attempts, deadLetteredAt, expiresAt, reason]
+            properties:
+              deliveryId: {$ref: "#/components/schemas/Id"}
+              webhookId: {$ref: "#/components/schemas/Id"}
+              runId: {$ref: "#/components/schemas/Id"}
+              eventId: {type: string}
+              eventType: {type: string}
+              attempts: {type: integer, minimum: 1}
+              deadLetteredAt: {$ref: "#/components/schemas/Time"}
+              expiresAt: {$ref: "#/components/schemas/Time"}
+              reason: {enum: [retries_exhausted, payload_unprojectable]}
+              lastStatus: {type: integer}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    AuditVerdict:
+      type: object
+      additionalProperties: false
+      required: [fromSeq, toSeq, chainValid, checkpoints, anomalies]
+      properties:
+        fromSeq: {type: integer}
+        toSeq: {type: integer}
+        chainValid: {type: boolean}
+        checkpointsValid: {type: boolean}
+        checkpoints:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [checkpoint, atSequence, merkleRoot, signature]
+            properties: {checkpoint: {type: string}, atSequence: {type: integer}, merkleRoot: {type: string}, signature: {type: string}}
+        anomalies:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [atSeq]
+            properties:
+              atSeq: {type: integer}
+              kind: {enum: [chain-break, hash-mismatch, missing-entry, merkle-mismatch, signature-invalid]}
+              expectedPrevHash: {type: [string, "null"]}
+              actualPrevHash: {type: [string, "null"]}
+              checkpoint: {type: string}
+              detail: {type: string}
