@@ -1,0 +1,50 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
+
+# The race detector needs cgo and a supported platform; a dry run tells.
+RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race)
+# Some tests build and run the binary, which the test cache cannot see.
+TEST = go test -count=1 -timeout 20m
+WITH_POSTGRES = go run ./internal/store/storetest/withpostgres
+
+.PHONY: help build test test-sqlite test-postgres lint soak bench dist clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build ./wophost
+	$(BUILD) -o wophost ./cmd/wophost
+
+test: test-sqlite test-postgres ## Run every test on both databases; needs only Go
+
+test-sqlite: ## Run the tests on SQLite, with the race detector where there is one
+	$(TEST) $(RACE) ./...
+
+test-postgres: ## Run the tests on a throwaway PostgreSQL, if it is installed
+	$(WITH_POSTGRES) $(TEST) ./...
+
+lint: ## Run golangci-lint, which includes go vet, on both modules
+	golangci-lint run ./...
+	cd bench && golangci-lint run ./...
+
+soak: ## Kill loaded hosts 200 times on each database and check that nothing is lost
+	go test -count=1 -timeout 2h -v ./soak -kills 200
+
+bench: ## Measure wophost beside its peers
+	cd bench && go run .
+
+dist: ## Build release archives and their checksums into dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; name=wophost_$(VERSION)_$${os}_$$arch; \
+		mkdir -p dist/$$name; \
+		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/wophost; \
+		cp -R README.md CHANGELOG.md deploy docs examples spec dist/$$name/; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
+clean: ## Remove what the other targets built
+	rm -rf wophost bin dist
