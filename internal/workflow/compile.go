@@ -1,0 +1,224 @@
+package workflow
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"regexp"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/userschema"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// Parse reads a definition in JSON or YAML, checks it and compiles it. The file
+// name only labels errors. Any error is an *InvalidError.
+func Parse(file string, source []byte, catalog Catalog) (*Workflow, error) {
+	if len(source) > MaxSourceBytes {
+		return nil, &InvalidError{File: file, Problems: []fault.Problem{{Message: "the definition is larger than 1 MiB"}}}
+	}
+	return compile(file, source, catalog)
+}
+
+// compiler holds what is known while one definition is compiled. It goes on
+// after a mistake wherever it can, so that the author sees all of them at once.
+type compiler struct {
+	catalog Catalog
+	report  document.Report
+	// capability is the first one that the definition needs and the host lacks.
+	capability string
+
+	wf  *Workflow
+	def definition
+	// edgeItems is parallel to wf.Edges.
+	edgeItems []*document.Item
+	// traits is parallel to wf.Nodes.
+	traits      []Traits
+	uses        []use
+	expressions int
+	// incomplete is set when a node or an edge was dropped or not understood,
+	// after which complaints about the graph and its data would mislead.
+	incomplete bool
+}
+
+func compile(file string, source []byte, catalog Catalog) (*Workflow, error) {
+	c := &compiler{catalog: catalog}
+	root := document.Read(source, &c.report)
+	if root != nil && c.decode(root) {
+		c.build()
+	}
+	if c.report.Count() > 0 {
+		return nil, &InvalidError{File: file, Problems: c.report.Problems(), capability: c.capability}
+	}
+	c.wf.Document = root.JSON()
+	sum := sha256.Sum256(c.wf.Document)
+	c.wf.Hash = hex.EncodeToString(sum[:])
+	return c.wf, nil
+}
+
+// decode reports whether there is enough of a definition to go on with.
+func (c *compiler) decode(root *document.Item) bool {
+	if root.Kind() != '{' {
+		c.report.Add(root.At(), "a workflow is an object with an id and nodes")
+		return false
+	}
+	c.expandShorthand(root)
+	for key, limit := range map[string]int{"nodes": MaxNodes, "edges": maxEdges, "variables": maxVariables, "triggers": maxTriggers} {
+		if len(root.Get(key).Elements()) > limit {
+			c.report.Add(root.At(key), "a workflow may have at most %d %s", limit, key)
+			return false
+		}
+	}
+	document.Decode(root, &c.def, &c.report)
+	def := &c.def
+	if nodes := root.Get("nodes"); nodes.Kind() == '[' && len(def.Nodes) == 0 {
+		c.report.Add(nodes.At(), "a workflow needs at least one node")
+	}
+	// What was no object, or lacks what identifies it, has been reported.
+	before := len(def.Nodes) + len(def.Edges)
+	def.Nodes = slices.DeleteFunc(def.Nodes, func(n nodeDefinition) bool { return n.ID == "" })
+	def.Edges = slices.DeleteFunc(def.Edges, func(e edgeDefinition) bool { return e.SourceNodeID == "" || e.TargetNodeID == "" })
+	def.Triggers = slices.DeleteFunc(def.Triggers, func(t triggerDefinition) bool { return t.Type == "" })
+	def.Variables = slices.DeleteFunc(def.Variables, func(v variableDefinition) bool { return v.Name == "" })
+	c.incomplete = len(def.Nodes)+len(def.Edges) < before || def.Edges == nil && root.Get("edges") != nil
+	fillIn(def)
+	return len(def.Nodes) > 0
+}
+
+func (c *compiler) build() {
+	def := &c.def
+	c.wf = &Workflow{
+		ID: def.ID, Name: def.Name, Version: def.Version, Description: def.Description, tenant: def.TenantID,
+		Active: (def.IsActive == nil || *def.IsActive) && (def.Status == "" || def.Status == "active"),
+	}
+	c.checkLabels()
+	c.refuseUnsupported()
+	c.buildSettings()
+	c.buildTriggers()
+	c.buildVariables()
+	c.buildNodes()
+	c.buildEdges()
+	c.buildSteps()
+	c.checkGraph()
+	c.checkUses()
+}
+
+var (
+	workflowID = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,127}$`)
+	slug       = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+)
+
+func (c *compiler) checkLabels() {
+	const maxLabel, maxTags = 256, 100
+	def, root := &c.def, c.def.Item
+	if def.ID != "" && !workflowID.MatchString(def.ID) {
+		c.report.Add(root.At("id"), "an id starts with a lower-case letter and has at most 128 of a-z, 0-9, _ and -")
+	}
+	if root.Get("slug") != nil && !slug.MatchString(def.Slug) {
+		c.report.Add(root.At("slug"), "a slug starts with a lower-case letter or a digit, and has only those, _ and -")
+	}
+	if len(def.Metadata.Tags) > maxTags {
+		c.report.Add(root.At("metadata", "tags"), "a workflow may have at most %d tags", maxTags)
+	}
+	for _, label := range append([]*document.Item{root.Get("name"), root.Get("version")}, root.Get("metadata").Get("tags").Elements()...) {
+		if length := utf8.RuneCountInString(label.Text()); length > maxLabel && label.Text() != def.ID || length == 0 && def.ID != "" {
+			c.report.Add(label.At(), "must have 1 to %d characters", maxLabel)
+		}
+	}
+}
+
+// lacks reports a feature of the protocol that this host does not have.
+func (c *compiler) lacks(at document.Place, capability, what string) {
+	c.capability = cmp.Or(c.capability, capability)
+	c.report.Add(at, "this host does not support %s", what)
+}
+
+func (c *compiler) refuseUnsupported() {
+	def, root := &c.def, c.def.Item
+	if len(def.Channels) > 0 {
+		c.lacks(root.At("channels"), "channels", "channels; use variables")
+	}
+	if len(def.Defaults) > 0 {
+		c.lacks(root.At("defaults"), "prompts", "default prompts")
+	}
+	if len(def.AcceptsInheritedArtifacts) > 0 {
+		c.report.Add(root.At("acceptsInheritedArtifacts"), "this host does not support inherited artifacts; use inputMapping")
+	}
+	if def.Settings.Compensation != nil {
+		c.lacks(def.Settings.Compensation.At(), "compensation", "compensation; use an any_failed edge")
+	}
+	for _, node := range def.Nodes {
+		if node.Compensation != nil {
+			c.lacks(node.Compensation.At(), "compensation", "compensation; use an any_failed edge")
+		}
+		if node.Agent != nil {
+			c.lacks(node.Agent.At(), "agents", "agents")
+		}
+		if node.CredentialsRef != nil {
+			c.lacks(node.CredentialsRef.At(), "credentials", "credentialsRef; use ${secrets.NAME} in a fetch node")
+		}
+	}
+}
+
+const maxDurationMs = 10 * 365 * 24 * int64(time.Hour/time.Millisecond)
+
+func (c *compiler) buildSettings() {
+	settings, at := c.def.Settings, c.def.Item.At("settings")
+	if c.inRange(at.At("timeout"), settings.Timeout, 0, maxDurationMs) {
+		c.wf.Timeout = time.Duration(*settings.Timeout) * time.Millisecond
+	}
+	c.inRange(at.At("maxRetries"), settings.MaxRetries, 0, maxRetries)
+	c.inRange(at.At("maxLoopbackIterations"), settings.MaxLoopbackIterations, 1, 1<<53)
+	if c.def.ConfigurableSchema != nil {
+		schema := c.def.Item.Get("configurableSchema")
+		var err error
+		if c.wf.configurable, err = userschema.Compile(schema.JSON()); err != nil {
+			c.report.Add(schema.At(), "%v", err)
+		}
+	}
+}
+
+// inRange reports whether a number is given and fits.
+func (c *compiler) inRange(at document.Place, n *int64, least, most int64) bool {
+	if n != nil && (*n < least || *n > most) {
+		c.report.Add(at, "must be from %d to %d", least, most)
+		return false
+	}
+	return n != nil
+}
+
+const maxTriggers = 20
+
+var (
+	triggerID     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._~:-]{0,127}$`)
+	triggerTypes  = []string{TriggerManual, TriggerWebhook}
+	otherTriggers = []string{"schedule", "event", "artifact", "canvas", "envelope", "command", "chat-message", "channel-write"}
+)
+
+func (c *compiler) buildTriggers() {
+	for _, def := range c.def.Triggers {
+		at := def.Item.At()
+		trigger := Trigger{ID: def.ID, Type: def.Type, Enabled: def.Enabled == nil || *def.Enabled}
+		switch {
+		case slices.Contains(otherTriggers, def.Type):
+			c.report.Add(at.At("type"), "this host does not support %s triggers, only manual and webhook", def.Type)
+		case !slices.Contains(triggerTypes, def.Type):
+			c.report.Unknown(at.At("type"), "trigger type", def.Type, triggerTypes)
+		case !triggerID.MatchString(def.ID):
+			c.report.Add(at.At("id"), "a trigger's id has at most 128 letters, digits and . _ ~ : -")
+		case slices.ContainsFunc(c.wf.Triggers, func(other Trigger) bool { return other.ID == def.ID }):
+			c.report.Add(at.At("id"), "another trigger has the id %s", document.Quote(def.ID))
+		case len(def.Config) > 0:
+			c.report.Add(at.At("config"), "a %s trigger takes no config", def.Type)
+		case def.NodeID != nil || def.EventType != nil:
+			unsupported := cmp.Or(def.NodeID, def.EventType)
+			c.report.Add(unsupported.At(), "this host does not support %s on a trigger", unsupported.Key)
+		case def.Type == TriggerManual && !trigger.Enabled:
+			c.report.Add(at.At("enabled"), "a manual trigger cannot be disabled; remove it, or set isActive to false")
+		}
+		c.wf.Triggers = append(c.wf.Triggers, trigger)
+	}
+}

@@ -1,0 +1,169 @@
+package workflow
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+const (
+	defaultSourceOutput = "output"
+	defaultTargetInput  = "input"
+	maxPatternLength    = 1024
+)
+
+type condition struct {
+	// holds is nil for an edge that is always taken.
+	holds func(expr.Scope, expr.Values) (bool, error)
+	// reads lists the source's output ports that it looks at; "" is all of them.
+	reads []string
+}
+
+// Holds evaluates the edge's condition on the outputs that its source completed with.
+func (e *Edge) Holds(scope expr.Scope, outputs expr.Values) (bool, error) {
+	if e.condition.holds == nil {
+		return true, nil
+	}
+	holds, err := e.condition.holds(scope, outputs)
+	if err != nil {
+		return false, fmt.Errorf("edge %s: %w", e.ID, err)
+	}
+	return holds, nil
+}
+
+func (c *compiler) buildEdges() {
+	taken := make(map[string]bool, len(c.def.Edges))
+	for _, def := range c.def.Edges {
+		at := def.Item.At()
+		if taken[def.ID] {
+			c.report.Add(at.At("id"), "another edge has the id %s", document.Quote(def.ID))
+		}
+		taken[def.ID] = true
+		source, target := c.findNode(at.At("sourceNodeId"), def.SourceNodeID), c.findNode(at.At("targetNodeId"), def.TargetNodeID)
+		if source == nil || target == nil {
+			c.incomplete = true
+		} else if def.Loopback == nil {
+			c.buildEdge(def, source, target)
+		}
+	}
+}
+
+func (c *compiler) buildEdge(def edgeDefinition, source, target *Node) {
+	at := def.Item.At()
+	edge := &Edge{Index: len(c.wf.Edges), ID: def.ID, Label: def.Label, Source: source, Target: target}
+	rule := cmp.Or(def.TriggerRule, AllSuccess)
+	if len(target.In) == 0 {
+		target.Rule = rule
+	} else if rule != target.Rule {
+		c.report.Add(at.At("triggerRule"), "the edges into %s must agree on a triggerRule: this one has %s and %s has %s",
+			document.Quote(target.ID), rule, document.Quote(target.In[0].ID), target.Rule)
+	}
+	if def.SourceOutput != "" || def.TargetInput != "" {
+		edge.sourceOutput, edge.targetInput = cmp.Or(def.SourceOutput, defaultSourceOutput), cmp.Or(def.TargetInput, defaultTargetInput)
+		if edge.sourceOutput != defaultSourceOutput {
+			c.use(use{at: at.At("sourceOutput"), node: source, onEdge: true}, outputReference(edge.sourceOutput))
+		}
+	}
+	if def.Condition != nil && def.Condition.Item != nil {
+		edge.condition = c.buildCondition(def.Condition, source)
+		if rule == AnyFailed {
+			c.report.Add(at.At("condition"), "an any_failed edge cannot have a condition, which is evaluated only when its source completes")
+		}
+	}
+	source.Out, target.In = append(source.Out, edge), append(target.In, edge)
+	c.wf.Edges, c.edgeItems = append(c.wf.Edges, edge), append(c.edgeItems, def.Item)
+}
+
+func outputReference(path ...string) expr.Reference {
+	return expr.Reference{Root: expr.Outputs, Path: path}
+}
+
+func (c *compiler) buildCondition(def *conditionDefinition, source *Node) condition {
+	at := def.Item.At()
+	if def.Type == "expression" {
+		if def.Left != "" || def.Right != nil {
+			c.report.Add(at, "a condition of type expression takes no left or right")
+		}
+		return c.buildExpressionCondition(use{at: at.At("expression"), node: source, onEdge: true}, def.Expression)
+	}
+	if def.Expression != "" && def.Type != "" {
+		c.report.Add(at.At("expression"), "only a condition of type expression takes one")
+	}
+	test := c.buildTest(def)
+	if def.Left == "" {
+		if test != nil {
+			c.report.Add(at, "a condition of type %s needs left, a path into the source's outputs", def.Type)
+		}
+		return condition{reads: []string{""}}
+	}
+	path := strings.Split(def.Left, ".")
+	c.use(use{at: at.At("left"), node: source, onEdge: true}, outputReference(path...))
+	return condition{reads: path[:1], holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
+		left, _ := outputs.At(path...)
+		return test(left.Real), nil
+	}}
+}
+
+// buildTest gives a test of the left value, which is nil when it is undefined.
+func (c *compiler) buildTest(def *conditionDefinition) func(left jsontext.Value) bool {
+	at, right := def.Item.At(), def.Right
+	if right == nil && slices.Contains([]string{"equals", "notEquals", "contains", "regex"}, def.Type) {
+		c.report.Add(at, "a condition of type %s needs right", def.Type)
+	}
+	switch def.Type {
+	case "truthy":
+		return expr.Truthy
+	case "falsy":
+		return func(left jsontext.Value) bool { return !expr.Truthy(left) }
+	case "equals":
+		return func(left jsontext.Value) bool { return expr.Equal(left, right) }
+	case "notEquals":
+		return func(left jsontext.Value) bool { return !expr.Equal(left, right) }
+	case "contains":
+		return func(left jsontext.Value) bool { return expr.Contains(left, right) }
+	case "regex":
+		pattern := c.buildPattern(at.At("right"), expr.Plain(right).Text())
+		return func(left jsontext.Value) bool {
+			return (left.Kind() == '"' || left.Kind() == '0') && pattern.MatchString(expr.Plain(left).Text())
+		}
+	default:
+		return nil
+	}
+}
+
+func (c *compiler) buildPattern(at document.Place, source string) *regexp.Regexp {
+	if len(source) > maxPatternLength {
+		c.report.Add(at, "a regular expression may have at most %d characters", maxPatternLength)
+		return nil
+	}
+	pattern, err := regexp.Compile(source)
+	if err != nil {
+		c.report.Add(at, "%v", err)
+	}
+	return pattern
+}
+
+func (c *compiler) buildExpressionCondition(site use, source string) condition {
+	program := c.program(site, source)
+	if program == nil {
+		return condition{reads: []string{""}}
+	}
+	built := condition{holds: program.Holds}
+	for _, reference := range program.References() {
+		path := reference.Path
+		if reference.Root == expr.Nodes && path[0] == site.node.ID {
+			path = path[1:]
+		} else if reference.Root != expr.Outputs {
+			continue
+		}
+		built.reads = append(built.reads, append(slices.Clone(path), "")[0])
+	}
+	return built
+}

@@ -1,0 +1,80 @@
+package workflow
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Load reads workflow files, and folders of them with their subfolders. It
+// returns those that are sound, and one error that lists what is wrong with the rest.
+func Load(paths []string, catalog Catalog) ([]*Workflow, error) {
+	var workflows []*Workflow
+	var problems []error
+	type origin struct{ file, hash string }
+	seen := map[string]origin{}
+	for _, path := range paths {
+		files, err := Files(path)
+		problems = append(problems, err)
+		for _, file := range files {
+			wf, err := ParseFile(file, catalog)
+			if err != nil {
+				problems = append(problems, err)
+			} else if first, repeated := seen[wf.ID]; !repeated {
+				seen[wf.ID] = origin{file, wf.Hash}
+				workflows = append(workflows, wf)
+			} else if first.hash != wf.Hash {
+				problems = append(problems, fmt.Errorf("%s: the id %s is already used by %s", file, wf.ID, first.file))
+			}
+		}
+	}
+	return workflows, errors.Join(problems...)
+}
+
+// ParseFile is Parse for a file.
+func ParseFile(path string, catalog Catalog) (*Workflow, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	source, err := io.ReadAll(io.LimitReader(file, MaxSourceBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, source, catalog)
+}
+
+// Files lists the workflow files in a folder, passing over what editors and
+// tools leave there. Any other path is returned as it is.
+func Files(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Name())
+		switch {
+		case strings.IndexAny(name, ".#~") == 0, name == "__macosx", strings.HasSuffix(name, ".schema.json"):
+		case entry.IsDir():
+			nested, err := Files(filepath.Join(path, entry.Name()))
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, nested...)
+		case slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(name)):
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files, nil
+}

@@ -1,0 +1,142 @@
+// Package workflow reads, checks and compiles workflow definitions, and keeps
+// each tenant's own. A compiled Workflow never changes and is shared by all its runs.
+package workflow
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/userschema"
+)
+
+// The limits on a definition.
+const (
+	MaxSourceBytes        = 1 << 20
+	MaxNodes              = 1000
+	MaxLoopbackIterations = 100
+	maxEdges              = 10_000
+	maxVariables          = 1000
+	maxExpressions        = 10_000
+)
+
+// Workflow is a compiled definition.
+type Workflow struct {
+	ID, Name, Version, Description string
+	// Hash identifies the exact Document.
+	Hash string
+	// Document is the definition as the protocol's JSON, with nothing left out.
+	Document jsontext.Value
+	// Active is false for a definition that may be read but not started.
+	Active    bool
+	Nodes     []*Node
+	Edges     []*Edge
+	Variables []Variable
+	Triggers  []Trigger
+	// Calls lists the workflows that its nodes start as children.
+	Calls []string
+	// Timeout is zero when there is none.
+	Timeout time.Duration
+
+	tenant       string
+	nodes        map[string]*Node
+	variables    map[string]*Variable
+	configurable *userschema.Schema
+}
+
+// Node returns the node with that id, or nil.
+func (wf *Workflow) Node(id string) *Node { return wf.nodes[id] }
+
+// The kinds of trigger that this host has.
+const (
+	TriggerManual  = "manual"
+	TriggerWebhook = "webhook"
+)
+
+// Trigger is a declared way to start a workflow.
+type Trigger struct {
+	ID, Type string
+	Enabled  bool
+}
+
+// Node is one step of a workflow.
+type Node struct {
+	// Index is its position in Workflow.Nodes.
+	Index            int
+	ID, TypeID, Name string
+	// In and Out leave out loopback edges.
+	In, Out  []*Edge
+	Rule     Rule
+	Loopback *Loopback
+	Retry    Retry
+	Disabled bool
+	Step     Step
+
+	ports            []port
+	sensitiveOutputs []string
+}
+
+// Edge orders two nodes, and may carry a value or depend on a condition.
+type Edge struct {
+	// Index is its position in Workflow.Edges, which leaves out loopback edges.
+	Index          int
+	ID, Label      string
+	Source, Target *Node
+	// Back marks an edge that closes an ordinary cycle.
+	Back bool
+
+	condition condition
+	// Both are empty for an edge that carries nothing.
+	sourceOutput, targetInput string
+}
+
+// Rule says which outcomes of a node's sources let it run.
+type Rule string
+
+// The protocol's trigger rules.
+const (
+	AllSuccess  Rule = "all_success"
+	AnySuccess  Rule = "any_success"
+	AllComplete Rule = "all_complete"
+	NoneFailed  Rule = "none_failed"
+	AnyFailed   Rule = "any_failed"
+)
+
+// Loopback sends a run back from a gate when an approver asks to refine.
+type Loopback struct {
+	EdgeID string
+	Target *Node
+	// Region is what runs again, the gate included, in document order.
+	Region            []*Node
+	MaxIterations     int
+	FailWhenExhausted bool
+	HistoryInput      string
+}
+
+// Step is a node type compiled with one node's config.
+type Step interface {
+	Traits() Traits
+}
+
+// Traits are what the loader and the engine need to know about a Step.
+type Traits struct {
+	SideEffect, IsGate, OffersRefine bool
+	// Calls is the id of the workflow that it starts as a child.
+	Calls string
+	// Sets lists the variables that it writes.
+	Sets []string
+	// Outputs lists its output ports, or is nil if they are not known in advance.
+	Outputs []string
+	// Retry is its own policy. The workflow's settings.maxRetries overrides it
+	// unless RetryConfigured says that the node's config chose it.
+	Retry           *Retry
+	RetryConfigured bool
+}
+
+// Catalog holds the node types of a host.
+type Catalog interface {
+	Types() []string
+	// Compile is called only for one of Types. It may report mistakes through the
+	// spec, which places them exactly, or return one.
+	Compile(NodeSpec) (Step, error)
+}
