@@ -1,0 +1,164 @@
+package auth_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/store/storetest"
+)
+
+// process is one program on a database that others may have open too.
+type process struct {
+	auth.Authenticator
+	t        *testing.T
+	db       *store.DB
+	audit    *audit.Log
+	sessions *auth.Sessions
+}
+
+func start(t *testing.T, options store.Options) process {
+	options.Serve = false
+	db, key := storetest.OpenWith(t, options), seal.NewKey([32]byte{1})
+	log := audit.New(audit.Options{DB: db, Key: key})
+	keys := auth.NewKeys(auth.KeysOptions{DB: db, Key: key, Audit: log})
+	return process{auth.Authenticator{Keys: keys}, t, db, log, auth.NewSessions(keys)}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func (p process) create(tenant string, request auth.KeyRequest) auth.CreatedKey {
+	return must(p.Keys.Create(p.t.Context(), auth.Operator(tenant), request, nil))
+}
+
+func TestKeyStandsForItsSubjectAndScopes(t *testing.T) {
+	p := start(t, storetest.Options(t))
+	person := must(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret))
+	want := auth.Subject{Issuer: auth.KeyIssuer, ID: "alice", Tenant: "acme", Lane: "api-key", Kind: "user"}
+	if person.Subject != want || person.Require(auth.ProtocolScopes()...) != nil || person.Has(auth.Admin) || person.Has(auth.WorkflowsWrite) {
+		t.Errorf("got %+v", person)
+	}
+	machine := must(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "ci", Scopes: []string{"admin"}, Service: true}).Secret))
+	if machine.Kind != auth.KindWorkload || !machine.Has(auth.WorkflowsWrite) || !fault.Is(machine.Require(auth.RunsRead), fault.Forbidden) {
+		t.Errorf("got %+v", machine)
+	}
+}
+
+func TestOnlyTheExactKeyIsAccepted(t *testing.T) {
+	p := start(t, storetest.Options(t))
+	key := p.create("acme", auth.KeyRequest{Subject: "alice"})
+	must(p.Authenticate(t.Context(), key.Secret))
+	for _, wrong := range []string{"", "junk", "wop_", key.ID, "wop_" + key.ID + "_", key.Secret + "x", key.Secret[4:], key.Secret[:len(key.Secret)-1]} {
+		if _, err := p.Authenticate(t.Context(), wrong); !fault.Is(err, fault.Unauthenticated) {
+			t.Errorf("%q: %v", wrong, err)
+		}
+	}
+}
+
+func TestBadRequestsNameTheFieldAndStoreNothing(t *testing.T) {
+	p := start(t, storetest.Options(t))
+	for _, test := range []struct {
+		tenant, field string
+		request       auth.KeyRequest
+	}{
+		{"a/b", "tenant", auth.KeyRequest{Subject: "alice"}},
+		{"acme", "subject", auth.KeyRequest{}},
+		{"acme", "subject", auth.KeyRequest{Subject: "alice smith"}},
+		{"acme", "subject", auth.KeyRequest{Subject: "alice\u202e"}},
+		{"acme", "subject", auth.KeyRequest{Subject: strings.Repeat("a", 257)}},
+		{"acme", "subject", auth.KeyRequest{Subject: "oidc:alice"}},
+		{"acme", "scopes", auth.KeyRequest{Subject: "alice", Scopes: []string{"runs:write"}}},
+		{"acme", "scopes", auth.KeyRequest{Subject: "alice", Scopes: []string{}}},
+	} {
+		_, err := p.Keys.Create(t.Context(), auth.Operator(test.tenant), test.request, nil)
+		if fault.From(err).Details.Field != test.field {
+			t.Errorf("%+v: %v", test, err)
+		}
+	}
+	if must(p.Keys.Any(t.Context())) {
+		t.Error("a key was stored")
+	}
+}
+
+func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
+	options, ctx := storetest.Options(t), t.Context()
+	server, command := start(t, options), start(t, options)
+	key := command.create("acme", auth.KeyRequest{Subject: "alice"})
+	session := must(command.sessions.OpenWithKey(ctx, key.Secret))
+	must(server.Authenticate(ctx, key.Secret))
+	if who := must(server.sessions.Principal(ctx, session.Secret)); who.ID != "alice" || who.Surface != "console" {
+		t.Errorf("got %+v", who)
+	}
+	if _, err := command.Keys.Revoke(ctx, auth.Operator("other"), key.ID, nil); !fault.Is(err, fault.NotFound) {
+		t.Errorf("another tenant: %v", err)
+	}
+	for range 2 {
+		must(command.Keys.Revoke(ctx, auth.Operator("acme"), key.ID, nil))
+	}
+	if err := server.db.Refresh(ctx); err != nil {
+		t.Fatal(err)
+	}
+	_, byKey := server.Authenticate(ctx, key.Secret)
+	_, bySession := server.sessions.Principal(ctx, session.Secret)
+	if !fault.Is(byKey, fault.CredentialRevoked) || !fault.Is(bySession, fault.CredentialRevoked) {
+		t.Errorf("key: %v; session: %v", byKey, bySession)
+	}
+	var actions []string
+	for _, entry := range must(server.audit.List(ctx, "acme", "", 0)).Entries {
+		actions = append(actions, entry.Action)
+	}
+	if !slices.Equal(actions, []string{"key.revoke", "session.open", "key.create"}) {
+		t.Errorf("audited %v", actions)
+	}
+}
+
+func TestSessionEndsOnSignOutAndOnExpiry(t *testing.T) {
+	options, clock, ctx := storetest.Options(t), new(storetest.Clock), t.Context()
+	options.Clock = clock.Now
+	p := start(t, options)
+	login := auth.Principal{Subject: auth.Subject{ID: "u1", Tenant: "acme", Lane: auth.LaneOIDC}, Groups: []string{"ops"}}
+	closed, expiring := must(p.sessions.OpenWithLogin(ctx, login, time.Hour)), must(p.sessions.OpenWithLogin(ctx, login, time.Hour))
+	if err := p.sessions.Close(ctx, closed.Secret); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := p.sessions.Principal(ctx, closed.Secret); !fault.Is(err, fault.Unauthenticated) {
+		t.Errorf("after signing out: %v", err)
+	}
+	if who := must(p.sessions.Principal(ctx, expiring.Secret)); who.Subject != login.Subject || !slices.Equal(who.Groups, login.Groups) {
+		t.Errorf("got %+v", who)
+	}
+	clock.Advance(time.Hour)
+	if _, err := p.sessions.Principal(ctx, expiring.Secret); !fault.Is(err, fault.Unauthenticated) {
+		t.Errorf("after an hour: %v", err)
+	}
+	must(p.sessions.OpenWithLogin(ctx, login, time.Hour))
+	if rows := must(store.Column[int](p.db.QueryRow(ctx, `SELECT count(*) FROM sessions`))); rows != 1 {
+		t.Errorf("%d sessions are kept", rows)
+	}
+}
+
+func TestListPagesOneTenantWithoutSecrets(t *testing.T) {
+	p := start(t, storetest.Options(t))
+	oldest := p.create("acme", auth.KeyRequest{Subject: "alice"})
+	p.create("other", auth.KeyRequest{Subject: "eve"})
+	p.create("acme", auth.KeyRequest{Subject: "bob"})
+	first := must(p.Keys.List(t.Context(), "acme", "", 1))
+	last := must(p.Keys.List(t.Context(), "acme", first.NextCursor, 1))
+	text := string(must(json.Marshal(last)))
+	if first.Keys[0].Subject != "bob" || last.Keys[0].ID != oldest.ID || last.NextCursor != "" || strings.Contains(text, "wop_") || strings.Contains(text, "revokedAt") {
+		t.Errorf("got %+v, then %s", first, text)
+	}
+}
