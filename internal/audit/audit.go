@@ -29,6 +29,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -112,15 +113,15 @@ func (l *Log) PublicKey() string {
 // Record adds the entry to w, so that it commits with the act or not at all.
 func (l *Log) Record(w *store.Write, e Entry) {
 	id := l.db.NewKey()
-	text := l.stamp(e).canonical()
+	text := l.dated(e).canonical()
 	w.Exec(`INSERT INTO audit_queue (id, tenant, entry, mac) VALUES ($1, $2, $3, $4)`,
 		id, e.Tenant, text, l.queueMAC(id, e.Tenant, text))
 }
 
-func (l *Log) stamp(e Entry) Chained {
+func (l *Log) dated(e Entry) Chained {
 	return Chained{
 		Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Target: e.Target, Surface: e.Surface, Detail: e.Detail,
-		At: l.db.Now().Format("2006-01-02T15:04:05.000Z"),
+		At: stamp.Time(l.db.Now()),
 	}
 }
 

@@ -108,7 +108,7 @@ func (l *Log) readQueue(ctx context.Context) (keys []int64, waiting map[string][
 
 func (l *Log) alarm(tenant, what string) Chained {
 	l.log.Error("the audit log has been tampered with", "tenant", tenant, "found", what)
-	return l.stamp(Entry{Tenant: tenant, Actor: "wophost", Action: tampered, Detail: what})
+	return l.dated(Entry{Tenant: tenant, Actor: "wophost", Action: tampered, Detail: what})
 }
 
 // extend adds to w the tenant's new entries, any checkpoint that is due, and the new head.

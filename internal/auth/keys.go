@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -25,13 +25,13 @@ const MaxPageSize = 100
 
 // Key describes an API key without its secret.
 type Key struct {
-	ID        string    `json:"keyId"`
-	Tenant    string    `json:"tenant"`
-	Subject   string    `json:"subject"`
-	Scopes    []Scope   `json:"scopes"`
-	Service   bool      `json:"service"`
-	CreatedAt time.Time `json:"createdAt,format:'2006-01-02T15:04:05.000Z07:00'"`
-	RevokedAt time.Time `json:"revokedAt,omitzero,format:'2006-01-02T15:04:05.000Z07:00'"`
+	ID        string  `json:"keyId"`
+	Tenant    string  `json:"tenant"`
+	Subject   string  `json:"subject"`
+	Scopes    []Scope `json:"scopes"`
+	Service   bool    `json:"service"`
+	CreatedAt string  `json:"createdAt"`
+	RevokedAt string  `json:"revokedAt,omitempty"`
 }
 
 // KeyRequest asks for a key in the caller's tenant.
@@ -97,10 +97,7 @@ func scanKey(row store.Row) (*storedKey, error) {
 	for scope := range strings.FieldsSeq(scopes) {
 		k.Scopes = append(k.Scopes, Scope(scope))
 	}
-	k.CreatedAt = time.UnixMilli(created).UTC()
-	if revoked != 0 {
-		k.RevokedAt = time.UnixMilli(revoked).UTC()
-	}
+	k.CreatedAt, k.RevokedAt = stamp.Millis(created), stamp.Millis(revoked)
 	k.principal = Principal{
 		Subject:    Subject{Issuer: KeyIssuer, ID: k.Subject, Tenant: k.Tenant, Lane: LaneAPIKey, Kind: KindUser},
 		Scopes:     k.Scopes,
@@ -137,18 +134,18 @@ func (k *Keys) Create(ctx context.Context, caller Principal, request KeyRequest,
 		return CreatedKey{}, err
 	}
 	db := k.options.DB
-	id := ids.New(caller.Tenant, db.NewKey())
+	id, now := ids.New(caller.Tenant, db.NewKey()), db.Now()
 	created := CreatedKey{
 		Key: Key{
 			ID: id.Opaque, Tenant: id.Tenant, Subject: request.Subject, Scopes: scopes, Service: request.Service,
-			CreatedAt: db.Now().Truncate(time.Millisecond),
+			CreatedAt: stamp.Time(now),
 		},
 		Secret: keyPrefix + id.Opaque + "_" + strings.ToLower(rand.Text()),
 	}
 	granted := strings.Join(scopeNames(scopes), " ")
 	var w store.Write
 	w.Exec(`INSERT INTO api_keys (id, tenant, opaque, hash, subject, scopes, service, created_at, revoked_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0)`,
-		id.Key(), id.Tenant, id.Opaque, hashSecret(created.Secret), request.Subject, granted, request.Service, created.CreatedAt.UnixMilli())
+		id.Key(), id.Tenant, id.Opaque, hashSecret(created.Secret), request.Subject, granted, request.Service, now.UnixMilli())
 	k.options.Audit.Record(&w, caller.Did("key.create", id.Opaque,
 		fmt.Sprintf("subject %s, service %t, scopes %s", request.Subject, request.Service, granted)))
 	return ack.Commit(ctx, db, &w, created)
@@ -192,7 +189,7 @@ func (k *Keys) Revoke(ctx context.Context, caller Principal, keyID string, ack s
 		return struct{}{}, err
 	}
 	var w store.Write
-	if key.RevokedAt.IsZero() {
+	if key.RevokedAt == "" {
 		w.Exec(`UPDATE api_keys SET revoked_at = $2 WHERE id = $1 AND revoked_at = 0`, key.row, db.Now().UnixMilli())
 		w.Invalidate()
 		k.options.Audit.Record(&w, caller.Did("key.revoke", key.ID, "subject "+key.Subject))
@@ -218,7 +215,7 @@ func (k *Keys) check(ctx context.Context, secret string) (*storedKey, error) {
 }
 
 func (k *storedKey) usable() error {
-	if !k.RevokedAt.IsZero() {
+	if k.RevokedAt != "" {
 		return fault.New(fault.CredentialRevoked, "this key has been revoked")
 	}
 	return nil
