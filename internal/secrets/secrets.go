@@ -93,7 +93,7 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 		WHERE (SELECT count(*) FROM secrets WHERE tenant = $1 AND name <> $2) < $6
 		ON CONFLICT (tenant, name) DO UPDATE SET hosts = excluded.hosts, sealed = excluded.sealed, updated_at = excluded.updated_at`,
 		caller.Tenant, name, joined, s.options.Key.Seal(label(caller.Tenant, name, joined), []byte(request.Value)), now.UnixMilli(), int64(maxPerTenant))
-	s.options.Audit.Record(&w, audit.Entry{Tenant: caller.Tenant, Actor: caller.ID, Action: "secret.put", Target: name, Surface: audit.SurfaceAPI, Detail: joined})
+	s.options.Audit.Record(&w, caller.Did("secret.put", name, joined))
 	return ack.Commit(ctx, s.options.DB, &w, describe(name, joined, now.UnixMilli()))
 }
 
@@ -104,7 +104,7 @@ func (s *Service) Delete(ctx context.Context, caller auth.Principal, name string
 	}
 	var w store.Write
 	w.MustChange(missing(fault.NotFound, name), `DELETE FROM secrets WHERE tenant = $1 AND name = $2`, caller.Tenant, name)
-	s.options.Audit.Record(&w, audit.Entry{Tenant: caller.Tenant, Actor: caller.ID, Action: "secret.delete", Target: name, Surface: audit.SurfaceAPI})
+	s.options.Audit.Record(&w, caller.Did("secret.delete", name, ""))
 	return ack.Commit(ctx, s.options.DB, &w, struct{}{})
 }
 
