@@ -144,9 +144,10 @@ func (c *compiler) buildLoopback(def edgeDefinition, regions []*Loopback) {
 func (c *compiler) checkRefineIsRouted(gate *Node) {
 	for _, edge := range gate.Out {
 		needsApproval := !slices.Contains([]Rule{AnyFailed, AllComplete}, edge.Target.Rule)
-		if needsApproval && len(edge.condition.reads) == 0 {
+		readsDecision := slices.Contains(edge.condition.reads, "resumeValue") || slices.Contains(edge.condition.reads, "")
+		if needsApproval && !readsDecision {
 			c.report.Add(c.edgeItems[edge.Index].At(),
-				`%s offers refine, which approves nothing, yet %s would run after it; add a loopback, or a condition such as outputs.action != "refine"`,
+				`%s offers refine, which approves nothing, yet %s would run after it; add a loopback, or a condition such as outputs.resumeValue.action != "refine"`,
 				document.Quote(gate.ID), document.Quote(edge.Target.ID))
 		}
 	}

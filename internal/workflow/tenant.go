@@ -10,9 +10,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -159,7 +159,7 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 		return ack.Commit(ctx, r.db, &w, current.Summary)
 	}
 	summary := summarize(wf, SourceTenant)
-	summary.UpdatedAt, summary.UpdatedBy = r.db.Now().Format("2006-01-02T15:04:05.000Z"), caller.ID
+	summary.UpdatedAt, summary.UpdatedBy = stamp.Time(r.db.Now()), caller.ID
 	err = r.db.QueryRow(ctx, `SELECT COALESCE(MAX(revision), 0) + 1 FROM workflow_revisions WHERE tenant = $1 AND workflow = $2`,
 		caller.Tenant, id).Scan(&summary.Revision)
 	if err != nil {
@@ -176,7 +176,7 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 	w.MustChange(errChangedMeanwhile, `INSERT INTO workflow_revisions (tenant, workflow, revision, live, definition, summary)
 		VALUES ($1, $2, $3, 1, (SELECT id FROM workflow_definitions WHERE hash = $4), $5) ON CONFLICT DO NOTHING`,
 		caller.Tenant, id, summary.Revision, wf.Hash, stored)
-	r.record(&w, caller, "workflow.put", id, fmt.Sprintf("revision %d, sha256 %s", summary.Revision, wf.Hash))
+	r.audit.Record(&w, caller.Did("workflow.put", id, fmt.Sprintf("revision %d, sha256 %s", summary.Revision, wf.Hash)))
 	return ack.Commit(ctx, r.db, &w, summary)
 }
 
@@ -230,10 +230,6 @@ func (r *Registry) Delete(ctx context.Context, caller auth.Principal, id string,
 	var w store.Write
 	w.Invalidate()
 	w.MustChange(notFound(id), retireRevision, caller.Tenant, id)
-	r.record(&w, caller, "workflow.delete", id, "")
+	r.audit.Record(&w, caller.Did("workflow.delete", id, ""))
 	return ack.Commit(ctx, r.db, &w, none)
-}
-
-func (r *Registry) record(w *store.Write, caller auth.Principal, action, id, detail string) {
-	r.audit.Record(w, audit.Entry{Tenant: caller.Tenant, Actor: caller.ID, Action: action, Target: id, Surface: "api", Detail: detail})
 }
