@@ -10,12 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -146,7 +146,7 @@ func label(tenant, name, hosts string) string {
 }
 
 func describe(name, hosts string, updatedAt int64) Secret {
-	return Secret{Name: name, Hosts: strings.Fields(hosts), UpdatedAt: time.UnixMilli(updatedAt).UTC().Format("2006-01-02T15:04:05.000Z")}
+	return Secret{Name: name, Hosts: strings.Fields(hosts), UpdatedAt: stamp.Millis(updatedAt)}
 }
 
 func missing(code fault.Code, name string) error {

@@ -1,0 +1,86 @@
+package nodes
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+type approvalConfig struct {
+	suspendConfig
+	policyConfig
+	Title        string         `json:"title"`
+	Description  string         `json:"description"`
+	ArtifactID   string         `json:"artifactId"`
+	ArtifactType string         `json:"artifactType"`
+	ArtifactData jsontext.Value `json:"artifactData"`
+	Actions      []string       `json:"actions"`
+	OnTimeout    string         `json:"onTimeout"`
+}
+
+var approvalActions = []string{
+	interrupt.ActionAccept, interrupt.ActionReject, interrupt.ActionRefine, interrupt.ActionEditAccept, interrupt.ActionAsk,
+}
+
+func compileApprovalGate(spec workflow.NodeSpec) Runner {
+	var config approvalConfig
+	traits := workflow.Traits{IsGate: true, Outputs: []string{"resumeValue", "artifact"}}
+	if !spec.Decode(&config) {
+		return step{traits: traits}
+	}
+	if config.Actions == nil {
+		config.Actions = []string{interrupt.ActionAccept, interrupt.ActionReject}
+	}
+	checkActions(spec, config.Actions)
+	traits.OffersRefine = slices.Contains(config.Actions, interrupt.ActionRefine)
+	if config.OnTimeout != "" {
+		spec.OneOf(config.OnTimeout, []string{"reject", "approve", "escalate"}, "onTimeout")
+	}
+	var (
+		title        = spec.Text(config.Title, "title")
+		description  = spec.Text(config.Description, "description")
+		artifactID   = spec.Text(config.ArtifactID, "artifactId")
+		artifactType = spec.Text(config.ArtifactType, "artifactType")
+		artifact     = portOrConfig(spec, "artifact", config.ArtifactData, anyJSON, "artifactData")
+		actions      = stringList(config.Actions, expr.Value{})
+		people       = compilePolicy(spec, config.policyConfig)
+		suspension   = compileSuspension(spec, config.suspendConfig)
+	)
+	return step{traits: traits, start: func(x *execution) Outcome {
+		data := expr.Values{
+			"title":        x.textOr("title", title, cmp.Or(spec.Name, spec.ID)),
+			"artifactId":   x.textOr("artifactId", artifactID, spec.ID),
+			"artifactType": x.textOr("artifactType", artifactType, "approval"),
+			"actions":      actions,
+		}
+		if config.Description != "" {
+			data["description"] = x.eval("description", description)
+		}
+		if _, v := artifact.eval(x); artifact.given() {
+			data["artifactData"] = v
+		}
+		// A timeout never approves, so nobody is told that it would.
+		if config.OnTimeout != "" && config.OnTimeout != "approve" {
+			data["onTimeout"] = expr.String(config.OnTimeout)
+		}
+		policy := people.eval(x, suspension.requireAuth, data)
+		return suspension.ask(x, interrupt.Approval, data.Object(), policy)
+	}}
+}
+
+func checkActions(spec workflow.NodeSpec, actions []string) {
+	for i, action := range actions {
+		if spec.OneOf(action, approvalActions, "actions", strconv.Itoa(i)) && slices.Index(actions, action) < i {
+			spec.Problem("the action "+action+" is listed twice", "actions", strconv.Itoa(i))
+		}
+	}
+	if !slices.ContainsFunc(actions, func(action string) bool { return action != interrupt.ActionAsk }) {
+		spec.Problem("a gate needs an action that decides it, such as accept", "actions")
+	}
+}

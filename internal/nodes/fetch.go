@@ -1,0 +1,200 @@
+package nodes
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/wophost/wophost/internal/egress"
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+type fetchConfig struct {
+	URL         string                    `json:"url"`
+	Method      string                    `json:"method"`
+	Headers     map[string]string         `json:"headers"`
+	Query       map[string]jsontext.Value `json:"query"`
+	Body        jsontext.Value            `json:"body"`
+	BusinessKey string                    `json:"businessKey"`
+	TimeoutMs   int64                     `json:"timeoutMs"`
+	Retry       *fetchRetry               `json:"retry"`
+	Idempotency struct {
+		Mode string `json:"mode"`
+	} `json:"idempotency"`
+}
+
+type fetchRetry struct {
+	MaxAttempts    *int   `json:"maxAttempts"`
+	InitialDelayMs *int64 `json:"initialDelayMs"`
+	MaxDelayMs     *int64 `json:"maxDelayMs"`
+}
+
+// fetch is core.openwop.http.fetch. Start renders a fetchRequest; Perform adds
+// the secrets and sends it.
+type fetch struct {
+	step
+	Options
+	method           string
+	url, query, body layout
+	headers          map[string]layout
+	businessKey      layout
+	timeout          time.Duration
+	isForm           bool
+	sendsKey         bool
+	routesOnStatus   bool
+}
+
+// fetchRequest is the stored form of one request.
+type fetchRequest struct {
+	URL     draft            `json:"url"`
+	Query   draft            `json:"query,omitempty"`
+	Headers map[string]draft `json:"headers,omitempty"`
+	Body    draft            `json:"body,omitempty"`
+	Hidden  hiddenValues     `json:"hidden,omitzero"`
+}
+
+const (
+	contentTypeHeader = "Content-Type"
+	idempotencyHeader = "Idempotency-Key"
+)
+
+var (
+	safeMethods  = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
+	fetchMethods = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, safeMethods...)
+	// Accept-Encoding is here because a compressed response could not be scrubbed.
+	reservedHeaders = []string{
+		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
+		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+	}
+	fetchOutputs = []string{"status", "headers", "body", "durationMs", "attempts", "idempotencyKey", "networkError"}
+)
+
+func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
+	config := fetchConfig{Method: http.MethodGet, TimeoutMs: 30_000}
+	if !spec.Decode(&config) {
+		return step{}
+	}
+	f := &fetch{
+		Options:        o,
+		method:         strings.ToUpper(config.Method),
+		timeout:        time.Duration(config.TimeoutMs) * time.Millisecond,
+		routesOnStatus: spec.RoutesOn("status"),
+	}
+	spec.OneOf(f.method, fetchMethods, "method")
+	if longest := egress.MaxFetchResponse.Milliseconds(); config.TimeoutMs < 100 || config.TimeoutMs > longest {
+		spec.Problem(fmt.Sprintf("timeoutMs must be from 100 to %d", longest), "timeoutMs")
+	}
+	mode, isSafe := cmp.Or(config.Idempotency.Mode, "auto"), slices.Contains(safeMethods, f.method)
+	spec.OneOf(mode, []string{"auto", "disabled"}, "idempotency", "mode")
+	f.sendsKey = mode == "auto" && !isSafe
+
+	f.url = compileURL(spec, config.URL)
+	f.query = compileFields(spec, config.Query, "query")
+	f.compileHeaders(spec, config.Headers)
+	f.compileBody(spec, config.Body)
+	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey)
+	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
+		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
+	}
+	f.step = step{traits: workflow.Traits{SideEffect: true, Outputs: fetchOutputs}, start: f.render}
+	switch {
+	case config.Retry != nil:
+		f.traits.Retry, f.traits.RetryConfigured = compileRetry(spec, *config.Retry), true
+	case isSafe || f.sendsKey:
+		f.traits.Retry = compileRetry(spec, fetchRetry{})
+	default:
+		// Repeating this request could repeat its effect, so only the node itself can ask for retries.
+		f.traits.Retry, f.traits.RetryConfigured = &workflow.Retry{}, true
+	}
+	return f
+}
+
+func compileRetry(spec workflow.NodeSpec, config fetchRetry) *workflow.Retry {
+	attempts := *cmp.Or(config.MaxAttempts, new(3))
+	initial := *cmp.Or(config.InitialDelayMs, new(int64(500)))
+	longest := *cmp.Or(config.MaxDelayMs, new(max(initial, 8000)))
+	if attempts < 1 || attempts > 100 {
+		spec.Problem("maxAttempts must be from 1 to 100", "retry", "maxAttempts")
+	}
+	if initial < 1 || longest < initial || longest > day.Milliseconds() {
+		spec.Problem("the delays must be from 1 ms to a day, and maxDelayMs at least initialDelayMs", "retry")
+	}
+	return &workflow.Retry{Max: attempts - 1, Initial: time.Duration(initial) * time.Millisecond, Longest: time.Duration(longest) * time.Millisecond}
+}
+
+func (f *fetch) compileHeaders(spec workflow.NodeSpec, headers map[string]string) {
+	f.headers = make(map[string]layout, len(headers)+1)
+	for _, written := range slices.Sorted(maps.Keys(headers)) {
+		name := http.CanonicalHeaderKey(written)
+		value := compileLayout(spec.SecretText(headers[written], "headers", written), inHeader)
+		_, repeated := f.headers[name]
+		_, isConstant := value.constant()
+		problem := ""
+		switch {
+		case !httpguts.ValidHeaderFieldName(name):
+			problem = "this is not a valid header name"
+		case repeated:
+			problem = "this header is given twice"
+		case slices.Contains(reservedHeaders, name):
+			problem = "the host sets this header itself"
+		case name == idempotencyHeader && f.sendsKey:
+			problem = "the host sends this header itself; set businessKey, or disable idempotency to send your own"
+		case name == contentTypeHeader && !isConstant:
+			problem = "the content type decides how the body's values are escaped, so it cannot be computed"
+		case slices.ContainsFunc(value, func(p part) bool { return !httpguts.ValidHeaderFieldValue(p.literal) }):
+			problem = "a header's value " + errControlCharacter.Error()
+		}
+		if problem != "" {
+			spec.Problem(problem, "headers", written)
+		}
+		f.headers[name] = value
+	}
+}
+
+func (f *fetch) namesSecret() bool {
+	all := slices.AppendSeq([]layout{f.url, f.query, f.body}, maps.Values(f.headers))
+	return slices.ContainsFunc(slices.Concat(all...), func(p part) bool { return p.secret != "" })
+}
+
+func (f *fetch) render(x *execution) Outcome {
+	// The key is not sent, so a sensitive one hides nothing in the response.
+	key := f.businessKey.render(&rendering{execution: x}, "businessKey")
+
+	r := &rendering{execution: x}
+	x.scope = watchedScope{Scope: x.scope, hidden: &r.hidden}
+	r.hidden.addAll(x.inputs)
+	request := fetchRequest{URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
+	if r.size > egress.MaxURLLength {
+		x.fail(fault.Validation, fmt.Sprintf("url: it came out longer than %d characters", egress.MaxURLLength))
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.headers)) {
+		request.Headers[name] = f.headers[name].render(r, "headers."+name)
+	}
+	request.Body = f.body.render(r, "body")
+	if r.sensitive {
+		request.Hidden = r.hidden
+	}
+
+	stored, err := json.Marshal(request, json.Deterministic(true))
+	if err != nil {
+		x.fail(fault.Internal, "the request could not be recorded")
+	}
+	effect := Effect{Request: expr.Plain(stored)}
+	if r.sensitive {
+		effect.Request = expr.Sensitive(stored)
+	}
+	if len(key) > 0 {
+		effect.BusinessKey = key[0].Text
+	}
+	return effect
+}

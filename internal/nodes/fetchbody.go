@@ -1,0 +1,112 @@
+package nodes
+
+import (
+	"bytes"
+	"mime"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+const formType = "application/x-www-form-urlencoded"
+
+func mediaType(contentType string) string {
+	media, _, _ := mime.ParseMediaType(contentType) // An invalid type is treated as plain text.
+	return media
+}
+
+func isJSONType(media string) bool {
+	return media == "application/json" || strings.HasSuffix(media, "+json")
+}
+
+// compileBody chooses the escaping by the content type, which is JSON unless a header says otherwise.
+func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
+	fromPort := spec.HasPort("body") && body == nil
+	if !fromPort && body == nil {
+		return
+	}
+	if f.method == http.MethodGet || f.method == http.MethodHead {
+		spec.Problem("a " + f.method + " request has no body; set method")
+	}
+	if _, ok := f.headers[contentTypeHeader]; !ok {
+		f.headers[contentTypeHeader] = layout{{literal: "application/json"}}
+	}
+	contentType, _ := f.headers[contentTypeHeader].constant()
+	media := mediaType(contentType)
+	var fields map[string]jsontext.Value
+	switch {
+	case isJSONType(media) && fromPort:
+		f.body = layout{{source: port("body"), place: asJSON}}
+	case isJSONType(media):
+		if body.Kind() == '"' && !wholeExpression.Match(body) {
+			spec.Problem("write a JSON body as an object or a list, not as text; to send text, set a Content-Type header", "body")
+		}
+		f.body = compileJSON(spec, body, "body")
+	case media == formType:
+		if body.Kind() != '{' || json.Unmarshal(body, &fields) != nil {
+			spec.Problem("write a form's body in the config, as an object with a member for each field")
+		}
+		f.body, f.isForm = compileFields(spec, fields, "body"), true
+	case fromPort:
+		f.body = layout{{source: port("body"), place: inText}}
+	case body.Kind() != '"':
+		spec.Problem("a body of this content type must be text", "body")
+	default:
+		where := inText
+		if (strings.HasSuffix(media, "xml") || media == "text/html") && !wholeExpression.Match(body) {
+			where = inXML
+		}
+		f.body = compileLayout(spec.SecretText(expr.Plain(body).Text(), "body"), where)
+	}
+}
+
+var (
+	// The match excludes a second ${, so that text between two expressions is not taken for one.
+	wholeExpression = regexp.MustCompile(`^"\$\{([^$]|\$[^{])*\}"$`)
+	mentionsSecret  = regexp.MustCompile(`\$\{\s*secrets\.`)
+)
+
+// secretText lays out a JSON string if it names a secret, which a template cannot.
+func secretText(spec workflow.NodeSpec, v jsontext.Value, where place, path ...string) (layout, bool) {
+	if v.Kind() != '"' || !mentionsSecret.Match(v) {
+		return nil, false
+	}
+	return compileLayout(spec.SecretText(expr.Plain(v).Text(), path...), where), true
+}
+
+// compileJSON descends only toward secrets; all else is one template.
+func compileJSON(spec workflow.NodeSpec, v jsontext.Value, path ...string) layout {
+	if text, ok := secretText(spec, v, inJSONString, path...); ok {
+		return slices.Concat(layout{{literal: `"`}}, text.escapeLiterals(escapeJSON), layout{{literal: `"`}})
+	}
+	if !mentionsSecret.Match(v) {
+		return layout{{source: spec.Template(v, path...), place: asJSON}}
+	}
+	// The config has been parsed once already, so these reads cannot fail.
+	dec := jsontext.NewDecoder(bytes.NewReader(v))
+	opening, _ := dec.ReadToken()
+	l, isObject := layout{{literal: opening.String()}}, v.Kind() == '{'
+	for i := 0; !slices.Contains([]jsontext.Kind{'}', ']', 0}, dec.PeekKind()); i++ {
+		if i > 0 {
+			l = append(l, part{literal: ","})
+		}
+		key := strconv.Itoa(i)
+		if isObject {
+			name, _ := dec.ReadToken()
+			key = name.String()
+			l = append(l, part{literal: string(expr.String(key).Real) + ":"})
+		}
+		member, _ := dec.ReadValue()
+		l = append(l, compileJSON(spec, member.Clone(), append(slices.Clip(path), key)...)...)
+	}
+	closing, _ := dec.ReadToken()
+	return append(l, part{literal: closing.String()})
+}

@@ -1,0 +1,227 @@
+package nodes
+
+import (
+	"errors"
+	"fmt"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/wophost/wophost/internal/expr"
+)
+
+const maxRequestBytes = 2 << 20
+
+// layout is one text of a request as its author wrote it: literals, and holes
+// that each know how a value must be escaped to land there.
+type layout []part
+
+// part is a literal, a computed value or a secret.
+type part struct {
+	literal string
+	source  source
+	secret  string
+	place   place
+	// field is the escaped name that each value of an asField part follows.
+	field string
+}
+
+// draft is a layout with the run's data filled in. That data only ever becomes
+// Text, which is never read as a template again, so it cannot name a secret.
+type draft []piece
+
+type piece struct {
+	Text   string `json:"text,omitempty"`
+	Secret string `json:"secret,omitempty"`
+	Place  place  `json:"place,omitempty"`
+}
+
+// place is where in a request a value lands. Drafts store these names.
+type place string
+
+const (
+	asBase       place = "base"
+	inHost       place = "host"
+	inPath       place = "path"
+	inQuery      place = "query"
+	asField      place = "field"
+	inHeader     place = "header"
+	asJSON       place = "json"
+	inJSONString place = "jsonString"
+	inXML        place = "xml"
+	inText       place = "text"
+	inKey        place = "key"
+)
+
+func compileLayout(text *expr.Text, where place) layout {
+	if text == nil {
+		return nil
+	}
+	l := make(layout, len(text.Parts))
+	for i, p := range text.Parts {
+		switch {
+		case p.Program != nil:
+			l[i] = part{source: p.Program, place: where}
+		case p.Secret != "":
+			l[i] = part{secret: p.Secret, place: where}
+		default:
+			l[i] = part{literal: p.Literal}
+		}
+	}
+	return l
+}
+
+func (p part) isLiteral() bool { return p.source == nil && p.secret == "" }
+
+func (l layout) constant() (string, bool) {
+	var text strings.Builder
+	for _, p := range l {
+		if !p.isLiteral() {
+			return "", false
+		}
+		text.WriteString(p.literal)
+	}
+	return text.String(), true
+}
+
+// escapeLiterals is for a text whose literals are data too, such as a query value.
+func (l layout) escapeLiterals(escape func(string) string) layout {
+	for i := range l {
+		l[i].literal = escape(l[i].literal)
+	}
+	return l
+}
+
+// rendering is what the layouts of one request have in common.
+type rendering struct {
+	*execution
+	size      int
+	sensitive bool
+	hidden    hiddenValues
+}
+
+func (l layout) render(r *rendering, name string) draft {
+	var d draft
+	var text strings.Builder
+	flush := func() {
+		if text.Len() > 0 {
+			d = append(d, piece{Text: text.String()})
+			text.Reset()
+		}
+	}
+	for _, p := range l {
+		if p.secret != "" {
+			flush()
+			d = append(d, piece{Secret: p.secret, Place: p.place})
+			continue
+		}
+		escaped := p.literal
+		if p.source != nil {
+			v := r.eval(name, p.source)
+			r.sensitive = r.sensitive || v.IsSensitive()
+			r.hidden.add(v)
+			var err error
+			if escaped, err = p.fill(v.Real); err != nil {
+				r.refuse(name, fmt.Errorf("a value %w", err))
+			}
+		}
+		if r.size += len(escaped); r.size > maxRequestBytes {
+			r.refuse(name, fmt.Errorf("it %w", errRequestTooLarge))
+		}
+		if r.failure != nil {
+			return nil
+		}
+		text.WriteString(escaped)
+	}
+	flush()
+	return d
+}
+
+var errRequestTooLarge = errors.New("takes the request past its limit of 2 MiB")
+
+func (p part) fill(v jsontext.Value) (string, error) {
+	switch kind := v.Kind(); {
+	case p.place == asJSON:
+		return string(v), nil
+	case p.place == asField:
+		return fillField(p.field, v)
+	case p.place == inText || p.place == inXML || p.place == inJSONString:
+	case kind == 'n' || kind == '{' || kind == '[':
+		return "", errors.New("must be text, a number or a boolean, not " + expr.Describe(v))
+	}
+	return p.place.escape(expr.Plain(v).Text())
+}
+
+// fillField leaves out null and repeats the name for each item of a list.
+func fillField(name string, v jsontext.Value) (string, error) {
+	items := []jsontext.Value{v}
+	if v.Kind() == '[' {
+		items = nil
+		if err := json.Unmarshal(v, &items); err != nil {
+			return "", errors.New("is not valid JSON")
+		}
+	}
+	var fields strings.Builder
+	for _, item := range items {
+		if item.Kind() != 'n' {
+			fields.WriteString("&" + name + "=" + url.QueryEscape(expr.Plain(item).Text()))
+		}
+		if fields.Len() > maxRequestBytes {
+			return "", errRequestTooLarge
+		}
+	}
+	return fields.String(), nil
+}
+
+var (
+	hostText = regexp.MustCompile(`^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*$`)
+
+	errControlCharacter = errors.New("cannot hold a line break or another control character")
+)
+
+// escape makes text safe for the place. Its error does not quote the text.
+func (p place) escape(text string) (string, error) {
+	switch p {
+	case asBase:
+		if address, err := url.Parse(text); err != nil || address.Host == "" || address.User != nil || strings.ContainsAny(text, "# ") {
+			return "", errors.New("that begins the URL must be an absolute URL with no credentials, fragment or space")
+		}
+	case inHost:
+		if !hostText.MatchString(text) {
+			return "", errors.New("in the host can hold only letters, digits, hyphens and dots")
+		}
+	case inPath:
+		// Each of these would address another resource than the one meant.
+		if slices.Contains([]string{"", ".", ".."}, text) {
+			return "", errors.New("in the path cannot be empty, . or two dots")
+		}
+		return url.PathEscape(text), nil
+	case inQuery:
+		return url.QueryEscape(text), nil
+	case inHeader:
+		if !httpguts.ValidHeaderFieldValue(text) {
+			return "", errControlCharacter
+		}
+	case inJSONString:
+		return escapeJSON(text), nil
+	case inXML:
+		return html.EscapeString(text), nil
+	case inKey:
+		// Every run that lacked the value would otherwise share one key.
+		if strings.TrimSpace(text) == "" {
+			return "", errors.New("cannot be empty")
+		}
+	}
+	return text, nil
+}
+
+func escapeJSON(text string) string {
+	quoted := expr.String(text).Real
+	return string(quoted[1 : len(quoted)-1])
+}

@@ -1,0 +1,100 @@
+// Package nodes holds the built-in node types.
+//
+// A node type compiles one node's config into a Runner when the workflow loads.
+// A Runner only computes: Start turns the run's data into an Outcome, and the
+// engine does the waiting, asking, calling and retrying that the Outcome names.
+package nodes
+
+import (
+	"context"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Runner is a node type compiled with one node's config. Runs share it.
+type Runner interface {
+	workflow.Step
+	// Start is pure and quick. Its error is a *Failure.
+	Start(scope expr.Scope, inputs expr.Values) (Outcome, error)
+}
+
+// Performer is a Runner whose Outcome is an Effect.
+type Performer interface {
+	// Perform makes one attempt. An error that is no *Failure is the host's own trouble.
+	Perform(ctx context.Context, attempt Attempt) (expr.Values, error)
+}
+
+// Attempt is one try at an Effect.
+type Attempt struct {
+	Tenant         string
+	Request        expr.Value
+	IdempotencyKey string
+	// Number counts from 1.
+	Number int
+}
+
+// Failure is why a node failed. Only Outputs can hold a sensitive value.
+type Failure struct {
+	Code       fault.Code
+	Message    string
+	Details    jsontext.Value
+	Retryable  bool
+	RetryAfter time.Duration
+	// Outputs are set when the node's edges route this failure themselves. Once
+	// no retry is left the node completes with them, but the effect has not succeeded.
+	Outputs expr.Values
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Outcome is a Done, a Sleep, an Ask, a Call or an Effect.
+type Outcome interface{ outcome() }
+
+// Done completes the node at once.
+type Done struct {
+	Outputs, Variables expr.Values
+}
+
+// Sleep completes the node later.
+type Sleep struct {
+	For time.Duration
+	// Until, when set, takes the place of For.
+	Until   time.Time
+	Outputs expr.Values
+}
+
+// Ask suspends the node on an interrupt.
+type Ask struct {
+	Request interrupt.Request
+}
+
+// Call runs another workflow and waits for its end.
+type Call struct {
+	WorkflowID string
+	Inputs     expr.Values
+	// Unset names the child's variables that are mapped from unset ones, and so lose their defaults.
+	Unset []string
+	// OutputMapping gives, for a variable of the parent, the child's variable to copy.
+	OutputMapping                  map[string]string
+	AbsorbFailure, PropagateCancel bool
+}
+
+// Effect has the engine record a request and then Perform it.
+type Effect struct {
+	// Request is stored, so that each attempt sends the same. It names secrets and holds none.
+	Request expr.Value
+	// BusinessKey makes this one effect across runs. It may be sensitive.
+	BusinessKey string
+}
+
+func (Done) outcome()   {}
+func (Sleep) outcome()  {}
+func (Ask) outcome()    {}
+func (Call) outcome()   {}
+func (Effect) outcome() {}

@@ -1,0 +1,57 @@
+package nodes
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+func compileSubWorkflow(spec workflow.NodeSpec) Runner {
+	config := struct {
+		WorkflowID            string            `json:"workflowId"`
+		WaitForCompletion     bool              `json:"waitForCompletion"`
+		OnChildFailure        string            `json:"onChildFailure"`
+		InputMapping          map[string]string `json:"inputMapping"`
+		OutputMapping         map[string]string `json:"outputMapping"`
+		PropagateCancellation bool              `json:"propagateCancellation"`
+	}{WaitForCompletion: true, OnChildFailure: "fail-parent", PropagateCancellation: true}
+	if !spec.Decode(&config) {
+		return step{}
+	}
+	require(spec, config.WorkflowID != "", "a workflowId")
+	if !config.WaitForCompletion {
+		spec.Problem("this host always waits for a child run", "waitForCompletion")
+	}
+	spec.OneOf(config.OnChildFailure, []string{"fail-parent", "absorb"}, "onChildFailure")
+	mapped := slices.Sorted(maps.Keys(config.InputMapping))
+	for _, name := range mapped {
+		spec.RequireVariable(config.InputMapping[name], "inputMapping", name)
+	}
+	return step{
+		traits: workflow.Traits{
+			Calls:   config.WorkflowID,
+			Sets:    slices.Sorted(maps.Keys(config.OutputMapping)),
+			Outputs: []string{"childRunId", "childStatus", "childSkippedTerminals"},
+		},
+		start: func(x *execution) Outcome {
+			call := Call{
+				WorkflowID:      config.WorkflowID,
+				Inputs:          expr.Values{},
+				OutputMapping:   config.OutputMapping,
+				AbsorbFailure:   config.OnChildFailure == "absorb",
+				PropagateCancel: config.PropagateCancellation,
+			}
+			maps.Copy(call.Inputs, x.inputs)
+			for _, name := range mapped {
+				if v, ok := x.scope.Variable(config.InputMapping[name]); ok {
+					call.Inputs[name] = v
+				} else if _, bound := call.Inputs[name]; !bound {
+					call.Unset = append(call.Unset, name)
+				}
+			}
+			return call
+		},
+	}
+}

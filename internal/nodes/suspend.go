@@ -1,0 +1,187 @@
+package nodes
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/userschema"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+const (
+	authRequiredProfile = "openwop-interrupt-auth-required"
+	maxReminders        = 20
+)
+
+// suspendConfig is the config that every kind of interrupt shares.
+type suspendConfig struct {
+	Timeout      jsontext.Value   `json:"timeout"`
+	TimeoutMs    jsontext.Value   `json:"timeoutMs"`
+	Reminders    []jsontext.Value `json:"reminders"`
+	ResumeSchema jsontext.Value   `json:"resumeSchema"`
+	Profile      string           `json:"profile"`
+}
+
+type suspension struct {
+	timeout      param[time.Duration]
+	reminders    []param[time.Duration]
+	resumeSchema jsontext.Value
+	requireAuth  bool
+}
+
+func compileSuspension(spec workflow.NodeSpec, config suspendConfig) suspension {
+	s := suspension{
+		timeout:      configParam(spec, config.Timeout, parseSpan, "timeout"),
+		resumeSchema: config.ResumeSchema,
+		requireAuth:  config.Profile != "" && spec.OneOf(config.Profile, []string{authRequiredProfile}, "profile"),
+	}
+	if config.Timeout == nil {
+		s.timeout = configParam(spec, config.TimeoutMs, spanIn(time.Millisecond), "timeoutMs")
+	} else if config.TimeoutMs != nil {
+		spec.Problem("give timeout or timeoutMs, not both", "timeoutMs")
+	}
+	checkSchema(spec, config.ResumeSchema, "resumeSchema")
+	if len(config.Reminders) > maxReminders {
+		spec.Problem("a gate may have "+strconv.Itoa(maxReminders)+" reminders", "reminders")
+		return s
+	}
+	for i, raw := range config.Reminders {
+		reminder := configParam(spec, raw, parseSpan, "reminders", strconv.Itoa(i))
+		if reminder.constant != nil && s.timeout.constant != nil && !isDue(*reminder.constant, *s.timeout.constant) {
+			spec.Problem("a reminder must come after the gate opens and before it times out", "reminders", strconv.Itoa(i))
+		}
+		s.reminders = append(s.reminders, reminder)
+	}
+	return s
+}
+
+func checkSchema(spec workflow.NodeSpec, schema jsontext.Value, path ...string) {
+	if schema == nil {
+		return
+	}
+	if schema.Kind() != '{' {
+		spec.Problem("a schema must be an object", path...)
+	} else if _, err := userschema.Compile(schema); err != nil {
+		spec.Problem(err.Error(), path...)
+	}
+}
+
+func isDue(reminder, timeout time.Duration) bool {
+	return reminder > 0 && (timeout == 0 || reminder < timeout)
+}
+
+func (s suspension) ask(x *execution, kind interrupt.Kind, data expr.Value, policy interrupt.Policy) Ask {
+	request := interrupt.Request{Kind: kind, Data: data, ResumeSchema: s.resumeSchema, Policy: policy}
+	request.Policy.RequireAuth = s.requireAuth
+	request.Timeout, _ = s.timeout.eval(x)
+	for _, reminder := range s.reminders {
+		if after, _ := reminder.eval(x); isDue(after, request.Timeout) {
+			request.Reminders = append(request.Reminders, after)
+		}
+	}
+	slices.Sort(request.Reminders)
+	request.Reminders = slices.Compact(request.Reminders)
+	return Ask{Request: request}
+}
+
+var resumeOutputs = []string{"resumeValue"}
+
+func compileClarificationGate(spec workflow.NodeSpec) Runner {
+	var config struct {
+		suspendConfig
+		Questions   []interrupt.Question `json:"questions"`
+		ContextType string               `json:"contextType"`
+	}
+	if !spec.Decode(&config) {
+		return step{}
+	}
+	require(spec, len(config.Questions) > 0, "at least one question")
+	texts, asked := make([]*expr.Text, len(config.Questions)), map[string]bool{}
+	for i, question := range config.Questions {
+		index := strconv.Itoa(i)
+		if question.ID == "" || question.Question == "" || asked[question.ID] {
+			spec.Problem("each question needs an id of its own and its text as question", "questions", index)
+		}
+		asked[question.ID] = true
+		texts[i] = spec.Text(question.Question, "questions", index, "question")
+		checkSchema(spec, question.Schema, "questions", index, "schema")
+	}
+	suspension := compileSuspension(spec, config.suspendConfig)
+	return step{
+		traits: workflow.Traits{Outputs: resumeOutputs},
+		start: func(x *execution) Outcome {
+			questions := make([]expr.Value, len(texts))
+			for i, question := range config.Questions {
+				members := expr.Values{"id": expr.String(question.ID), "question": x.textOr("question", texts[i], question.ID)}
+				if question.Schema != nil {
+					members["schema"] = expr.Plain(question.Schema)
+				}
+				questions[i] = members.Object()
+			}
+			data := expr.Values{"questions": array(questions)}
+			if config.ContextType != "" {
+				data["contextType"] = expr.String(config.ContextType)
+			}
+			return suspension.ask(x, interrupt.Clarification, data.Object(), interrupt.Policy{})
+		},
+	}
+}
+
+func compileInterrupt(spec workflow.NodeSpec) Runner {
+	var config struct {
+		suspendConfig
+		Kind string `json:"kind"`
+		Data struct {
+			EventType   string         `json:"eventType"`
+			Correlation jsontext.Value `json:"correlation"`
+			CustomKind  string         `json:"customKind"`
+			Payload     jsontext.Value `json:"payload"`
+		} `json:"data"`
+	}
+	if !spec.Decode(&config) || !spec.OneOf(config.Kind, []string{string(interrupt.ExternalEvent), string(interrupt.Custom)}, "kind") {
+		return step{}
+	}
+	kind, given := interrupt.Kind(config.Kind), config.Data
+	nameKey, name, detailKey := "customKind", given.CustomKind, "payload"
+	var detail param[jsontext.Value]
+	if kind == interrupt.Custom {
+		require(spec, name != "" && given.EventType == "" && given.Correlation == nil, "data with a customKind, an optional payload and nothing else")
+		detail = configParam(spec, given.Payload, anyJSON, "data", detailKey)
+	} else {
+		nameKey, name, detailKey = "eventType", given.EventType, "correlation"
+		require(spec, name != "" && given.CustomKind == "" && given.Payload == nil, "data with an eventType, an optional correlation and nothing else")
+		if given.Correlation == nil {
+			given.Correlation = jsontext.Value("{}")
+		}
+		detail = configParam(spec, given.Correlation, parseObject, "data", detailKey)
+	}
+	text := spec.Text(name, "data", nameKey)
+	suspension := compileSuspension(spec, config.suspendConfig)
+	return step{
+		traits: workflow.Traits{Outputs: resumeOutputs},
+		start: func(x *execution) Outcome {
+			data := expr.Values{nameKey: x.textOr(nameKey, text, spec.ID)}
+			if _, v := detail.eval(x); detail.given() {
+				data[detailKey] = v
+			}
+			if kind == interrupt.ExternalEvent {
+				data[detailKey] = maskMembers(data[detailKey])
+			}
+			return suspension.ask(x, kind, data.Object(), interrupt.Policy{})
+		},
+	}
+}
+
+// maskMembers keeps a masked object an object, where the protocol demands one.
+func maskMembers(object expr.Value) expr.Value {
+	members, err := object.Members()
+	if err != nil {
+		return object
+	}
+	return members.Object()
+}
