@@ -1,0 +1,171 @@
+package webhooks
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/stamp"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// Subscription is what an admin sees of a webhook: no secret and no header's value.
+type Subscription struct {
+	WebhookID ids.Bound `json:"webhookId"`
+	URL       string    `json:"url"`
+	Settings
+	HeaderNames             []string `json:"headerNames"`
+	PreviousSecretExpiresAt string   `json:"previousSecretExpiresAt,omitempty"`
+	Health                  Health   `json:"health"`
+}
+
+// Health says how deliveries to a subscription are going.
+type Health struct {
+	// Status is "ok", "failing", "probing", "paused" or "invalid".
+	Status string `json:"status"`
+	// Problem says why the status is "invalid".
+	Problem string `json:"problem,omitempty"`
+	// ConsecutiveFailures is as the answering host has seen them since it started.
+	ConsecutiveFailures int   `json:"consecutiveFailures"`
+	Pending             int64 `json:"pending"`
+	DeadLetters         int64 `json:"deadLetters"`
+}
+
+// Subscriptions is the body of GET /admin/webhooks.
+type Subscriptions struct {
+	Webhooks []Subscription `json:"webhooks"`
+}
+
+// List returns all of a tenant's subscriptions, newest first.
+func (s *Service) List(ctx context.Context, tenant string) (Subscriptions, error) {
+	all, err := s.subscriptions.Get(ctx, tenant)
+	if err != nil {
+		return Subscriptions{}, err
+	}
+	var list Subscriptions
+	for _, sub := range slices.Backward(all) {
+		shown, err := s.show(ctx, sub)
+		if err != nil {
+			return Subscriptions{}, err
+		}
+		list.Webhooks = append(list.Webhooks, shown)
+	}
+	return list, nil
+}
+
+// Get returns one subscription.
+func (s *Service) Get(ctx context.Context, tenant string, id ids.Bound) (Subscription, error) {
+	sub, err := s.find(ctx, tenant, id)
+	if err != nil {
+		return Subscription{}, err
+	}
+	return s.show(ctx, sub)
+}
+
+func (s *Service) show(ctx context.Context, sub *subscription) (Subscription, error) {
+	shown := Subscription{WebhookID: sub.id, URL: sub.URL, Settings: sub.Settings, HeaderNames: slices.Sorted(maps.Keys(sub.Headers))}
+	if sub.Secrets.overlapping(s.db.Now()) {
+		shown.PreviousSecretExpiresAt = stamp.Millis(sub.Secrets.PreviousExpiresAt)
+	}
+	health := &shown.Health
+	switch health.ConsecutiveFailures = s.schedule.failures(sub); {
+	case sub.problem != nil:
+		health.Status, health.Problem = "invalid", sub.problem.Error()
+	case sub.Paused:
+		health.Status = "paused"
+	case health.ConsecutiveFailures >= failuresToProbe:
+		health.Status = "probing"
+	case health.ConsecutiveFailures > 0:
+		health.Status = "failing"
+	default:
+		health.Status = "ok"
+	}
+	err := s.db.QueryRow(ctx, `SELECT
+		(SELECT count(*) FROM deliveries WHERE state = 'pending' AND tenant = $1 AND queue = $2),
+		(SELECT count(*) FROM deliveries WHERE state = 'dead' AND tenant = $1 AND webhook = $2 AND ended > 0)`,
+		sub.id.Tenant, sub.key).Scan(&health.Pending, &health.DeadLetters)
+	return shown, err
+}
+
+// Update is the body of PATCH /admin/webhooks/{id}. A nil field stays as it is.
+// Headers replaces all custom headers, and zero restores a number's default.
+type Update struct {
+	URL               *string            `json:"url,omitzero"`
+	Events            *[]string          `json:"events,omitzero"`
+	Tags              *[]string          `json:"tags,omitzero"`
+	Method            *string            `json:"method,omitzero"`
+	Headers           *map[string]string `json:"headers,omitzero"`
+	ConnectTimeoutMs  *int64             `json:"connectTimeoutMs,omitzero"`
+	ResponseTimeoutMs *int64             `json:"responseTimeoutMs,omitzero"`
+	MaxResponseBytes  *int64             `json:"maxResponseBytes,omitzero"`
+	RateLimit         *float64           `json:"rateLimit,omitzero"`
+}
+
+// applyTo returns the names of the fields that it set.
+func (u Update) applyTo(sub *subscription) (fields []string) {
+	set(&fields, "url", &sub.URL, u.URL)
+	set(&fields, "events", &sub.Events, u.Events)
+	set(&fields, "tags", &sub.Tags, u.Tags)
+	set(&fields, "method", &sub.Method, u.Method)
+	set(&fields, "headers", &sub.Headers, u.Headers)
+	set(&fields, "connectTimeoutMs", &sub.ConnectTimeoutMs, u.ConnectTimeoutMs)
+	set(&fields, "responseTimeoutMs", &sub.ResponseTimeoutMs, u.ResponseTimeoutMs)
+	set(&fields, "maxResponseBytes", &sub.MaxResponseBytes, u.MaxResponseBytes)
+	set(&fields, "rateLimit", &sub.RateLimit, u.RateLimit)
+	// Only ASCII letters have a case here: Unicode would turn "poſt" into "POST".
+	sub.Method = strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' {
+			return r - 'a' + 'A'
+		}
+		return r
+	}, sub.Method)
+	return fields
+}
+
+func set[T any](fields *[]string, name string, field, given *T) {
+	if given != nil {
+		*field = *given
+		*fields = append(*fields, name)
+	}
+}
+
+// Update changes a subscription, for its pending deliveries too. A new URL is
+// checked, and challenged, as at registration.
+func (s *Service) Update(ctx context.Context, caller auth.Principal, id ids.Bound, u Update, ack store.Ack[Subscription]) (Subscription, error) {
+	return change(ctx, s, caller.Tenant, id, ack, func(w *store.Write, sub *subscription) (Subscription, error) {
+		oldURL := sub.URL
+		fields := u.applyTo(sub)
+		if sub.problem = cmp.Or(sub.check(), checkHeaders(sub.Headers)); sub.problem != nil {
+			return Subscription{}, sub.problem
+		}
+		if sub.URL != oldURL {
+			if err := s.checkDestination(ctx, sub); err != nil {
+				return Subscription{}, err
+			}
+		}
+		s.audit.Record(w, caller.Did("webhook.update", id.String(), originOf(sub.URL)+" "+strings.Join(fields, ",")))
+		return s.show(ctx, sub)
+	})
+}
+
+// Pause stops attempts. Events go on being queued.
+func (s *Service) Pause(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[Subscription]) (Subscription, error) {
+	return s.setPaused(ctx, caller, id, true, "webhook.pause", ack)
+}
+
+// Resume starts attempts again, at full speed even if the endpoint was being probed.
+func (s *Service) Resume(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[Subscription]) (Subscription, error) {
+	return s.setPaused(ctx, caller, id, false, "webhook.resume", ack)
+}
+
+func (s *Service) setPaused(ctx context.Context, caller auth.Principal, id ids.Bound, paused bool, action string, ack store.Ack[Subscription]) (Subscription, error) {
+	return change(ctx, s, caller.Tenant, id, ack, func(w *store.Write, sub *subscription) (Subscription, error) {
+		sub.Paused = paused
+		s.audit.Record(w, caller.Did(action, id.String(), ""))
+		return s.show(ctx, sub)
+	})
+}

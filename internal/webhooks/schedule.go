@@ -1,0 +1,236 @@
+package webhooks
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+const (
+	never = math.MaxInt64
+	// horizon is how far ahead the schedule looks. A survey brings in the rest in time.
+	horizon = 2 * surveyEvery
+	// readsPerTurn is how many of a tenant's queues are read before the next tenant's turn.
+	readsPerTurn = 4
+	// maxHeld stops a queue whose results cannot be recorded from sending more.
+	maxHeld          = 512
+	rememberedHealth = 4096
+)
+
+// schedule decides which queue is read next and which delivery may start. It
+// does no I/O. Times are Unix milliseconds.
+type schedule struct {
+	retry retryPolicy
+	wake  chan struct{}
+
+	mu      sync.Mutex
+	tenants map[string]*tenant
+	load    load
+	// idle remembers the health of endpoints with nothing in flight.
+	idle *simplelru.LRU[endpointKey, *endpoint]
+}
+
+// tenant exists while it has a queue.
+type tenant struct {
+	name   string
+	load   load
+	queues map[int64]*queue
+	// turns holds the queues, the one that has waited longest first.
+	turns []*queue
+	busy  map[int64]*endpoint
+}
+
+// queue exists while it has rows that are held, or due within the horizon.
+type queue struct {
+	tenant *tenant
+	key    int64
+	// due is no later than the time at which a row that is not held can start.
+	due int64
+	// held are the rows that this host has taken and not yet recorded.
+	held map[int64]struct{}
+	// nextSize is the size of the row that last failed to fit.
+	nextSize int64
+}
+
+func newSchedule(retry retryPolicy) *schedule {
+	idle, err := simplelru.NewLRU[endpointKey, *endpoint](rememberedHealth, nil)
+	if err != nil {
+		panic(err) // only for a size below one
+	}
+	return &schedule{retry: retry, wake: make(chan struct{}, 1), tenants: map[string]*tenant{}, idle: idle}
+}
+
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// announce says that a queue has a row that is due at the given time.
+func (s *schedule) announce(tenantName string, key, due int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.expect(tenantName, key, due)
+}
+
+func (s *schedule) expect(tenantName string, key, due int64) {
+	t := s.tenants[tenantName]
+	if t == nil {
+		t = &tenant{name: tenantName, queues: map[int64]*queue{}, busy: map[int64]*endpoint{}}
+		s.tenants[tenantName] = t
+	}
+	q := t.queues[key]
+	if q == nil {
+		q = &queue{tenant: t, key: key, due: never, held: map[int64]struct{}{}}
+		t.queues[key], t.turns = q, append(t.turns, q)
+	}
+	if due < q.due {
+		q.due = due
+		nudge(s.wake)
+	}
+}
+
+// queueFor spares a notice the move to its origin's queue if there is one already.
+func (s *schedule) queueFor(tenantName string, endpoint int64) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tenants[tenantName]; t != nil && t.queues[endpoint] != nil {
+		return endpoint
+	}
+	return sharedQueue
+}
+
+// dueTenants returns the tenants with work to do now, and when the next other
+// queue is due. It forgets the queues that have run dry.
+func (s *schedule) dueTenants(now int64) (due []*tenant, next int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	next = never
+	for name, t := range s.tenants {
+		isDue := false
+		t.turns = slices.DeleteFunc(t.turns, func(q *queue) bool {
+			switch {
+			case q.due <= now:
+				isDue = true
+			case q.due <= now+horizon.Milliseconds():
+				next = min(next, q.due)
+			case len(q.held) == 0:
+				delete(t.queues, q.key)
+				return true
+			}
+			return false
+		})
+		if isDue {
+			due = append(due, t)
+		} else if len(t.turns) == 0 {
+			delete(s.tenants, name)
+		}
+	}
+	return due, next
+}
+
+// read is a queue to take up to limit rows from, passing over those held.
+type read struct {
+	queue *queue
+	limit int
+	held  []int64
+}
+
+// nextRead gives the turn to the tenant's first due queue that has room, and
+// sends it to the back. The caller must then call admit, or announce the queue again.
+func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, q := range t.turns {
+		if q.due > now.UnixMilli() || len(q.held) >= maxHeld {
+			continue
+		}
+		limit := s.roomInQueue(q, subs, now)
+		if limit == 0 {
+			continue
+		}
+		t.turns = append(slices.Delete(t.turns, i, i+1), q)
+		// An announcement during the read lowers this again, so none is lost.
+		q.due = never
+		r := read{queue: q, limit: limit, held: make([]int64, 0, len(q.held))}
+		for key := range q.held {
+			r.held = append(r.held, key)
+		}
+		return r, true
+	}
+	return read{}, false
+}
+
+func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int {
+	if q.key == sharedQueue {
+		// Rows that cannot start are parked, so read a full batch if any could.
+		return min(s.room(q.tenant, &endpoint{}, q.nextSize), 1) * endpointSlots
+	}
+	e := s.endpoint(q.tenant, q.key)
+	if q.key > 0 {
+		e.follow(subs.byKey(q.key))
+	}
+	allowed, resumes := e.pace(now)
+	if resumes > now.UnixMilli() {
+		q.due = resumes
+		nudge(s.wake)
+	}
+	return min(allowed, s.room(q.tenant, e, q.nextSize))
+}
+
+// admit takes the rows that may start now, and those to park because their
+// origin is blocked. next is when the first row that was not read is due.
+func (s *schedule) admit(q *queue, rows []*delivery, next int64, now time.Time) (start, park []*delivery) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := q.tenant
+	q.due, q.nextSize = min(q.due, next), 0
+	for _, d := range rows {
+		e := s.endpoint(t, d.endpoint)
+		allowed, _ := e.pace(now)
+		switch {
+		case min(allowed, s.room(t, e, d.size)) > 0:
+			s.occupy(t, e, d, now)
+			start = append(start, d)
+		case q.key == sharedQueue && (e.inFlight > 0 || e.probing()):
+			park = append(park, d)
+		default:
+			q.due, q.nextSize = min(q.due, d.dueAt), d.size
+			return start, park
+		}
+		q.held[d.key] = struct{}{}
+	}
+	return start, park
+}
+
+// release lets go of rows whose fate is on disk, or that another host took.
+func (s *schedule) release(results []result, now int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, r := range results {
+		if len(r.from.held) >= maxHeld {
+			nudge(s.wake)
+		}
+		delete(r.from.held, r.key)
+		if r.state == Pending && r.dueAt <= now+horizon.Milliseconds() {
+			s.expect(r.from.tenant.name, r.queue, r.dueAt)
+		}
+	}
+}
+
+// heldKeys returns every row that this host holds.
+func (s *schedule) heldKeys() (keys []int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tenants {
+		for _, q := range t.turns {
+			keys = slices.AppendSeq(keys, maps.Keys(q.held))
+		}
+	}
+	return keys
+}

@@ -1,0 +1,59 @@
+package webhooks
+
+import (
+	"context"
+	"time"
+
+	"github.com/wophost/wophost/internal/store"
+)
+
+const pruneBatch = 200
+
+// Prune deletes the deliveries that ended longer ago than the retention, and the
+// events that no delivery needs any more.
+func (s *Service) Prune(ctx context.Context) error {
+	cutoff := s.db.Now().Add(-s.retention())
+	for after, before := int64(0), store.KeyAt(cutoff); after < before; {
+		keys, err := store.Collect(ctx, s.db, store.Column[int64],
+			`SELECT id FROM deliveries WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3`, after, before, pruneBatch)
+		if err != nil || len(keys) == 0 {
+			return err
+		}
+		first, last := keys[0], keys[len(keys)-1]
+		events, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT DISTINCT event FROM deliveries
+			WHERE id BETWEEN $1 AND $2 AND state <> 'pending' AND ended_at < $3`, first, last, cutoff.UnixMilli())
+		if err != nil {
+			return err
+		}
+		if after = last; len(events) == 0 {
+			continue
+		}
+		var w store.Write
+		w.Exec(`DELETE FROM deliveries WHERE id BETWEEN $1 AND $2 AND state <> 'pending' AND ended_at < $3`, first, last, cutoff.UnixMilli())
+		w.Exec(`DELETE FROM outbox_events WHERE id IN {keys}($1){/keys} AND NOT EXISTS (SELECT 1 FROM deliveries d
+			WHERE d.id > outbox_events.id AND d.id <= outbox_events.last_delivery AND d.event = outbox_events.id LIMIT 1 OFFSET 0)`, store.KeyList(events))
+		if err := s.db.Commit(ctx, &w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Stats describe the outbox.
+type Stats struct {
+	// Pending counts every host's deliveries that have not ended.
+	Pending int64
+	// OldestDue is how long the delivery that is most overdue has waited for its attempt.
+	OldestDue time.Duration
+	// InFlight counts this host's attempts.
+	InFlight int
+}
+
+// Stats reads the index of pending deliveries once.
+func (s *Service) Stats(ctx context.Context) (Stats, error) {
+	stats, now := Stats{InFlight: s.schedule.inFlight()}, s.now()
+	var due int64
+	err := s.db.QueryRow(ctx, `SELECT count(*), coalesce(min(due_at), $1) FROM deliveries WHERE state = 'pending'`, now).Scan(&stats.Pending, &due)
+	stats.OldestDue = time.Duration(max(now-due, 0)) * time.Millisecond
+	return stats, err
+}
