@@ -15,7 +15,7 @@ import (
 const (
 	maxProblems   = 50
 	maxQuoteBytes = 80
-	maxListed     = 12
+	maxListed     = 25
 )
 
 // Report collects the mistakes in one document. The zero value is ready to use.

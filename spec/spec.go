@@ -1,0 +1,9 @@
+// Package spec embeds the parts of this folder that the host serves.
+package spec
+
+import _ "embed"
+
+// WorkflowSchema lets editors complete and check workflow files.
+//
+//go:embed workflow.schema.json
+var WorkflowSchema []byte
