@@ -1,0 +1,154 @@
+package nodes_test
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/nodes"
+)
+
+func TestIdentityAndSetVariableKeepDigitsAndMasks(t *testing.T) {
+	scope := variables{"a": plain("9007199254740993"), "b": sensitive(`"pin"`)}
+	done := start[nodes.Done](t, `type: core.identity, inputs: {x: "${a}", z: "${b}"}`, scope)
+	if got := string(done.Outputs.Object().Logged()); got != `{"x":9007199254740993,"z":"[REDACTED]"}` {
+		t.Errorf("identity gave %s", got)
+	}
+	set := start[nodes.Done](t, `type: core.setVariable, config: {name: c, value: ["${a}", "${b}"]}`, scope).Variables["c"]
+	if string(set.Real) != `[9007199254740993,"pin"]` || string(set.Shown) != `[9007199254740993,"[REDACTED]"]` {
+		t.Errorf("set %s, shown as %s", set.Real, set.Shown)
+	}
+}
+
+func TestFailMasksItsMessage(t *testing.T) {
+	startFails(t, `type: core.fail`, nil, fault.Validation, "stopped at n")
+	startFails(t, `type: core.fail, config: {code: forbidden, message: "${a} may not use ${b}"}`,
+		variables{"a": plain(`"ada"`), "b": sensitive(`"4111"`)}, fault.Forbidden, "ada may not use [REDACTED]")
+}
+
+func TestWaits(t *testing.T) {
+	for node, want := range map[string]time.Duration{
+		`type: core.delay, config: {ms: 250}`:                         250 * time.Millisecond,
+		`type: core.delay, inputs: {delayMs: "${a}"}`:                 3 * time.Millisecond,
+		`type: core.conformance.hold, inputs: {delayMs: 7}`:           7 * time.Millisecond,
+		`type: core.flow.wait, config: {duration: 3d12h}`:             84 * time.Hour,
+		`type: core.flow.wait, config: {duration: "${a}d"}`:           60 * time.Hour,
+		`type: core.flow.wait, config: {mode: duration, seconds: 90}`: 90 * time.Second,
+	} {
+		if got := start[nodes.Sleep](t, node, variables{"a": plain("2.5")}).For; got != want {
+			t.Errorf("%s: waits %s, want %s", node, got, want)
+		}
+	}
+	until := start[nodes.Sleep](t, `type: core.flow.wait, config: {timestamp: "${a}"}`, variables{"a": plain(`"2030-01-31T10:00:00+01:00"`)}).Until
+	if !until.Equal(time.Date(2030, 1, 31, 9, 0, 0, 0, time.UTC)) {
+		t.Errorf("waits until %s", until)
+	}
+	for _, bad := range []string{"-1", "1e300", "1e999", `"5"`, "null"} {
+		startFails(t, `type: core.delay, inputs: {delayMs: "${a}"}`, variables{"a": plain(bad)}, fault.Validation, "delayMs must be")
+	}
+}
+
+func TestPredicates(t *testing.T) {
+	scope := variables{"a": plain(`{"n":9007199254740993,"s":"refund","list":[1,2],"zero":0}`)}
+	for predicate, want := range map[string]bool{
+		`path: n, op: gt, value: 9007199254740992`: true, `path: n, op: lte, value: 9007199254740992`: false,
+		`path: zero, op: gte, value: 0.0`: true, `path: s, op: lt, value: z`: true, `path: s, op: lt, value: 5`: false,
+		`path: list, op: eq, value: [1, 2]`: true, `path: gone, op: eq, value: null`: false, `path: gone, op: neq, value: 1`: true,
+		`path: s, op: in, value: [order, refund]`: true, `path: list, op: contains, value: 3`: false,
+		`path: s, op: starts-with, value: ref`: true, `path: s, op: ends-with, value: ref`: false, `path: s, op: regex, value: "^r.*d$"`: true,
+		`path: zero, op: exists`: true, `path: s.x, op: not-exists`: true, `path: zero, op: truthy`: false, `path: gone, op: falsy`: true, `op: truthy`: true,
+	} {
+		done := start[nodes.Done](t, `type: core.flow.if, inputs: {value: "${a}"}, config: {predicate: {`+predicate+`}}`, scope)
+		if got := done.Outputs["matched"].Text(); got != fmt.Sprint(want) {
+			t.Errorf("%s: %s", predicate, got)
+		}
+	}
+}
+
+func TestBranches(t *testing.T) {
+	const check, route = `type: core.flow.if, config: {condition: a > 500}`, `type: core.flow.switch, config: {value: "${a}", cases: {eu: europe, 7: seven}}`
+	outputs := func(node string, a string) []byte {
+		return start[nodes.Done](t, node, variables{"a": plain(a)}).Outputs.Object().Logged()
+	}
+	wantJSON(t, outputs(check, "501"), `{"branch":"then","matched":true}`)
+	wantJSON(t, outputs(check, "500"), `{"branch":"else","matched":false}`)
+	wantJSON(t, outputs(route, `"eu"`), `{"label":"europe","matched":true,"value":"eu"}`)
+	wantJSON(t, outputs(route, `7`), `{"label":"seven","matched":true,"value":7}`)
+	wantJSON(t, outputs(route, `"us"`), `{"label":"default","matched":false,"value":"us"}`)
+	startFails(t, `type: core.flow.if, config: {condition: a}`, variables{"a": plain(`"no"`)}, fault.Validation, "true or false")
+
+	for _, node := range []string{check, route} {
+		for name, v := range start[nodes.Done](t, node, variables{"a": sensitive("7")}).Outputs {
+			if !v.IsSensitive() {
+				t.Errorf("%s: %s tells of a sensitive value", node, name)
+			}
+		}
+	}
+}
+
+func TestSubWorkflowMapsInputs(t *testing.T) {
+	call := start[nodes.Call](t, `type: core.subWorkflow, inputs: {fixed: 1}, config: {workflowId: w, inputMapping: {x: a, z: b}, onChildFailure: absorb}`,
+		variables{"a": sensitive(`"pin"`)})
+	wantJSON(t, call.Inputs.Object().Logged(), `{"fixed":1,"x":"[REDACTED]"}`)
+	if call.WorkflowID != "w" || !slices.Equal(call.Unset, []string{"z"}) || !call.AbsorbFailure || !call.PropagateCancel {
+		t.Errorf("got %+v", call)
+	}
+}
+
+func TestApprovalGate(t *testing.T) {
+	bare := start[nodes.Ask](t, `type: core.approvalGate, config: {onTimeout: approve, approversList: []}`, nil).Request
+	wantJSON(t, bare.Data.Real, `{"title":"n","artifactId":"n","artifactType":"approval","actions":["accept","reject"],"approversList":[]}`)
+	if bare.Policy.Restricted() || bare.Timeout != 0 {
+		t.Errorf("got %+v", bare)
+	}
+
+	full := start[nodes.Ask](t, `type: core.approvalGate, config: {title: "Pay ${b}", artifactData: {card: "${b}", by: "${a}"},
+      approversList: [eve, "${a}"], approverGroupRefs: finance, excludeApprovers: "${a[0]}", requiredApprovals: "${size(a)}", rejectionPolicy: majority,
+      forbidSelfApproval: true, profile: openwop-interrupt-auth-required, timeout: 1d, reminders: [12h, "${size(a)}h", "${size(a)}d"]}`,
+		variables{"a": plain(`["bob","ada"]`), "b": sensitive(`"4111"`)}).Request
+	wantJSON(t, full.Data.Logged(), `{"title":"Pay [REDACTED]","artifactId":"n","artifactType":"approval","actions":["accept","reject"],
+		"artifactData":{"card":"[REDACTED]","by":["bob","ada"]},"approversList":["ada","bob","eve"],"approverGroupRefs":["finance"],
+		"requiredApprovals":2,"rejectionPolicy":"majority"}`)
+	want := interrupt.Policy{
+		Approvers: []string{"ada", "bob", "eve"}, Groups: []string{"finance"}, Exclude: []string{"bob"},
+		Required: 2, Majority: true, ForbidSelf: true, RequireAuth: true,
+	}
+	if !reflect.DeepEqual(full.Policy, want) || full.Timeout != 24*time.Hour || !slices.Equal(full.Reminders, []time.Duration{2 * time.Hour, 12 * time.Hour}) {
+		t.Errorf("got %+v", full)
+	}
+}
+
+func TestRunDataCannotOpenAGateToAnyone(t *testing.T) {
+	for _, key := range []string{"approversList", "approverGroupRefs", "approverRoleRefs", "excludeApprovers"} {
+		node := `type: core.approvalGate, config: {` + key + `: "${a}"}`
+		for _, empty := range []string{`[]`, `[[]]`} {
+			startFails(t, node, variables{"a": plain(empty)}, fault.Validation, key+" came out empty")
+		}
+		for _, bad := range []string{`""`, `" "`, `null`, `[null]`, `{}`, `7`} {
+			startFails(t, node, variables{"a": plain(bad)}, fault.Validation, key+" must be a name")
+		}
+	}
+	restricted := start[nodes.Ask](t, `type: core.approvalGate, config: {approversList: [ada], excludeApprovers: "${a}"}`, variables{"a": plain(`[]`)})
+	if !restricted.Request.Policy.Restricted() {
+		t.Error("the gate is open")
+	}
+	startFails(t, `type: core.approvalGate, config: {approversList: [ada], excludeApprovers: "${a}"}`,
+		variables{"a": plain(`"ada"`)}, fault.Validation, "can never pass")
+}
+
+func TestOtherInterruptsKeepTheProtocolsShapeWhenMasked(t *testing.T) {
+	scope := variables{"a": plain(`"order 7"`), "b": sensitive(`{"card":"4111"}`)}
+	for node, want := range map[string]string{
+		`type: core.clarificationGate, config: {questions: [{id: q, question: "Why ${a}?", schema: {type: string}}]}`: `{"questions":[{"id":"q","question":"Why order 7?","schema":{"type":"string"}}]}`,
+		`type: core.interrupt, config: {kind: external-event, data: {eventType: paid}}`:                               `{"eventType":"paid","correlation":{}}`,
+		`type: core.interrupt, config: {kind: external-event, data: {eventType: paid, correlation: "${b}"}}`:          `{"eventType":"paid","correlation":{"card":"[REDACTED]"}}`,
+		`type: core.interrupt, config: {kind: custom, data: {customKind: sign, payload: ["${a}", "${b}"]}}`:           `{"customKind":"sign","payload":["order 7","[REDACTED]"]}`,
+		`type: core.approvalGate, config: {title: t, approversList: "${b.card}"}`:                                     `{"title":"t","artifactId":"n","artifactType":"approval","actions":["accept","reject"],"approversList":["[REDACTED]"]}`,
+	} {
+		wantJSON(t, start[nodes.Ask](t, node, scope).Request.Data.Logged(), want)
+	}
+}
