@@ -70,7 +70,9 @@ type check struct {
 // Checks that wait on the host's timers come first, so the rest fill the wait.
 func phases() [][]check {
 	return [][]check{
-		slices.Concat(egressChecks, authChecks, discoveryChecks, requestChecks),
+		slices.Concat(streamChecks, deliveryChecks, callbackChecks, signingChecks, webhookChecks, egressChecks,
+			approvalChecks, interruptChecks, replayChecks, controlChecks, runChecks, eventChecks, graphChecks,
+			idempotencyChecks, recordChecks, authChecks, discoveryChecks, requestChecks),
 		loadChecks,
 		wireChecks,
 	}

@@ -1,0 +1,123 @@
+package conformance
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+)
+
+var deliveryChecks = []check{
+	{"delivery.dead-letters", "webhooks.deadLetter", "A delivery that runs out of attempts is dead-lettered with no content, and paged newest first until its subscription goes.", func(p *probe) {
+		longest := time.Duration(p.advertised("webhooks.retryPolicy.maxElapsedMs").int()) * time.Millisecond
+		p.blockedUnless(longest <= p.RetryWait, "the host retries for %s, and the runner waits %s", longest, p.RetryWait)
+		in := p.inbox(failFirst(math.MaxInt, http.StatusInternalServerError))
+		s, other := in.subscribe("run.started run.completed"), in.subscribe("run.failed")
+		other.deadLetters("").want(http.StatusOK).at("deliveries").is(`[]`)
+		r := p.start("noop", in.tags())
+
+		var letters value
+		p.within(p.RetryWait+quietPeriod, func() bool {
+			letters = s.deadLetters("").want(http.StatusOK).fits("deadLetters").at("deliveries")
+			return len(letters.list()) >= 2
+		})
+		letters.is(`[%s,%[1]s]`, fmt.Sprintf(`{"webhookId":%q,"runId":%q,"reason":"retries_exhausted"}`, s.id, r.id))
+		retention := time.Duration(p.advertised("webhooks.deadLetter.retentionDays").int()) * 24 * time.Hour
+		for _, letter := range letters.list() {
+			made := len(in.where(func(d delivery) bool { return d.json().at("event.eventId").str() == letter.at("eventId").str() }))
+			letter.at("attempts").is(`%d`, made)
+			letter.require(min(2, p.maxAttempts()) <= made && made <= p.maxAttempts(), "follows %d attempts, outside the retry policy", made)
+			kept := letter.at("expiresAt").time().Sub(letter.at("deadLetteredAt").time())
+			letter.require((kept-retention).Abs() <= time.Second, "is kept for %s, want retentionDays", kept)
+		}
+		newest, oldest := letters.list()[0], letters.list()[1]
+		letters.require(!newest.at("deadLetteredAt").time().Before(oldest.at("deadLetteredAt").time()), "is not newest first")
+
+		cursor := "?cursor=" + url.QueryEscape(s.deadLetters("?limit=1").accepted().is(`{"deliveries":[%s]}`, newest).at("nextCursor").present().str())
+		s.deadLetters(cursor).accepted().at("deliveries").is(`[%s]`, oldest)
+		s.deadLetters("?limit=1000").want(http.StatusOK)
+		other.deadLetters(cursor).invalid()
+		s.remove().want(http.StatusNoContent)
+		s.deadLetters("").refused("not_found")
+	}},
+	{"delivery.unregister-stops", "webhooks", "After the 204 of an unregister no attempt starts, scheduled retries included.", func(p *probe) {
+		p.appliesIf(p.maxAttempts() > 1, "the host makes one attempt")
+		in := p.inbox(failFirst(math.MaxInt, http.StatusInternalServerError))
+		removed, control := in.subscribe("run.started"), in.subscribe("run.started")
+		p.start("noop", in.tags())
+		in.await(1, removed.sent)
+		removed.remove().want(http.StatusNoContent)
+		// An attempt already under way may finish. The control shows that retries were still due after it.
+		settled := time.Now().Add(5 * time.Second)
+		late := func(s subscription) func(delivery) bool {
+			return func(d delivery) bool { return s.sent(d) && d.at.After(settled) }
+		}
+		p.within(p.RetryWait, func() bool { return len(in.where(late(control))) > 0 || len(in.where(control.sent)) >= p.maxAttempts() })
+		p.blockedUnless(len(in.where(late(control))) > 0, "the host's schedule has no retry between 5 s and %s after an unregister", p.RetryWait)
+		in.neverGets("an attempt for a removed subscription", late(removed))
+	}},
+	{"delivery.retries", "webhooks", "A failed delivery is retried whatever the status, with growing gaps under exponential backoff.", func(p *probe) {
+		failures := min(2, p.maxAttempts()-1)
+		p.appliesIf(failures > 0, "the host makes one attempt")
+		inboxes := []*inbox{p.inbox(failFirst(failures, http.StatusInternalServerError)), p.inbox(failFirst(failures, http.StatusGone))}
+		for _, in := range inboxes {
+			in.subscribe("run.completed")
+			p.start("noop", in.tags())
+		}
+		for _, in := range inboxes {
+			got := in.await(failures+1, anything)
+			got[failures].json().sameAs(got[0].json())
+			if failures == 2 && p.advertised("webhooks.retryPolicy.backoff").str() == "exponential" {
+				first, second := got[1].at.Sub(got[0].at), got[2].at.Sub(got[1].at)
+				got[2].require(second >= first*5/4, "the gaps between attempts are %s, then %s", first, second)
+			}
+		}
+	}},
+	{"delivery.no-redirect", "webhooks", "A redirect is a failure like any other: it is retried, and never followed.", func(p *probe) {
+		target := p.inbox(acknowledge)
+		in := p.inbox(redirectTo(target))
+		in.subscribe("run.completed")
+		p.start("noop", in.tags())
+		in.await(min(2, p.maxAttempts()), anything)
+		target.neverGets("a redirected delivery", anything)
+	}},
+	{"delivery.no-head-of-line", "webhooks", "Eight hanging subscriptions do not hold up a ninth, even on the same URL.", func(p *probe) {
+		var hanging, hangingAtNinth atomic.Int32
+		released := make(chan struct{})
+		p.undo = append(p.undo, func() { close(released) })
+		in := p.inbox(func(w http.ResponseWriter, r *http.Request, d delivery) {
+			if d.json().at("event.type").str() == "run.completed" {
+				hangingAtNinth.CompareAndSwap(0, hanging.Load()+1)
+			} else {
+				hanging.Add(1)
+				defer hanging.Add(-1)
+				select {
+				case <-released:
+				case <-r.Context().Done():
+				}
+			}
+			acknowledge(w, r, d)
+		})
+		for range 8 {
+			in.subscribe("run.started")
+		}
+		in.subscribe("run.completed")
+		p.start("delay", delay(2000), in.tags())
+		p.require(p.within(p.Wait+2*time.Second, func() bool { return hangingAtNinth.Load() > 0 }), "the ninth subscription got nothing")
+		p.require(hangingAtNinth.Load() > 8, "only %d attempts were open at once, want 9", hangingAtNinth.Load())
+	}},
+}
+
+// maxAttempts is the advertised number of attempts, and unbounded if there is none.
+func (p *probe) maxAttempts() int {
+	if attempts := p.advertised("webhooks.retryPolicy.maxAttempts"); attempts.exists() {
+		return attempts.int()
+	}
+	return math.MaxInt
+}
+
+func (s subscription) deadLetters(query string) reply {
+	return s.p.get(s.path() + "/dead-letters" + query)
+}
