@@ -1,5 +1,7 @@
 package approvers
 
+import "github.com/wophost/wophost/internal/auth"
+
 // Identity is one person as far as the host can tell, whichever credential they came with.
 type Identity struct {
 	// ID is an API key's subject or a record's id. A login that no record names has none.
@@ -7,9 +9,6 @@ type Identity struct {
 	// Login is the person's OIDC subject, when it is known.
 	Login string `json:"login,omitempty"`
 }
-
-// LoginPrefix spells a login where a person's id is expected.
-const LoginPrefix = "oidc:"
 
 // Same reports whether both are known to be one person.
 func (i Identity) Same(other Identity) bool {
@@ -25,7 +24,7 @@ func (i Identity) Distinct(other Identity) bool {
 // String is the name that votes and the audit log show. It is empty for nobody.
 func (i Identity) String() string {
 	if i.ID == "" && i.Login != "" {
-		return LoginPrefix + i.Login
+		return auth.LoginPrefix + i.Login
 	}
 	return i.ID
 }

@@ -82,7 +82,7 @@ func (g *Gate) Payload() (jsontext.Value, error) {
 type Actor struct {
 	Principal *auth.Principal
 	Token     *Claims
-	// Surface is the way in, for the audit log: api, token, page or console.
+	// Surface is the way in, for the audit log. It defaults to the Principal's.
 	Surface string
 }
 

@@ -22,6 +22,9 @@ const (
 	maxSubjectRunes = 150
 )
 
+// ErrNoSuchRecipient means that the relay knows the address to be bad, so trying again is no use.
+var ErrNoSuchRecipient = errors.New("the recipient does not exist")
+
 // Options say how to reach the relay.
 type Options struct {
 	// URL is smtps://user:password@host:465 for TLS from the first byte, or
@@ -80,7 +83,13 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 	}
 	// Once the relay has taken the message, a failed goodbye must not cause a second copy.
 	defer func() { _ = client.CloseWithSMTPClient(session) }()
-	if err := client.SendWithSMTPClient(session, s.compose(message)); err != nil {
+	err = client.SendWithSMTPClient(session, s.compose(message))
+	// Other permanent refusals, such as "relaying denied", last only until the operator mends a setting.
+	if refusal, ok := errors.AsType[*gomail.SendError](err); ok &&
+		refusal.Reason == gomail.ErrSMTPRcptTo && strings.HasPrefix(refusal.EnhancedStatusCode(), "5.1.") {
+		return fmt.Errorf("%w: %w", ErrNoSuchRecipient, err)
+	}
+	if err != nil {
 		return fmt.Errorf("send through the SMTP relay: %w", err)
 	}
 	return nil

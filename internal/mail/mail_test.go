@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"io"
 	"net"
 	"net/http/httptest"
@@ -101,8 +102,11 @@ func TestFailuresAreErrorsWithoutThePassword(t *testing.T) {
 	}
 	server.Refuse(1)
 	s := sender(t, server.URL, nil)
-	if err := s.Send(t.Context(), hello); err == nil {
-		t.Error("a 451 passed for success")
+	if err := s.Send(t.Context(), hello); err == nil || errors.Is(err, ErrNoSuchRecipient) {
+		t.Errorf("a 451: %v", err)
+	}
+	if err := s.Send(t.Context(), Message{To: "ana@example.invalid"}); !errors.Is(err, ErrNoSuchRecipient) {
+		t.Errorf("an unknown recipient: %v", err)
 	}
 	if err := s.Send(t.Context(), Message{To: "ana@example.com\r\nRCPT TO:<eve@example.com>"}); err == nil {
 		t.Error("a recipient with a line break was accepted")

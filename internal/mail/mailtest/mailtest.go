@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ type Options struct {
 	Login *url.Userinfo
 }
 
-// Server is a running SMTP server.
+// Server is a running SMTP server. It knows no address that ends in .invalid.
 type Server struct {
 	// URL is the value for --smtp-url.
 	URL string
@@ -176,6 +177,9 @@ func (s *session) Mail(from string, _ *smtp.MailOptions) error {
 }
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
+	if strings.HasSuffix(to, ".invalid") {
+		return &smtp.SMTPError{Code: 550, EnhancedCode: smtp.EnhancedCode{5, 1, 1}, Message: "no such user"}
+	}
 	s.message.To = append(s.message.To, to)
 	return nil
 }

@@ -1,0 +1,35 @@
+id: approval
+name: Ask for approval
+version: "1"
+description: >-
+  Asks the tenant's approvers group for a decision that the asker cannot make.
+  The run also completes on an edit or a refine, so read the outcome from /approvals.
+variables:
+  - name: title
+    type: string
+    required: true
+    description: What the approver is asked, in one line.
+  - name: description
+    type: string
+    defaultValue: ""
+    description: More that the approver should know.
+  - name: artifact
+    type: object
+    defaultValue: {}
+    description: What is to be approved. The approver may edit it.
+  - name: timeout
+    type: string
+    defaultValue: 24h
+    description: How long to wait before rejecting, such as 90s, 2h or 3d.
+nodes:
+  - id: gate
+    typeId: core.approvalGate
+    name: Approval
+    config:
+      title: ${title}
+      description: ${description}
+      artifactData: ${artifact}
+      actions: [accept, reject, edit-accept, refine]
+      approverGroupRefs: [approvers]
+      forbidSelfApproval: true
+      timeout: ${timeout}

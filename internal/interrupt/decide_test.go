@@ -1,0 +1,222 @@
+package interrupt
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"pgregory.net/rapid"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+func TestActions(t *testing.T) {
+	f := newFixture(t)
+	for _, test := range []struct {
+		value            string
+		outcome          Outcome
+		action, decision string
+		feedback         string
+		artifact         string
+	}{
+		{`{"action":"accept","voter":"boss","decidedBy":"boss"}`, Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
+		{`{"action":"reject","feedback":"too much"}`, Rejected, "reject", "rejected", "too much", `{"amount":9007199254740993}`},
+		{`{"action":"refine","refineFeedback":{"scope":"whole","text":"less"}}`, SentBack, "refine", "", "less", `{"amount":9007199254740993}`},
+		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740995}}`, Edited, "edit-accept", "granted", "", `{"amount":9007199254740995}`},
+		{`{"action":"edit-accept","editedArtifactData":null}`, Edited, "edit-accept", "granted", "", `null`},
+	} {
+		g := f.open(approval(Policy{}))
+		verdict := f.vote(g, as(key("ana")), test.value, test.outcome)
+		r, view := verdict.Resolution, f.view(g)
+		if r.Action != test.action || r.Decision != test.decision || r.Granted() != (test.decision == "granted") ||
+			r.ResolvedBy.ID != "ana" || string(r.ResumeValue) != test.value || string(verdict.ResumeValue.Real) != test.value {
+			t.Errorf("%s resolved as %s", test.value, must(json.Marshal(r)))
+		}
+		if view.Feedback != test.feedback || string(view.Artifact) != test.artifact || view.ClosedAt == "" || view.Votes[0].Voter != "ana" ||
+			(view.RefineFeedback != nil) != (test.outcome == SentBack) {
+			t.Errorf("%s reads as %s", test.value, must(json.Marshal(view)))
+		}
+	}
+}
+
+func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
+	f := newFixture(t)
+	g := f.open(approval(Policy{}))
+	for _, value := range []string{
+		``, `null`, `"accept"`, `{}`, `{"action":"timeout"}`, `{"action":"Accept"}`, `{"action":1}`, `{"action":"reject","action":"accept"}`,
+		`{"action":"accept","feedback":5}`, `{"action":"edit-accept"}`, `{"action":"refine"}`,
+		`{"action":"refine","refineFeedback":{"scope":"all"}}`, `{"action":"refine","refineFeedback":{"scope":"whole","more":1}}`,
+		`{"action":"refine","refineFeedback":{"scope":"whole","text":null}}`,
+		`{"action":"accept","feedback":"` + strings.Repeat("x", maxCommentBytes+1) + `"}`,
+	} {
+		f.refuse(g, as(key("ana")), value, fault.Validation)
+	}
+	if view := f.view(g); view.Outcome != Pending || len(view.Votes) != 0 {
+		t.Errorf("the gate changed: %+v", view)
+	}
+}
+
+func TestLoopbackWithdrawsRefine(t *testing.T) {
+	f := newFixture(t)
+	g := f.open(must(approval(Policy{}).InLoop(2, 2, true)))
+	f.refuse(g, as(key("ana")), `{"action":"refine","refineFeedback":{"scope":"whole"}}`, fault.Validation)
+	if got := *f.view(g).Loopback; got != (Round{Round: 2, MaxIterations: 2, Exhausted: true}) {
+		t.Errorf("loopback is %+v", got)
+	}
+}
+
+func TestResumeSchema(t *testing.T) {
+	f := newFixture(t)
+	request := approval(Policy{})
+	request.ResumeSchema = []byte(`{"required":["ticket"],"properties":{"action":{},"ticket":{"type":"integer"}},"additionalProperties":false}`)
+	g := f.open(request)
+	f.refuse(g, as(key("ana")), accept, fault.Validation)
+	f.vote(g, as(key("ana")), `{"action":"ask","question":"Which ticket?"}`, Pending)
+	f.vote(g, as(key("ana")), `{"action":"accept","ticket":7,"revision":0}`, Approved)
+
+	g = f.open(Request{Kind: ExternalEvent, Data: expr.Plain([]byte(`{"eventType":"paid","correlation":{}}`)), ResumeSchema: []byte(`{"type":"integer"}`)})
+	f.refuse(g, as(service("billing")), `"seven"`, fault.Validation)
+	f.vote(g, as(service("billing")), `9007199254740993`, Answered)
+	if got := f.view(g); string(got.Answer) != `9007199254740993` || got.Title != "paid" {
+		t.Errorf("read %+v", got)
+	}
+}
+
+func TestClarification(t *testing.T) {
+	f := newFixture(t)
+	g := f.open(Request{Kind: Clarification, Data: expr.Plain([]byte(
+		`{"questions":[{"id":"colour","question":"Which?"},{"id":"n","question":"How many?","schema":{"type":"integer"}}]}`))})
+	for _, value := range []string{
+		accept, `{"answers":[]}`, `{"answers":[{"id":"size","answer":1}]}`, `{"answers":[{"id":"n","answer":"two"}]}`,
+		`{"answers":[{"id":"n"}]}`, `{"answers":[{"id":"n","answer":1},{"id":"n","answer":2}]}`,
+	} {
+		f.refuse(g, f.link(g, ""), value, fault.Validation)
+	}
+	r := f.vote(g, f.link(g, ""), `{"answers":[{"id":"colour","answer":"blue"},{"id":"n","answer":2}]}`, Answered).Resolution
+	if r.Action != "" || r.ResolvedBy != nil || !r.Granted() {
+		t.Errorf("resolved as %+v", r)
+	}
+}
+
+func TestEditClearsEarlierVotes(t *testing.T) {
+	f := newFixture(t)
+	g := f.open(approval(Policy{Required: 2}))
+	token := f.token(g, "")
+	f.vote(g, as(key("ana")), accept, Pending)
+	f.vote(g, as(key("ben")), `{"action":"edit-accept","editedArtifactData":{"amount":5}}`, Pending)
+	if view := f.view(g); view.Accepts != 1 || view.Revision != 1 || string(view.Artifact) != `{"amount":5}` {
+		t.Errorf("after the edit: %+v", view)
+	}
+	if asked := must(f.Inspect(t.Context(), token)); !strings.Contains(string(asked), `"artifactData":{"amount":5}`) {
+		t.Errorf("inspection shows %s", asked)
+	}
+	f.refuse(g, as(key("cy")), `{"action":"accept","revision":0}`, fault.VersionConflict)
+	verdict := f.vote(g, as(key("ana")), `{"action":"accept","revision":1}`, Edited)
+	if got, want := string(verdict.ResumeValue.Real), `{"action":"edit-accept","editedArtifactData":{"amount":5},"revision":1}`; got != want {
+		t.Errorf("later nodes see %s, want %s", got, want)
+	}
+}
+
+func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
+	f := newFixture(t)
+	request := approval(Policy{Required: 2})
+	request.Data = approvalData(expr.Values{"amount": expr.Plain([]byte(`9`)), "iban": expr.Sensitive([]byte(`"DE-SECRET"`))}.Object()).Object()
+	g := f.open(request)
+	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
+	verdict := f.vote(g, as(key("ben")), accept, Edited)
+	if !strings.Contains(string(verdict.ResumeValue.Real), `{"amount":5,"iban":"DE-SECRET"}`) {
+		t.Errorf("later nodes see %s", verdict.ResumeValue.Real)
+	}
+	var summary, progress, result, event []byte
+	f.check(f.db.QueryRow(t.Context(), `SELECT summary, progress, result, event FROM interrupts`).Scan(&summary, &progress, &result, &event))
+	public := fmt.Sprintf("%s", [][]byte{summary, progress, result, event, must(json.Marshal(verdict.Resolution)), verdict.ResumeValue.Logged()})
+	if strings.Contains(public, "SECRET") {
+		t.Errorf("leaked in %s", public)
+	}
+}
+
+func TestResponsesAreBoundedButADecisionAlwaysGetsThrough(t *testing.T) {
+	f := newFixture(t)
+	g := f.open(approval(Policy{Required: 2}))
+	for i := range maxTurnsEach {
+		f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, i), Pending)
+	}
+	f.refuse(g, as(key("ana")), accept, fault.Validation)
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, maxTurnsEach-1), Pending)
+	for i := range maxAsks {
+		f.vote(g, as(key(fmt.Sprint("asker", i))), `{"action":"ask"}`, Pending)
+	}
+	f.refuse(g, as(key("ben")), `{"action":"ask"}`, fault.Validation)
+	for i := range maxEdits {
+		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":%d}`, i), Pending)
+	}
+	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":0}`, fault.Validation)
+	f.vote(g, as(key("ana")), accept, Edited)
+}
+
+func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
+	f := newFixture(t)
+	request := approval(Policy{Required: 2})
+	request.Timeout, request.Reminders = time.Hour, []time.Duration{time.Minute}
+	g := f.open(request)
+	f.vote(g, as(key("ana")), `{"action":"accept","feedback":"fine"}`, Pending)
+	f.clock.Advance(time.Hour)
+	f.refuse(g, as(key("ben")), accept, fault.InterruptAlreadyResolved)
+	timeout := TimedOut(Approval)
+	f.close(g, &timeout)
+	if view := f.view(g); view.Outcome != Lapsed || view.Feedback != "" || !timeout.Rejected() {
+		t.Errorf("read %+v", view)
+	}
+	var trail []string
+	for _, entry := range must(f.audit.List(t.Context(), "acme", "", 0)).Entries {
+		trail = append(trail, strings.Join([]string{entry.Actor, entry.Action, entry.Surface}, " "))
+	}
+	if got, want := strings.Join(trail, ","), "host interrupt.timeout ,ana vote api"; got != want {
+		t.Errorf("the audit trail is %q, want %q", got, want)
+	}
+}
+
+// The model is the protocol's own sentence: one vote a person, the latest counting.
+func TestQuorumAgreesWithAModel(t *testing.T) {
+	f := newFixture(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		policy := Policy{Required: rapid.IntRange(1, 4).Draw(rt, "required"), Majority: rapid.Bool().Draw(rt, "majority")}
+		g := &Gate{RunID: ids.New("acme", f.db.NewKey()), ID: ids.New("acme", f.db.NewKey()), Request: approval(policy)}
+		latest := map[string]string{}
+		for range maxEdits {
+			person := rapid.SampledFrom([]string{"ana", "ben", "cy", "di", "ed"}).Draw(rt, "person")
+			action := rapid.SampledFrom([]string{"accept", "accept", "reject", "edit-accept", "ask"}).Draw(rt, "action")
+			before := string(must(json.Marshal(g, json.Deterministic(true))))
+			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), fmt.Appendf(nil, `{"action":%q,"editedArtifactData":1}`, action))
+			if err != nil || string(must(json.Marshal(g, json.Deterministic(true)))) != before {
+				rt.Fatalf("Decide failed or changed its argument: %v", err)
+			}
+			switch action {
+			case "edit-accept":
+				latest = map[string]string{person: "accept"}
+			case "accept", "reject":
+				latest[person] = action
+			}
+			count := map[string]int{}
+			for _, vote := range latest {
+				count[vote]++
+			}
+			granted := count["accept"] >= policy.Required
+			rejected := policy.Majority && 2*count["reject"] > policy.Required || !policy.Majority && count["reject"] > 0
+			r := verdict.Resolution
+			if (r != nil && r.Granted()) != granted || (r != nil && r.Rejected()) != rejected {
+				rt.Fatalf("%v under %+v resolved as %+v", latest, policy, r)
+			}
+			if r != nil {
+				return
+			}
+			g = cmp.Or(verdict.Gate, g)
+		}
+	})
+}

@@ -1,0 +1,74 @@
+package interrupt
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/mail"
+	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/webhooks"
+)
+
+// DefaultTokenTTL is how long a token lives unless Options say otherwise.
+const DefaultTokenTTL = 30 * time.Minute
+
+// Options configure a Service.
+type Options struct {
+	DB        *store.DB
+	Key       *seal.Key
+	Audit     *audit.Log
+	Approvers *approvers.Directory
+	Webhooks  *webhooks.Service
+	// Mail is nil when the host sends no email.
+	Mail *mail.Sender
+	// PublicURL is the base of every link, path prefix included.
+	PublicURL string
+	TokenTTL  time.Duration
+}
+
+// Service is safe for concurrent use. It is the webhooks.Composer and the webhooks.Mailer of a host.
+type Service struct {
+	db        *store.DB
+	key       *seal.Key
+	audit     *audit.Log
+	people    *approvers.Directory
+	outbox    *webhooks.Service
+	mail      *mail.Sender
+	publicURL string
+	tokenTTL  time.Duration
+	keyring   *store.Cache[struct{}, []tokenKey]
+}
+
+// New returns a Service.
+func New(options Options) *Service {
+	s := &Service{
+		db:        options.DB,
+		key:       options.Key,
+		audit:     options.Audit,
+		people:    options.Approvers,
+		outbox:    options.Webhooks,
+		mail:      options.Mail,
+		publicURL: strings.TrimSuffix(options.PublicURL, "/"),
+		tokenTTL:  cmp.Or(options.TokenTTL, DefaultTokenTTL),
+	}
+	s.keyring = store.NewCache(s.db, 1, func(ctx context.Context, _ struct{}) ([]tokenKey, error) {
+		return loadTokenKeys(ctx, s.db, s.key)
+	})
+	return s
+}
+
+// Stats are the figures that metrics publish.
+type Stats struct {
+	Open int64
+}
+
+// Stats counts the open interrupts of every tenant.
+func (s *Service) Stats(ctx context.Context) (stats Stats, err error) {
+	err = s.db.QueryRow(ctx, `SELECT count(*) FROM interrupts WHERE outcome = 'pending'`).Scan(&stats.Open)
+	return stats, err
+}
