@@ -11,6 +11,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/wophost/wophost/internal/pattern"
 )
 
 const (
@@ -88,7 +90,7 @@ func listLength(v ref.Val) uint64 {
 var products = map[string]func(args []ref.Val) uint64{
 	"indexOf":     searchSteps,
 	"lastIndexOf": searchSteps,
-	"matches":     searchSteps,
+	"matches":     matchSteps,
 	"replace": func(args []ref.Val) uint64 {
 		return (textLength(args[0]) + 1) / max(textLength(args[1]), 1) * textLength(args[2]) / bytesPerStep
 	},
@@ -102,6 +104,17 @@ var products = map[string]func(args []ref.Val) uint64{
 
 func searchSteps(args []ref.Val) uint64 {
 	return textLength(args[0]) * textLength(args[1]) / bytesPerStep
+}
+
+// matchSteps counts compiling the pattern, which CEL does on every call.
+func matchSteps(args []ref.Val) uint64 {
+	source, _ := args[1].(types.String)
+	size, err := pattern.Size(string(source))
+	if errors.Is(err, pattern.ErrTooLarge) {
+		return costLimit + 1
+	}
+	const compileSteps = 50
+	return compileSteps + uint64(size)*(1+textLength(args[0])/bytesPerStep)
 }
 
 type meter struct{}

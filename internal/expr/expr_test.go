@@ -83,7 +83,10 @@ func TestExpressions(t *testing.T) {
 		`"%.2f".format([rate])`:                         `"1.10"`,
 		`base64.encode(bytes(type))`:                    `"cmVmdW5k"`,
 		`type.matches("^re") && type.indexOf("f") == 2`: `true`,
-		`[type, type.replace("re", "")].join("/") + ["!"].join()`: `"refund/fund!"`,
+		`[type, type.replace("re", "")].join("/") + ["!"].join()`:  `"refund/fund!"`,
+		`order.?z.optMap(z, z + 1).orValue(0)`:                     `2`,
+		`order.a.items.sortBy(i, -i.price)[0].price`:               `4`,
+		`[amount, rate, 3].sort()`:                                 `[1.1,3,750]`,
 		`[1, 1, 2].distinct()`:                                     `[1,2]`,
 		`timestamp("2026-01-01T00:00:00Z") + duration("36h")`:      `"2026-01-02T12:00:00Z"`,
 		`lists.range(20000).map(i, i * 2).filter(i, i > 5).size()`: `19997`,
@@ -103,7 +106,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		`amount = 1`:               "unexpected",
 		`lenght(list)`:             "there is no function lenght",
 		`size(1, 2)`:               "no matching overload",
-		`name.matches("(")`:        "invalid matches argument",
+		`name.matches("(")`:        "missing closing )",
 		`nodes[type]`:              "must be followed by a name",
 		`unset + 1`:                "unset has no value",
 		`order.a.nope`:             "order.a.nope has no value",
@@ -129,11 +132,14 @@ func TestWorkIsBounded(t *testing.T) {
 	for _, source := range []string{
 		`lists.range(5000).map(a, lists.range(5000).map(b, a * b))`,
 		`[lists.range(2000)].all(l, l.all(a, l.all(b, l.all(c, true))))`,
+		`optional.of(1)` + strings.Repeat(`.optMap(x, {"a": x, "b": x, "c": {x == x: 1}.size()})`, 25),
 		selfNested, selfNested + ` == [1]`, selfNested + `.flatten(20)`, `"%s".format([` + selfNested + `])`,
 		`[long]` + strings.Repeat(`.map(x, x + x)`, 20),
 		`[[1]]` + strings.Repeat(`.map(x, x + x)`, 25),
 		`long.replace("a", long)`, `long.indexOf(long.substring(250000) + "b")`, `long.split("").join(long)`,
-		`lists.range(90000).distinct()`, `long + long + long`, `lists.range(90000).map(i, size(long))`,
+		`lists.range(90000).distinct()`, `long + long + long`,
+		`long.matches("a{1,900}b")`, `"a".matches(lists.range(9).map(i, "a{1000}").join())`,
+		`lists.range(90000).map(i, size(long))`,
 	} {
 		if _, err := evaluate(source); err == nil || !strings.Contains(err.Error(), "1,000,000 steps") && !strings.Contains(err.Error(), "1 MiB") {
 			t.Errorf("%.60s: %v", source, err)

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -48,10 +49,11 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return v.ConvertToType(types.StringType) }))),
 		cel.Function(weighFunction, cel.Overload("weigh", []*cel.Type{anyType}, anyType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return v }))),
+		cel.Function(alignFunction, cel.Overload("align", []*cel.Type{anyType}, anyType, cel.UnaryBinding(align))),
 		cel.CrossTypeNumericComparisons(true),
 		cel.ParserExpressionSizeLimit(maxSourceLength),
 		cel.ParserRecursionLimit(maxNesting),
-		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 	)
 	for _, root := range roots {
 		options = append(options, cel.Variable(string(root), cel.DynType))
@@ -108,6 +110,27 @@ func sum(list ref.Val) ref.Val {
 		}
 	}
 	return total
+}
+
+// CEL sorts only lists of one type, so their keys pass through this function.
+const alignFunction = "@align"
+
+// align makes every number of a list a fraction if one of them is.
+func align(v ref.Val) ref.Val {
+	list, ok := v.(traits.Lister)
+	if !ok {
+		return v
+	}
+	items := elements(list)
+	if !slices.ContainsFunc(items, func(item ref.Val) bool { return item.Type() == types.DoubleType }) {
+		return v
+	}
+	for i, item := range items {
+		if isNumber(item) {
+			items[i] = item.ConvertToType(types.DoubleType)
+		}
+	}
+	return types.NewRefValList(types.DefaultTypeAdapter, items)
 }
 
 func isNumber(v ref.Val) bool {

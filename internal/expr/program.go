@@ -45,7 +45,9 @@ func (p *Program) compile() error {
 	tree := parsed.NativeRep()
 	onlyNames := isPlainPath(tree.Expr())
 	r := rewriter{env: env, factory: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
-	r.visit(tree.Expr())
+	if r.visit(tree.Expr()); r.err != nil {
+		return r.err
+	}
 	p.references = r.references
 	for _, reference := range p.references {
 		if len(reference.Path) == 0 && (reference.Root == Variables || reference.Root == Nodes) {

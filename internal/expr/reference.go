@@ -8,7 +8,10 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
+
+	"github.com/wophost/wophost/internal/pattern"
 )
 
 // Root is where a Reference starts.
@@ -48,6 +51,7 @@ type rewriter struct {
 	lastID     int64
 	bound      []string // the variables of enclosing comprehensions
 	references []Reference
+	err        error
 }
 
 func (r *rewriter) visit(e ast.Expr) {
@@ -71,6 +75,12 @@ func (r *rewriter) visit(e ast.Expr) {
 		loop := e.AsComprehension()
 		r.visit(loop.IterRange())
 		r.visit(loop.AccuInit())
+		// A variable's type could double with each loop in a chain, as in
+		// optMap(x, {x: x}), and checking types has no budget. So variables have none.
+		r.wrap(loop.IterRange(), overloads.TypeConvertDyn)
+		if start := loop.AccuInit(); start.Kind() != ast.LiteralKind && (start.Kind() != ast.ListKind || start.AsList().Size() > 0) {
+			r.wrap(start, overloads.TypeConvertDyn)
+		}
 		r.bound = append(r.bound, loop.IterVar(), loop.AccuVar())
 		r.visit(loop.LoopCondition())
 		r.visit(loop.LoopStep())
@@ -98,25 +108,35 @@ func (r *rewriter) visitCall(call ast.CallExpr) {
 			}
 		}
 		r.visit(operand)
-		if operand.Kind() != ast.LiteralKind && walksArguments(call.FunctionName()) && call.FunctionName() != "format" {
-			r.weigh(operand)
-		}
 	}
-	// A literal list stays as it is, for CEL checks it against the format string.
-	if last := len(operands) - 1; call.FunctionName() == "format" && last > 0 {
-		if operands[last].Kind() != ast.ListKind {
-			r.weigh(operands[last])
-		}
-		for _, element := range operands[last].AsList().Elements() {
-			r.weigh(element)
+	if len(operands) > 0 {
+		r.guardOperands(call.FunctionName(), operands)
+	}
+}
+
+func (r *rewriter) guardOperands(function string, operands []ast.Expr) {
+	switch last := operands[len(operands)-1]; {
+	case function == "matches" && r.err == nil:
+		source, _ := last.AsLiteral().(types.String)
+		_, r.err = pattern.Size(string(source))
+	case function == "sort" || function == "@sortByAssociatedKeys":
+		r.wrap(last, alignFunction)
+	case function == "format" && last.Kind() == ast.ListKind:
+		// The list stays a literal, which CEL checks against the format string.
+		operands = last.AsList().Elements()
+	}
+	for _, operand := range operands {
+		if operand.Kind() != ast.LiteralKind && walksArguments(function) {
+			r.wrap(operand, weighFunction)
 		}
 	}
 }
 
-func (r *rewriter) weigh(e ast.Expr) {
+// wrap turns e into function(e).
+func (r *rewriter) wrap(e ast.Expr, function string) {
 	inner := r.factory.NewUnspecifiedExpr(r.nextID())
 	inner.SetKindCase(e)
-	e.SetKindCase(r.factory.NewCall(0, weighFunction, inner))
+	e.SetKindCase(r.factory.NewCall(0, function, inner))
 }
 
 func (r *rewriter) nextID() int64 {

@@ -29,7 +29,40 @@ var secretPart = regexp.MustCompile(`^\s*secrets\.([A-Za-z_][A-Za-z0-9_-]*)\s*$`
 
 // CompileText compiles the expressions of a string.
 func CompileText(text string) (*Text, error) {
-	t := &Text{}
+	pieces, err := split(text)
+	if err != nil {
+		return nil, err
+	}
+	t := &Text{Parts: make([]Part, len(pieces))}
+	for i, p := range pieces {
+		if !p.isExpression {
+			t.Parts[i].Literal = p.text
+		} else if t.Parts[i], err = compilePart(p.text); err != nil {
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+// Measure says how many expressions CompileText would compile, and how long
+// they are together.
+func Measure(text string) (count, bytes int) {
+	pieces, _ := split(text) // nothing is compiled of a text that does not split
+	for _, p := range pieces {
+		if p.isExpression {
+			count, bytes = count+1, bytes+len(p.text)
+		}
+	}
+	return count, bytes
+}
+
+type piece struct {
+	text         string
+	isExpression bool
+}
+
+func split(text string) ([]piece, error) {
+	var pieces []piece
 	var literal strings.Builder
 	for {
 		before, after, found := strings.Cut(text, opening)
@@ -39,21 +72,17 @@ func CompileText(text string) (*Text, error) {
 			continue
 		}
 		if literal.WriteString(before); literal.Len() > 0 {
-			t.Parts = append(t.Parts, Part{Literal: literal.String()})
+			pieces = append(pieces, piece{text: literal.String()})
 			literal.Reset()
 		}
 		if !found {
-			return t, nil
+			return pieces, nil
 		}
 		end := closingBrace(after)
 		if end < 0 {
 			return nil, errors.New(`a ${ is never closed; write \${ to mean those two characters`)
 		}
-		part, err := compilePart(after[:end])
-		if err != nil {
-			return nil, err
-		}
-		t.Parts, text = append(t.Parts, part), after[end+1:]
+		pieces, text = append(pieces, piece{text: after[:end], isExpression: true}), after[end+1:]
 	}
 }
 

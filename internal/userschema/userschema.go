@@ -17,13 +17,16 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/wophost/wophost/internal/pattern"
 )
 
 const (
-	location     = "wophost:///schema.json"
-	maxBytes     = 64 << 10
-	maxCauses    = 3
-	maxCauseSize = 200
+	location        = "wophost:///schema.json"
+	maxBytes        = 64 << 10
+	maxPatternSteps = 25_000
+	maxCauses       = 3
+	maxCauseSize    = 200
 )
 
 // Schema is a compiled schema. It is safe for concurrent use.
@@ -45,6 +48,8 @@ func Compile(schema jsontext.Value) (*Schema, error) {
 	compiler.DefaultDraft(jsonschema.Draft2020)
 	// The library's default loader reads files; one with no schemes reads nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	patterns := &patternEngine{}
+	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, explainCompile(err)
 	}
@@ -52,10 +57,30 @@ func Compile(schema jsontext.Value) (*Schema, error) {
 	if err != nil {
 		return nil, explainCompile(err)
 	}
+	patterns.validating = true
 	if err := checkExpansion(compiled); err != nil {
 		return nil, err
 	}
 	return &Schema{compiled: compiled}, nil
+}
+
+// patternEngine limits the size of one schema's regular expressions together.
+type patternEngine struct {
+	spent int
+	// validating is set once the only patterns left are values of the format regex.
+	validating bool
+}
+
+func (e *patternEngine) compile(source string) (jsonschema.Regexp, error) {
+	// The library compiles each twice: to check the schema, and to keep.
+	if !e.validating && e.spent > 2*maxPatternSteps {
+		return nil, pattern.ErrTooLarge
+	}
+	compiled, size, err := pattern.Compile(source)
+	if !e.validating {
+		e.spent += size
+	}
+	return compiled, err
 }
 
 // Validate says where and why a value does not fit. It never quotes the value.
@@ -127,6 +152,9 @@ func describe(e *jsonschema.ValidationError) string {
 		cause = "must match the pattern " + k.Want
 	case *kind.Format:
 		cause = "must be a valid " + k.Want
+		if errors.Is(k.Err, pattern.ErrTooLarge) {
+			cause = k.Err.Error()
+		}
 	case *kind.Minimum:
 		cause = "must be at least " + decimal(k.Want)
 	case *kind.Maximum:

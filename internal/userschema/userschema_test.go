@@ -42,6 +42,7 @@ func TestCompileRefuses(t *testing.T) {
 		`{"$ref":"file://` + filepath.ToSlash(file) + `"}`:    "same schema",
 		`{"$schema":"file://` + filepath.ToSlash(file) + `"}`: "same schema",
 		`{"$ref":"other.json"}`:                               "same schema",
+		`{"pattern":"(abc){1000}"}`:                           "too large",
 		`{"type":"text"}`:                                     "not a valid JSON Schema: type",
 		`{"items":{"$ref":"#"}}`:                              "refers to itself",
 		`{"$ref":"#/$defs/d40","$defs":{` + fanOut + `}}`:     "10,000 parts",

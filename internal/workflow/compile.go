@@ -36,9 +36,9 @@ type compiler struct {
 	// edgeItems is parallel to wf.Edges.
 	edgeItems []*document.Item
 	// traits is parallel to wf.Nodes.
-	traits      []Traits
-	uses        []use
-	expressions int
+	traits                       []Traits
+	uses                         []use
+	expressions, expressionBytes int
 	// incomplete is set when a node or an edge was dropped or not understood,
 	// after which complaints about the graph and its data would mislead.
 	incomplete bool

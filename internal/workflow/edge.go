@@ -10,13 +10,13 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
 const (
 	defaultSourceOutput = "output"
 	defaultTargetInput  = "input"
-	maxPatternLength    = 1024
 )
 
 type condition struct {
@@ -129,9 +129,9 @@ func (c *compiler) buildTest(def *conditionDefinition) func(left jsontext.Value)
 	case "contains":
 		return func(left jsontext.Value) bool { return expr.Contains(left, right) }
 	case "regex":
-		pattern := c.buildPattern(at.At("right"), expr.Plain(right).Text())
+		compiled := c.buildPattern(at.At("right"), expr.Plain(right).Text())
 		return func(left jsontext.Value) bool {
-			return (left.Kind() == '"' || left.Kind() == '0') && pattern.MatchString(expr.Plain(left).Text())
+			return (left.Kind() == '"' || left.Kind() == '0') && compiled.MatchString(expr.Plain(left).Text())
 		}
 	default:
 		return nil
@@ -139,15 +139,16 @@ func (c *compiler) buildTest(def *conditionDefinition) func(left jsontext.Value)
 }
 
 func (c *compiler) buildPattern(at document.Place, source string) *regexp.Regexp {
-	if len(source) > maxPatternLength {
-		c.report.Add(at, "a regular expression may have at most %d characters", maxPatternLength)
+	if !c.admit(use{at: at}, 1, len(source)) {
 		return nil
 	}
-	pattern, err := regexp.Compile(source)
+	compiled, size, err := pattern.Compile(source)
 	if err != nil {
 		c.report.Add(at, "%v", err)
 	}
-	return pattern
+	// A pattern takes about the memory of one expression for each 100 instructions.
+	c.admit(use{at: at}, size/100, 0)
+	return compiled
 }
 
 func (c *compiler) buildExpressionCondition(site use, source string) condition {

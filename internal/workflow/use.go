@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,12 +28,16 @@ func (c *compiler) use(site use, references ...expr.Reference) {
 }
 
 // admit counts expressions before the work of compiling them.
-func (c *compiler) admit(site use, count int) bool {
-	wasWithin := c.expressions <= maxExpressions
-	if c.expressions += count; wasWithin && c.expressions > maxExpressions {
-		c.report.Add(site.at, "a workflow may have at most %d expressions", maxExpressions)
+func (c *compiler) admit(site use, count, bytes int) bool {
+	within := func() bool { return c.expressions <= maxExpressions && c.expressionBytes <= maxExpressionBytes }
+	if !within() {
+		return false
 	}
-	return c.expressions <= maxExpressions
+	c.expressions, c.expressionBytes = c.expressions+count, c.expressionBytes+bytes
+	if !within() {
+		c.report.Add(site.at, "a workflow may have at most %d expressions, of 256 KiB together", maxExpressions)
+	}
+	return within()
 }
 
 // program compiles CEL, which may be written inside ${...} out of habit.
@@ -48,7 +51,7 @@ func (c *compiler) program(site use, source string) *expr.Program {
 		}
 		return nil
 	}
-	if !c.admit(site, 1) {
+	if !c.admit(site, 1, len(source)) {
 		return nil
 	}
 	program, err := expr.Compile(source)
@@ -61,7 +64,8 @@ func (c *compiler) program(site use, source string) *expr.Program {
 }
 
 func (c *compiler) text(site use, source string, allowSecrets bool) *expr.Text {
-	if !c.admit(site, strings.Count(source, "${")) {
+	count, bytes := expr.Measure(source)
+	if !c.admit(site, count, bytes) {
 		return nil
 	}
 	text, err := expr.CompileText(source)
@@ -100,136 +104,4 @@ func (c *compiler) template(site use, value jsontext.Value) *expr.Template {
 		return nil
 	}
 	return template
-}
-
-// nameChecker judges uses against the finished graph.
-type nameChecker struct {
-	*compiler
-	variables map[string]bool
-	// allSteps is false when a node that did not compile might set any variable.
-	allSteps bool
-	// earlier holds, for each node asked about, the nodes that can finish before it.
-	earlier map[*Node][]bool
-	// loopsInto maps the target of a loopback to its gate.
-	loopsInto map[*Node]*Node
-}
-
-func (c *compiler) checkUses() {
-	n := nameChecker{compiler: c, variables: map[string]bool{}, allSteps: true, earlier: map[*Node][]bool{}, loopsInto: map[*Node]*Node{}}
-	for name := range c.wf.variables {
-		n.variables[name] = true
-	}
-	for i, node := range c.wf.Nodes {
-		for _, name := range c.traits[i].Sets {
-			n.variables[name] = true
-		}
-		if node.Loopback != nil {
-			n.loopsInto[node.Loopback.Target] = node
-		}
-		n.allSteps = n.allSteps && node.Step != nil
-	}
-	for _, u := range c.uses {
-		if c.report.Full() {
-			return
-		}
-		n.check(u)
-	}
-}
-
-func (n nameChecker) check(u use) {
-	path := u.reference.Path
-	switch u.reference.Root {
-	case expr.Variables:
-		n.checkVariable(u, path[0])
-	case expr.Nodes:
-		n.checkNode(u, path)
-	case expr.RunFacts:
-		n.checkName(u, "member of run", path, expr.RunFields)
-	case expr.Outputs:
-		if !u.onEdge {
-			n.report.Add(u.at, "outputs exists only in an edge's condition; write nodes.<id>.<port>")
-		} else {
-			n.checkOutput(u, u.node, path)
-		}
-	case expr.Inputs:
-		if u.ports == nil {
-			n.report.Add(u.at, "inputs exists only in a node's config; a run's inputs are variables, read by their bare names")
-		} else if len(path) > 0 && n.variables[path[0]] && !contains(u.ports, path[0]) {
-			n.report.Add(u.at, "this node has no input %s; the variable is read by its bare name", document.Quote(path[0]))
-		} else if len(path) > 0 && !contains(u.ports, path[0]) && !n.incomplete {
-			n.report.Unknown(u.at, "input", path[0], u.ports)
-		}
-	}
-}
-
-func contains(sorted []string, name string) bool {
-	_, found := slices.BinarySearch(sorted, name)
-	return found
-}
-
-func (n nameChecker) checkVariable(u use, name string) {
-	switch {
-	case n.variables[name]:
-	case name == "secrets":
-		n.report.Add(u.at, misplacedSecret)
-	case n.wf.nodes[name] != nil:
-		n.report.Add(u.at, "unknown variable %s; the outputs of that node are under nodes.%s", document.Quote(name), name)
-	case n.allSteps || !n.mightBeSet(name):
-		n.report.Unknown(u.at, "variable", name, namesFor(n.compiler, n.variables))
-	}
-}
-
-// mightBeSet reports whether the config of a node that did not compile has the name as a key.
-func (n nameChecker) mightBeSet(name string) bool {
-	return slices.ContainsFunc(n.wf.Nodes, func(node *Node) bool {
-		return node.Step == nil && slices.ContainsFunc(n.def.Nodes[node.Index].Item.Get("config").Members(),
-			func(member *document.Item) bool { return member.Get(name) != nil })
-	})
-}
-
-func (n nameChecker) checkNode(u use, path []string) {
-	other := n.wf.nodes[path[0]]
-	if other == nil {
-		// CEL reads nodes.check-refund.ok as a subtraction.
-		for _, node := range n.wf.Nodes {
-			if strings.HasPrefix(node.ID, path[0]+"-") {
-				n.report.Add(u.at, "unknown node %s; an id with a hyphen is written nodes[%s]", document.Quote(path[0]), document.Quote(node.ID))
-				return
-			}
-		}
-		n.findNode(u.at, path[0])
-		return
-	}
-	if !n.incomplete && (!u.onEdge || other != u.node) && !n.comesBefore(other, u.node) {
-		n.report.Add(u.at, "no path of edges leads from %s to %s, so its outputs would not be ready",
-			document.Quote(other.ID), document.Quote(u.node.ID))
-	}
-	n.checkOutput(u, other, path[1:])
-}
-
-func (n nameChecker) comesBefore(other, node *Node) bool {
-	if len(node.In) == 1 && node.In[0].Source == other {
-		return true
-	}
-	if n.earlier[node] == nil {
-		n.earlier[node] = n.wf.reach(node, func(from *Node, visit func(*Node)) {
-			sources(from, visit)
-			if gate := n.loopsInto[from]; gate != nil {
-				visit(gate)
-			}
-		})
-	}
-	return n.earlier[node][other.Index]
-}
-
-func (n nameChecker) checkOutput(u use, of *Node, path []string) {
-	if outputs := n.traits[of.Index].Outputs; outputs != nil {
-		n.checkName(u, "output of "+of.ID, path, outputs)
-	}
-}
-
-func (n nameChecker) checkName(u use, what string, path, valid []string) {
-	if len(path) > 0 && !slices.Contains(valid, path[0]) {
-		n.report.Unknown(u.at, what+":", path[0], valid)
-	}
 }

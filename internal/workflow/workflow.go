@@ -18,6 +18,7 @@ const (
 	maxEdges              = 10_000
 	maxVariables          = 1000
 	maxExpressions        = 10_000
+	maxExpressionBytes    = 256 << 10
 )
 
 // Workflow is a compiled definition.

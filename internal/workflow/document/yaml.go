@@ -12,10 +12,19 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// maxExpandedBytes bounds a document once its aliases are written out.
-const maxExpandedBytes = 2 << 20
+const (
+	// maxExpandedBytes bounds a document once its aliases are written out.
+	maxExpandedBytes = 2 << 20
+	// The YAML scanner holds every token of a flow collection at once, at about
+	// a kilobyte of allocation each.
+	maxPunctuation = 100_000
+)
 
 func readYAML(source []byte, r *Report) *Item {
+	if punctuation(source) > maxPunctuation {
+		r.addAt(position{}, "a YAML document may have at most 100,000 commas, colons and brackets; write one this large as JSON")
+		return nil
+	}
 	var root *yaml.Node
 	for dec := yaml.NewDecoder(bytes.NewReader(source)); ; {
 		var doc yaml.Node
@@ -43,6 +52,13 @@ func readYAML(source []byte, r *Report) *Item {
 		return it
 	}
 	return nil
+}
+
+func punctuation(source []byte) (count int) {
+	for _, mark := range []byte(",:[{") {
+		count += bytes.Count(source, []byte{mark})
+	}
+	return count
 }
 
 var unquotedTemplate = regexp.MustCompile(`[:,\[]\s*[^"'\s,\[{][^"',]*\$\{|[:,\[]\s*\$\{`)
@@ -90,8 +106,7 @@ func (c *yamlConverter) convert(node *yaml.Node, depth int) *Item {
 	if node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
-	const punctuation = 2
-	if c.size += len(node.Value) + punctuation; c.size > maxExpandedBytes {
+	if c.size += len(node.Value) + len(", "); c.size > maxExpandedBytes {
 		c.stop(node, "the document is larger than 2 MiB once its aliases are written out")
 	}
 	if depth > maxDepth && node.Kind != yaml.ScalarNode {

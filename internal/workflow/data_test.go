@@ -1,0 +1,107 @@
+package workflow_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+)
+
+func TestSeed(t *testing.T) {
+	wf := mustParse(t, refund)
+	variables, err := wf.Seed(values(t, `{"refundId":"r1","amount":9007199254740993,"card":"4242","country":null,"extra":[1]}`))
+	want := `{"amount":9007199254740993,"card":"[REDACTED]","country":"no","extra":[1],"refundId":"r1"}`
+	if got := string(variables.Object().Logged()); err != nil || got != want {
+		t.Errorf("%s, %v", got, err)
+	}
+	_, err = wf.Seed(values(t, `{"amount":"750","card":4242}`))
+	want = "inputs.refundId is required; inputs.amount must be a number, not a string; inputs.card must be a string, not a number"
+	if sent := fault.From(err); sent.Message != want || sent.Details.Field != "inputs.refundId" {
+		t.Errorf("%+v", sent)
+	}
+	if card, err := wf.CheckVariable("card", expr.String("1")); err != nil || !card.IsSensitive() {
+		t.Errorf("%+v, %v", card, err)
+	}
+	if _, err := wf.CheckVariable("amount", expr.Plain([]byte("null"))); err == nil {
+		t.Error("a required number took null")
+	}
+}
+
+func TestConfigurableSchema(t *testing.T) {
+	wf := mustParse(t, graph("a")+"configurableSchema: {required: [run], properties: {run: {properties: {recursionLimit: {maximum: 5}}}}}")
+	for configurable, fits := range map[string]bool{`{"run":{"recursionLimit":5}}`: true, `{"run":{"recursionLimit":6}}`: false, ``: false} {
+		if err := wf.CheckConfigurable([]byte(configurable)); (err == nil) != fits {
+			t.Errorf("%s: %v", configurable, err)
+		}
+	}
+}
+
+func TestBind(t *testing.T) {
+	wf := mustParse(t, `id: w
+variables: [{name: v, type: string, sensitive: true}, {name: unset, type: string}]
+nodes:
+  - {id: a, type: core.identity, outputSensitivity: {y: true, x: false}}
+  - id: b
+    type: core.identity
+    inputs:
+      literal: {type: static, value: "${v}"}
+      variable: {type: variable, variableName: v}
+      absent: {type: variable, variableName: unset, optional: true}
+      connection: {type: connection, nodeId: a, outputKey: x}
+      gone: {type: connection, nodeId: a, outputKey: z, optional: true}
+      expression: {type: expression, expression: nodes.a.x + 1}
+      object: {x: "${nodes.a.x}", y: "is ${nodes.a.y}"}
+      json: '{"x":"${nodes.a.x}"}'
+      escaped: \${v}
+edges:
+  - {from: a, to: b, sourceOutput: x, targetInput: carried}
+  - {from: a, to: b, sourceOutput: output}
+  - {from: a, to: b, sourceOutput: y, targetInput: connection}
+  - a -> b
+`)
+	run := scope{
+		variables: expr.Values{"v": expr.Sensitive([]byte(`"s"`))},
+		outputs:   map[string]expr.Values{"a": wf.Node("a").MaskOutputs(values(t, `{"x":1,"y":2}`))},
+	}
+	inputs, err := wf.Node("b").Bind(run, wf.Edges)
+	want := `{"carried":1,"connection":1,"escaped":"${v}","expression":2,"input":{"x":1,"y":"[REDACTED]"},"json":"{\"x\":\"1\"}",` +
+		`"literal":"${v}","object":{"x":1,"y":"is [REDACTED]"},"variable":"[REDACTED]"}`
+	if got := string(inputs.Object().Logged()); err != nil || got != want {
+		t.Errorf("%s, %v", got, err)
+	}
+	if _, err := wf.Node("b").Bind(scope{}, nil); err == nil || !strings.Contains(err.Error(), "input variable: the variable v has no value") {
+		t.Errorf("with nothing set: %v", err)
+	}
+}
+
+func TestConditions(t *testing.T) {
+	outputs := values(t, `{"p":{"ok":true,"zero":0.0,"list":[{"id":7},"x"],"empty":[],"text":"héllo","big":9007199254740993}}`)
+	holds := func(condition string) (bool, error) {
+		return mustParse(t, graph("a b", "{from: a, to: b, condition: "+condition+"}")).Edges[0].Holds(scope{}, outputs)
+	}
+	for condition, want := range map[string]bool{
+		`{type: truthy, left: p.ok}`:                           true,
+		`{type: truthy, left: p.empty}`:                        true,
+		`{type: truthy, left: p.zero}`:                         false,
+		`{type: falsy, left: p.no.such.path}`:                  true,
+		`{type: equals, left: p.list.0.id, right: 7.0}`:        true,
+		`{type: equals, left: p.big, right: 9007199254740992}`: false,
+		`{type: equals, left: p.missing, right: null}`:         false,
+		`{type: notEquals, left: p.missing, right: 1}`:         true,
+		`{type: contains, left: p.text, right: éll}`:           true,
+		`{type: contains, left: p.list, right: {id: 7}}`:       true,
+		`{type: contains, left: p.ok, right: true}`:            false,
+		`{type: regex, left: p.text, right: ^h.llo$}`:          true,
+		`{type: regex, left: p.missing, right: ".*"}`:          false,
+		`{type: expression, expression: outputs.p.big > 5}`:    true,
+		`"${!outputs.p.ok}"`:                                   false,
+	} {
+		if got, err := holds(condition); err != nil || got != want {
+			t.Errorf("%s: %v, %v", condition, got, err)
+		}
+	}
+	if _, err := holds("outputs.p.text"); err == nil || !strings.Contains(err.Error(), "must give true or false, not a string") {
+		t.Errorf("a condition that gives text: %v", err)
+	}
+}

@@ -1,0 +1,181 @@
+package workflow_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+func TestShorthandIsFilledIn(t *testing.T) {
+	wf := mustParse(t, refund)
+	for _, want := range []string{
+		`"version":"1.10"`, `"name":"refund"`, `"defaultValue":"no"`, `"typeId":"core.identity"`, `{"type":"webhook","id":"webhook"}`,
+		`"limit":{"type":"static","value":500}`, `"large":{"type":"expression","expression":"${amount > 500}"}`,
+		`{"sourceNodeId":"finance","targetNodeId":"pay","id":"finance-pay"}`, `"metadata":{"customProperties":{"team":"payments"}}`,
+		`"condition":{"type":"expression","expression":"outputs.large"}`,
+	} {
+		if !strings.Contains(string(wf.Document), want) {
+			t.Errorf("the document lacks %s:\n%s", want, wf.Document)
+		}
+	}
+	if again := mustParse(t, string(wf.Document)); again.Hash != wf.Hash {
+		t.Errorf("the filled-in document reads differently:\n%s", again.Document)
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := mustParse(t, refund)
+	indented := clean.Document.Clone()
+	if err := indented.Indent(); err != nil {
+		t.Fatal(err)
+	}
+	utf16 := func(order unicode.Endianness) func(string) string {
+		return func(s string) string {
+			encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(s)
+			return encoded
+		}
+	}
+	for name, save := range map[string]func(string) string{
+		"byte-order mark":  func(s string) string { return "\ufeff" + s },
+		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
+		"blank lines":      func(s string) string { return "\n\n" + s + "\n\n" },
+		"no final newline": strings.TrimSpace,
+		"UTF-16 LE":        utf16(unicode.LittleEndian),
+		"UTF-16 BE":        utf16(unicode.BigEndian),
+	} {
+		for _, source := range []string{refund, string(indented)} {
+			if wf, err := parse(save(source)); err != nil || wf.Hash != clean.Hash {
+				t.Errorf("%s, from %.8q: %v", name, source, err)
+			}
+		}
+	}
+	if wf := mustParse(t, "# comment\n---\n$schema: x\n"+refund+"---\n"); wf.Hash != clean.Hash {
+		t.Error("document markers changed the workflow")
+	}
+}
+
+func TestYAMLValues(t *testing.T) {
+	wf := mustParse(t, `id: w
+metadata: {base: &base {type: core.identity, name: 404}}
+nodes:
+  - <<: *base
+    id: 1
+    config:
+    inputs:
+      words: [no, on, 007, +4930123, 2026-01-31, 12:30, 0x1F, .5, 9007199254740993, 1.10, ~, True, "true", !!str 5]
+      typed: {type: refund, value: 1}
+`)
+	inputs, err := wf.Node("1").Bind(scope{}, nil)
+	want := `{"typed":{"type":"refund","value":1},"words":["no","on","007","+4930123","2026-01-31","12:30","0x1F",0.5,9007199254740993,1.10,null,true,"true","5"]}`
+	if got := string(inputs.Object().Real); err != nil || got != want || wf.Node("1").Name != "404" {
+		t.Errorf("%s, %v", got, err)
+	}
+}
+
+func TestUnreadableSources(t *testing.T) {
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	mergeBomb := "a0: &a0 {x: 1}\n"
+	for i := 1; i < 20; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+		mergeBomb += fmt.Sprintf("a%d: &a%[1]d {<<: [%s]}\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
+	}
+	for source, want := range map[string]string{
+		"":                                     "w.yaml:1:1: the document is empty",
+		"- a":                                  "a workflow is an object",
+		"id: w\nname: caf\xe9":                 "w.yaml:2:10: the text is not UTF-8",
+		"id: w\nid: x":                         `w.yaml:2:1: the key "id" is already on line 1`,
+		"id: w\nnodes:\n\t- id: a":             "indent with spaces",
+		"id: w\nx: {title: Pay ${amount}}":     "put quotes around a value that holds ${...}",
+		"id: w\ncondition: !outputs.ok":        "put quotes around a value that starts with !",
+		"id: w\n---\nid: x":                    "w.yaml:3:1: a second YAML document",
+		"id: &a [*a]":                          "w.yaml:1:",
+		bomb:                                   "once its aliases are written out",
+		mergeBomb:                              "once its aliases are written out",
+		"a: [" + strings.Repeat("1,", 100_000): "at most 100,000 commas",
+		"a: " + strings.Repeat("[", 90_000):    "not valid YAML",
+		`{"a":` + strings.Repeat("[", 100_000): "nested more than 64 deep",
+		"{\"id\": \"w\",\n \"nodes\": [],\n}":  "not valid JSON",
+		"{\"id\": \"w\",\n \"id\": \"x\"}":     "w.yaml:2:2: not valid JSON: duplicate",
+		`{"id": "w"} {}`:                       "more after the closing brace",
+		`{"id": "w"`:                           "ends too early",
+		strings.Repeat("#", 1<<20+1):           "larger than 1 MiB",
+	} {
+		if _, err := parse(source); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.50q: %v; want %q", source, err, want)
+		}
+	}
+}
+
+func write(t *testing.T, files map[string]string) (folder string) {
+	t.Helper()
+	folder = t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(folder, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return folder
+}
+
+func TestLoadPassesOverStrayFilesAndReportsEveryBrokenOne(t *testing.T) {
+	folder := write(t, map[string]string{
+		"refund.YML": refund, "refund copy.yml": refund, "team/w.yaml": graph("a"),
+		"._refund.yml": "\x00", ".git/x.json": "[", "refund.yml~": "[", "#refund.yml#": "[", "README.md": "[", "workflow.schema.json": "{}",
+	})
+	if loaded, err := workflow.Load([]string{folder}, catalog); err != nil || len(loaded) != 2 {
+		t.Fatalf("%d workflows, %v", len(loaded), err)
+	}
+	other := write(t, map[string]string{"broken.json": `{"id":`, "same-id.yaml": graph("b")})
+	_, err := workflow.Load([]string{folder, other, filepath.Join(other, "absent")}, catalog)
+	for _, want := range []string{"broken.json:1:", "same-id.yaml: the id w is already used by", "absent"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v; want %q", err, want)
+		}
+	}
+}
+
+// Whatever is put anywhere in a definition, it is either refused or gives a
+// document that loads as itself, which is what pinning relies on.
+func TestDamagedDefinitionsAreRefusedOrStable(t *testing.T) {
+	sources := []string{refund, string(mustParse(t, refund).Document), graph("a gate b", "a -> gate -> b", loopback("gate", "a"))}
+	scraps := []string{`null`, `""`, `[]`, `{}`, `[[]]`, `[null]`, `{"type":null}`, `0`, `-1.5`, `true`, `"${"`, `"${amount}"`, `"a"`, `"a -> a"`, `"check"`}
+	rapid.Check(t, func(t *rapid.T) {
+		source := rapid.SampledFrom(sources).Draw(t, "source")
+		for range 10 {
+			wf, err := parse(replaceValue(t, source, rapid.SampledFrom(scraps).Draw(t, "scrap")))
+			if err != nil {
+				continue
+			}
+			if again, err := parse(string(wf.Document)); err != nil || again.Hash != wf.Hash {
+				t.Fatalf("%s\n%v", wf.Document, err)
+			}
+			if err := fitsUpstream(wf.Document); err != nil {
+				t.Fatalf("%s\n%v", wf.Document, err)
+			}
+		}
+	})
+}
+
+func replaceValue(t *rapid.T, source, scrap string) string {
+	root := document.Read([]byte(source), new(document.Report))
+	all := slices.Clone(root.Children)
+	for i := 0; i < len(all); i++ {
+		all = append(all, all[i].Children...)
+	}
+	all[rapid.IntRange(0, len(all)-1).Draw(t, "place")].Become(document.Read([]byte(`{"v":`+scrap+`}`), new(document.Report)).Get("v"))
+	return string(root.JSON())
+}
