@@ -74,7 +74,6 @@ func TestRefusals(t *testing.T) {
 		condition("a.ok"):                                                                               "under nodes.a",
 		condition("nodes.b.ok"):                                                                         "no path of edges",
 		graph("check-it b", "{from: check-it, to: b, condition: nodes.check-it.ok}"):                    `is written nodes["check-it"]`,
-		graph("a b", "{from: a, to: b, triggerRule: any_failed, condition: true}"):                      "cannot have a condition",
 		graph("a b c", "a -> c", "{from: b, to: c, triggerRule: all_complete}"):                         "must agree on a triggerRule",
 		graph("a b", "a -> b -> a"):                                                                     "can never run",
 		graph("gate b", "gate -> b"):                                                                    "offers refine, which approves nothing",
@@ -105,7 +104,7 @@ func TestAMissingCapabilityIsNamed(t *testing.T) {
 func TestRefineMayBeRoutedByACondition(t *testing.T) {
 	mustParse(t, graph("gate"))
 	mustParse(t, graph("gate yes no",
-		`{from: gate, to: yes, condition: {type: equals, left: resumeValue.action, right: accept}}`, "{from: gate, to: no, triggerRule: any_failed}"))
+		`{from: gate, to: yes, condition: {type: equals, left: resumeValue.action, right: accept}}`, "{from: gate, to: no, triggerRule: any_failed, condition: outputs.error.code != ''}"))
 }
 
 func TestGraphShape(t *testing.T) {

@@ -26,7 +26,7 @@ type condition struct {
 	reads []string
 }
 
-// Holds evaluates the edge's condition on the outputs that its source completed with.
+// Holds evaluates the edge's condition on its source's outputs.
 func (e *Edge) Holds(scope expr.Scope, outputs expr.Values) (bool, error) {
 	if e.condition.holds == nil {
 		return true, nil
@@ -73,9 +73,6 @@ func (c *compiler) buildEdge(def edgeDefinition, source, target *Node) {
 	}
 	if def.Condition != nil && def.Condition.Item != nil {
 		edge.condition = c.buildCondition(def.Condition, source)
-		if rule == AnyFailed {
-			c.report.Add(at.At("condition"), "an any_failed edge cannot have a condition, which is evaluated only when its source completes")
-		}
 	}
 	source.Out, target.In = append(source.Out, edge), append(target.In, edge)
 	c.wf.Edges, c.edgeItems = append(c.wf.Edges, edge), append(c.edgeItems, def.Item)

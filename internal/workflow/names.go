@@ -136,9 +136,12 @@ func (n nameChecker) comesBefore(other, node *Node) bool {
 	return n.earlier[node][other.Index]
 }
 
+// errorOutput is the one output of a node that failed, whatever its type.
+const errorOutput = "error"
+
 func (n nameChecker) checkOutput(u use, of *Node, path []string) {
 	if outputs := n.traits[of.Index].Outputs; outputs != nil {
-		n.checkName(u, "output", path, outputs)
+		n.checkName(u, "output", path, append(slices.Clip(outputs), errorOutput))
 	}
 }
 
