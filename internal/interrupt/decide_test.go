@@ -3,12 +3,12 @@ package interrupt
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"pgregory.net/rapid"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
@@ -130,12 +130,13 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	g := f.open(request)
 	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
 	verdict := f.vote(g, as(key("ben")), accept, Edited)
-	if !strings.Contains(string(verdict.ResumeValue.Real), `{"amount":5,"iban":"DE-SECRET"}`) {
-		t.Errorf("later nodes see %s", verdict.ResumeValue.Real)
+	outputs := must(verdict.Outputs()).Object()
+	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
+		t.Errorf("later nodes see %s", outputs.Real)
 	}
 	var summary, progress, result, event []byte
 	f.check(f.db.QueryRow(t.Context(), `SELECT summary, progress, result, event FROM interrupts`).Scan(&summary, &progress, &result, &event))
-	public := fmt.Sprintf("%s", [][]byte{summary, progress, result, event, must(json.Marshal(verdict.Resolution)), verdict.ResumeValue.Logged()})
+	public := fmt.Sprintf("%s", [][]byte{summary, progress, result, event, must(json.Marshal(verdict.Resolution)), outputs.Logged()})
 	if strings.Contains(public, "SECRET") {
 		t.Errorf("leaked in %s", public)
 	}
@@ -185,17 +186,18 @@ func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
 // The model is the protocol's own sentence: one vote a person, the latest counting.
 func TestQuorumAgreesWithAModel(t *testing.T) {
 	f := newFixture(t)
-	rapid.Check(t, func(rt *rapid.T) {
-		policy := Policy{Required: rapid.IntRange(1, 4).Draw(rt, "required"), Majority: rapid.Bool().Draw(rt, "majority")}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		policy := Policy{Required: 1 + random.IntN(4), Majority: random.IntN(2) == 0}
 		g := &Gate{RunID: ids.New("acme", f.db.NewKey()), ID: ids.New("acme", f.db.NewKey()), Request: approval(policy)}
 		latest := map[string]string{}
 		for range maxEdits {
-			person := rapid.SampledFrom([]string{"ana", "ben", "cy", "di", "ed"}).Draw(rt, "person")
-			action := rapid.SampledFrom([]string{"accept", "accept", "reject", "edit-accept", "ask"}).Draw(rt, "action")
+			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
+			action := []string{"accept", "accept", "reject", "edit-accept", "ask"}[random.IntN(5)]
 			before := string(must(json.Marshal(g, json.Deterministic(true))))
 			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), fmt.Appendf(nil, `{"action":%q,"editedArtifactData":1}`, action))
 			if err != nil || string(must(json.Marshal(g, json.Deterministic(true)))) != before {
-				rt.Fatalf("Decide failed or changed its argument: %v", err)
+				t.Fatalf("Decide failed or changed its argument: %v", err)
 			}
 			switch action {
 			case "edit-accept":
@@ -211,12 +213,12 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 			rejected := policy.Majority && 2*count["reject"] > policy.Required || !policy.Majority && count["reject"] > 0
 			r := verdict.Resolution
 			if (r != nil && r.Granted()) != granted || (r != nil && r.Rejected()) != rejected {
-				rt.Fatalf("%v under %+v resolved as %+v", latest, policy, r)
+				t.Fatalf("%v under %+v resolved as %+v", latest, policy, r)
 			}
 			if r != nil {
-				return
+				break
 			}
 			g = cmp.Or(verdict.Gate, g)
 		}
-	})
+	}
 }

@@ -109,8 +109,18 @@ type Verdict struct {
 	Gate *Gate
 	// Resolution is nil while the gate stays open.
 	Resolution *Resolution
-	// ResumeValue is the resolved node's output, sensitive parts included.
+	// ResumeValue is the Resolution's, with its sensitive parts.
 	ResumeValue expr.Value
+}
+
+// Outputs are the resolved node's: resumeValue, and artifact as it stands after any edit.
+func (v Verdict) Outputs() (expr.Values, error) {
+	outputs := expr.Values{"resumeValue": v.ResumeValue}
+	data, err := v.Gate.Request.Data.Members()
+	if artifact, ok := data[artifactMember]; ok {
+		outputs["artifact"] = artifact
+	}
+	return outputs, err
 }
 
 // The decisions of an approval.
