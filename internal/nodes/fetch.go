@@ -66,6 +66,8 @@ type fetchRequest struct {
 const (
 	contentTypeHeader = "Content-Type"
 	idempotencyHeader = "Idempotency-Key"
+
+	maxBusinessKeyBytes = 255
 )
 
 var (
@@ -102,7 +104,7 @@ func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
 	f.query = compileFields(spec, config.Query, "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
-	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey)
+	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey).escapeLiterals(escapeKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
@@ -167,12 +169,9 @@ func (f *fetch) namesSecret() bool {
 }
 
 func (f *fetch) render(x *execution) Outcome {
-	// The key is not sent, so a sensitive one hides nothing in the response.
-	key := f.businessKey.render(&rendering{execution: x}, "businessKey")
-
+	key := f.renderBusinessKey(x)
 	r := &rendering{execution: x}
-	x.scope = watchedScope{Scope: x.scope, hidden: &r.hidden}
-	r.hidden.addAll(x.inputs)
+	x.scope = watchedScope{Scope: x.scope, exposure: &r.exposure}
 	request := fetchRequest{URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
 	if r.size > egress.MaxURLLength {
 		x.fail(fault.Validation, fmt.Sprintf("url: it came out longer than %d characters", egress.MaxURLLength))
@@ -181,20 +180,28 @@ func (f *fetch) render(x *execution) Outcome {
 		request.Headers[name] = f.headers[name].render(r, "headers."+name)
 	}
 	request.Body = f.body.render(r, "body")
-	if r.sensitive {
-		request.Hidden = r.hidden
-	}
+	request.Hidden = r.exposure.hidden(x.inputs)
 
 	stored, err := json.Marshal(request, json.Deterministic(true))
 	if err != nil {
 		x.fail(fault.Internal, "the request could not be recorded")
 	}
-	effect := Effect{Request: expr.Plain(stored)}
-	if r.sensitive {
-		effect.Request = expr.Sensitive(stored)
+	if r.exposure.isSensitive() {
+		return Effect{Request: expr.Sensitive(stored), BusinessKey: key}
 	}
-	if len(key) > 0 {
-		effect.BusinessKey = key[0].Text
+	return Effect{Request: expr.Plain(stored), BusinessKey: key}
+}
+
+func (f *fetch) renderBusinessKey(x *execution) string {
+	r := &rendering{execution: x}
+	key := f.businessKey.render(r, "businessKey")
+	switch {
+	case len(key) == 0:
+		return ""
+	case r.exposure.isSensitive():
+		x.fail(fault.Validation, "businessKey: it is shown in the effect ledger, so it cannot be computed from a sensitive value")
+	case r.size > maxBusinessKeyBytes:
+		x.fail(fault.Validation, fmt.Sprintf("businessKey: it came out longer than %d characters", maxBusinessKeyBytes))
 	}
-	return effect
+	return key[0].Text
 }

@@ -3,7 +3,9 @@ package nodes
 import (
 	"bytes"
 	"iter"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,34 +22,69 @@ const (
 type hiddenValues struct {
 	Texts   []string `json:"texts,omitempty"`
 	TooMany bool     `json:"tooMany,omitzero"`
-	bytes   int
 }
 
-func (h *hiddenValues) add(v expr.Value) {
-	if !v.IsSensitive() || h.TooMany {
-		return
+// exposure gathers the sensitive values that a request is made from. It holds
+// what was read as well as what was sent, because a service may echo by itself
+// a card number that it got inside a longer text.
+type exposure struct {
+	sent      []expr.Value
+	variables expr.Values
+	outputs   map[string]expr.Values
+}
+
+func appendSensitive(values []expr.Value, v expr.Value) []expr.Value {
+	if v.IsSensitive() {
+		return append(values, v)
 	}
-	shown := map[string]bool{"": true}
-	for text := range leaves(v.Shown) {
-		shown[text] = true
+	return values
+}
+
+func (e *exposure) isSensitive() bool { return len(e.sent) > 0 }
+
+// hidden is the same for the same request, since a business key compares requests.
+func (e *exposure) hidden(inputs expr.Values) hiddenValues {
+	if !e.isSensitive() {
+		return hiddenValues{}
 	}
-	for text := range leaves(v.Real) {
-		if shown[text] || slices.Contains(h.Texts, text) {
+	texts, ok := maskedLeaves(slices.AppendSeq(e.sent, maps.Values(e.variables)))
+	// Ports are read a whole set at a time, so only those that show in what was sent count.
+	ports := slices.Collect(maps.Values(inputs))
+	for _, outputs := range e.outputs {
+		ports = slices.AppendSeq(ports, maps.Values(outputs))
+	}
+	nearby, nearbyOK := maskedLeaves(ports)
+	if !ok || !nearbyOK {
+		return hiddenValues{TooMany: true}
+	}
+	sent := strings.Join(texts, "\n")
+	texts = append(texts, slices.DeleteFunc(nearby, func(text string) bool { return !strings.Contains(sent, text) })...)
+	slices.Sort(texts)
+	return hiddenValues{Texts: slices.Compact(texts)}
+}
+
+// maskedLeaves lists the strings and numbers that the values hide, unless they are too many.
+func maskedLeaves(values []expr.Value) (texts []string, ok bool) {
+	size := 0
+	for _, v := range values {
+		if !v.IsSensitive() {
 			continue
 		}
-		if h.bytes += len(text); h.bytes > maxHiddenBytes || len(h.Texts) == maxHiddenValues {
-			*h = hiddenValues{TooMany: true}
-			return
+		shown := map[string]bool{"": true}
+		for text := range leaves(v.Shown) {
+			shown[text] = true
 		}
-		h.Texts = append(h.Texts, text)
-		slices.Sort(h.Texts)
+		for text := range leaves(v.Real) {
+			if shown[text] || slices.Contains(texts, text) {
+				continue
+			}
+			if size += len(text); size > maxHiddenBytes || len(texts) == maxHiddenValues {
+				return nil, false
+			}
+			texts = append(texts, text)
+		}
 	}
-}
-
-func (h *hiddenValues) addAll(values expr.Values) {
-	for _, v := range values {
-		h.add(v)
-	}
+	return texts, true
 }
 
 // leaves yields the strings and numbers of v, without member names.
@@ -71,21 +108,29 @@ func readName(dec *jsontext.Decoder) bool {
 	return parent == '{' && length%2 == 1
 }
 
-// watchedScope notes the sensitive values that expressions read, because a
-// service may echo a card number that was sent inside a longer text.
+// watchedScope notes what expressions read.
 type watchedScope struct {
 	expr.Scope
-	hidden *hiddenValues
+	exposure *exposure
 }
 
 func (s watchedScope) Variable(name string) (expr.Value, bool) {
 	v, ok := s.Scope.Variable(name)
-	s.hidden.add(v)
+	if v.IsSensitive() {
+		note(&s.exposure.variables, name, v)
+	}
 	return v, ok
 }
 
 func (s watchedScope) Outputs(nodeID string) (expr.Values, bool) {
 	outputs, ok := s.Scope.Outputs(nodeID)
-	s.hidden.addAll(outputs)
+	note(&s.exposure.outputs, nodeID, outputs)
 	return outputs, ok
+}
+
+func note[M ~map[string]V, V any](notes *M, name string, value V) {
+	if *notes == nil {
+		*notes = M{}
+	}
+	(*notes)[name] = value
 }

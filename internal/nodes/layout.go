@@ -101,9 +101,8 @@ func (l layout) escapeLiterals(escape func(string) string) layout {
 // rendering is what the layouts of one request have in common.
 type rendering struct {
 	*execution
-	size      int
-	sensitive bool
-	hidden    hiddenValues
+	size     int
+	exposure exposure
 }
 
 func (l layout) render(r *rendering, name string) draft {
@@ -124,8 +123,7 @@ func (l layout) render(r *rendering, name string) draft {
 		escaped := p.literal
 		if p.source != nil {
 			v := r.eval(name, p.source)
-			r.sensitive = r.sensitive || v.IsSensitive()
-			r.hidden.add(v)
+			r.exposure.sent = appendSensitive(r.exposure.sent, v)
 			var err error
 			if escaped, err = p.fill(v.Real); err != nil {
 				r.refuse(name, fmt.Errorf("a value %w", err))
@@ -217,9 +215,13 @@ func (p place) escape(text string) (string, error) {
 		if strings.TrimSpace(text) == "" {
 			return "", errors.New("cannot be empty")
 		}
+		return escapeKey(text), nil
 	}
 	return text, nil
 }
+
+// escapeKey fits a business key to a header without making two keys one.
+var escapeKey = url.PathEscape
 
 func escapeJSON(text string) string {
 	quoted := expr.String(text).Real
