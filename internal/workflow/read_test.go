@@ -179,3 +179,15 @@ func replaceValue(t *rapid.T, source, scrap string) string {
 	all[rapid.IntRange(0, len(all)-1).Draw(t, "place")].Become(document.Read([]byte(`{"v":`+scrap+`}`), new(document.Report)).Get("v"))
 	return string(root.JSON())
 }
+
+func TestTheManualsWorkflowsLoad(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/workflows.md")
+	blocks := strings.Split(string(manual), "```yaml")[1:]
+	if err != nil || len(blocks) == 0 {
+		t.Fatalf("%d examples, %v", len(blocks), err)
+	}
+	for _, block := range blocks {
+		source, _, _ := strings.Cut(block, "```")
+		mustParse(t, source)
+	}
+}
