@@ -1,0 +1,181 @@
+package runs
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// signal is what an edge tells its target about its source.
+type signal uint8
+
+const (
+	silent signal = iota
+	success
+	// bypass is a skip that nothing bad caused, such as a false condition.
+	bypass
+	breakdown
+	// blockage is a skip that a failure or a rejection caused. It spreads, so
+	// that no side path leads round a rejected gate.
+	blockage
+	signals
+)
+
+// edge is the state of one edge of the graph.
+type edge struct {
+	signal signal
+	// unmet says that the edge's condition was false.
+	unmet bool
+	// held says that the target has not heard the signal, because a cycle may yet change it.
+	held bool
+	// leaves lists the cycles that the edge leads out of.
+	leaves []*cycle
+}
+
+// tally counts what a node has heard over its forward edges.
+type tally struct {
+	of           [signals]int
+	unmet        int
+	heard, total int
+}
+
+func (s *state) buildGraph() {
+	cyclic := false
+	for i, definition := range s.workflow.Nodes {
+		n := &s.nodes[i]
+		n.Node = definition
+		for _, e := range n.In {
+			if e.Back {
+				cyclic = true
+			} else {
+				n.inbound.total++
+			}
+		}
+		if n.Loopback != nil {
+			s.nodes[n.Loopback.Target.Index].loopGate = n
+		}
+	}
+	s.edges = make([]edge, len(s.workflow.Edges))
+	if cyclic {
+		s.findCycles()
+	}
+}
+
+func handlesFailure(rule workflow.Rule) bool {
+	return rule == workflow.AnyFailed || rule == workflow.AllComplete
+}
+
+// taken reports whether a signal is, by itself, a reason for the edge's target to run.
+func taken(e *workflow.Edge, told signal) bool {
+	return told == success && e.Target.Rule != workflow.AnyFailed || told == breakdown && handlesFailure(e.Target.Rule)
+}
+
+// settle ends a node's execution and tells its successors. The edges in unmet had a false condition.
+func (s *state) settle(n *node, p phase, told signal, unmet []int) {
+	s.enter(n, p)
+	for _, e := range n.Out {
+		at := &s.edges[e.Index]
+		at.signal = told
+		if _, at.unmet = slices.BinarySearch(unmet, e.Index); at.unmet && told == success {
+			at.signal = bypass
+		} else if at.unmet {
+			at.signal = blockage
+		}
+	}
+	for _, e := range n.Out {
+		if e.Back {
+			s.review(s.nodes[e.Target.Index].heads)
+		} else {
+			s.deliver(e)
+		}
+	}
+	if n.heads != nil {
+		s.review(n.heads)
+	}
+}
+
+// deliver lets the target hear an edge, unless a cycle that is still turning holds it.
+func (s *state) deliver(e *workflow.Edge) {
+	at := &s.edges[e.Index]
+	if !taken(e, at.signal) {
+		for _, c := range at.leaves {
+			if !s.finished(c) {
+				at.held = true
+				c.holding = append(c.holding, e)
+				return
+			}
+		}
+	}
+	at.held = false
+	target := &s.nodes[e.Target.Index]
+	target.inbound.count(at, 1)
+	s.consider(target)
+}
+
+func (t *tally) count(e *edge, by int) {
+	t.of[e.signal] += by
+	t.heard += by
+	if e.unmet {
+		t.unmet += by
+	}
+}
+
+// withdraw takes back an edge's signal.
+func (s *state) withdraw(e *workflow.Edge) {
+	at := &s.edges[e.Index]
+	if at.signal != silent && !at.held && !e.Back {
+		s.nodes[e.Target.Index].inbound.count(at, -1)
+	}
+	at.signal, at.unmet, at.held = silent, false, false
+}
+
+// consider puts an idle node on the agenda once its rule can be decided.
+func (s *state) consider(n *node) {
+	if n.phase != idle {
+		return
+	}
+	switch runs, decided := n.inbound.decide(n.Rule); {
+	case !decided:
+	case runs && !n.Disabled:
+		s.enter(n, ready)
+	default:
+		s.enter(n, skipping)
+	}
+}
+
+func (t *tally) tainted() bool { return t.of[breakdown]+t.of[blockage] > 0 }
+
+func (t *tally) decide(rule workflow.Rule) (runs, decided bool) {
+	all := t.heard == t.total
+	switch {
+	case t.total == 0:
+		return true, true
+	case t.unmet == t.total:
+		return false, true
+	}
+	switch rule {
+	case workflow.AnySuccess:
+		return t.of[success] > 0, all || t.of[success] > 0
+	case workflow.AnyFailed:
+		return t.of[breakdown] > 0, all || t.of[breakdown] > 0
+	case workflow.AllComplete:
+		return true, all
+	case workflow.NoneFailed:
+		return !t.tainted(), all || t.tainted()
+	default:
+		return !t.tainted() && t.of[success] > 0, all || t.tainted()
+	}
+}
+
+// liveEdges returns the edges that carry their source's outputs to the node.
+func (s *state) liveEdges(n *node) (live []*workflow.Edge) {
+	for _, e := range n.In {
+		if !e.Back && s.edges[e.Index].signal == success {
+			live = append(live, e)
+		}
+	}
+	if n.heads != nil {
+		live = append(live, n.heads.reopenedBy...)
+	}
+	return live
+}

@@ -1,0 +1,184 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// Filter picks a page of a tenant's runs. Empty fields match all.
+type Filter struct {
+	WorkflowID string
+	Status     Status
+	Tag        string
+	Limit      int
+	Cursor     string
+}
+
+// Summary is what a list can say of a run without reading its log.
+type Summary struct {
+	RunID      ids.Bound
+	WorkflowID string
+	Status     Status
+	StartedAt  time.Time
+	// EndedAt is zero while the run goes on.
+	EndedAt time.Time
+}
+
+// SummaryPage is a page of summaries, newest first.
+type SummaryPage struct {
+	Runs       []Summary
+	NextCursor string
+}
+
+// Page is a page of snapshots, newest first.
+type Page struct {
+	Runs       []Snapshot `json:"runs"`
+	NextCursor string     `json:"nextCursor,omitempty"`
+}
+
+const (
+	defaultPageSize = 50
+	// listPageBytes ends a page of snapshots early when its runs have large logs.
+	listPageBytes = 2 << 20
+)
+
+// Summaries lists a tenant's runs.
+func (e *Engine) Summaries(ctx context.Context, tenant string, filter Filter) (page SummaryPage, err error) {
+	below, err := e.key.Position(listName(tenant), filter.Cursor)
+	if err != nil {
+		return page, err
+	}
+	// No run has such a status or workflow, and PostgreSQL refuses some text outright.
+	if filter.Status != "" && !slices.Contains(Statuses, filter.Status) || strings.ContainsFunc(filter.WorkflowID, outsideIDs) {
+		return page, nil
+	}
+	limit := min(cmp.Or(max(filter.Limit, 0), defaultPageSize), MaxPageSize)
+	query, args := filter.query(tenant, below, limit+1)
+	page.Runs, err = store.Collect(ctx, e.db, func(row store.Row) (Summary, error) {
+		summary := Summary{RunID: ids.Bound{Tenant: tenant}}
+		var startedAt int64
+		var endedAt *int64
+		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Status, &startedAt, &endedAt)
+		if summary.StartedAt = millis(startedAt); endedAt != nil {
+			summary.EndedAt = millis(*endedAt)
+		}
+		return summary, err
+	}, query, args...)
+	if len(page.Runs) > limit {
+		page.Runs = page.Runs[:limit]
+		page.NextCursor = e.cursorAfter(page.Runs[limit-1].RunID)
+	}
+	return page, err
+}
+
+func outsideIDs(r rune) bool { return r <= ' ' || r > '~' }
+
+func listName(tenant string) string { return "runs " + tenant }
+
+func (e *Engine) cursorAfter(id ids.Bound) string { return e.key.Cursor(listName(id.Tenant), id.Key()) }
+
+// query has a bounded number of texts: it embeds only known statuses.
+func (f Filter) query(tenant string, below int64, limit int) (string, []any) {
+	const columns = `SELECT r.opaque, r.workflow_id, r.status, r.started_at, r.ended_at`
+	args := []any{tenant, below, limit}
+	var ofWorkflow string
+	if f.WorkflowID != "" {
+		args, ofWorkflow = append(args, f.WorkflowID), ` AND workflow_id = $4`
+	}
+	statuses := Statuses
+	if f.Status != "" {
+		statuses = []Status{f.Status}
+	}
+	if f.Tag != "" {
+		args = append(args, []byte(f.Tag))
+		var ofStatus string
+		if f.Status != "" {
+			ofStatus = fmt.Sprintf(` AND status = '%s'`, f.Status)
+		}
+		return fmt.Sprintf(`%s FROM run_tags t JOIN runs r ON r.id = t.run_id
+			WHERE t.tenant = $1 AND r.tenant = $1 AND t.tag = $%d AND t.run_id < $2%s%s ORDER BY t.run_id DESC LIMIT $3`,
+			columns, len(args), ofWorkflow, ofStatus), args
+	}
+	ranges := make([]string, len(statuses))
+	for i, status := range statuses {
+		ranges[i] = fmt.Sprintf(`SELECT id FROM (SELECT id FROM runs WHERE tenant = $1%s AND status = '%s' AND id < $2
+			ORDER BY id DESC LIMIT $3) AS newest`, ofWorkflow, status)
+	}
+	return columns + ` FROM runs r WHERE r.id IN (` + strings.Join(ranges, ` UNION ALL `) + ` ORDER BY id DESC LIMIT $3) ORDER BY r.id DESC`, args
+}
+
+// List returns whole snapshots. A page may be shorter than the limit and still have a next cursor.
+func (e *Engine) List(ctx context.Context, tenant string, filter Filter) (Page, error) {
+	summaries, err := e.Summaries(ctx, tenant, filter)
+	if err != nil || len(summaries.Runs) == 0 {
+		return Page{}, err
+	}
+	fitting, err := e.fitting(ctx, summaries.Runs)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{NextCursor: summaries.NextCursor}
+	if fitting < len(summaries.Runs) {
+		summaries.Runs = summaries.Runs[:fitting]
+		page.NextCursor = e.cursorAfter(summaries.Runs[fitting-1].RunID)
+	}
+	logs := make(map[int64][]byte, fitting)
+	err = e.db.Query(ctx, func(row store.Row) error {
+		var key int64
+		var records []byte
+		err := row.Scan(&key, &records)
+		logs[key] = append(logs[key], records...)
+		return err
+	}, `SELECT run_id, records FROM run_log WHERE run_id IN {keys}($1){/keys} ORDER BY run_id, last_sequence, version`, keyList(summaries.Runs))
+	if err != nil {
+		return Page{}, err
+	}
+	for _, summary := range summaries.Runs {
+		lines, found := logs[summary.RunID.Key()]
+		if !found {
+			continue
+		}
+		s, err := e.fold(ctx, summary.RunID, nil, lines, nil)
+		if err != nil {
+			return Page{}, err
+		}
+		// The run may have moved on since it was picked.
+		if filter.Status == "" || s.status() == filter.Status {
+			page.Runs = append(page.Runs, s.snapshot())
+		}
+	}
+	return page, nil
+}
+
+// fitting returns how many of the runs, at least one, have logs that fit a page.
+func (e *Engine) fitting(ctx context.Context, summaries []Summary) (int, error) {
+	sizes := make(map[int64]int64, len(summaries))
+	err := e.db.Query(ctx, func(row store.Row) error {
+		var key, size int64
+		err := row.Scan(&key, &size)
+		sizes[key] += size
+		return err
+	}, `SELECT run_id, length(records) FROM run_log WHERE run_id IN {keys}($1){/keys}`, keyList(summaries))
+	var total int64
+	for i, summary := range summaries {
+		if total += sizes[summary.RunID.Key()]; total > listPageBytes {
+			return max(i, 1), err
+		}
+	}
+	return len(summaries), err
+}
+
+func keyList(summaries []Summary) string {
+	keys := make([]int64, len(summaries))
+	for i, summary := range summaries {
+		keys[i] = summary.RunID.Key()
+	}
+	return store.KeyList(keys)
+}

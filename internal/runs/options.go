@@ -1,0 +1,77 @@
+package runs
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// RunOptions are what a create sets and a branch may replace.
+type RunOptions struct {
+	Configurable jsontext.Value `json:"configurable,omitzero"`
+	Tags         []string       `json:"tags,omitzero"`
+	Metadata     jsontext.Value `json:"metadata,omitzero"`
+}
+
+// runLimits are a client's own bounds. Zero is none.
+type runLimits struct {
+	Executions int64 `json:"executions,omitzero"`
+	TimeoutMs  int64 `json:"timeoutMs,omitzero"`
+}
+
+// configurable is what this host acts on. The numbers are floats because JSON Schema counts 1e3 as an integer.
+type configurable struct {
+	Run struct {
+		RecursionLimit float64 `json:"recursionLimit"`
+		RunTimeoutMs   float64 `json:"runTimeoutMs"`
+	} `json:"run"`
+	AI struct {
+		Provider      jsontext.Value `json:"provider"`
+		CredentialRef jsontext.Value `json:"credentialRef"`
+		MockProvider  jsontext.Value `json:"mockProvider"`
+	} `json:"ai"`
+	Budget map[string]jsontext.Value `json:"budget"`
+}
+
+// configure checks a run's configurable, which may be absent, and keeps it.
+func (header *opened) configure(wf *workflow.Workflow, raw jsontext.Value) error {
+	var given configurable
+	if raw != nil {
+		if err := json.Unmarshal(raw, &given); err != nil {
+			return fault.Invalid("configurable", "configurable does not have the protocol's shape").Because(err)
+		}
+	}
+	switch longest := MaxRunDuration.Milliseconds(); {
+	case given.Run.RunTimeoutMs > float64(longest):
+		return fault.Invalid("configurable.run.runTimeoutMs", fmt.Sprintf("runTimeoutMs is at most %d", longest))
+	case given.AI.Provider != nil:
+		return fault.Invalid("configurable.ai.provider", "this host has no AI providers")
+	case given.AI.CredentialRef != nil:
+		return fault.New(fault.CredentialForbidden, "this host holds no AI credentials")
+	case given.AI.MockProvider != nil:
+		return fault.New(fault.MockProviderForbidden, "this host has no test credentials, so mockProvider is never allowed")
+	case len(given.Budget) > 0:
+		return fault.New(fault.CapabilityNotProvided, "this host cannot enforce a budget").With(fault.Details{RequiredCapability: "budget"})
+	}
+	header.Configurable = raw
+	header.Limits = runLimits{Executions: int64(min(given.Run.RecursionLimit, MaxNodeExecutions)), TimeoutMs: int64(given.Run.RunTimeoutMs)}
+	return wf.CheckConfigurable(raw)
+}
+
+func (s *state) tags() []string {
+	if s.header.Fork != nil {
+		return s.header.Fork.Tags
+	}
+	return s.start.Tags
+}
+
+func (s *state) metadata() jsontext.Value {
+	if s.header.Fork != nil {
+		return s.header.Fork.Metadata
+	}
+	return s.start.Metadata
+}

@@ -1,0 +1,61 @@
+package runs
+
+import (
+	"context"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+const pruneBatch = 200
+
+// Prune deletes the runs that ended before a time, a few at a time so that
+// other writes go on. A child stays as long as its parent is running.
+func (e *Engine) Prune(ctx context.Context, before time.Time) error {
+	for after := int64(0); ; {
+		// A run ends after it starts, so only keys from before that time can qualify.
+		old, err := store.Collect(ctx, e.db, scanID, `SELECT tenant, opaque FROM runs r
+			WHERE id > $1 AND id < $2 AND ended_at < $3
+			AND NOT EXISTS (SELECT 1 FROM runs parent WHERE parent.id = r.parent_id AND parent.ended_at IS NULL)
+			ORDER BY id LIMIT $4`, after, store.KeyAt(before), before.UnixMilli(), pruneBatch)
+		if err != nil || len(old) == 0 {
+			return err
+		}
+		if err := e.remove(ctx, old); err != nil {
+			return err
+		}
+		after = old[len(old)-1].Key()
+	}
+}
+
+func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
+	var w store.Write
+	keys := make([]int64, len(old))
+	for i, id := range old {
+		keys[i] = id.Key()
+		e.interrupts.Forget(&w, id)
+		w.AfterCommit(func() { e.cache.drop(id) })
+	}
+	list := store.KeyList(keys)
+	w.Exec(`DELETE FROM runs WHERE id IN {keys}($1){/keys}`, list)
+	w.Exec(`DELETE FROM run_log WHERE run_id IN {keys}($1){/keys}`, list)
+	w.Exec(`DELETE FROM run_tags WHERE run_id IN {keys}($1){/keys}`, list)
+	w.Exec(`DELETE FROM run_annotations WHERE run_id IN {keys}($1){/keys}`, list)
+	return e.db.Commit(ctx, &w)
+}
+
+// PruneEffects forgets business keys whose time is up. It is due with or without a retention for runs.
+func (e *Engine) PruneEffects(ctx context.Context) error {
+	for {
+		var deleted int64
+		err := e.db.Transact(ctx, func(tx store.Tx) (err error) {
+			deleted, err = tx.Exec(ctx, `DELETE FROM business_effects WHERE expires_at < $1 AND effect_id IN
+				(SELECT effect_id FROM business_effects WHERE expires_at < $1 LIMIT $2)`, e.db.Now().UnixMilli(), pruneBatch)
+			return err
+		})
+		if err != nil || deleted < pruneBatch {
+			return err
+		}
+	}
+}

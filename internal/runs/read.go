@@ -1,0 +1,111 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// A page of a log ends once it holds this much.
+const (
+	pollPageBytes   = 8 << 20
+	streamPageBytes = 256 << 10
+)
+
+// Log is a page of a run's events, and where the whole log stands.
+type Log struct {
+	Events       []Event
+	LastSequence int64
+	Status       Status
+}
+
+// Done reports whether no event will ever follow this page.
+func (l Log) Done() bool {
+	return l.Status.Terminal() && (len(l.Events) == 0 || l.Events[len(l.Events)-1].Sequence == l.LastSequence)
+}
+
+// Read returns the events after a sequence, which is -1 for all.
+func (e *Engine) Read(ctx context.Context, id ids.Bound, after int64) (Log, error) {
+	return e.readPage(ctx, id, after, pollPageBytes)
+}
+
+// Poll is Read, but waits for an event if the run may yet have one.
+func (e *Engine) Poll(ctx context.Context, id ids.Bound, after int64, wait time.Duration) (Log, error) {
+	f := Follower{engine: e, id: id, pageBytes: pollPageBytes}
+	defer f.Close()
+	return f.Next(ctx, after, wait)
+}
+
+var errEnough = errors.New("the page is full")
+
+// page gathers events from the rows of a log.
+type page struct {
+	Log
+	id           ids.Bound
+	after        int64
+	bytesAllowed int
+}
+
+// add takes the records of a row whose last event has the given sequence.
+func (p *page) add(lines []byte, last int64) error {
+	records, err := parseRecords(lines)
+	if err != nil {
+		return err
+	}
+	sequence := last
+	for _, r := range records {
+		if r.isEvent() {
+			sequence--
+		}
+	}
+	p.Events = slices.Grow(p.Events, int(last-max(sequence, p.after)))
+	for _, r := range records {
+		if !r.isEvent() {
+			continue
+		}
+		if sequence++; sequence > p.after {
+			event := r.event(p.id, sequence)
+			p.Events = append(p.Events, event)
+			if p.bytesAllowed -= len(event.JSON); p.bytesAllowed <= 0 {
+				return errEnough
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Engine) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
+	p := page{id: id, after: after, bytesAllowed: pageBytes}
+	var err error
+	if held := e.cache.get(id); e.trusted(held) && (held.log != nil || after >= held.lastSequence) {
+		if p.Status, p.LastSequence = held.status, held.lastSequence; after < held.lastSequence {
+			err = p.add(held.log, held.lastSequence)
+		}
+	} else {
+		// PostgreSQL sends every row of a result, so a small page asks for few.
+		const typicalRowBytes = 2 << 10
+		// One statement, so that the status and the events are of the same moment.
+		err = e.db.Query(ctx, func(row store.Row) error {
+			var last *int64
+			var lines []byte
+			if err := row.Scan(&p.Status, &p.LastSequence, &last, &lines); err != nil || last == nil {
+				return err
+			}
+			return p.add(lines, *last)
+		}, `SELECT r.status, r.last_sequence, l.last_sequence, l.records
+			FROM runs r LEFT JOIN run_log l ON l.run_id = r.id AND l.last_sequence > $4
+			WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3
+			ORDER BY l.last_sequence, l.version LIMIT $5`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
+	}
+	if err != nil && !errors.Is(err, errEnough) {
+		return Log{}, err
+	}
+	if p.Status == "" {
+		return Log{}, notFound()
+	}
+	return p.Log, nil
+}
