@@ -144,8 +144,6 @@ type audience struct {
 	Roles    []string `json:"roles,omitempty"`
 }
 
-func (a audience) isEmpty() bool { return len(a.Subjects)+len(a.Groups)+len(a.Roles) == 0 }
-
 func readData(raw jsontext.Value) (data requestData, err error) {
 	if err := json.Unmarshal(raw, &data); err != nil {
 		return data, fmt.Errorf("read the gate's data: %w", err)
