@@ -31,7 +31,7 @@ func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delive
 			claimed[key] = p
 			return err
 		}, `UPDATE deliveries SET claim = $2, due_at = $4 WHERE id IN (
-				SELECT id FROM deliveries WHERE id IN {keys}($1){/keys} AND state || '' = 'pending' AND due_at <= $3 {skip locked})
+				SELECT id FROM deliveries WHERE id IN {keys}($1){/keys} AND ended_at = 0 AND due_at <= $3 {skip locked})
 			RETURNING id, attempts, forgiven, deadline, log, set_config('synchronous_commit', 'off', true)`,
 			store.KeyList(keys), d.token, now.UnixMilli(), now.Add(lease).UnixMilli())
 	})

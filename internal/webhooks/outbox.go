@@ -139,7 +139,7 @@ func (s *Service) Notify(_ context.Context, w *store.Write, n Notice) error {
 
 // Withdraw ends the notices of an interrupt that have not been delivered.
 func (s *Service) Withdraw(w *store.Write, subject int64) {
-	w.Exec(`UPDATE deliveries SET state = 'withdrawn', ended_at = $2 WHERE state = 'pending' AND subject > 0 AND subject = $1`,
+	w.Exec(`UPDATE deliveries SET state = 'withdrawn', ended_at = $2 WHERE ended_at = 0 AND subject > 0 AND subject = $1`,
 		subject, s.now())
 }
 

@@ -19,11 +19,7 @@ const (
 	reasonUnprojectable = "payload_unprojectable"
 )
 
-const (
-	loggedAttempts = 50
-	// recordBatch keeps one write from holding up the commits of runs.
-	recordBatch = 256
-)
+const loggedAttempts = 50
 
 // result is the change that a held row is waiting for.
 type result struct {
@@ -131,7 +127,7 @@ func parseAttempts(log string) (attempts []Attempt) {
 func (d *dispatcher) record(ctx context.Context) (time.Duration, error) {
 	waiting := d.results.take()
 	for len(waiting) > 0 {
-		batch := waiting[:min(len(waiting), recordBatch)]
+		batch := waiting[:min(len(waiting), changeBatch)]
 		if err := d.db.Commit(ctx, d.writeResults(batch)); err != nil {
 			d.results.add(waiting...)
 			return 0, err

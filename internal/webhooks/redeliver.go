@@ -12,12 +12,9 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-const (
-	// revive gives a delivery a full schedule of attempts again. $1 is the time.
-	revive = `UPDATE deliveries SET state = 'pending', due_at = $1, claim = 0, forgiven = attempts, deadline = 0,
-		reason = '', ended = 0, ended_at = 0, queue = webhook WHERE `
-	reviveBatch = 500
-)
+// revive gives a delivery a full schedule of attempts again. $1 is the time.
+const revive = `UPDATE deliveries SET state = 'pending', due_at = $1, claim = 0, forgiven = attempts, deadline = 0,
+	reason = '', ended = 0, ended_at = 0, queue = webhook WHERE `
 
 // Redeliver sends a delivery again, under the same id. One that is waiting for a retry goes at once.
 func (s *Service) Redeliver(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[Delivery]) (Delivery, error) {
@@ -80,7 +77,7 @@ func (s *Service) RedeliverDead(ctx context.Context, caller auth.Principal, r Re
 	}
 	var result Redelivered
 	for _, webhook := range webhooks {
-		for revived := reviveBatch; revived == reviveBatch; result.Count += revived {
+		for revived := changeBatch; revived == changeBatch; result.Count += revived {
 			if revived, err = s.reviveSome(ctx, caller.Tenant, webhook, from, to); err != nil {
 				return Redelivered{}, err
 			}
@@ -113,7 +110,7 @@ func (s *Service) reviveSome(ctx context.Context, tenant string, webhook, from, 
 	err := s.db.Transact(ctx, func(tx store.Tx) (err error) {
 		endpoints, err = store.Collect(ctx, tx, store.Column[int64], revive+`id IN (SELECT id FROM deliveries
 			WHERE state = 'dead' AND tenant = $2 AND webhook = $3 AND ended >= $4 AND ended < $5 ORDER BY ended LIMIT $6 {for update})
-			RETURNING endpoint`, s.now(), tenant, webhook, from, to, reviveBatch)
+			RETURNING endpoint`, s.now(), tenant, webhook, from, to, changeBatch)
 		return err
 	})
 	for _, endpoint := range endpoints {

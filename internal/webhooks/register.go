@@ -100,8 +100,8 @@ func (s *Service) errTooMany() error {
 		With(fault.Details{Limit: int64(limit)})
 }
 
-// Unregister removes a subscription. No attempt starts once it returns, and the
-// dispatcher withdraws what was still pending.
+// Unregister removes a subscription. No attempt starts once it returns. What was
+// pending is withdrawn: a batch at once, and any more by the dispatcher.
 func (s *Service) Unregister(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[struct{}]) (struct{}, error) {
 	sub, err := s.find(ctx, caller.Tenant, id)
 	if err != nil {
@@ -110,6 +110,8 @@ func (s *Service) Unregister(ctx context.Context, caller auth.Principal, id ids.
 	var w store.Write
 	w.Invalidate()
 	w.MustChange(errNoSubscription(), `DELETE FROM webhooks WHERE id = $1`, sub.key)
+	w.Exec(`UPDATE deliveries SET state = 'withdrawn', ended_at = $3 WHERE ended_at = 0 AND id IN (SELECT id FROM deliveries
+		WHERE state = 'pending' AND tenant = $1 AND queue = $2 ORDER BY due_at DESC LIMIT $4)`, id.Tenant, sub.key, s.now(), changeBatch)
 	s.audit.Record(&w, caller.Did("webhook.unregister", id.String(), originOf(sub.URL)))
 	w.AfterCommit(func() { s.schedule.announce(id.Tenant, sub.key, 0) })
 	return ack.Commit(ctx, s.db, &w, struct{}{})

@@ -26,6 +26,8 @@ const MaxPageSize = 200
 const (
 	defaultPageSize = 50
 	cachedTenants   = 16384
+	// changeBatch is the most rows that one write changes, so that it cannot hold up the commits of runs.
+	changeBatch = 256
 )
 
 // Options configure a Service.

@@ -7,10 +7,7 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-const (
-	surveyEvery = time.Second
-	expiryBatch = 500
-)
+const surveyEvery = time.Second
 
 // survey finds the work that no commit on this host announced: retries coming
 // due, and whatever a restart or a dead host left behind.
@@ -48,19 +45,19 @@ const queueHeads = `WITH RECURSIVE heads (id) AS (
 		FROM heads CROSS JOIN deliveries d WHERE d.id = heads.id)
 	SELECT d.tenant, d.queue, d.due_at FROM heads CROSS JOIN deliveries d WHERE d.id = heads.id AND d.due_at <= $1`
 
-const overdue = `SELECT id FROM deliveries WHERE state = 'pending' AND deadline > 0 AND deadline <= $1 ORDER BY deadline LIMIT $2`
+const overdue = `SELECT id FROM deliveries WHERE ended_at = 0 AND deadline > 0 AND deadline <= $1 ORDER BY deadline LIMIT $2`
 
 // expire keeps the promise of maxElapsedMs, wherever a delivery is waiting.
 func (d *dispatcher) expire(ctx context.Context) (more bool, err error) {
 	now := d.now()
-	keys, err := store.Collect(ctx, d.db, store.Column[int64], overdue, now, expiryBatch)
+	keys, err := store.Collect(ctx, d.db, store.Column[int64], overdue, now, changeBatch)
 	if err != nil {
 		return false, err
 	}
 	var w store.Write
 	for _, key := range keys {
 		w.Exec(`UPDATE deliveries SET state = 'dead', reason = $2, ended = $3, ended_at = $4
-			WHERE id = $1 AND state = 'pending' AND deadline BETWEEN 1 AND $4`, key, reasonExhausted, d.db.NewKey(), now)
+			WHERE id = $1 AND ended_at = 0 AND deadline + 0 BETWEEN 1 AND $4`, key, reasonExhausted, d.db.NewKey(), now)
 	}
-	return len(keys) == expiryBatch, d.db.Commit(ctx, &w)
+	return len(keys) == changeBatch, d.db.Commit(ctx, &w)
 }

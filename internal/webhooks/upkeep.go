@@ -7,21 +7,19 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-const pruneBatch = 200
-
 // Prune deletes the deliveries that ended longer ago than the retention, and the
 // events that no delivery needs any more.
 func (s *Service) Prune(ctx context.Context) error {
 	cutoff := s.db.Now().Add(-s.retention())
 	for after, before := int64(0), store.KeyAt(cutoff); after < before; {
 		keys, err := store.Collect(ctx, s.db, store.Column[int64],
-			`SELECT id FROM deliveries WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3`, after, before, pruneBatch)
+			`SELECT id FROM deliveries WHERE id > $1 AND id < $2 ORDER BY id LIMIT $3`, after, before, changeBatch)
 		if err != nil || len(keys) == 0 {
 			return err
 		}
 		first, last := keys[0], keys[len(keys)-1]
 		events, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT DISTINCT event FROM deliveries
-			WHERE id BETWEEN $1 AND $2 AND state <> 'pending' AND ended_at < $3`, first, last, cutoff.UnixMilli())
+			WHERE id BETWEEN $1 AND $2 AND ended_at BETWEEN 1 AND $3`, first, last, cutoff.UnixMilli())
 		if err != nil {
 			return err
 		}
@@ -29,7 +27,7 @@ func (s *Service) Prune(ctx context.Context) error {
 			continue
 		}
 		var w store.Write
-		w.Exec(`DELETE FROM deliveries WHERE id BETWEEN $1 AND $2 AND state <> 'pending' AND ended_at < $3`, first, last, cutoff.UnixMilli())
+		w.Exec(`DELETE FROM deliveries WHERE id BETWEEN $1 AND $2 AND ended_at BETWEEN 1 AND $3`, first, last, cutoff.UnixMilli())
 		w.Exec(`DELETE FROM outbox_events WHERE id IN {keys}($1){/keys} AND NOT EXISTS (SELECT 1 FROM deliveries d
 			WHERE d.id > outbox_events.id AND d.id <= outbox_events.last_delivery AND d.event = outbox_events.id LIMIT 1 OFFSET 0)`, store.KeyList(events))
 		if err := s.db.Commit(ctx, &w); err != nil {

@@ -64,8 +64,9 @@ CREATE TABLE deliveries (
     address    {blob}
 );
 CREATE INDEX deliveries_due ON deliveries (tenant, queue, due_at) WHERE state = 'pending';
-CREATE INDEX deliveries_expiring ON deliveries (deadline) WHERE state = 'pending' AND deadline > 0;
-CREATE INDEX deliveries_of_subject ON deliveries (subject) WHERE state = 'pending' AND subject > 0;
+-- These two spell "pending" another way, so that no planner answers their queries from deliveries_due.
+CREATE INDEX deliveries_expiring ON deliveries (deadline) WHERE ended_at = 0 AND deadline > 0;
+CREATE INDEX deliveries_of_subject ON deliveries (subject) WHERE ended_at = 0 AND subject > 0;
 CREATE INDEX deliveries_of_tenant ON deliveries (tenant, id);
 CREATE INDEX deliveries_of_webhook ON deliveries (tenant, webhook, id);
 CREATE INDEX deliveries_dead ON deliveries (tenant, webhook, ended) WHERE state = 'dead';

@@ -1,0 +1,81 @@
+package webhooks
+
+import (
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/store/storetest"
+)
+
+func twoHosts(t *testing.T) (a, b *rig) {
+	if !storetest.OnPostgres() {
+		t.Skip("only PostgreSQL is shared between hosts")
+	}
+	t.Parallel()
+	a = newRig(t, patient)
+	return a, newRigOn(t, a.storage, a.clock, patient)
+}
+
+func TestTwoDispatchersSendEachDeliveryOnce(t *testing.T) {
+	a, b := twoHosts(t)
+	receiver := newReceiver(t, status(http.StatusOK))
+	a.subscribe(acme, receiver.URL)
+	const each = 400
+	a.complete(acme, each)
+	b.notify(acme, slices.Repeat([]string{receiver.URL}, each)...)
+	a.start()
+	b.start()
+
+	a.awaitCount("deliveries WHERE state = 'delivered' AND attempts = 1", 2*each)
+	a.stop()
+	b.stop()
+	equal(t, "requests", len(receiver.requests), 2*each)
+}
+
+func TestALeaseIsRenewedAndAStalledHostIsFenced(t *testing.T) {
+	a, b := twoHosts(t)
+	var requests atomic.Int64
+	proceed := make(chan struct{})
+	receiver := newReceiver(t, func(w http.ResponseWriter, _ received) {
+		if requests.Add(1) == 1 {
+			<-proceed
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	})
+	a.start().subscribe(acme, receiver.URL)
+	event := a.complete(acme, 1)
+	receiver.next()
+	leasedUntil := a.await(event, Pending).NextAttemptAt
+	a.awaitThat(event, "to have its lease renewed", func(d Delivery) bool { return d.NextAttemptAt > leasedUntil })
+	b.start().settle()
+	equal(t, "requests while the lease holds", requests.Load(), 1)
+
+	// To the others, a jump of the clock is the same as a host that stalled.
+	b.eventually("the other host to take over", func() bool {
+		b.advance(lease + time.Second)
+		return requests.Load() == 2
+	})
+	b.await(event, Delivered)
+	close(proceed)
+	a.stop()
+	d := b.await(event, Delivered)
+	equal(t, "attempts", len(d.Attempts), 1)
+	equal(t, "status", d.Attempts[0].Status, http.StatusOK)
+}
+
+func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
+	a, b := twoHosts(t)
+	receiver := newReceiver(t, status(http.StatusOK))
+	must(b.start().List(b.ctx, "acme"))
+	sub := a.subscribe(acme, receiver.URL)
+	a.await(a.complete(acme, 1), Delivered)
+
+	must(a.Unregister(a.ctx, acme, sub.WebhookID, nil))
+	if b.complete(acme, 1); b.count("deliveries") > 1 {
+		b.awaitCount("deliveries WHERE state = 'withdrawn'", 1)
+	}
+	equal(t, "requests", len(receiver.requests), 1)
+}
