@@ -104,7 +104,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		``:                         "empty",
 		`amount >`:                 "ends too early",
 		`amount = 1`:               "unexpected",
-		`lenght(list)`:             "there is no function lenght",
+		`count(list)`:              "there is no function count",
 		`size(1, 2)`:               "no matching overload",
 		`name.matches("(")`:        "missing closing )",
 		`nodes[type]`:              "must be followed by a name",

@@ -72,7 +72,7 @@ func mixed[Operand any](symbol string, apply func(Operand, ref.Val) ref.Val) fun
 			a, b = a.ConvertToType(types.DoubleType), b.ConvertToType(types.DoubleType)
 		}
 		left, ok := a.(Operand)
-		if !ok || a.Type() != b.Type() && !(isTime(a) && isTime(b)) {
+		if !ok || a.Type() != b.Type() && (!isTime(a) || !isTime(b)) {
 			return types.NewErr("cannot compute %s %s %s", a.Type().TypeName(), symbol, b.Type().TypeName())
 		}
 		return apply(left, b)

@@ -49,6 +49,8 @@ func compile(file string, source []byte, catalog Catalog) (*Workflow, error) {
 	root := document.Read(source, &c.report)
 	if root != nil && c.decode(root) {
 		c.build()
+		// Writing a short form out adds a level, and pinned runs must read the result.
+		document.CheckDepth(root, &c.report)
 	}
 	if c.report.Count() > 0 {
 		return nil, &InvalidError{File: file, Problems: c.report.Problems(), capability: c.capability}

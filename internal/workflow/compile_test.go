@@ -69,6 +69,8 @@ func TestRefusals(t *testing.T) {
 		with("variables: [{name: v, type: bool}]"):                                                      `did you mean "boolean"`,
 		with("configurableSchema: {type: 1}"):                                                           "not a valid JSON Schema",
 		condition("{type: equals, left: x}"):                                                            "needs right",
+		node("inputs: {x: " + strings.Repeat("[", 60) + strings.Repeat("]", 60) + "}"):                  "nested more than 64 deep",
+		condition("null"):                                                                               "the condition is empty",
 		condition("{type: truthy}"):                                                                     "needs left",
 		condition(`{type: regex, left: x, right: "("}`):                                                 "missing closing )",
 		condition("a.ok"):                                                                               "under nodes.a",

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
@@ -66,6 +67,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestYAMLValues(t *testing.T) {
 	wf := mustParse(t, `id: w
+settings: {timeout: "5000"}
 metadata: {base: &base {type: core.identity, name: 404}}
 nodes:
   - <<: *base
@@ -77,7 +79,7 @@ nodes:
 `)
 	inputs, err := wf.Node("1").Bind(scope{}, nil)
 	want := `{"typed":{"type":"refund","value":1},"words":["no","on","007","+4930123","2026-01-31","12:30","0x1F",0.5,9007199254740993,1.10,null,true,"true","5"]}`
-	if got := string(inputs.Object().Real); err != nil || got != want || wf.Node("1").Name != "404" {
+	if got := string(inputs.Object().Real); err != nil || got != want || wf.Node("1").Name != "404" || wf.Timeout != 5*time.Second {
 		t.Errorf("%s, %v", got, err)
 	}
 }
@@ -97,6 +99,10 @@ func TestUnreadableSources(t *testing.T) {
 		"id: w\nnodes:\n\t- id: a":             "indent with spaces",
 		"id: w\nx: {title: Pay ${amount}}":     "put quotes around a value that holds ${...}",
 		"id: w\ncondition: !outputs.ok":        "put quotes around a value that starts with !",
+		"id: w\ncondition: ! outputs.ok":       "put quotes around a value that starts with !",
+		"```yaml\nid: w\n```":                  "remove the Markdown fence",
+		"id:\u00a0w\nname: x":                  "line 1 has a no-break space",
+		"{\n// note\n\"id\": 1}":               "w.yaml:2:1: not valid JSON: JSON has no comments",
 		"id: w\n---\nid: x":                    "w.yaml:3:1: a second YAML document",
 		"id: &a [*a]":                          "w.yaml:1:",
 		bomb:                                   "once its aliases are written out",
@@ -104,7 +110,7 @@ func TestUnreadableSources(t *testing.T) {
 		"a: [" + strings.Repeat("1,", 100_000): "at most 100,000 commas",
 		"a: " + strings.Repeat("[", 90_000):    "not valid YAML",
 		`{"a":` + strings.Repeat("[", 100_000): "nested more than 64 deep",
-		"{\"id\": \"w\",\n \"nodes\": [],\n}":  "not valid JSON",
+		"{\"id\": \"w\",\n \"nodes\": [],\n}":  "w.yaml:2:13: not valid JSON: remove the comma",
 		"{\"id\": \"w\",\n \"id\": \"x\"}":     "w.yaml:2:2: not valid JSON: duplicate",
 		`{"id": "w"} {}`:                       "more after the closing brace",
 		`{"id": "w"`:                           "ends too early",

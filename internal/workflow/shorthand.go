@@ -61,7 +61,9 @@ func (c *compiler) expandEdges(edges *document.Item) {
 	for _, edge := range written {
 		if edge.Kind() != '"' {
 			c.rename(edge, edgeAliases)
-			if condition := edge.Get("condition"); condition.MakeText() {
+			if condition := edge.Get("condition"); condition.Kind() == 'n' {
+				c.report.Add(condition.At(), "the condition is empty; write one, or remove the key if the edge is always taken")
+			} else if condition.MakeText() {
 				condition.Become(document.Object(document.String("expression").Named("type"), condition.Detach().Named("expression")))
 			}
 			edges.Append(edge)

@@ -63,7 +63,7 @@ func (r *Report) decode(it *Item, to reflect.Value) {
 			to.SetInt(n)
 		}
 	case reflect.Float64:
-		if r.expect(it, it.kind == '0', "a number") {
+		if r.expect(it, it.makeNumber(), "a number") {
 			r.unmarshal(it, to.Addr().Interface())
 		}
 	case reflect.Slice:
@@ -130,9 +130,16 @@ func (it *Item) makeBool() bool {
 	return it.kind == 't' || it.kind == 'f'
 }
 
+func (it *Item) makeNumber() bool {
+	if it.kind == '"' && yamlNumber.MatchString(it.spelling) {
+		it.kind = '0'
+	}
+	return it.kind == '0'
+}
+
 // whole accepts 5000, 5000.0 and 5e3.
 func (it *Item) whole() (int64, bool) {
-	if it.kind != '0' {
+	if !it.makeNumber() {
 		return 0, false
 	}
 	if n, err := strconv.ParseInt(it.spelling, 10, 64); err == nil {

@@ -15,8 +15,11 @@ import (
 
 const maxDepth = 64
 
-// YAML can start with a brace too, but then hardly with a quoted key.
-var startsAsJSON = regexp.MustCompile(`^\s*\{\s*"`)
+var (
+	// YAML can start with a brace too, but then hardly with a quoted key or a // comment.
+	startsAsJSON  = regexp.MustCompile(`^\s*(\{\s*["/]|/[/*])`)
+	trailingComma = regexp.MustCompile(`^,\s*[}\]]`)
+)
 
 // Read parses JSON or YAML, in UTF-8 or, after a byte-order mark, UTF-16. It
 // returns nil if it had to report that the source is neither.
@@ -41,8 +44,13 @@ func Read(source []byte, r *Report) *Item {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, err = int(syntax.ByteOffset), syntax.Err
 	}
-	if errors.Is(err, io.ErrUnexpectedEOF) {
+	switch rest := source[min(offset, len(source)):]; {
+	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("it ends too early")
+	case bytes.HasPrefix(rest, []byte("/")):
+		err = errors.New("JSON has no comments; remove this one, or write the workflow in YAML")
+	case trailingComma.Match(rest):
+		err = errors.New("remove the comma after the last item")
 	}
 	r.addAt(newLines(source).locate(offset), "not valid JSON: "+err.Error())
 	return nil
@@ -85,6 +93,21 @@ func (l *lines) locate(offset int) position {
 }
 
 var errTooDeep = errors.New("values are nested more than 64 deep")
+
+// CheckDepth reports a tree that has grown too deep for Read to read it back.
+func CheckDepth(root *Item, r *Report) {
+	var descend func(it *Item, depth int)
+	descend = func(it *Item, depth int) {
+		if depth > maxDepth && (it.kind == '{' || it.kind == '[') {
+			r.Add(it.At(), "%v", errTooDeep)
+			return
+		}
+		for _, child := range it.Children {
+			descend(child, depth+1)
+		}
+	}
+	descend(root, 1)
+}
 
 type jsonReader struct {
 	dec   *jsontext.Decoder

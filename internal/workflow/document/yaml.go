@@ -61,6 +61,8 @@ func punctuation(source []byte) (count int) {
 	return count
 }
 
+var noBreakSpace = []byte("\u00a0")
+
 var unquotedTemplate = regexp.MustCompile(`[:,\[]\s*[^"'\s,\[{][^"',]*\$\{|[:,\[]\s*\$\{`)
 
 func explainYAML(source []byte, err error) (position, string) {
@@ -80,6 +82,11 @@ func explainYAML(source []byte, err error) (position, string) {
 		switch line := all[at.line-1]; {
 		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
 			message += "; indent with spaces, not tabs"
+		case bytes.HasPrefix(line, []byte("```")):
+			message += "; remove the Markdown fence around the workflow"
+		case bytes.Contains(source, noBreakSpace):
+			first := newLines(source).locate(bytes.Index(source, noBreakSpace))
+			message += fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", first.line)
 		case unquotedTemplate.Match(line):
 			message += "; put quotes around a value that holds ${...}"
 		}
@@ -112,7 +119,8 @@ func (c *yamlConverter) convert(node *yaml.Node, depth int) *Item {
 	if depth > maxDepth && node.Kind != yaml.ScalarNode {
 		c.stop(node, errTooDeep.Error())
 	}
-	if node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.ShortTag()) {
+	// Dropping an unknown tag would silently turn "! approved" into "approved".
+	if node.Tag == "!" || node.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, node.ShortTag()) {
 		c.stop(node, fmt.Sprintf("the YAML tag %s is not supported; put quotes around a value that starts with !", Quote(node.Tag)))
 	}
 	switch {
