@@ -42,15 +42,6 @@ func (s NodeSpec) OneOf(value string, allowed []string, path ...string) bool {
 	return ok
 }
 
-// OnlyPorts records each input that the node binds and its type does not read.
-func (s NodeSpec) OnlyPorts(allowed ...string) {
-	for _, bound := range s.node.ports {
-		if !slices.Contains(allowed, bound.name) {
-			s.compiler.report.Unknown(s.compiler.def.Nodes[s.node.Index].Item.At("inputs", bound.name), "input", bound.name, allowed)
-		}
-	}
-}
-
 func (s NodeSpec) site(path []string) use {
 	site := use{at: s.config.At(slices.Clone(path)...), node: s.node, ports: s.Ports}
 	if site.ports == nil {
