@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -22,6 +23,7 @@ type approvalConfig struct {
 	ArtifactData jsontext.Value `json:"artifactData"`
 	Actions      []string       `json:"actions"`
 	OnTimeout    string         `json:"onTimeout"`
+	Audience     audienceConfig `json:"audience"`
 }
 
 var approvalActions = []string{
@@ -50,6 +52,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		artifact     = portOrConfig(spec, "artifact", config.ArtifactData, anyJSON, "artifactData")
 		actions      = stringList(config.Actions, expr.Value{})
 		people       = compilePolicy(spec, config.policyConfig)
+		audience     = compileAudience(spec, config.Audience)
 		suspension   = compileSuspension(spec, config.suspendConfig)
 	)
 	return step{traits: traits, start: func(x *execution) Outcome {
@@ -64,6 +67,9 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		}
 		if _, v := artifact.eval(x); artifact.given() {
 			data["artifactData"] = v
+		}
+		if len(audience) > 0 {
+			data["audience"] = audience.eval(x)
 		}
 		// A timeout never approves, so nobody is told that it would.
 		if config.OnTimeout != "" && config.OnTimeout != "approve" {
@@ -83,4 +89,31 @@ func checkActions(spec workflow.NodeSpec, actions []string) {
 	if !slices.ContainsFunc(actions, func(action string) bool { return action != interrupt.ActionAsk }) {
 		spec.Problem("a gate needs an action that decides it, such as accept", "actions")
 	}
+}
+
+// audienceConfig says who is told of a gate besides its approvers. It grants nothing.
+type audienceConfig struct {
+	Subjects jsontext.Value `json:"subjects"`
+	Groups   jsontext.Value `json:"groups"`
+	Roles    jsontext.Value `json:"roles"`
+}
+
+type audience map[string]param[[]string]
+
+func compileAudience(spec workflow.NodeSpec, config audienceConfig) audience {
+	a := audience{
+		"subjects": configParam(spec, config.Subjects, parseNames, "audience", "subjects"),
+		"groups":   configParam(spec, config.Groups, parseNames, "audience", "groups"),
+		"roles":    configParam(spec, config.Roles, parseNames, "audience", "roles"),
+	}
+	maps.DeleteFunc(a, func(_ string, list param[[]string]) bool { return !list.given() })
+	return a
+}
+
+func (a audience) eval(x *execution) expr.Value {
+	lists := expr.Values{}
+	for _, key := range slices.Sorted(maps.Keys(a)) {
+		lists[key] = stringList(a[key].eval(x))
+	}
+	return lists.Object()
 }

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"maps"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -66,11 +66,11 @@ func compilePredicate(spec workflow.NodeSpec, config predicateConfig) predicate 
 	}
 	compare := binaryOps[config.Op]
 	if compare == nil {
-		pattern, err := regexp.Compile(expr.Plain(*operand.constant).Text())
+		compiled, _, err := pattern.Compile(expr.Plain(*operand.constant).Text())
 		if err != nil {
 			spec.Problem(err.Error(), "predicate", "value")
 		}
-		compare = onStrings(func(text, _ string) bool { return pattern.MatchString(text) })
+		compare = onStrings(func(text, _ string) bool { return compiled.MatchString(text) })
 	}
 	p.holds = func(v jsontext.Value) bool {
 		if v == nil {

@@ -108,11 +108,11 @@ func TestApprovalGate(t *testing.T) {
 
 	full := start[nodes.Ask](t, `type: core.approvalGate, config: {title: "Pay ${b}", artifactData: {card: "${b}", by: "${a}"},
       approversList: [eve, "${a}"], approverGroupRefs: finance, excludeApprovers: "${a[0]}", requiredApprovals: "${size(a)}", rejectionPolicy: majority,
-      forbidSelfApproval: true, profile: openwop-interrupt-auth-required, timeout: 1d, reminders: [12h, "${size(a)}h", "${size(a)}d"]}`,
+      forbidSelfApproval: true, audience: {groups: support}, profile: openwop-interrupt-auth-required, timeout: 1d, reminders: [12h, "${size(a)}h", "${size(a)}d"]}`,
 		variables{"a": plain(`["bob","ada"]`), "b": sensitive(`"4111"`)}).Request
 	wantJSON(t, full.Data.Logged(), `{"title":"Pay [REDACTED]","artifactId":"n","artifactType":"approval","actions":["accept","reject"],
 		"artifactData":{"card":"[REDACTED]","by":["bob","ada"]},"approversList":["ada","bob","eve"],"approverGroupRefs":["finance"],
-		"requiredApprovals":2,"rejectionPolicy":"majority"}`)
+		"audience":{"groups":["support"]},"requiredApprovals":2,"rejectionPolicy":"majority"}`)
 	want := interrupt.Policy{
 		Approvers: []string{"ada", "bob", "eve"}, Groups: []string{"finance"}, Exclude: []string{"bob"},
 		Required: 2, Majority: true, ForbidSelf: true, RequireAuth: true,
