@@ -56,8 +56,10 @@ paths:
       parameters:
         - $ref: "#/components/parameters/WorkflowId"
         - $ref: "#/components/parameters/Version"
+        - $ref: "#/components/parameters/IfNoneMatch"
       responses:
-        "200": {description: The definition with every member filled in., content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}}
+        "200": {$ref: "#/components/responses/Workflow"}
+        "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
   /runs:
@@ -415,6 +417,391 @@ paths:
         "200": {description: The verdict., content: {application/json: {schema: {$ref: "#/components/schemas/AuditVerdict"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /approvals:
+    get:
+      operationId: listApprovals
+      summary: List what waits for the caller
+      tags: [Approvals]
+      security: [bearer: ["approvals:respond"]]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /approvals/{approvalId}:
+    get:
+      operationId: getApproval
+      summary: Read one approval, or wait for its outcome
+      description: For a caller who has `runs:read`, or who may decide it.
+      tags: [Approvals]
+      security: [bearer: []]
+      parameters:
+        - {name: approvalId, in: path, required: true, description: An interrupt's id or its run's., schema: {$ref: "#/components/schemas/IdInUrl"}}
+        - {name: wait, in: query, description: The longest wait in seconds., schema: {type: integer, minimum: 0, maximum: 60}}
+      responses:
+        "200": {description: Only the outcome `approved` is a plain yes., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/webhooks:
+    get:
+      operationId: listWebhooks
+      summary: List subscriptions with their health
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: Every subscription., content: {application/json: {schema: {$ref: "#/components/schemas/Webhooks"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/webhooks/{webhookId}:
+    parameters: [$ref: "#/components/parameters/WebhookId"]
+    get:
+      operationId: getWebhook
+      summary: Read a subscription
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {$ref: "#/components/responses/Webhook"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateWebhook
+      summary: Change a subscription, for its pending deliveries too
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/UpdateWebhook"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Webhook"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/webhooks/{webhookId}/pause:
+    post:
+      operationId: pauseWebhook
+      summary: Stop attempts, while events go on being queued
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {$ref: "#/components/responses/Webhook"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/webhooks/{webhookId}/resume:
+    post:
+      operationId: resumeWebhook
+      summary: Start attempts again, at full speed
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {$ref: "#/components/responses/Webhook"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/webhooks/{webhookId}/ping:
+    post:
+      operationId: pingWebhook
+      summary: Send one signed test message
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: How the attempt went., content: {application/json: {schema: {$ref: "#/components/schemas/Ping"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/deliveries:
+    get:
+      operationId: listDeliveries
+      summary: List webhooks, callbacks and notices sent, newest first
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - {name: runId, in: query, schema: {$ref: "#/components/schemas/IdInUrl"}}
+        - {name: webhookId, in: query, schema: {$ref: "#/components/schemas/IdInUrl"}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/DeliveryState"}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/DeliveryPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/deliveries/redeliver:
+    post:
+      operationId: redeliverDeadLetters
+      summary: Queue the dead letters of a time range again
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Redelivery"}}}}
+      responses:
+        "202": {description: How many were queued., content: {application/json: {schema: {type: object, additionalProperties: false, required: [redelivered], properties: {redelivered: {type: integer}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/deliveries/{deliveryId}:
+    get:
+      operationId: getDelivery
+      summary: Read a delivery with its attempts
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/DeliveryId"]
+      responses:
+        "200": {description: The delivery., content: {application/json: {schema: {$ref: "#/components/schemas/Delivery"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/deliveries/{deliveryId}/redeliver:
+    post:
+      operationId: redeliver
+      summary: Send a delivery again, under the same id
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/DeliveryId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "202": {description: It is queued., content: {application/json: {schema: {$ref: "#/components/schemas/Delivery"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/callback-secret:
+    get:
+      operationId: getCallbackSecret
+      summary: Read the secret that signs the tenant's callbacks
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: The secret., content: {application/json: {schema: {$ref: "#/components/schemas/CurrentSecret"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/callback-secret/rotate:
+    post:
+      operationId: rotateCallbackSecret
+      summary: Replace the callback secret with a given one, or a new one
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      responses:
+        "200": {description: Both secrets sign until the previous one expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/workflows:
+    get:
+      operationId: listWorkflows
+      summary: List the workflows that the tenant may run
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      responses:
+        "200": {description: Every workflow., content: {application/json: {schema: {type: object, additionalProperties: false, required: [workflows], properties: {workflows: {$ref: "#/components/schemas/WorkflowSummaries"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/workflows/{workflowId}:
+    parameters: [$ref: "#/components/parameters/WorkflowId"]
+    get:
+      operationId: getWorkflowDefinition
+      summary: Read a workflow's current definition
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      parameters: [$ref: "#/components/parameters/IfNoneMatch"]
+      responses:
+        "200": {$ref: "#/components/responses/Workflow"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putWorkflow
+      summary: Save a new revision of a workflow
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        required: true
+        description: A definition that fits `/workflow.schema.json`. A refusal lists each mistake, with its line, in `details.problems`.
+        content:
+          application/json: {schema: {type: object}}
+          application/yaml: {schema: {type: object}}
+          application/x-yaml: {schema: {type: object}}
+          text/yaml: {schema: {type: object}}
+          text/plain: {schema: {type: string}}
+      responses:
+        "200": {description: The current revision. Sending it again changes nothing., content: {application/json: {schema: {$ref: "#/components/schemas/WorkflowSummary"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteWorkflow
+      summary: Withdraw a workflow
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: Runs under way go on.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/workflows/{workflowId}/revisions:
+    get:
+      operationId: listWorkflowRevisions
+      summary: List a workflow's latest revisions, newest first
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      parameters: [$ref: "#/components/parameters/WorkflowId"]
+      responses:
+        "200": {description: Up to 100 revisions., content: {application/json: {schema: {type: object, additionalProperties: false, required: [revisions], properties: {revisions: {$ref: "#/components/schemas/WorkflowSummaries"}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/workflows/{workflowId}/revisions/{revision}:
+    get:
+      operationId: getWorkflowRevision
+      summary: Read one revision of a workflow
+      tags: [Admin]
+      security: [bearer: ["workflows:write"]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - {name: revision, in: path, required: true, schema: {type: integer, minimum: 1}}
+        - $ref: "#/components/parameters/IfNoneMatch"
+      responses:
+        "200": {$ref: "#/components/responses/Workflow"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/secrets:
+    get:
+      operationId: listSecrets
+      summary: List secrets, without their values
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: Every secret., content: {application/json: {schema: {$ref: "#/components/schemas/Secrets"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/secrets/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    put:
+      operationId: putSecret
+      summary: Create or replace a secret
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PutSecret"}}}}
+      responses:
+        "200": {description: The secret without its value., content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSecret
+      summary: Delete a secret
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/approvers:
+    get:
+      operationId: listApprovers
+      summary: List the tenant's people
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - {name: group, in: query, schema: {type: string}}
+        - {name: role, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/ApproverPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/approvers/{approverId}:
+    parameters: [{name: approverId, in: path, required: true, description: The subject of the person's API keys., schema: {type: string}}]
+    get:
+      operationId: getApprover
+      summary: Read a person's record
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/Approver"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putApprover
+      summary: Create or replace a person's record
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PutApprover"}}}}
+      responses:
+        "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/Approver"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteApprover
+      summary: Remove a person
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: Their links are void.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/keys:
+    post:
+      operationId: createKey
+      summary: Issue an API key
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CreateKey"}}}}
+      responses:
+        "201": {description: The key is shown here only., content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listKeys
+      summary: List API keys, revoked ones too
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/KeyPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/keys/{keyId}:
+    delete:
+      operationId: revokeKey
+      summary: Revoke an API key
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - {name: keyId, in: path, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "204": {description: It fails from the next request on.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/audit:
+    get:
+      operationId: listAuditEntries
+      summary: List who did what, newest first
+      tags: [Admin]
+      security: [bearer: ["audit:read"]]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /workflow.schema.json:
+    get:
+      operationId: getWorkflowSchema
+      summary: Read the JSON Schema with which editors complete workflow files
+      tags: [Host]
+      security: []
+      parameters: [$ref: "#/components/parameters/IfNoneMatch"]
+      responses:
+        "200": {description: A JSON Schema., content: {application/json: {schema: {type: object}}}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        default: {$ref: "#/components/responses/Error"}
+
   /healthz:
     get:
       operationId: getHealth
@@ -466,6 +853,7 @@ components:
     Cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
     RunId: {name: runId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     WebhookId: {name: webhookId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
+    DeliveryId: {name: deliveryId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     WorkflowId: {name: workflowId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
 
   requestBodies:
@@ -487,6 +875,12 @@ components:
       description: A failure. 401 comes with `WWW-Authenticate`; 429 and 503 with `Retry-After`.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     NotModified: {description: The version named in `If-None-Match` is current.}
+    Workflow:
+      description: The definition, with every member filled in.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Workflow"}}}
+    Webhook:
+      description: The subscription.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}
     Healthy:
       description: All is well.
       content: {application/json: {schema: {type: object, additionalProperties: false, required: [status], properties: {status: {const: ok}}}}}
@@ -590,7 +984,7 @@ components:
 
     Workflow:
       type: object
-      description: The protocol's workflow definition. `/schemas/workflow.json` describes every member.
+      description: The protocol's workflow definition. `/workflow.schema.json` describes every member.
       required: [id, name, version, nodes, edges, triggers, variables, metadata, settings]
       properties:
         id: {$ref: "#/components/schemas/Name"}
@@ -611,7 +1005,7 @@ components:
         inputs: {type: object, description: Seeds the workflow's variables.}
         tenantId: {type: string, description: "If given, it must be the caller's."}
         scopeId: {type: string, maxLength: 256, description: The key for `OpenWOP-Dedup`.}
-        callbackUrl: {type: string, minLength: 1, maxLength: 2048, description: Gets a signed POST with a token for each interrupt.}
+        callbackUrl: {type: string, maxLength: 2048, description: Gets a signed POST with a token for each interrupt.}
         configurable: {$ref: "#/components/schemas/Configurable"}
         tags: {$ref: "#/components/schemas/Tags"}
         metadata: {type: object, description: Stored and echoed.}
@@ -855,6 +1249,14 @@ components:
 
     Artifact:
       type: object
+      additionalProperties: false
+      required: [artifactId, artifactType, nodeId, title]
+      properties:
+        artifactId: {type: string}
+        artifactType: {type: string}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        title: {type: string}
+        artifactData: {description: Any JSON.}
 
     Signal:
       type: object
@@ -915,7 +1317,7 @@ components:
         resumeSchema: {type: object}
         timeoutMs: {type: integer}
 
-    SigningSecret: {type: string, minLength: 1, maxLength: 1024, description: "For Standard Webhooks, `whsec_` and 24 to 64 bytes in base64."}
+    SigningSecret: {type: string, minLength: 1, maxLength: 512, description: "For Standard Webhooks, `whsec_` and 24 to 64 bytes in base64."}
     EventTypes: {type: array, minItems: 1, maxItems: 200, items: {type: string, minLength: 1, maxLength: 256}}
 
     RegisterWebhook:
@@ -943,6 +1345,7 @@ components:
       additionalProperties: false
       required: [rotatedAt, previousSecretExpiresAt]
       properties:
+        secret: {type: string, description: Only if the host generated it.}
         rotatedAt: {$ref: "#/components/schemas/Time"}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
 
@@ -999,3 +1402,311 @@ components:
               actualPrevHash: {type: [string, "null"]}
               checkpoint: {type: string}
               detail: {type: string}
+
+    Approval:
+      type: object
+      description: A list shows only the members up to `requiredApprovals`.
+      additionalProperties: false
+      required: [approvalId, runId, workflowId, nodeId, kind, title, outcome, raisedAt, accepts, requiredApprovals]
+      properties:
+        approvalId: {$ref: "#/components/schemas/Id"}
+        runId: {$ref: "#/components/schemas/Id"}
+        workflowId: {$ref: "#/components/schemas/Name"}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        kind: {enum: [approval, clarification, external-event, custom]}
+        title: {type: string}
+        outcome: {enum: [pending, approved, edited, sent-back, rejected, timed-out, cancelled, answered]}
+        raisedAt: {$ref: "#/components/schemas/Time"}
+        deadline: {$ref: "#/components/schemas/Time"}
+        accepts: {type: integer}
+        requiredApprovals: {type: integer}
+        closedAt: {$ref: "#/components/schemas/Time"}
+        description: {type: string}
+        actions: {$ref: "#/components/schemas/Strings"}
+        artifactType: {type: string}
+        artifact: {description: "With every edit, so once approved it is what was approved."}
+        revision: {type: integer, description: Counts the edits. Put it in a resume value to vote on this revision only.}
+        rejectionPolicy: {enum: [single-veto, majority]}
+        loopback: {type: object, properties: {round: {type: integer}, maxIterations: {type: integer}, exhausted: {type: boolean}}}
+        questions: {type: array, items: {type: object, required: [id, question]}}
+        data: {type: object, description: Of an external event or a custom interrupt.}
+        resumeSchema: {type: object}
+        votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
+        asks: {type: array, items: {$ref: "#/components/schemas/Vote"}}
+        feedback: {type: string, description: The comment of the response that decided.}
+        refineFeedback: {type: object}
+        answer: {description: The resume value of an interrupt that is not an approval.}
+        canDecide: {type: boolean}
+        refusal: {type: string, description: Why the caller cannot decide.}
+        viewer: {type: string, description: Whom the caller's response would count for.}
+        yourVote: {type: string}
+
+    Vote:
+      type: object
+      additionalProperties: false
+      required: [action, at]
+      properties:
+        voter: {type: string}
+        name: {type: string}
+        action: {type: string}
+        comment: {type: string}
+        surface: {type: string}
+        at: {$ref: "#/components/schemas/Time"}
+
+    ApprovalPage:
+      type: object
+      additionalProperties: false
+      required: [approvals]
+      properties:
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    Webhook:
+      type: object
+      additionalProperties: false
+      required: [webhookId, url, events, tags, signatureAlgorithms, method, headerNames, paused, createdAt, health]
+      properties:
+        webhookId: {$ref: "#/components/schemas/Id"}
+        url: {type: string}
+        events: {$ref: "#/components/schemas/Strings"}
+        tags: {$ref: "#/components/schemas/Strings"}
+        signatureAlgorithms: {$ref: "#/components/schemas/Strings"}
+        method: {type: string}
+        headerNames: {$ref: "#/components/schemas/Strings", description: The values of custom headers are never shown.}
+        connectTimeoutMs: {type: integer}
+        responseTimeoutMs: {type: integer}
+        maxResponseBytes: {type: integer}
+        rateLimit: {type: number}
+        paused: {type: boolean}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+        health: {$ref: "#/components/schemas/WebhookHealth"}
+
+    WebhookHealth:
+      type: object
+      additionalProperties: false
+      required: [status, consecutiveFailures, pending, deadLetters]
+      properties:
+        status: {enum: [ok, failing, probing, paused, invalid]}
+        problem: {type: string}
+        consecutiveFailures: {type: integer}
+        pending: {type: integer}
+        deadLetters: {type: integer}
+
+    Webhooks:
+      type: object
+      additionalProperties: false
+      required: [webhooks]
+      properties:
+        webhooks: {type: array, items: {$ref: "#/components/schemas/Webhook"}}
+
+    UpdateWebhook:
+      type: object
+      description: What is left out stays as it is. A number of 0 goes back to the default.
+      additionalProperties: false
+      properties:
+        url: {type: string}
+        events: {$ref: "#/components/schemas/EventTypes"}
+        tags: {$ref: "#/components/schemas/Tags"}
+        method: {type: string, description: "POST, PUT or PATCH, in any letter case."}
+        headers: {type: object, additionalProperties: {type: string}, description: Replaces every custom header.}
+        connectTimeoutMs: {type: integer, minimum: 0}
+        responseTimeoutMs: {type: integer, minimum: 0}
+        maxResponseBytes: {type: integer, minimum: 0}
+        rateLimit: {type: number, minimum: 0, description: Attempts a second.}
+
+    Ping:
+      type: object
+      additionalProperties: false
+      required: [delivered, at, durationMs]
+      properties:
+        delivered: {type: boolean}
+        at: {$ref: "#/components/schemas/Time"}
+        durationMs: {type: integer}
+        status: {type: integer}
+        error: {type: string}
+
+    Attempt:
+      type: object
+      additionalProperties: false
+      required: [at, durationMs]
+      properties:
+        at: {$ref: "#/components/schemas/Time"}
+        durationMs: {type: integer}
+        status: {type: integer}
+        error: {type: string}
+
+    DeliveryState: {type: string, enum: [pending, delivered, dead, withdrawn]}
+
+    Delivery:
+      type: object
+      additionalProperties: false
+      required: [deliveryId, kind, eventId, eventType, state, createdAt, attemptCount, attempts]
+      properties:
+        deliveryId: {$ref: "#/components/schemas/Id"}
+        kind: {enum: [webhook, callback, notice, email]}
+        webhookId: {$ref: "#/components/schemas/Id"}
+        origin: {type: string, description: "Of a callback's URL, whose path may hold a secret."}
+        recipient: {type: string}
+        runId: {$ref: "#/components/schemas/Id"}
+        eventId: {type: string}
+        eventType: {type: string}
+        state: {$ref: "#/components/schemas/DeliveryState"}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        nextAttemptAt: {$ref: "#/components/schemas/Time"}
+        endedAt: {$ref: "#/components/schemas/Time"}
+        reason: {type: string}
+        attemptCount: {type: integer}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+
+    DeliveryPage:
+      type: object
+      additionalProperties: false
+      required: [deliveries]
+      properties:
+        deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    Redelivery:
+      type: object
+      additionalProperties: false
+      required: [since]
+      properties:
+        since: {$ref: "#/components/schemas/Time"}
+        until: {$ref: "#/components/schemas/Time"}
+        webhookId: {$ref: "#/components/schemas/Id"}
+
+    CurrentSecret:
+      type: object
+      additionalProperties: false
+      required: [secret]
+      properties:
+        secret: {type: string}
+        previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+
+    WorkflowSummary:
+      type: object
+      additionalProperties: false
+      required: [id, name, version, hash, active, source]
+      properties:
+        id: {$ref: "#/components/schemas/Name"}
+        name: {type: string}
+        version: {type: string}
+        hash: {type: string}
+        active: {type: boolean}
+        source: {enum: [built-in, folder, tenant]}
+        revision: {type: integer}
+        updatedAt: {$ref: "#/components/schemas/Time"}
+        updatedBy: {type: string}
+
+    WorkflowSummaries: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
+
+    PutSecret:
+      type: object
+      additionalProperties: false
+      required: [value, hosts]
+      properties:
+        value: {type: string}
+        hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that it may be sent to.}
+
+    Secret:
+      type: object
+      additionalProperties: false
+      required: [name, hosts, updatedAt]
+      properties:
+        name: {type: string}
+        hosts: {$ref: "#/components/schemas/Strings"}
+        updatedAt: {$ref: "#/components/schemas/Time"}
+
+    Secrets:
+      type: object
+      additionalProperties: false
+      required: [secrets]
+      properties:
+        secrets: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+
+    PutApprover:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        email: {type: string}
+        notificationUrl: {type: string, description: Gets a signed POST that holds the person's link.}
+        groups: {$ref: "#/components/schemas/Strings"}
+        roles: {$ref: "#/components/schemas/Strings"}
+        oidcSubject: {type: string, description: "The `sub` of the person's login."}
+
+    Approver:
+      type: object
+      additionalProperties: false
+      required: [id, groups, roles]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        email: {type: string}
+        notificationUrl: {type: string}
+        groups: {$ref: "#/components/schemas/Strings"}
+        roles: {$ref: "#/components/schemas/Strings"}
+        oidcSubject: {type: string}
+
+    ApproverPage:
+      type: object
+      additionalProperties: false
+      required: [approvers]
+      properties:
+        approvers: {type: array, items: {$ref: "#/components/schemas/Approver"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    CreateKey:
+      type: object
+      additionalProperties: false
+      required: [subject]
+      properties:
+        subject: {type: string}
+        scopes: {$ref: "#/components/schemas/Strings", description: The default is every scope of the protocol's.}
+        service: {type: boolean, description: "A machine's key, which can never vote."}
+
+    Key:
+      type: object
+      additionalProperties: false
+      required: [keyId, tenant, subject, scopes, service, createdAt]
+      properties:
+        keyId: {type: string}
+        key: {type: string, description: Only when it is issued.}
+        tenant: {type: string}
+        subject: {type: string}
+        scopes: {$ref: "#/components/schemas/Strings"}
+        service: {type: boolean}
+        createdAt: {$ref: "#/components/schemas/Time"}
+        revokedAt: {$ref: "#/components/schemas/Time"}
+
+    KeyPage:
+      type: object
+      additionalProperties: false
+      required: [keys]
+      properties:
+        keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    AuditEntry:
+      type: object
+      additionalProperties: false
+      required: [seq, at, tenant, actor, action, prevHash]
+      properties:
+        seq: {type: integer}
+        at: {$ref: "#/components/schemas/Time"}
+        tenant: {type: string}
+        actor: {type: string}
+        action: {type: string}
+        target: {type: string}
+        surface: {type: string}
+        detail: {type: string}
+        prevHash: {type: [string, "null"]}
+
+    AuditPage:
+      type: object
+      additionalProperties: false
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}

@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/wophost/wophost/internal/discovery"
+	"github.com/wophost/wophost/internal/fault"
+)
+
+var (
+	versionHeader  = http.CanonicalHeaderKey("OpenWOP-Version")
+	servedVersion  = []string{discovery.ProtocolVersion}
+	versionGrammar = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.[0-9]+)?$`)
+)
+
+// negotiate stamps the response with the protocol's version, and refuses a
+// request for another major.
+func (c *call) negotiate() error {
+	c.response.Header()["OpenWOP-Version"] = servedVersion
+	asked := c.request.Header.Get(versionHeader)
+	isOldPath := strings.HasPrefix(c.request.URL.Path, "/v1/")
+	if asked == "" || asked == discovery.ProtocolVersion && !isOldPath {
+		return nil
+	}
+	match := versionGrammar.FindStringSubmatch(asked)
+	switch {
+	case match == nil:
+		return fault.Invalid("OpenWOP-Version", "OpenWOP-Version must be a major, or a major and a minor, such as "+discovery.ProtocolVersion)
+	case isOldPath && match[1] != "1":
+		return fault.New(fault.ProtocolVersionMismatch, "paths under /v1 belong to major 1; leave the prefix out")
+	case !isOldPath && match[1] != "2":
+		return fault.New(fault.ProtocolVersionUnsupported, "this host serves OpenWOP "+discovery.ProtocolVersion+" only").
+			With(fault.Details{ProtocolVersions: servedVersion})
+	}
+	return nil
+}
+
+// authorize finds out who is calling, and refuses a caller who is over their
+// rate or lacks the operation's scopes, in that order.
+func (s *Server) authorize(c *call) error {
+	if token := c.echo.Param("token"); token != "" {
+		return s.authorizeToken(c, token)
+	}
+	if !c.op.needsBearer {
+		return nil
+	}
+	if err := s.authenticate(c); err != nil {
+		return err
+	}
+	if err := s.load.charge(c.caller.Credential); err != nil {
+		return err
+	}
+	return c.caller.Require(c.op.scopes...)
+}
+
+func (s *Server) authenticate(c *call) (err error) {
+	bearer := bearerOf(c.request)
+	if bearer == "" {
+		return fault.New(fault.Unauthenticated, "send an API key in the header Authorization: Bearer <key>")
+	}
+	if err := s.DB.Refresh(c.ctx); err != nil {
+		return err
+	}
+	c.caller, err = s.Auth.Authenticate(c.ctx, bearer)
+	c.tenant = c.caller.Tenant
+	return err
+}
+
+// reauthorize is for a request that stays open, whose key may have been revoked meanwhile.
+func (s *Server) reauthorize(c *call) error {
+	if err := s.authenticate(c); err != nil {
+		return err
+	}
+	return c.caller.Require(c.op.scopes...)
+}
+
+func (s *Server) authorizeToken(c *call, escaped string) error {
+	if err := s.DB.Refresh(c.ctx); err != nil {
+		return err
+	}
+	token, _ := url.PathUnescape(escaped) // a broken escape leaves no token, which is refused
+	claims, err := s.Interrupts.VerifyToken(c.ctx, token)
+	if err != nil {
+		return err
+	}
+	c.claims, c.tenant = &claims, claims.RunID.Tenant
+	return s.load.charge(claims.InterruptID.String())
+}
+
+func bearerOf(request *http.Request) string {
+	scheme, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(credential)
+}

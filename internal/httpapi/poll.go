@@ -1,0 +1,71 @@
+package httpapi
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/wophost/wophost/internal/runs"
+)
+
+// pollRunEvents sends every event up to lastSequence, since clients take that
+// as their next cursor. It holds one page of them at a time, and writes each
+// as it was logged.
+func (s *Server) pollRunEvents(c *call) error {
+	after := c.numberOr("afterSequence", -1)
+	follower := s.Runs.Follow(c.id)
+	defer follower.Close()
+	log, err := s.awaitEvents(c, follower, after)
+	if err != nil {
+		return err
+	}
+
+	text := make([]byte, 0, sizeOf(log.Events)+512)
+	text = append(text, `{"runId":"`+c.id.String()+`","status":"`+string(log.Status)+`","isTerminal":`...)
+	text = strconv.AppendBool(text, log.Status.Terminal())
+	text = strconv.AppendInt(append(text, `,"lastSequence":`...), log.LastSequence, 10)
+	text = append(text, `,"events":[`...)
+	separator := ""
+	for page := log; len(page.Events) > 0; {
+		for _, event := range page.Events {
+			if event.Sequence <= log.LastSequence {
+				text = append(append(text, separator...), event.JSON...)
+				separator, after = ",", event.Sequence
+			}
+		}
+		if after >= log.LastSequence {
+			break
+		}
+		c.response.Header()["Content-Type"] = jsonHeader
+		if err := c.write(text); err != nil {
+			return err
+		}
+		if page, err = follower.Next(c.ctx, after, 0); err != nil {
+			return err
+		}
+		text = text[:0]
+	}
+	text = append(text, "]}"...)
+	if c.response.Committed {
+		return c.write(text)
+	}
+	return c.sendJSON(http.StatusOK, text)
+}
+
+// awaitEvents stops waiting when the host starts to drain.
+func (s *Server) awaitEvents(c *call, follower *runs.Follower, after int64) (runs.Log, error) {
+	ctx, stop := s.whileServing(c)
+	defer stop()
+	log, err := follower.Next(ctx, after, time.Duration(c.arg("timeout").number)*time.Second)
+	if err != nil && s.serving.Err() != nil {
+		return follower.Next(c.ctx, after, 0)
+	}
+	return log, err
+}
+
+func sizeOf(events []runs.Event) (size int) {
+	for _, event := range events {
+		size += len(event.JSON) + 1
+	}
+	return size
+}

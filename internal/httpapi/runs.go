@@ -1,0 +1,74 @@
+package httpapi
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/store"
+)
+
+func (s *Server) runHandlers() map[string]handler {
+	return map[string]handler{
+		"createRun":        command(s.createRun),
+		"getRun":           s.getRun,
+		"pollRunEvents":    s.pollRunEvents,
+		"streamRunEvents":  s.streamRunEvents,
+		"cancelRun":        commandOn(s.Runs.Cancel),
+		"pauseRun":         commandOn(s.Runs.Pause),
+		"resumeRun":        commandOn(s.Runs.Resume),
+		"forkRun":          commandOn(s.Runs.Fork),
+		"createAnnotation": commandOn(s.Runs.Annotate),
+		"bulkCancelRuns":   commandBy(s.Runs.BulkCancel),
+		"listRuns": query(func(c *call) (runs.Page, error) {
+			return s.Runs.List(c.ctx, c.tenant, runs.Filter{
+				WorkflowID: c.arg("workflowId").text, Status: runs.Status(c.arg("status").text), Tag: c.arg("tag").text,
+				Limit: c.limit(), Cursor: c.cursor(),
+			})
+		}),
+		"diffRun":         query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
+		"getRunEffects":   query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
+		"listAnnotations": query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),
+		"getArtifact":     query(func(c *call) (runs.Artifact, error) { return s.Runs.Artifact(c.ctx, c.id, c.arg("artifactId").text) }),
+	}
+}
+
+// createRunBody adds the members that belong to families which this host does
+// not serve. They are refused by name, never ignored.
+type createRunBody struct {
+	runs.CreateRequest
+	Residency  jsontext.Value            `json:"residency"`
+	RunSecrets jsontext.Value            `json:"runSecrets"`
+	Evaluation map[string]jsontext.Value `json:",embed"`
+}
+
+func (s *Server) createRun(c *call, body createRunBody, ack store.Ack[runs.Created]) (none runs.Created, err error) {
+	switch {
+	case c.arg("OpenWOP-Force-Engine-Version").text != "":
+		return none, fault.New(fault.ForceEngineForbidden, "only a test key may force an engine version, and this host issues none")
+	case len(body.Evaluation) > 0:
+		return none, notProvided("agents.evalSuite", "this host runs no evaluations")
+	case body.Residency != nil:
+		return none, notProvided("dataResidency", "this host makes no promise of a region")
+	case body.RunSecrets != nil:
+		return none, fault.Invalid("runSecrets", "this host takes no runSecrets; keep secrets under /admin/secrets")
+	case body.WorkflowID == "":
+		return none, fault.Invalid("workflowId", "workflowId is required")
+	}
+	body.Dedup = c.arg("OpenWOP-Dedup").text != ""
+	return s.Runs.Create(c.ctx, c.caller, body.CreateRequest, ack)
+}
+
+func notProvided(capability, message string) error {
+	return fault.New(fault.CapabilityNotProvided, message).With(fault.Details{RequiredCapability: capability})
+}
+
+func (s *Server) getRun(c *call) error {
+	snapshot, err := s.Runs.Get(c.ctx, c.id)
+	if err != nil || c.unchanged(strconv.FormatInt(snapshot.LastSequence, 10)) {
+		return err
+	}
+	return respond(c, &snapshot, nil)
+}

@@ -1,0 +1,206 @@
+// Package httpapi serves api/openapi.yaml. It authenticates, validates and
+// maps errors, and leaves every rule to the services that it calls.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+	"golang.org/x/time/rate"
+
+	"github.com/wophost/wophost/api"
+	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/idempotency"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/webhooks"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Options are the services behind the API, and its limits.
+type Options struct {
+	DB          *store.DB
+	Log         *slog.Logger
+	Auth        *auth.Authenticator
+	Idempotency *idempotency.Store
+	Audit       *audit.Log
+	Workflows   *workflow.Registry
+	Runs        *runs.Engine
+	Interrupts  *interrupt.Service
+	Webhooks    *webhooks.Service
+	Approvers   *approvers.Directory
+	Secrets     *secrets.Service
+	// Pages serves /approve/ and /console.
+	Pages http.Handler
+
+	// PublicURL has no trailing slash.
+	PublicURL string
+	Version   string
+	// Login is nil without an identity provider.
+	Login *oidc.Provider
+	// Retention is how long finished runs are kept; 0 is for ever.
+	Retention time.Duration
+	SendsMail bool
+
+	// CORSOrigins may call the API from a browser.
+	CORSOrigins []string
+	// RateLimit is requests a second for one credential; 0 is no limit.
+	RateLimit float64
+	// MaxInFlight bounds open requests, streams included; 0 is DefaultMaxInFlight.
+	MaxInFlight int
+	// ClientTimeout bounds the wait for a body to arrive, or for a part of a
+	// response to be taken. Streams send a keep-alive twice as often. 0 is 30 s.
+	ClientTimeout time.Duration
+}
+
+// Server is the host's HTTP handler.
+type Server struct {
+	Options
+	router *echo.Echo
+	public *url.URL
+	load   *load
+	// serving ends when the server starts to drain.
+	serving   context.Context
+	drain     context.CancelFunc
+	outageLog rate.Sometimes
+}
+
+// New returns a Server with a route for each operation of the document.
+func New(options Options) (*Server, error) {
+	document, err := api.Load()
+	if err != nil {
+		return nil, err
+	}
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	options.MaxInFlight = cmp.Or(options.MaxInFlight, DefaultMaxInFlight)
+	options.ClientTimeout = cmp.Or(options.ClientTimeout, 30*time.Second)
+	s := &Server{Options: options, router: echo.New(), outageLog: rate.Sometimes{Interval: 10 * time.Second}}
+	s.serving, s.drain = context.WithCancel(context.Background())
+	if s.load, err = newLoad(s.MaxInFlight, s.RateLimit); err != nil {
+		return nil, err
+	}
+	if s.public, err = url.Parse(s.PublicURL); err != nil {
+		return nil, err
+	}
+	operations := operationsOf(document)
+	if err := s.allowOrigins(operations); err != nil {
+		return nil, err
+	}
+	return s, s.route(operations, s.handlers())
+}
+
+func (s *Server) route(operations []*operation, handlers map[string]handler) error {
+	if len(handlers) > len(operations) {
+		return fmt.Errorf("there are %d handlers for the document's %d operations", len(handlers), len(operations))
+	}
+	for _, op := range operations {
+		if handlers[op.id] == nil {
+			return fmt.Errorf("the document's operation %s has no handler", op.id)
+		}
+		serve := s.serve(op, handlers[op.id])
+		s.router.Add(op.method, routeOf(op.path), serve)
+		if op.method == http.MethodGet && !op.needsBearer {
+			s.router.HEAD(routeOf(op.path), serve)
+		}
+		if op.path == resourceMetadataPath {
+			s.router.GET(routeOf(op.path+s.public.EscapedPath()), serve)
+		}
+	}
+	// The protocol has no code for a wrong method, so that too is not found.
+	notFound := s.serve(&operation{id: "unknown", isProtocol: true}, func(*call) error {
+		return fault.New(fault.NotFound, "this host serves no such method and path; /openapi.json lists what it does")
+	})
+	s.router.HTTPErrorHandler = func(_ error, e echo.Context) { _ = notFound(e) }
+	return nil
+}
+
+// Drain ends streams and long polls and fails /readyz, so that a shutdown need
+// wait only for the requests that are doing work.
+func (s *Server) Drain() { s.drain() }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		// Set for every route, because net/http reads on through a body that
+		// was refused. It fails only on a closed connection.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.ClientTimeout))
+	}
+	switch first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); {
+	case r.URL.Path == "/" && r.Method == http.MethodGet:
+		http.Redirect(w, r, s.public.EscapedPath()+"/console", http.StatusFound)
+	case s.Pages != nil && (first == "approve" || first == "console"):
+		s.Pages.ServeHTTP(w, r)
+	default:
+		// Otherwise echo routes on the decoded path, and %252F cannot be told from %2F.
+		r.URL.RawPath = r.URL.EscapedPath()
+		s.router.ServeHTTP(w, r)
+	}
+}
+
+func (s *Server) serve(op *operation, handle handler) echo.HandlerFunc {
+	return func(e echo.Context) error {
+		request := e.Request()
+		c := &call{server: s, op: op, ctx: request.Context(), echo: e, request: request, response: e.Response()}
+		header := c.response.Header()
+		header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+		started := time.Now()
+		if err := s.run(c, handle); err != nil {
+			s.fail(c, err)
+		}
+		// The operation stands for the path, which may hold a token.
+		if s.Log.Enabled(c.ctx, slog.LevelDebug) {
+			s.Log.Debug("request", "operation", op.id, "status", c.response.Status, "tenant", c.tenant,
+				"credential", c.caller.Credential, "took", time.Since(started))
+		}
+		return nil
+	}
+}
+
+// run takes a call through each check, in the order that the protocol gives them.
+func (s *Server) run(c *call, handle handler) (err error) {
+	defer recoverInto(&err)
+	if c.op.isProtocol {
+		if err := c.negotiate(); err != nil {
+			return err
+		}
+	}
+	// A busy host is still alive, and must not be restarted for it.
+	if c.op.id != "getHealth" {
+		defer s.load.leave(c)
+		if err := s.load.enter(); err != nil {
+			return err
+		}
+	}
+	if err := s.authorize(c); err != nil {
+		return err
+	}
+	if err := c.readArguments(); err != nil {
+		return err
+	}
+	if err := s.readBody(c); err != nil {
+		return err
+	}
+	return handle(c)
+}
+
+// whileServing returns a context for a wait that must not hold up a shutdown.
+func (s *Server) whileServing(c *call) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	stop := context.AfterFunc(s.serving, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}

@@ -1,0 +1,181 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/wophost/wophost/internal/runs"
+)
+
+const (
+	snapshotFrame = "state.snapshot"
+	// heldBytes is how much a stream gathers before it writes, whatever bufferMs allows.
+	heldBytes = 64 << 10
+)
+
+// stream is one subscriber to a run's events. It reads the log only as fast as
+// the client takes it, so a slow reader holds one page and delays nobody.
+type stream struct {
+	*call
+	follower *runs.Follower
+	modes    streamModes
+	after    int64 // the last sequence dealt with
+
+	out      []byte // frames not yet written
+	lastSent time.Time
+
+	gatherFor time.Duration
+	batch     []byte // the open batch, without its closing bracket
+	batchID   int64
+	batchDue  time.Time
+}
+
+func (s *Server) streamRunEvents(c *call) error {
+	modes, err := parseStreamModes(c.arg("streamMode").text)
+	if err != nil {
+		return err
+	}
+	st := &stream{
+		call: c, follower: s.Runs.Follow(c.id), modes: modes, after: c.numberOr("Last-Event-ID", -1),
+		gatherFor: time.Duration(c.arg("bufferMs").number) * time.Millisecond,
+	}
+	defer st.follower.Close()
+	log, err := st.follower.Next(c.ctx, st.after, 0)
+	if err != nil {
+		return err
+	}
+	if modes.sendSnapshots() && st.after >= 0 && !st.hasEnded(log) {
+		// A client that resumes may have lost the state that later snapshots replace.
+		if err := st.add(snapshotFrame, runs.Event{Sequence: min(st.after, log.LastSequence)}); err != nil {
+			return err
+		}
+	}
+	header := c.response.Header()
+	header.Set("Content-Type", "text/event-stream")
+	// These keep proxies from holding frames back to buffer or compress them.
+	header.Set("Cache-Control", "no-cache, no-store, no-transform")
+	header.Set("X-Accel-Buffering", "no")
+	c.response.WriteHeader(http.StatusOK)
+
+	ctx, stop := s.whileServing(c)
+	defer stop()
+	return st.follow(ctx, log)
+}
+
+// follow returns nil for every orderly end. A client that has not seen the
+// run's last event reconnects, and learns then if its key was revoked.
+func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
+	keepAlive := st.server.ClientTimeout / 2
+	for {
+		if err := st.addEvents(log.Events); err != nil {
+			return err
+		}
+		now, hasEnded := time.Now(), st.hasEnded(log)
+		if hasEnded || !now.Before(st.batchDue) {
+			st.closeBatch()
+		}
+		// The first pass also sends a comment: some proxies hold headers until a body starts.
+		if len(st.out) == 0 && !hasEnded && now.Sub(st.lastSent) >= keepAlive {
+			st.out = append(st.out, ": keep-alive\n\n"...)
+		}
+		if err := st.flush(); err != nil || hasEnded {
+			return err
+		}
+
+		wait := time.Until(st.lastSent.Add(keepAlive))
+		if len(st.batch) > 0 {
+			wait = min(wait, time.Until(st.batchDue))
+		}
+		log, err = st.follower.Next(ctx, st.after, wait)
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+		if ctx.Err() != nil || st.server.reauthorize(st.call) != nil {
+			st.closeBatch()
+			return st.flush()
+		}
+	}
+}
+
+func (st *stream) hasEnded(log runs.Log) bool {
+	return log.Status.Terminal() && st.after >= log.LastSequence
+}
+
+func (st *stream) addEvents(events []runs.Event) error {
+	for _, event := range events {
+		st.after = event.Sequence
+		if name := st.modes.frameName(event.Type); name != "" {
+			if err := st.add(name, event); err != nil {
+				return err
+			}
+		}
+		if event.Type == "node.suspended" || len(st.batch) >= heldBytes {
+			st.closeBatch()
+		}
+		if len(st.out) >= heldBytes {
+			if err := st.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// add queues the event, or in values mode the snapshot as of that event.
+func (st *stream) add(name string, event runs.Event) error {
+	data := []byte(event.JSON)
+	if st.modes.sendSnapshots() {
+		snapshot, err := st.follower.Snapshot(st.ctx, event.Sequence)
+		if err != nil {
+			return err
+		}
+		if data, err = json.Marshal(snapshot, json.Deterministic(true)); err != nil {
+			return err
+		}
+	}
+	switch {
+	case st.gatherFor == 0:
+		st.addFrame(name, event.Sequence, data)
+		return nil
+	case len(st.batch) == 0:
+		st.batch, st.batchDue = []byte{'['}, time.Now().Add(st.gatherFor)
+	default:
+		st.batch = append(st.batch, ',')
+	}
+	st.batch, st.batchID = append(st.batch, data...), event.Sequence
+	return nil
+}
+
+func (st *stream) closeBatch() {
+	if len(st.batch) > 0 {
+		st.addFrame("batch", st.batchID, append(st.batch, ']'))
+		st.batch = nil
+	}
+}
+
+// addFrame takes compact JSON, which has no line break to end the frame early.
+func (st *stream) addFrame(name string, id int64, data []byte) {
+	st.out = strconv.AppendInt(append(st.out, "id: "...), id, 10)
+	st.out = append(append(st.out, "\nevent: "...), name...)
+	st.out = append(append(append(st.out, "\ndata: "...), data...), "\n\n"...)
+}
+
+func (st *stream) flush() error {
+	if len(st.out) == 0 {
+		return nil
+	}
+	if err := st.write(st.out); err != nil {
+		return err
+	}
+	if http.NewResponseController(st.response.Writer).Flush() != nil {
+		return errClientGone
+	}
+	// An idle stream keeps no buffer, and no deadline: under HTTP/2 that would end it.
+	st.out, st.lastSent = nil, time.Now()
+	st.setWriteDeadline(time.Time{})
+	return nil
+}

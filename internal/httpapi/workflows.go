@@ -1,0 +1,53 @@
+package httpapi
+
+import (
+	"net/http"
+
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+type workflowList struct {
+	Workflows []workflow.Summary `json:"workflows"`
+}
+
+type revisionList struct {
+	Revisions []workflow.Summary `json:"revisions"`
+}
+
+func (s *Server) workflowHandlers() map[string]handler {
+	registry := s.Workflows
+	current := definition(func(c *call) (*workflow.Workflow, error) {
+		return registry.Get(c.ctx, c.tenant, c.arg("workflowId").text)
+	})
+	return map[string]handler{
+		"getWorkflow":           current,
+		"getWorkflowDefinition": current,
+		"getWorkflowRevision": definition(func(c *call) (*workflow.Workflow, error) {
+			return registry.Revision(c.ctx, c.tenant, c.arg("workflowId").text, c.arg("revision").number)
+		}),
+		"listWorkflows": query(func(c *call) (workflowList, error) {
+			workflows, err := registry.List(c.ctx, c.tenant)
+			return workflowList{workflows}, err
+		}),
+		"listWorkflowRevisions": query(func(c *call) (revisionList, error) {
+			revisions, err := registry.Revisions(c.ctx, c.tenant, c.arg("workflowId").text)
+			return revisionList{revisions}, err
+		}),
+		// The registry reads the text itself, so that it can give each mistake's line.
+		"putWorkflow": action(func(c *call, ack store.Ack[workflow.Summary]) (workflow.Summary, error) {
+			return registry.Put(c.ctx, c.caller, c.arg("workflowId").text, c.body, ack)
+		}),
+		"deleteWorkflow": actionOnNamed("workflowId", registry.Delete),
+	}
+}
+
+func definition(find func(*call) (*workflow.Workflow, error)) handler {
+	return func(c *call) error {
+		wf, err := find(c)
+		if err != nil || c.unchanged(wf.Hash) {
+			return err
+		}
+		return c.sendJSON(http.StatusOK, wf.Document)
+	}
+}
