@@ -1,0 +1,105 @@
+package triggers
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/webhooks"
+)
+
+const (
+	// Senders give up retrying well within this.
+	idLifetime = 7 * 24 * time.Hour
+	pruneBatch = 500
+)
+
+var errSeen = errors.New("the message was received before")
+
+// fingerprint recognises a message by what its signature covers, never by a
+// header that whoever replays it could change.
+//
+// A message with a signed id is known by that id, across the sender's retries.
+// Its time and body are recorded too, because the same request often carries a
+// second signature without the id, and a replay could keep only that one.
+type fingerprint struct {
+	id, content      []byte
+	contentExpiresAt time.Time
+}
+
+func (s *Service) fingerprint(address Address, signed webhooks.Signed, body []byte) fingerprint {
+	// Keyed, so that a copy of the database cannot confirm a guess at a sensitive input.
+	key := s.options.Key.Derive("hook-message " + address.path())
+	digest := func(prefix string, text []byte) []byte {
+		mac := hmac.New(sha256.New, key)
+		mac.Write([]byte(prefix))
+		mac.Write(text)
+		return mac.Sum(nil)
+	}
+	f := fingerprint{
+		content:          digest(strconv.FormatInt(signed.At.Unix(), 10)+".", body),
+		contentExpiresAt: signed.At.Add(2 * webhooks.Tolerance),
+	}
+	if signed.MessageID != "" {
+		f.id = digest("id.", []byte(signed.MessageID))
+	}
+	return f
+}
+
+const insertMessage = `INSERT INTO hook_messages (digest, run_id, had_id, expires_at) VALUES ($1, $2, $3, $4) ON CONFLICT (digest) `
+
+// claim fails the write with errSeen if the message has started a run already.
+func (f fingerprint) claim(w *store.Write, run ids.Bound, now time.Time) {
+	hadID := f.id != nil
+	if hadID {
+		w.MustChange(errSeen, insertMessage+`DO NOTHING`, f.id, run.String(), true, now.Add(idLifetime).UnixMilli())
+	}
+	w.MustChange(errSeen, insertMessage+`DO UPDATE SET had_id = excluded.had_id WHERE hook_messages.had_id AND excluded.had_id`,
+		f.content, run.String(), hadID, f.contentExpiresAt.UnixMilli())
+}
+
+// recall returns the run that the message started, or store.ErrNoRows.
+func (s *Service) recall(ctx context.Context, f fingerprint) (ids.Bound, error) {
+	var run string
+	db := s.options.DB
+	if f.id == nil {
+		if err := db.QueryRow(ctx, `SELECT run_id FROM hook_messages WHERE digest = $1`, f.content).Scan(&run); err != nil {
+			return ids.Bound{}, err
+		}
+		return ids.Parse(run)
+	}
+	err := db.QueryRow(ctx, `SELECT run_id FROM hook_messages WHERE digest = $1 OR (digest = $2 AND NOT had_id) ORDER BY had_id DESC LIMIT 1`,
+		f.id, f.content).Scan(&run)
+	if err != nil {
+		return ids.Bound{}, err
+	}
+	// A retry is signed afresh, so it too could be replayed without its id.
+	var w store.Write
+	w.Exec(insertMessage+`DO NOTHING`, f.id, run, true, db.Now().Add(idLifetime).UnixMilli())
+	w.Exec(insertMessage+`DO NOTHING`, f.content, run, true, f.contentExpiresAt.UnixMilli())
+	if err := db.Commit(ctx, &w); err != nil {
+		return ids.Bound{}, err
+	}
+	return ids.Parse(run)
+}
+
+// Prune forgets the messages that can no longer be sent again.
+func (s *Service) Prune(ctx context.Context) error {
+	db, errNoneLeft := s.options.DB, errors.New("none left")
+	for {
+		var w store.Write
+		w.MustChange(errNoneLeft, `DELETE FROM hook_messages WHERE digest IN (SELECT digest FROM hook_messages WHERE expires_at < $1 LIMIT $2 {skip locked})`,
+			db.Now().UnixMilli(), int64(pruneBatch))
+		if err := db.Commit(ctx, &w); errors.Is(err, errNoneLeft) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("prune hook messages: %w", err)
+		}
+	}
+}
