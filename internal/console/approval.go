@@ -1,0 +1,164 @@
+package console
+
+import (
+	"net/url"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/runs"
+)
+
+// surfacePage is how the audit log names the approval page.
+const surfacePage = "page"
+
+// approval is one interrupt as the approval page and the console both draw it.
+type approval struct {
+	interrupt.View
+	// Path is the page's own, to which its forms go.
+	Path     string
+	Controls *controls
+	// SignIn is offered when the visitor cannot decide and is not signed in.
+	SignIn *signInForm
+	actor  interrupt.Actor
+}
+
+// Given is the answer that closed it, with a clarification's under their questions.
+func (a approval) Given() *shownValue {
+	if a.Answer == nil {
+		return nil
+	}
+	var given struct {
+		Answers []struct {
+			ID     string         `json:"id"`
+			Answer jsontext.Value `json:"answer"`
+		} `json:"answers"`
+	}
+	if a.Kind != interrupt.Clarification || json.Unmarshal(a.Answer, &given) != nil {
+		return new(describeValue(a.Answer))
+	}
+	questions := map[string]string{}
+	for _, question := range a.Questions {
+		questions[question.ID] = question.Question
+	}
+	var shown shownValue
+	for _, answer := range given.Answers {
+		shown.Members = append(shown.Members, shownMember{questions[answer.ID], describeValue(answer.Answer)})
+	}
+	return &shown
+}
+
+func linkPath(token string) string { return "/approve/" + url.PathEscape(token) }
+
+func (c *console) readLink(v *visit) (a approval, expired bool, err error) {
+	token := v.PathValue("token")
+	link, err := c.Interrupts.Link(v.Context(), token, v.viewer)
+	link.Actor.Surface = surfacePage
+	return approval{View: link.View, Path: linkPath(token), Controls: newControls(link.View), actor: link.Actor}, link.Expired, err
+}
+
+func (c *console) readApproval(v *visit) (approval, error) {
+	id, err := v.id()
+	if err != nil {
+		return approval{}, err
+	}
+	view, err := c.Interrupts.Get(v.Context(), *v.viewer, id, 0)
+	// The path names the interrupt, even if a run's id led here, so a form cannot land on a later one.
+	return approval{View: view, Path: itemPath("approvals", view.ID), Controls: newControls(view), actor: interrupt.Actor{Principal: v.viewer}}, err
+}
+
+func (c *console) drawApproval(v *visit, a approval, problem error) error {
+	if a.Outcome == interrupt.Pending && !a.CanDecide && v.viewer == nil {
+		a.SignIn = c.offerSignIn(v, a.Path)
+	}
+	return c.render(v, page{Template: "approval", Title: a.Title, Narrow: true, Problem: problem, Data: a})
+}
+
+// expiredLink holds nothing of the request but where it stands.
+type expiredLink struct {
+	approval
+	Resent bool
+}
+
+func (c *console) drawExpired(v *visit, a approval, problem error) error {
+	return c.render(v, page{Template: "expired", Title: "This link has expired", Narrow: true, Problem: problem,
+		Data: expiredLink{approval: a, Resent: v.URL.Query().Has("sent")}})
+}
+
+func (c *console) showLink(v *visit) error {
+	a, expired, err := c.readLink(v)
+	switch {
+	case err != nil:
+		return err
+	case expired:
+		return c.drawExpired(v, a, nil)
+	}
+	return c.drawApproval(v, a, nil)
+}
+
+func (c *console) respondByLink(v *visit) error {
+	a, expired, err := c.readLink(v)
+	switch {
+	case err != nil:
+		return err
+	case expired:
+		return c.drawExpired(v, a, fault.New(fault.InterruptExpired, "your response was not recorded"))
+	}
+	return c.respond(v, a)
+}
+
+func (c *console) resendLink(v *visit) error {
+	a, expired, err := c.readLink(v)
+	switch {
+	case err != nil:
+		return err
+	case !expired:
+		return c.redirect(v, a.Path)
+	}
+	if err := c.Interrupts.Resend(v.Context(), v.PathValue("token")); err != nil {
+		return c.drawExpired(v, a, err)
+	}
+	return c.redirect(v, a.Path+"?sent")
+}
+
+func (c *console) showApproval(v *visit) error {
+	a, err := c.readApproval(v)
+	if err != nil {
+		return err
+	}
+	return c.drawApproval(v, a, nil)
+}
+
+func (c *console) respondInConsole(v *visit) error {
+	a, err := c.readApproval(v)
+	if err != nil {
+		return err
+	}
+	return c.respond(v, a)
+}
+
+func (c *console) respond(v *visit, a approval) error {
+	value, err := a.Controls.resumeValue(v.PostForm)
+	if err == nil {
+		_, err = c.Runs.Resolve(v.Context(), runs.ResolveRequest{RunID: a.RunID, InterruptID: a.ID, Actor: a.actor, ResumeValue: value}, nil)
+	}
+	if err != nil {
+		return c.drawApproval(v, a, err)
+	}
+	return c.redirect(v, a.Path)
+}
+
+type inbox struct {
+	Approvals []interrupt.Summary
+	Older     string
+}
+
+func (c *console) listApprovals(v *visit) error {
+	found, err := c.Interrupts.List(v.Context(), *v.viewer, interrupt.Filter{Cursor: v.query("cursor"), Limit: pageSize})
+	if err != nil {
+		return err
+	}
+	return c.render(v, page{Template: "inbox", Title: "Inbox", Data: inbox{found.Approvals, v.older(found.NextCursor)}})
+}

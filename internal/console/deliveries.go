@@ -1,0 +1,76 @@
+package console
+
+import (
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/webhooks"
+)
+
+type deliveryList struct {
+	Deliveries []webhooks.Delivery
+	States     []webhooks.State
+	Filter     webhooks.Filter
+	Older      string
+}
+
+// queryID reads an id that a link may have put in the query.
+func (v *visit) queryID(name string) (ids.Bound, error) {
+	if v.query(name) == "" {
+		return ids.Bound{}, nil
+	}
+	return ids.Parse(v.query(name))
+}
+
+func (c *console) listDeliveries(v *visit) (err error) {
+	filter := webhooks.Filter{State: webhooks.State(v.query("state")), Cursor: v.query("cursor"), Limit: pageSize}
+	if filter.WebhookID, err = v.queryID("webhook"); err != nil {
+		return err
+	}
+	if filter.RunID, err = v.queryID("run"); err != nil {
+		return err
+	}
+	found, err := c.Webhooks.Deliveries(v.Context(), v.viewer.Tenant, filter)
+	if err != nil {
+		return err
+	}
+	return c.render(v, page{Template: "deliveries", Title: "Deliveries", Data: deliveryList{
+		Deliveries: found.Deliveries, Filter: filter, Older: v.older(found.NextCursor),
+		States: []webhooks.State{webhooks.Pending, webhooks.Delivered, webhooks.Dead, webhooks.Withdrawn},
+	}})
+}
+
+func (c *console) showDelivery(v *visit) error {
+	id, err := v.id()
+	if err != nil {
+		return err
+	}
+	delivery, err := c.Webhooks.Delivery(v.Context(), v.viewer.Tenant, id)
+	if err != nil {
+		return err
+	}
+	p := page{Template: "delivery", Title: "Delivery of " + delivery.EventType, Data: delivery}
+	if delivery.State == webhooks.Pending {
+		p.Live = itemPath("deliveries", id)
+	}
+	return c.render(v, p)
+}
+
+func (c *console) redeliver(v *visit) error {
+	return c.act(v, "deliveries", func(id ids.Bound) error {
+		_, err := c.Webhooks.Redeliver(v.Context(), *v.viewer, id, nil)
+		return err
+	})
+}
+
+type endpointList struct {
+	Webhooks []webhooks.Subscription
+	// Callbacks selects the deliveries that belong to no subscription.
+	Callbacks ids.Bound
+}
+
+func (c *console) listEndpoints(v *visit) error {
+	found, err := c.Webhooks.List(v.Context(), v.viewer.Tenant)
+	if err != nil {
+		return err
+	}
+	return c.render(v, page{Template: "endpoints", Title: "Endpoints", Data: endpointList{found.Webhooks, webhooks.CallbackID(v.viewer.Tenant)}})
+}

@@ -1,0 +1,141 @@
+package console
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// pages holds each page's template by name. One is parsed when it is first shown.
+type pages map[string]func() *template.Template
+
+func (c *console) loadPages() pages {
+	names, _ := fs.Glob(files, "templates/*.html") // the pattern is well formed
+	loaded := pages{}
+	for _, name := range names {
+		loaded[strings.TrimSuffix(path.Base(name), ".html")] = sync.OnceValue(func() *template.Template {
+			return template.Must(template.New("layout.html").Funcs(c.functions()).ParseFS(files, "templates/shared/*.html", name))
+		})
+	}
+	return loaded
+}
+
+// page is what a handler asks to have drawn.
+type page struct {
+	Template, Title string
+	// Narrow suits a page that is read from top to bottom.
+	Narrow bool
+	// Live, when set, is the address whose answer replaces the page's live parts.
+	Live string
+	// Problem is shown at the top, and sets the status.
+	Problem error
+	Data    any
+}
+
+// frame is what a template sees.
+type frame struct {
+	page
+	Viewer   *auth.Principal
+	Sections []section
+	CSRF     string
+	Alert    string
+	// AfterSignOut is where signing out leads.
+	AfterSignOut string
+}
+
+// Can reports whether the viewer holds a scope.
+func (f frame) Can(scope auth.Scope) bool { return f.Viewer != nil && f.Viewer.Has(scope) }
+
+func (c *console) render(v *visit, p page) error {
+	f, status := frame{page: p, Viewer: v.viewer, CSRF: c.formToken(v)}, http.StatusOK
+	if token := v.PathValue("token"); token != "" {
+		f.AfterSignOut = linkPath(token)
+	} else if v.viewer != nil {
+		f.Sections = v.sections()
+	}
+	header := v.w.Header()
+	if p.Problem != nil {
+		problem := fault.From(p.Problem)
+		f.Alert, status = sentence(problem.Message), problem.Code.Status()
+		if problem.RetryAfter > 0 {
+			header.Set("Retry-After", strconv.Itoa(int(max(problem.RetryAfter/time.Second, 1))))
+		}
+		if status >= http.StatusInternalServerError {
+			// The pattern, because a path may hold a token.
+			c.Log.Error("a page failed", "route", v.Pattern, "error", p.Problem)
+		}
+	}
+	var body bytes.Buffer
+	if err := c.pages[p.Template]().Execute(&body, f); err != nil {
+		return err
+	}
+	if p.Live != "" {
+		header.Set("Content-Security-Policy", contentPolicy+"; script-src 'self'; connect-src 'self'")
+	}
+	header.Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = body.WriteTo(v.w) // it fails only when the browser has gone
+	return nil
+}
+
+func (c *console) showError(v *visit, err error) {
+	title := "That did not work"
+	switch code := fault.From(err).Code; {
+	case code == fault.InterruptTokenInvalid:
+		title = "This link does not work"
+	case code.Status() == http.StatusNotFound:
+		title = "Not found"
+	case code.Status() == http.StatusForbidden:
+		title = "Not allowed"
+	case code.Status() >= http.StatusInternalServerError:
+		title = "Something went wrong"
+	}
+	if err := c.render(v, page{Template: "error", Title: title, Narrow: true, Problem: err}); err != nil {
+		c.Log.Error("the error page failed", "error", err)
+		http.Error(v.w, "internal error", http.StatusInternalServerError)
+	}
+}
+
+// staticVersion changes with the static files, so browsers may keep them for ever.
+var staticVersion = sync.OnceValue(func() string {
+	hash := sha256.New()
+	entries, _ := files.ReadDir("static") // embedded, so it is there
+	for _, entry := range entries {
+		content, _ := files.ReadFile("static/" + entry.Name())
+		hash.Write(content)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+})
+
+// Not from the system's table, which on Windows may say anything.
+var staticTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
+
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	content, err := files.ReadFile("static/" + r.PathValue("file"))
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", staticTypes[path.Ext(r.PathValue("file"))])
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// During an upgrade, an older host may be asked for a newer host's version.
+	if r.URL.Query().Get("v") == staticVersion() {
+		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	_, _ = w.Write(content)
+}

@@ -1,0 +1,200 @@
+package console
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"encoding/base64"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/oidc"
+)
+
+const (
+	sessionCookie = "wophost-session"
+	attemptCookie = "wophost-sign-in"
+	attemptLife   = 10 * time.Minute
+)
+
+// cookieName has the prefix with which browsers stop a sibling domain, or
+// plain http, from planting the cookie.
+func (c *console) cookieName(name string) string {
+	switch {
+	case c.secure && c.prefix == "":
+		return "__Host-" + name
+	case c.secure:
+		return "__Secure-" + name
+	}
+	return name
+}
+
+// setCookie keeps a value for life, or until the browser closes if that is 0. A negative life deletes it.
+func (c *console) setCookie(v *visit, name, value string, life time.Duration) {
+	// Lax, because people arrive by a link in a message and must still be signed in.
+	http.SetCookie(v.w, &http.Cookie{
+		Name: c.cookieName(name), Value: value, Path: c.prefix + "/", MaxAge: int(life / time.Second),
+		HttpOnly: true, Secure: c.secure, SameSite: http.SameSiteLaxMode,
+	})
+}
+
+func (c *console) readCookie(v *visit, name string) string {
+	if cookie, err := v.Cookie(c.cookieName(name)); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+func (c *console) identify(v *visit) error {
+	if v.cookie = c.readCookie(v, sessionCookie); v.cookie == "" {
+		return nil
+	}
+	viewer, err := c.Sessions.Principal(v.Context(), v.cookie)
+	if err == nil {
+		v.viewer = &viewer
+	} else if fault.From(err).Code.Status() != http.StatusUnauthorized {
+		return err
+	}
+	return nil
+}
+
+// formToken proves that a form was drawn for the browser that holds the cookie.
+func (c *console) formToken(v *visit) string {
+	return base64.RawURLEncoding.EncodeToString(c.Key.Derive("console form " + v.cookie))
+}
+
+// checkOrigin refuses a forged form. http.CrossOriginProtection will not do:
+// over plain http, a page with no referrer posts with the origin "null".
+func (c *console) checkOrigin(v *visit) error {
+	site := v.Header.Get("Sec-Fetch-Site")
+	if site == "cross-site" || site == "same-site" || !hmac.Equal([]byte(v.PostForm.Get("csrf")), []byte(c.formToken(v))) {
+		return fault.New(fault.Forbidden, "nothing was changed, because this form is out of date or came from another site; go back, reload the page and try again")
+	}
+	return nil
+}
+
+// signInForm is drawn in place of whatever needs it, so that the address to
+// return to, which may hold a token, never travels in a query.
+type signInForm struct {
+	Next, CSRF  string
+	HasProvider bool
+}
+
+func (c *console) offerSignIn(v *visit, next string) *signInForm {
+	if v.cookie == "" {
+		// It names no session, but gives the form's token something to be tied to.
+		v.cookie = rand.Text()
+		c.setCookie(v, sessionCookie, v.cookie, 0)
+	}
+	return &signInForm{Next: next, CSRF: c.formToken(v), HasProvider: c.hasProvider()}
+}
+
+func (c *console) hasProvider() bool { return c.OIDC != nil && c.OIDC.SignsIn() }
+
+func (c *console) askToSignIn(v *visit) error {
+	if v.Method == http.MethodPost {
+		return c.showSignIn(v, "/console", fault.New(fault.Unauthenticated, "nothing was changed, because your session has ended"))
+	}
+	return c.showSignIn(v, v.URL.RequestURI(), nil)
+}
+
+func (c *console) showSignIn(v *visit, next string, problem error) error {
+	return c.render(v, page{Template: "sign-in", Title: "Sign in", Narrow: true, Problem: problem, Data: c.offerSignIn(v, next)})
+}
+
+// next is where a form asks to return to, if that is one of these pages.
+func (v *visit) next() string {
+	next := v.PostForm.Get("next")
+	ours := strings.HasPrefix(next, "/console/") || strings.HasPrefix(next, "/approve/")
+	if !ours || len(next) > 2048 || strings.Contains(next, "..") {
+		return "/console"
+	}
+	return next
+}
+
+func (c *console) signInWithKey(v *visit) error {
+	if v.cookie == "" {
+		return c.showSignIn(v, v.next(), fault.New(fault.Unauthenticated, "signing in needs cookies; allow them for this site and try again"))
+	}
+	session, err := c.Sessions.OpenWithKey(v.Context(), strings.TrimSpace(v.PostForm.Get("key")))
+	return c.enter(v, session, err, v.next())
+}
+
+// enter replaces the browser's session with a new one, unless opening that failed.
+func (c *console) enter(v *visit, session auth.Session, failure error, next string) error {
+	if failure != nil {
+		return c.showSignIn(v, next, failure)
+	}
+	if err := c.closeSession(v); err != nil {
+		return err
+	}
+	c.setCookie(v, sessionCookie, session.Secret, session.Lifetime)
+	return c.redirect(v, next)
+}
+
+func (c *console) closeSession(v *visit) error {
+	if v.viewer == nil {
+		return nil
+	}
+	return c.Sessions.Close(v.Context(), v.cookie)
+}
+
+func (c *console) signOut(v *visit) error {
+	if err := c.closeSession(v); err != nil {
+		return err
+	}
+	c.setCookie(v, sessionCookie, "", -time.Second)
+	return c.redirect(v, v.next())
+}
+
+// pendingSignIn is what a browser carries, sealed, to the provider and back.
+type pendingSignIn struct {
+	oidc.Attempt
+	Next    string
+	Expires time.Time
+}
+
+var errNoProvider = fault.New(fault.NotFound, "this host has no identity provider; sign in with an API key")
+
+func (c *console) callbackURL() string { return c.PublicURL + "/console/callback" }
+
+func (c *console) beginSignIn(v *visit) error {
+	if !c.hasProvider() {
+		return errNoProvider
+	}
+	address, attempt, err := c.OIDC.Begin(v.Context(), c.callbackURL())
+	if err != nil {
+		return c.showSignIn(v, v.next(), err)
+	}
+	pending, err := json.Marshal(pendingSignIn{Attempt: attempt, Next: v.next(), Expires: c.DB.Now().Add(attemptLife)})
+	if err != nil {
+		return err
+	}
+	c.setCookie(v, attemptCookie, base64.RawURLEncoding.EncodeToString(c.Key.Seal(attemptCookie, pending)), attemptLife)
+	// A redirect would count as the form going to another site, which the content policy forbids.
+	v.w.Header().Set("Refresh", "0; url="+address)
+	return c.render(v, page{Template: "leaving", Title: "Signing in", Narrow: true, Data: address})
+}
+
+func (c *console) finishSignIn(v *visit) error {
+	if !c.hasProvider() {
+		return errNoProvider
+	}
+	var pending pendingSignIn
+	sealed, _ := base64.RawURLEncoding.DecodeString(c.readCookie(v, attemptCookie))
+	plain, err := c.Key.Open(attemptCookie, sealed)
+	if err != nil || json.Unmarshal(plain, &pending) != nil || c.DB.Now().After(pending.Expires) {
+		return c.showSignIn(v, "/console", fault.New(fault.Unauthenticated, "this sign-in took too long or was started in another browser; try again"))
+	}
+	c.setCookie(v, attemptCookie, "", -time.Second)
+	login, err := c.OIDC.Finish(v.Context(), c.callbackURL(), pending.Attempt, v.URL.Query())
+	if err != nil {
+		return c.showSignIn(v, pending.Next, err)
+	}
+	session, err := c.Sessions.OpenWithLogin(v.Context(), login, c.OIDC.MaxLifetime())
+	return c.enter(v, session, err, pending.Next)
+}
