@@ -44,6 +44,7 @@ const (
 	ApprovalRejected           Code = "approval_rejected"
 	CapabilityNotProvided      Code = "capability_not_provided"
 	CapabilityRequired         Code = "capability_required"
+	EnvelopeInvalid            Code = "envelope_invalid"
 	ForkPointInvalid           Code = "fork_point_invalid"
 	NodeConfigInvalid          Code = "node_config_invalid"
 	RecursionLimitExceeded     Code = "recursion_limit_exceeded"
@@ -80,7 +81,7 @@ func (c Code) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case UnsupportedMediaType:
 		return http.StatusUnsupportedMediaType
-	case ApprovalRejected, CapabilityNotProvided, CapabilityRequired, ForkPointInvalid, NodeConfigInvalid,
+	case ApprovalRejected, CapabilityNotProvided, CapabilityRequired, EnvelopeInvalid, ForkPointInvalid, NodeConfigInvalid,
 		RecursionLimitExceeded, LoopLimitExceeded, RunTimeout, StorageLimitExceeded:
 		return http.StatusUnprocessableEntity
 	case RateLimited:

@@ -16,11 +16,8 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-// The outputs of a gate.
-const (
-	resumeValuePort = "resumeValue"
-	artifactPort    = "artifact"
-)
+// resumeValuePort is the output of a gate that holds the answer.
+const resumeValuePort = "resumeValue"
 
 // ResolveRequest is one response to an interrupt, which is named by its id, its node or both.
 type ResolveRequest struct {
@@ -84,7 +81,7 @@ func (r *run) openGate(request ResolveRequest) (*node, error) {
 			return n, nil
 		}
 	}
-	return nil, fault.New(fault.InterruptAlreadyResolved, "the interrupt is closed: it was resolved or timed out, or its run has ended")
+	return nil, interrupt.AlreadyResolved()
 }
 
 func gateDeadline(gate *interrupt.Gate) int64 {
@@ -97,11 +94,9 @@ func gateDeadline(gate *interrupt.Gate) int64 {
 func (r *run) takeVerdict(n *node, verdict interrupt.Verdict) {
 	switch {
 	case verdict.Resolution != nil:
-		outputs := expr.Values{resumeValuePort: verdict.ResumeValue}
-		if data, err := verdict.Gate.Request.Data.Members(); err == nil && data["artifactData"].Real != nil {
-			outputs[artifactPort] = data["artifactData"]
+		if outputs, err := verdict.Outputs(); r.work.check(err) {
+			r.closeGate(n, verdict.Gate, *verdict.Resolution, outputs)
 		}
-		r.closeGate(n, verdict.Gate, *verdict.Resolution, outputs)
 	case verdict.Gate != nil:
 		vote := &voted{Ballot: verdict.Gate.Ballot}
 		if verdict.Gate.Revision != n.gate.Revision {

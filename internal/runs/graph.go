@@ -72,14 +72,17 @@ func taken(e *workflow.Edge, told signal) bool {
 
 // settle ends a node's execution and tells its successors. The edges in unmet had a false condition.
 func (s *state) settle(n *node, p phase, told signal, unmet []int) {
+	otherwise := bypass
+	// A refine grants nothing, so the paths that it does not take are closed as after a rejection.
+	if told == breakdown || n.phase == answered && !n.resolution.Granted() {
+		otherwise = blockage
+	}
 	s.enter(n, p)
 	for _, e := range n.Out {
 		at := &s.edges[e.Index]
 		at.signal = told
-		if _, at.unmet = slices.BinarySearch(unmet, e.Index); at.unmet && told == success {
-			at.signal = bypass
-		} else if at.unmet {
-			at.signal = blockage
+		if _, at.unmet = slices.BinarySearch(unmet, e.Index); at.unmet {
+			at.signal = otherwise
 		}
 	}
 	for _, e := range n.Out {
