@@ -3,6 +3,7 @@ package webhooks
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -87,7 +88,7 @@ func (s *Service) Deliveries(ctx context.Context, tenant string, f Filter) (Page
 }
 
 // selectKeys builds the query for a page's keys around the index that suits the
-// filter. Adding 0 to a column keeps the planner off the indexes that hold it.
+// filter. Adding 0 or an empty text to a column keeps planners off its indexes.
 func (s *Service) selectKeys(ctx context.Context, tenant string, f Filter, before int64, limit int) (string, []any, error) {
 	args := []any{tenant, before, limit}
 	bind := func(value any) string {
@@ -95,26 +96,27 @@ func (s *Service) selectKeys(ctx context.Context, tenant string, f Filter, befor
 		return "$" + strconv.Itoa(len(args))
 	}
 	from, where, order, webhook := `deliveries k`, `k.tenant = $1`, `k.id`, `k.webhook`
-	switch f.State {
-	case "":
-	case Pending:
-		order, webhook = `k.id + 0`, `k.webhook + 0`
-		where += ` AND k.state = 'pending'`
-	case Dead:
-		order = `k.id + 0`
-		where += ` AND k.state = 'dead' AND k.ended > 0`
-	case Delivered, Withdrawn:
-		where += ` AND k.state = ` + bind(string(f.State))
-	default:
+	switch {
+	case !slices.Contains([]State{"", Pending, Delivered, Dead, Withdrawn}, f.State):
 		return "", nil, fault.Invalid("state", "state must be pending, delivered, dead or withdrawn")
-	}
-	if !f.RunID.IsZero() {
+	case !f.RunID.IsZero():
 		if err := f.RunID.Within(tenant); err != nil {
 			return "", nil, err
 		}
-		from, order = `outbox_events v CROSS JOIN deliveries k`, `k.id + 0`
-		where += ` AND v.run = ` + bind(f.RunID.Key()) + ` AND v.run_opaque = ` + bind(f.RunID.Opaque) +
-			` AND k.id > v.id AND k.id <= v.last_delivery AND k.event = v.id`
+		from, order, webhook = `outbox_events v CROSS JOIN deliveries k`, `k.id + 0`, `k.webhook + 0`
+		where = `v.run = ` + bind(f.RunID.Key()) + ` AND v.run_opaque = ` + bind(f.RunID.Opaque) +
+			` AND k.id > v.id AND k.id <= v.last_delivery AND k.event = v.id AND k.tenant || '' = $1`
+		if f.State != "" {
+			where += ` AND k.state || '' = ` + bind(string(f.State))
+		}
+	case f.State == Pending:
+		where, order, webhook = where+` AND k.state = 'pending'`, `k.id + 0`, `k.webhook + 0`
+	case f.State == Dead:
+		where, order = where+` AND k.state = 'dead' AND k.ended > 0`, `k.id + 0`
+	case f.State == Withdrawn:
+		where, webhook = where+` AND k.state = 'withdrawn'`, `k.webhook + 0`
+	case f.State == Delivered:
+		where += ` AND k.state = 'delivered'`
 	}
 	if !f.WebhookID.IsZero() {
 		key, err := s.webhookColumn(ctx, tenant, f.WebhookID)

@@ -145,9 +145,9 @@ func (d *dispatcher) read(ctx context.Context, r read, now int64) (rows []*deliv
 		}
 		rows = append(rows, v)
 		return nil
-	}, readQueue, tenant, r.queue.key, now+horizon.Milliseconds(), store.KeyList(r.held), r.limit, smallBody)
+	}, readQueue, tenant, r.queue.key, now+horizon.Milliseconds(), store.KeyList(r.held), r.limit, smallBody, r.since)
 	if len(rows) == r.limit {
-		next = now
+		next = rows[r.limit-1].dueAt
 	}
 	if errors.Is(err, errNotDue) {
 		err = nil
@@ -155,10 +155,11 @@ func (d *dispatcher) read(ctx context.Context, r read, now int64) (rows []*deliv
 	return rows, next, err
 }
 
-// A row whose event is missing must still be read, so that it can fail.
+// A row whose event is missing must still be read, so that it can fail. SQLite
+// would compile the statement again for each call if the limit were a bare parameter.
 const readQueue = `SELECT d.id, d.opaque, d.endpoint, d.due_at, d.attempts, d.forgiven, d.deadline, d.log, d.subject, d.address,
 		d.event, coalesce(e.run_opaque, ''), coalesce(e.event_id, ''), coalesce(e.type, ''), coalesce(e.sequence, 0),
 		coalesce(e.size, 0), CASE WHEN e.size <= $6 THEN e.envelope END
 	FROM deliveries d LEFT JOIN outbox_events e ON e.id = d.event
-	WHERE d.state = 'pending' AND d.tenant = $1 AND d.queue = $2 AND d.due_at <= $3 AND d.id NOT IN {keys}($4){/keys}
-	ORDER BY d.due_at LIMIT $5`
+	WHERE d.state = 'pending' AND d.tenant = $1 AND d.queue = $2 AND d.due_at BETWEEN $7 AND $3 AND d.id NOT IN {keys}($4){/keys}
+	ORDER BY d.due_at LIMIT $5 + 0`

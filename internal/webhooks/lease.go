@@ -12,7 +12,8 @@ const (
 	renewEvery = 3 * time.Second
 )
 
-// claim leases rows against other hosts and returns those that it won.
+// claim leases rows against other hosts and returns those that it won. The
+// survey finds the others again if their winner does not finish them.
 func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delivery, err error) {
 	keys := make([]int64, len(rows))
 	for i, row := range rows {
@@ -48,14 +49,11 @@ func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delive
 			continue
 		}
 		d.schedule.vacate(row, postponed, now)
-		lost = append(lost, result{key: row.key, from: row.from, state: Pending, queue: row.from.key, dueAt: now.Add(lookAgain).UnixMilli()})
+		lost = append(lost, result{key: row.key, from: row.from})
 	}
 	d.schedule.release(lost, now.UnixMilli())
 	return won, err
 }
-
-// lookAgain is when a queue is read again after another host won some of its rows.
-const lookAgain = 20 * time.Millisecond
 
 func (d *dispatcher) renew(ctx context.Context) (time.Duration, error) {
 	held := d.schedule.heldKeys()

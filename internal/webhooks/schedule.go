@@ -48,10 +48,12 @@ type tenant struct {
 type queue struct {
 	tenant *tenant
 	key    int64
-	// due is no later than the time at which a row that is not held can start.
+	// due is no later than the due time of any row that is not held, so a read starts there.
 	due int64
-	// held are the rows that this host has taken and not yet recorded.
-	held map[int64]struct{}
+	// resumes is when a rate limit or slow probing next allows an attempt.
+	resumes int64
+	// held has the due time of each row that this host has taken and not yet recorded.
+	held map[int64]int64
 	// nextSize is the size of the row that last failed to fit.
 	nextSize int64
 }
@@ -86,11 +88,11 @@ func (s *schedule) expect(tenantName string, key, due int64) {
 	}
 	q := t.queues[key]
 	if q == nil {
-		q = &queue{tenant: t, key: key, due: never, held: map[int64]struct{}{}}
+		q = &queue{tenant: t, key: key, due: never, held: map[int64]int64{}}
 		t.queues[key], t.turns = q, append(t.turns, q)
 	}
-	if due < q.due {
-		q.due = due
+	if due <= q.due {
+		q.due, q.resumes = due, 0
 		nudge(s.wake)
 	}
 }
@@ -114,11 +116,11 @@ func (s *schedule) dueTenants(now int64) (due []*tenant, next int64) {
 	for name, t := range s.tenants {
 		isDue := false
 		t.turns = slices.DeleteFunc(t.turns, func(q *queue) bool {
-			switch {
-			case q.due <= now:
+			switch at := max(q.due, q.resumes); {
+			case at <= now:
 				isDue = true
 			case q.due <= now+horizon.Milliseconds():
-				next = min(next, q.due)
+				next = min(next, at)
 			case len(q.held) == 0:
 				delete(t.queues, q.key)
 				return true
@@ -137,6 +139,7 @@ func (s *schedule) dueTenants(now int64) (due []*tenant, next int64) {
 // read is a queue to take up to limit rows from, passing over those held.
 type read struct {
 	queue *queue
+	since int64
 	limit int
 	held  []int64
 }
@@ -147,7 +150,7 @@ func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read,
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, q := range t.turns {
-		if q.due > now.UnixMilli() || len(q.held) >= maxHeld {
+		if max(q.due, q.resumes) > now.UnixMilli() || len(q.held) >= maxHeld {
 			continue
 		}
 		limit := s.roomInQueue(q, subs, now)
@@ -155,12 +158,14 @@ func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read,
 			continue
 		}
 		t.turns = append(slices.Delete(t.turns, i, i+1), q)
+		r := read{queue: q, since: q.due, limit: limit}
+		for key, due := range q.held {
+			if due >= r.since {
+				r.held = append(r.held, key)
+			}
+		}
 		// An announcement during the read lowers this again, so none is lost.
 		q.due = never
-		r := read{queue: q, limit: limit, held: make([]int64, 0, len(q.held))}
-		for key := range q.held {
-			r.held = append(r.held, key)
-		}
 		return r, true
 	}
 	return read{}, false
@@ -177,7 +182,7 @@ func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int 
 	}
 	allowed, resumes := e.pace(now)
 	if resumes > now.UnixMilli() {
-		q.due = resumes
+		q.resumes = resumes
 		nudge(s.wake)
 	}
 	return min(allowed, s.room(q.tenant, e, q.nextSize))
@@ -193,7 +198,9 @@ func (s *schedule) admit(q *queue, rows []*delivery, next int64, now time.Time) 
 	for _, d := range rows {
 		e := s.endpoint(t, d.endpoint)
 		allowed, _ := e.pace(now)
+		_, held := q.held[d.key]
 		switch {
+		case held: // its due time has moved since it was taken
 		case min(allowed, s.room(t, e, d.size)) > 0:
 			s.occupy(t, e, d, now)
 			start = append(start, d)
@@ -203,7 +210,7 @@ func (s *schedule) admit(q *queue, rows []*delivery, next int64, now time.Time) 
 			q.due, q.nextSize = min(q.due, d.dueAt), d.size
 			return start, park
 		}
-		q.held[d.key] = struct{}{}
+		q.held[d.key] = d.dueAt
 	}
 	return start, park
 }

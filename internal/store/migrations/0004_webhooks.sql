@@ -69,4 +69,5 @@ CREATE INDEX deliveries_expiring ON deliveries (deadline) WHERE ended_at = 0 AND
 CREATE INDEX deliveries_of_subject ON deliveries (subject) WHERE ended_at = 0 AND subject > 0;
 CREATE INDEX deliveries_of_tenant ON deliveries (tenant, id);
 CREATE INDEX deliveries_of_webhook ON deliveries (tenant, webhook, id);
+CREATE INDEX deliveries_withdrawn ON deliveries (tenant, id) WHERE state = 'withdrawn';
 CREATE INDEX deliveries_dead ON deliveries (tenant, webhook, ended) WHERE state = 'dead';
