@@ -664,6 +664,57 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/hooks/{workflowId}/{triggerId}:
+    get:
+      operationId: getHook
+      summary: Read the URL and the secret of a workflow's webhook trigger
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+      responses:
+        "200": {description: The hook., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/hooks/{workflowId}/{triggerId}/rotate-secret:
+    post:
+      operationId: rotateHookSecret
+      summary: Give a webhook trigger a new secret
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                overlapSeconds: {type: integer, minimum: 0, maximum: 604800, description: How long the old secret is still accepted. The default is a day.}
+      responses:
+        "200": {description: The hook with its new secret., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /hooks/{tenant}/{workflowId}/{triggerId}:
+    post:
+      operationId: receiveHook
+      summary: Start a run from a signed message
+      description: The credential is a signature under the trigger's secret, in any spelling that this host sends. A repeated message starts nothing.
+      tags: [Hooks]
+      security: []
+      parameters:
+        - {name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+      requestBody: {required: true, description: The members become the run's inputs. An empty message is 422., content: {"*/*": {schema: {type: object}}}}
+      responses:
+        "202": {description: The run is durable., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/secrets:
     get:
       operationId: listSecrets
@@ -854,6 +905,7 @@ components:
     RunId: {name: runId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     WebhookId: {name: webhookId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     DeliveryId: {name: deliveryId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
+    TriggerId: {name: triggerId, in: path, required: true, schema: {type: string}}
     WorkflowId: {name: workflowId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
 
   requestBodies:
@@ -1600,6 +1652,23 @@ components:
         updatedBy: {type: string}
 
     WorkflowSummaries: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
+
+    Hook:
+      type: object
+      additionalProperties: false
+      required: [url, secret]
+      properties:
+        url: {type: string}
+        secret: {type: string}
+        previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+
+    HookReceipt:
+      type: object
+      additionalProperties: false
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        duplicate: {type: boolean, description: An earlier copy of the message started the run.}
+        challenge: {type: string, description: The answer to an OpenWOP host that is verifying the hook as an endpoint.}
 
     PutSecret:
       type: object

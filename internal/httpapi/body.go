@@ -38,13 +38,12 @@ func (s *Server) readBody(c *call) (err error) {
 	if c.request.ContentLength > maxBodyBytes {
 		return errBodyTooLarge
 	}
-	if err := s.load.admitBody(c); err != nil {
-		return err
-	}
-	c.body, err = io.ReadAll(http.MaxBytesReader(c.response.Writer, c.request.Body, maxBodyBytes))
+	c.body, err = io.ReadAll(http.MaxBytesReader(c.response.Writer, &meteredBody{ReadCloser: c.request.Body, call: c}, maxBodyBytes))
 	switch _, isTooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case isTooLarge:
 		return errBodyTooLarge
+	case errors.Is(err, errNoRoomForBody):
+		return err
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fault.New(fault.Validation, fmt.Sprintf("the request body did not arrive within %s", s.ClientTimeout))
 	case err != nil:

@@ -19,7 +19,8 @@ type handler func(*call) error
 func (s *Server) handlers() map[string]handler {
 	all := map[string]handler{}
 	for _, group := range []map[string]handler{
-		s.hostHandlers(), s.runHandlers(), s.interruptHandlers(), s.webhookHandlers(), s.workflowHandlers(), s.tenantHandlers(),
+		s.hostHandlers(), s.runHandlers(), s.interruptHandlers(), s.webhookHandlers(),
+		s.workflowHandlers(), s.triggerHandlers(), s.tenantHandlers(),
 	} {
 		maps.Copy(all, group)
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"sync/atomic"
 	"time"
@@ -33,16 +34,17 @@ const (
 type load struct {
 	maxInFlight int64
 	inFlight    atomic.Int64
-	largeBodies *semaphore.Weighted
 	perSecond   float64
 	buckets     *lru.Cache[string, *rate.Limiter]
+
+	callersBodies, strangersBodies *semaphore.Weighted
 }
 
 func newLoad(maxInFlight int, perSecond float64) (*load, error) {
 	buckets, err := lru.New[string, *rate.Limiter](credentialsTracked)
 	return &load{
-		maxInFlight: int64(maxInFlight), largeBodies: semaphore.NewWeighted(largeBodyBudget),
-		perSecond: perSecond, buckets: buckets,
+		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets,
+		callersBodies: semaphore.NewWeighted(largeBodyBudget), strangersBodies: semaphore.NewWeighted(largeBodyBudget / 4),
 	}, err
 }
 
@@ -57,23 +59,36 @@ func (l *load) enter() error {
 func (l *load) leave(c *call) {
 	l.inFlight.Add(-1)
 	if c.reserved > 0 {
-		l.largeBodies.Release(c.reserved)
+		l.bodyBudget(c).Release(c.reserved)
 	}
 }
 
-func (l *load) admitBody(c *call) error {
-	size := c.request.ContentLength
-	if size < 0 {
-		size = maxBodyBytes
+// bodyBudget keeps those who have shown no credential from using up the others' memory.
+func (l *load) bodyBudget(c *call) *semaphore.Weighted {
+	if c.tenant == "" {
+		return l.strangersBodies
 	}
-	if size <= smallBodyBytes {
-		return nil
+	return l.callersBodies
+}
+
+var errNoRoomForBody = overloaded("its limit of memory for large request bodies")
+
+// meteredBody reserves memory for a large body as it arrives.
+type meteredBody struct {
+	io.ReadCloser
+	call *call
+	size int64
+}
+
+func (b *meteredBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if b.size += int64(n); b.size > smallBodyBytes {
+		if !b.call.server.load.bodyBudget(b.call).TryAcquire(int64(n)) {
+			return 0, errNoRoomForBody
+		}
+		b.call.reserved += int64(n)
 	}
-	if !l.largeBodies.TryAcquire(size) {
-		return overloaded("its limit of memory for large request bodies")
-	}
-	c.reserved = size
-	return nil
+	return n, err
 }
 
 func overloaded(limit string) error {

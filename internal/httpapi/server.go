@@ -26,6 +26,7 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -43,6 +44,7 @@ type Options struct {
 	Webhooks    *webhooks.Service
 	Approvers   *approvers.Directory
 	Secrets     *secrets.Service
+	Triggers    *triggers.Service
 	// Pages serves /approve/ and /console.
 	Pages http.Handler
 

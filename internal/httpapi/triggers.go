@@ -1,0 +1,28 @@
+package httpapi
+
+import (
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/triggers"
+)
+
+func (s *Server) triggerHandlers() map[string]handler {
+	return map[string]handler{
+		"receiveHook": s.receiveHook,
+		"getHook": query(func(c *call) (triggers.Hook, error) {
+			return s.Triggers.Secret(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text)
+		}),
+		"rotateHookSecret": command(func(c *call, rotation triggers.Rotation, ack store.Ack[triggers.Hook]) (triggers.Hook, error) {
+			return s.Triggers.Rotate(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text, rotation, ack)
+		}),
+	}
+}
+
+// receiveHook passes the body on untouched, because the signature is over its bytes.
+func (s *Server) receiveHook(c *call) error {
+	if err := s.DB.Refresh(c.ctx); err != nil {
+		return err
+	}
+	address := triggers.Address{Tenant: c.arg("tenant").text, WorkflowID: c.arg("workflowId").text, TriggerID: c.arg("triggerId").text}
+	receipt, err := s.Triggers.Receive(c.ctx, address, c.request.Header, c.body)
+	return respond(c, receipt, err)
+}
