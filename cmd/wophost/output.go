@@ -1,0 +1,152 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// column shows the member at a dotted path.
+type column struct{ heading, path string }
+
+func jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool("json", false, "print JSON, for scripts")
+}
+
+func wantsJSON(cmd *cobra.Command) bool {
+	wanted, _ := cmd.Flags().GetBool("json")
+	return wanted
+}
+
+func complete(cmd *cobra.Command, flag string, choices ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func showJSON(out io.Writer, value any) error {
+	text, err := json.Marshal(value, jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = fmt.Fprintln(out, printableLines(string(text)))
+	}
+	return err
+}
+
+// showList prints a table, or an array under --json.
+func showList[T any](cmd *cobra.Command, items []T, whenEmpty string, columns []column) error {
+	if wantsJSON(cmd) {
+		return showJSON(cmd.OutOrStdout(), items)
+	}
+	if len(items) == 0 {
+		cmd.PrintErrln(whenEmpty)
+		return nil
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	row := func(cell func(column) string) {
+		cells := make([]string, len(columns))
+		for i, c := range columns {
+			cells[i] = cmp.Or(cell(c), "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	row(func(c column) string { return c.heading })
+	for _, item := range items {
+		value, err := json.Marshal(item)
+		if err != nil {
+			return err
+		}
+		row(func(c column) string { return textAt(value, c.path) })
+	}
+	return table.Flush()
+}
+
+// showOne prints each member that is present on a line, or the object under --json.
+func showOne(cmd *cobra.Command, value jsontext.Value, fields []column) error {
+	if wantsJSON(cmd) {
+		return showJSON(cmd.OutOrStdout(), value)
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, field := range fields {
+		if text := textAt(value, field.path); text != "" {
+			fmt.Fprintf(table, "%s:\t%s\n", field.heading, text)
+		}
+	}
+	return table.Flush()
+}
+
+func memberAt(value jsontext.Value, path string) jsontext.Value {
+	for name := range strings.SplitSeq(path, ".") {
+		var members map[string]jsontext.Value
+		if json.Unmarshal(value, &members) != nil {
+			return nil
+		}
+		value = members[name]
+	}
+	return value
+}
+
+// textAt gives a member as one safe line: a string bare, strings with commas, anything else as JSON.
+func textAt(value jsontext.Value, path string) string {
+	value = memberAt(value, path)
+	var text string
+	var texts []string
+	switch {
+	case len(value) == 0, string(value) == "{}", json.Unmarshal(value, &text) == nil:
+	case json.Unmarshal(value, &texts) == nil:
+		text = strings.Join(texts, ",")
+	default:
+		text = string(value)
+	}
+	return printable(text)
+}
+
+// printable spells out the characters with which users' text could drive a
+// terminal or disguise itself. Its escapes are JSON's, so JSON stays valid.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func shellQuote(word string) string {
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(count) + " " + noun
+}
+
+func itemsAt(value jsontext.Value, path string) (items []jsontext.Value) {
+	_ = json.Unmarshal(memberAt(value, path), &items) // an absent list is empty
+	return items
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/wophost/wophost/internal/client"
+)
+
+func runsCommand() *cobra.Command {
+	list := listing{
+		path: "/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
+		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"TAGS", "tags"}},
+		filters: []filter{
+			{"workflow", "workflowId", "only this workflow's runs", nil},
+			{"tag", "tag", "only runs with this tag", nil},
+			{"status", "status", "only runs with this status", []string{
+				"running", "paused", "waiting-approval", "waiting-input", "waiting-external", "completed", "failed", "cancelled",
+			}},
+		},
+	}.command("List runs, newest first", "wophost runs list --status waiting-approval")
+
+	get := calling(define("get RUN", "Show a run", `wophost runs get "$RUN"`), []column{
+		{"Run", "runId"}, {"Workflow", "workflowId"}, {"Status", "status"}, {"Waiting at", "currentNodeId"}, {"Error", "error.message"},
+		{"Started by", "owner.subject.subjectId"}, {"Started", "startedAt"}, {"Ended", "completedAt"}, {"Tags", "tags"},
+		{"Inputs", "inputs"}, {"Variables", "variables"},
+	}, to(http.MethodGet, "/runs/%s"))
+
+	cancel := define("cancel RUN", "Cancel a run", `wophost runs cancel "$RUN" --reason 'sent twice'`)
+	reason := cancel.Flags().String("reason", "", "why, for the run's log")
+	calling(cancel, []column{{"Run", "runId"}, {"Status", "status"}}, func(args []string) (client.Request, error) {
+		return cancelRequest(args[0], *reason), nil
+	})
+
+	return group("runs", "Start, follow and cancel runs", runsCreateCommand(), list, get, runsWatchCommand(), cancel)
+}
+
+func cancelRequest(runID, reason string) client.Request {
+	return client.Request{Method: http.MethodPost, Path: client.Path("runs", runID, "cancel"), Body: struct {
+		Reason string `json:"reason,omitempty"`
+	}{reason}}
+}
+
+type newRun struct {
+	WorkflowID  string                    `json:"workflowId"`
+	Inputs      map[string]jsontext.Value `json:"inputs,omitempty"`
+	Tags        []string                  `json:"tags,omitempty"`
+	CallbackURL string                    `json:"callbackUrl,omitempty"`
+}
+
+type createdRun struct {
+	RunID string `json:"runId"`
+}
+
+func runsCreateCommand() *cobra.Command {
+	cmd := define("create WORKFLOW", "Start a run, and wait for its approval if asked to",
+		"wophost runs create refund -i customer=ana -i amount:=720",
+		`wophost runs create approval -i title='Deploy v2?' --wait --timeout 2h --key "$CI_JOB_ID" --cancel-on-exit`)
+	cmd.Long = "Start a run and print its id.\n\nWith --wait, " + exitCodesHelp
+	var (
+		run     newRun
+		waiting waiter
+		f       = cmd.Flags()
+	)
+	pairs := f.StringArrayP("input", "i", nil, "an input, as `name=text` or name:=JSON")
+	file := f.String("inputs", "", "read a JSON object of inputs from this `file`, or - for standard input")
+	f.StringArrayVar(&run.Tags, "tag", nil, "a `tag` to find the run by")
+	f.StringVar(&run.CallbackURL, "callback-url", "", "`URL` that is told of each of the run's interrupts")
+	key := f.String("key", "", "a name for this request, such as a CI job's id: repeating it within a day joins the same run")
+	// WOPHOST_KEY is the API key. Read as this flag, it would make every run the same run.
+	ignoreEnvironment(cmd, "key")
+	wait := f.Bool("wait", false, "wait for the run to end; exit 0 only if it completed and was approved")
+	waiting.flags(f)
+	f.BoolVar(&waiting.cancelOnExit, "cancel-on-exit", false, "cancel the run if the wait times out or is interrupted")
+
+	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) (err error) {
+		if !*wait && (waiting.cancelOnExit || waiting.timeout > 0) {
+			return usageErrorf("--timeout and --cancel-on-exit need --wait")
+		}
+		run.WorkflowID = args[0]
+		if run.Inputs, err = readInputs(cmd.InOrStdin(), *file, *pairs); err != nil {
+			return err
+		}
+		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run}
+		if *key != "" {
+			// The protocol wants 22 or more plain characters, and a job may start several workflows.
+			sum := sha256.Sum256([]byte(run.WorkflowID + "\x00" + *key))
+			request.IdempotencyKey = hex.EncodeToString(sum[:])
+		}
+		if *wait {
+			return waiting.createAndWait(cmd, c, request)
+		}
+		var created jsontext.Value
+		if err := c.Call(cmd.Context(), request, &created); err != nil {
+			return err
+		}
+		if wantsJSON(cmd) {
+			return showJSON(cmd.OutOrStdout(), created)
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), textAt(created, "runId"))
+		return err
+	})
+}
+
+func readInputs(stdin io.Reader, file string, pairs []string) (inputs map[string]jsontext.Value, err error) {
+	inputs = map[string]jsontext.Value{}
+	if file != "" {
+		var text []byte
+		if file == "-" {
+			text, err = io.ReadAll(stdin)
+		} else {
+			text, err = os.ReadFile(file)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--inputs: %w", err)
+		}
+		object := jsontext.Value(strings.TrimPrefix(string(text), "\ufeff"))
+		if object.Kind() != '{' {
+			return nil, usageErrorf("--inputs: %s must hold one JSON object", file)
+		}
+		if err := json.Unmarshal(object, &inputs); err != nil {
+			return nil, usageErrorf("--inputs: %s: %v", file, err)
+		}
+	}
+	for _, pair := range pairs {
+		name, text, found := strings.Cut(pair, "=")
+		name, isJSON := strings.CutSuffix(name, ":")
+		if !found || name == "" {
+			return nil, usageErrorf("each --input is name=text or name:=JSON")
+		}
+		value := jsontext.Value(text)
+		if !isJSON {
+			value, err = jsontext.AppendQuote(nil, text)
+		}
+		if err != nil || !value.IsValid() {
+			return nil, usageErrorf("--input %s is not valid JSON or UTF-8; for plain text write %s=text", name, name)
+		}
+		inputs[name] = value
+	}
+	return inputs, nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/host"
+)
+
+const firstTenant = "default"
+
+func serveCommand() *cobra.Command {
+	config := host.Defaults()
+	var logFormat string
+	var logLevel slog.Level
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the host",
+		Example: "  wophost serve\n" +
+			"  wophost serve --listen :8787 --public-url https://approvals.example.com --workflows ./workflows",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options := &slog.HandlerOptions{Level: logLevel}
+			switch logFormat {
+			case "text":
+				config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+			case "json":
+				config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+			default:
+				return usageErrorf("--log-format is %q, but must be text or json", logFormat)
+			}
+			config.Version = version()
+			h, err := host.Open(cmd.Context(), config)
+			if err != nil {
+				return err
+			}
+			if err := greet(cmd.Context(), cmd.OutOrStdout(), h, config.Storage); err != nil {
+				return errors.Join(err, h.Close())
+			}
+			return h.Serve(cmd.Context())
+		},
+	}
+	serveFlags(cmd.Flags(), &config)
+	cmd.Flags().StringVar(&logFormat, "log-format", "text", "text or json")
+	cmd.Flags().TextVar(&logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	return cmd
+}
+
+// greet shows a first key only on a terminal: anywhere else it would end up in a log.
+func greet(ctx context.Context, out io.Writer, h *host.Host, storage host.Storage) error {
+	fmt.Fprintf(out, "wophost %s is listening on %s\nConsole: %s/console\n", version(), h.ListenURL(), h.PublicURL())
+	if exists, err := h.Keys.Any(ctx); err != nil || exists {
+		return err
+	}
+	if !isTerminal(out) {
+		where := ""
+		if storage.DatabaseURL != "" {
+			where = " --database-url URL"
+		} else if storage.DataDir != host.Defaults().DataDir {
+			where = " --data-dir " + shellQuote(storage.DataDir)
+		}
+		fmt.Fprintf(out, "There is no API key yet. Make one with:\n  wophost keys create --tenant %s --subject admin --admin%s\n", firstTenant, where)
+		return nil
+	}
+	key, err := createAdminKey(ctx, h.Keys, firstTenant, "admin")
+	if err == nil {
+		fmt.Fprintf(out, "\nThis is the admin key of the tenant %q. It is shown only once.\n  export WOPHOST_URL=%s WOPHOST_KEY=%s\n\n", firstTenant, h.ListenURL(), key)
+	}
+	return err
+}
+
+func createAdminKey(ctx context.Context, keys *auth.Keys, tenant, subject string) (string, error) {
+	key, err := keys.Create(ctx, auth.Operator(tenant), auth.KeyRequest{Subject: subject, Scopes: everyScope()}, nil)
+	return key.Secret, err
+}

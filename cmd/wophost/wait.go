@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/wophost/wophost/internal/client"
+	"github.com/wophost/wophost/internal/fault"
+)
+
+const exitCodesHelp = `the exit code says how the run ended:
+  0  it completed, and every approval in it was accepted as asked
+  1  it failed
+  3  an approval was rejected
+  4  an approval timed out, or --timeout passed
+  5  the host could not be reached
+  6  it was cancelled
+  7  an approver edited the artifact or sent it back`
+
+var endings = map[client.Outcome]exitError{
+	client.Failed:    {exitFailure, "the run failed"},
+	client.Rejected:  {exitRejected, "rejected"},
+	client.TimedOut:  {exitTimedOut, "nobody answered in time"},
+	client.Cancelled: {exitCancelled, "the run was cancelled"},
+	client.Edited:    {exitNotAsAsked, "approved only with an edit"},
+	client.SentBack:  {exitNotAsAsked, "sent back for changes"},
+}
+
+// farewellTimeout fits in the few seconds that a CI runner leaves between its signal and its kill.
+const farewellTimeout = 5 * time.Second
+
+// waiter follows a run to its end.
+type waiter struct {
+	timeout, patience time.Duration
+	cancelOnExit      bool
+}
+
+func (w *waiter) flags(f *pflag.FlagSet) {
+	w.patience = 5 * time.Minute
+	durationFlag(f, &w.timeout, "timeout", "stop waiting after this long (default: never)")
+	durationFlag(f, &w.patience, "reconnect-for", "while waiting, how long to keep trying a host that is away")
+}
+
+// begin gives the context that bounds the whole wait.
+func (w *waiter) begin(cmd *cobra.Command, c *client.Client) (context.Context, context.CancelFunc) {
+	c.Patience = w.patience
+	c.OnRetry = func(err error) { cmd.PrintErrf("%s; trying again\n", printable(err.Error())) }
+	if w.timeout == 0 {
+		return context.WithCancel(cmd.Context())
+	}
+	return context.WithTimeout(cmd.Context(), w.timeout)
+}
+
+func runsWatchCommand() *cobra.Command {
+	cmd := define("watch RUN", "Print a run's events until it ends", `wophost runs watch "$RUN"`)
+	cmd.Long = "Print a run's events, one a line, until it ends.\n\nThen " + exitCodesHelp
+	var w waiter
+	w.flags(cmd.Flags())
+	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) error {
+		ctx, cancel := w.begin(cmd, c)
+		defer cancel()
+		return w.verdict(c.Follow(ctx, args[0], func(event client.Event) {
+			if wantsJSON(cmd) {
+				fmt.Fprintln(cmd.OutOrStdout(), printable(string(event.JSON)))
+			} else {
+				showEvent(cmd.OutOrStdout(), event)
+			}
+		}))
+	})
+}
+
+func (w *waiter) createAndWait(cmd *cobra.Command, c *client.Client, create client.Request) error {
+	ctx, cancel := w.begin(cmd, c)
+	defer cancel()
+	var run createdRun
+	if err := c.Call(ctx, create, &run); err != nil {
+		return w.verdict(client.End{}, err)
+	}
+	if !wantsJSON(cmd) {
+		fmt.Fprintln(cmd.OutOrStdout(), printable(run.RunID))
+	}
+	end, err := c.Follow(ctx, run.RunID, func(event client.Event) { showEvent(cmd.ErrOrStderr(), event) })
+	if err != nil && w.cancelOnExit {
+		cancelAbandoned(cmd, c, run.RunID)
+	}
+	if wantsJSON(cmd) {
+		// The outcome is empty if the wait ended before the run did.
+		if err := showJSON(cmd.OutOrStdout(), struct {
+			createdRun
+			client.End
+		}{run, end}); err != nil {
+			return err
+		}
+	}
+	return w.verdict(end, err)
+}
+
+func cancelAbandoned(cmd *cobra.Command, c *client.Client, runID string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(cmd.Context()), farewellTimeout)
+	defer cancel()
+	switch err := c.Call(ctx, cancelRequest(runID, "the command that was waiting for it ended"), nil); {
+	case err == nil:
+		cmd.PrintErrln("Cancelled the run.")
+	case !fault.Is(err, fault.RunTerminal):
+		cmd.PrintErrln("Could not cancel the run:", printable(err.Error()))
+	}
+}
+
+func (w *waiter) verdict(end client.End, err error) error {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return exitError{exitTimedOut, fmt.Sprintf("the run did not end within --timeout %s", (*duration)(&w.timeout))}
+	case fault.Is(err, fault.IdempotencyKeyMismatch):
+		return fmt.Errorf("%w\nThis --key was first used with other inputs or by another caller", err)
+	case err != nil:
+		return err
+	case end.Outcome == client.Completed:
+		return nil
+	}
+	exit := endings[end.Outcome]
+	if end.NodeID != "" {
+		exit.message += " at " + end.NodeID
+	}
+	if end.Message != "" {
+		exit.message += ": " + printable(end.Message)
+	}
+	return exit
+}
+
+func showEvent(out io.Writer, event client.Event) {
+	line := []string{event.Timestamp, fmt.Sprintf("%-19s", event.Type), event.NodeID}
+	for _, path := range []string{"data.title", "action", "resolvedBy.subjectId", "reason", "error.message"} {
+		if text := textAt(event.Payload, path); text != "" {
+			line = append(line, text)
+		}
+	}
+	fmt.Fprintln(out, printable(strings.TrimSpace(strings.Join(line, "  "))))
+}

@@ -1,0 +1,207 @@
+// Package host wires the services into a running server.
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"reflect"
+	"strings"
+
+	"github.com/wophost/wophost/api"
+	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/console"
+	"github.com/wophost/wophost/internal/egress"
+	"github.com/wophost/wophost/internal/httpapi"
+	"github.com/wophost/wophost/internal/idempotency"
+	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/mail"
+	"github.com/wophost/wophost/internal/metrics"
+	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/triggers"
+	"github.com/wophost/wophost/internal/webhooks"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Host holds its ports and its database from Open until Serve returns.
+type Host struct {
+	Data
+
+	config                    Config
+	listener, metricsListener net.Listener
+	certificate               *certificate // nil without TLS
+	metrics                   *metrics.Metrics
+	egress                    *egress.Client
+	mail                      *mail.Sender // nil without SMTP
+	api                       *httpapi.Server
+	// workers each block until their context ends.
+	workers []func(context.Context)
+	pruners []func(context.Context) error
+}
+
+// Open checks the configuration, takes the ports, opens the database and loads
+// the workflows. Follow it with Serve or Close.
+func Open(ctx context.Context, config Config) (*Host, error) {
+	// Parsing the API's document overlaps opening the database; httpapi.New reports any error.
+	go func() { _, _ = api.Load() }()
+
+	h := &Host{config: config, metrics: metrics.New(config.Version)}
+	if err := h.open(ctx); err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return h, nil
+}
+
+// open leaves the database until last, so that a bad setting stores nothing.
+func (h *Host) open(ctx context.Context) (err error) {
+	c := &h.config
+	if err := c.check(); err != nil {
+		return err
+	}
+	c.Egress.OnRefusal = h.noteRefusal
+	if h.egress, err = egress.New(c.Egress); err != nil {
+		return err
+	}
+	if c.SMTP.URL != "" {
+		if h.mail, err = mail.New(c.SMTP); err != nil {
+			return err
+		}
+	}
+	if c.TLSCert != "" {
+		if h.certificate, err = loadCertificate(c.TLSCert, c.TLSKey, c.Log); err != nil {
+			return err
+		}
+	}
+	if h.listener, err = listen("--listen", c.Listen); err != nil {
+		return err
+	}
+	if c.MetricsListen != "" {
+		if h.metricsListener, err = listen("--metrics-listen", c.MetricsListen); err != nil {
+			return err
+		}
+	}
+	if h.Data, err = c.open(ctx, store.Options{Serve: true, Clock: c.Clock, Log: c.Log, OnCommit: h.metrics.Commit}); err != nil {
+		return err
+	}
+	return h.wire()
+}
+
+func listen(flag, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("cannot listen on %s (choose another address with %s): %w", address, flag, failure.Err)
+	}
+	return listener, err
+}
+
+func (h *Host) wire() error {
+	c, db, key, log, publicURL := &h.config, h.DB, h.Key, h.config.Log, h.PublicURL()
+
+	authenticator := &auth.Authenticator{Keys: h.Keys}
+	var provider *oidc.Provider
+	if !reflect.ValueOf(c.OIDC).IsZero() {
+		var err error
+		if provider, err = oidc.New(oidc.Options{Settings: c.OIDC, Now: db.Now, Log: log}); err != nil {
+			return err
+		}
+		authenticator.Tokens = provider
+	}
+	outbox := webhooks.New(webhooks.Options{
+		DB: db, Key: key, Egress: h.egress, Audit: h.Audit, Log: log, OnAttempt: h.metrics.Attempt,
+		RetryBase: c.RetryBase, RetryAttempts: c.RetryAttempts, SecretOverlap: c.SecretOverlap,
+		RetentionDays: c.DeliveryRetentionDays, MaxSubscriptions: c.MaxWebhooks,
+	})
+	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: outbox})
+	gates := interrupt.New(interrupt.Options{
+		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: outbox, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
+	})
+	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
+	workflows, err := workflow.New(workflow.Options{
+		DB: db, Audit: h.Audit, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
+		Catalog: nodes.NewCatalog(nodes.Options{Egress: h.egress, Secrets: vault}),
+	})
+	if err != nil {
+		return err
+	}
+	public, err := url.Parse(publicURL)
+	if err != nil {
+		return err
+	}
+	engine := runs.New(runs.Options{
+		DB: db, Key: key, Log: log, Audit: h.Audit, Workflows: workflows, Interrupts: gates, Webhooks: outbox,
+		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished,
+	})
+	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
+	answers := idempotency.New(idempotency.Options{DB: db, Key: key})
+	pages, err := console.New(console.Options{
+		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: provider, Audit: h.Audit,
+		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
+	})
+	if err != nil {
+		return err
+	}
+
+	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Webhooks: outbox})
+	h.workers = []func(context.Context){h.Audit.Run, engine.Run, func(ctx context.Context) { outbox.Run(ctx, gates, gates) }, h.keepPruning}
+	h.pruners = []func(context.Context) error{outbox.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
+	if c.Retention > 0 {
+		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
+	}
+
+	h.api, err = httpapi.New(httpapi.Options{
+		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: provider, Audit: h.Audit,
+		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: outbox, Approvers: people, Secrets: vault, Idempotency: answers,
+		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
+		Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
+	})
+	return err
+}
+
+func (h *Host) noteRefusal(use egress.Use, origin string, refusal *egress.Refusal) {
+	h.metrics.Refusal(use.Purpose, refusal)
+	h.config.Log.Warn("egress refused", "tenant", use.Tenant, "for", use.Purpose, "origin", origin, "why", refusal.Detail)
+}
+
+// Addr gives the address that the host listens on.
+func (h *Host) Addr() string { return h.listener.Addr().String() }
+
+// ListenURL reaches the host from its own machine.
+func (h *Host) ListenURL() string {
+	scheme, address := "http://", h.Addr()
+	if h.certificate != nil {
+		scheme = "https://"
+	}
+	if tcp := h.listener.Addr().(*net.TCPAddr); tcp.IP.IsUnspecified() {
+		address = fmt.Sprint("localhost:", tcp.Port)
+	}
+	return scheme + address
+}
+
+// PublicURL is the base of every link.
+func (h *Host) PublicURL() string {
+	return cmp.Or(strings.TrimRight(h.config.PublicURL, "/"), h.ListenURL())
+}
+
+// Close releases a host that will not serve.
+func (h *Host) Close() error {
+	for _, listener := range []net.Listener{h.listener, h.metricsListener} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+	if h.egress != nil {
+		h.egress.Close()
+	}
+	if h.DB == nil {
+		return nil
+	}
+	return h.DB.Close()
+}

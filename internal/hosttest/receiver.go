@@ -1,0 +1,77 @@
+package hosttest
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// Receiver takes callbacks and webhooks on loopback, over http.
+type Receiver struct {
+	URL string
+
+	status     atomic.Int64
+	deliveries chan Delivery
+	tb         testing.TB
+}
+
+// Delivery is one request to a Receiver.
+type Delivery struct {
+	JSON
+	Method, Target string
+	Header         http.Header
+	// Status is what the receiver answered.
+	Status int
+}
+
+// NewReceiver starts a receiver that answers 204 until told otherwise.
+func NewReceiver(tb testing.TB) *Receiver {
+	r := &Receiver{deliveries: make(chan Delivery, 4096), tb: tb}
+	r.Answer(http.StatusNoContent)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(request.Body)
+		if err != nil {
+			return
+		}
+		d := Delivery{JSON: body, Method: request.Method, Target: request.RequestURI, Header: request.Header, Status: int(r.status.Load())}
+		select {
+		case r.deliveries <- d:
+			w.WriteHeader(d.Status)
+		case <-tb.Context().Done():
+		}
+	}))
+	tb.Cleanup(server.Close)
+	r.URL = server.URL
+	return r
+}
+
+// Answer sets the status of the answers from now on.
+func (r *Receiver) Answer(status int) { r.status.Store(int64(status)) }
+
+// Next waits for the next request.
+func (r *Receiver) Next() Delivery {
+	r.tb.Helper()
+	select {
+	case d := <-r.deliveries:
+		return d
+	case <-time.After(Patience):
+		r.tb.Fatal("gave up waiting for a delivery")
+		return Delivery{}
+	}
+}
+
+// Pending counts the requests that Next has yet to give.
+func (r *Receiver) Pending() int { return len(r.deliveries) }
+
+// SignedWith checks OpenWOP-Signature as a receiver would, with none of the host's code.
+func (d Delivery) SignedWith(secret string) bool {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(d.Header.Get("OpenWOP-Timestamp") + "." + d.String()))
+	return d.Header.Get("OpenWOP-Signature") == "sha256="+hex.EncodeToString(mac.Sum(nil))
+}
