@@ -87,7 +87,7 @@ func (d *Diff) compareEvents(a, b []record) {
 		case sameEvent(a[at], b[at]):
 			continue
 		}
-		if listed > pollPageBytes {
+		if listed > readPageBytes {
 			d.Truncated = true
 			return
 		}

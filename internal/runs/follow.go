@@ -13,10 +13,9 @@ const lookEvery = 5 * time.Second
 
 // Follower reads one run's log as it grows. It belongs to one goroutine.
 type Follower struct {
-	engine    *Engine
-	id        ids.Bound
-	pageBytes int
-	watch     *store.Watch
+	engine *Engine
+	id     ids.Bound
+	watch  *store.Watch
 
 	// For Snapshot: the fold so far, and the records that it has read but not reached.
 	folded       *state
@@ -27,7 +26,7 @@ type Follower struct {
 
 // Follow returns a follower, which must be closed.
 func (e *Engine) Follow(id ids.Bound) *Follower {
-	return &Follower{engine: e, id: id, pageBytes: streamPageBytes, readSequence: -1}
+	return &Follower{engine: e, id: id, readSequence: -1}
 }
 
 // Close ends the follower.
@@ -46,7 +45,7 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 		f.watch = f.engine.db.Watch(f.id.Opaque)
 	}
 	for {
-		log, err := f.engine.readPage(ctx, f.id, after, f.pageBytes)
+		log, err := f.engine.readPage(ctx, f.id, after, streamPageBytes)
 		left := time.Until(deadline)
 		if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
 			return log, err

@@ -74,10 +74,8 @@ func (r *run) openGate(request ResolveRequest) (*node, error) {
 		}
 	}
 	for _, n := range r.active {
-		named := (request.NodeID == "" || request.NodeID == n.ID) && n.phase == asking &&
-			(request.InterruptID.IsZero() || request.InterruptID == n.gate.ID)
-		// A deadline holds even when its timer is late.
-		if named && r.work.now < gateDeadline(n.gate) {
+		if n.phase == asking && (request.NodeID == "" || request.NodeID == n.ID) &&
+			(request.InterruptID.IsZero() || request.InterruptID == n.gate.ID) {
 			return n, nil
 		}
 	}

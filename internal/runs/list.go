@@ -103,15 +103,15 @@ func (f Filter) query(tenant string, below int64, limit int) (string, []any) {
 			ofStatus = fmt.Sprintf(` AND status = '%s'`, f.Status)
 		}
 		return fmt.Sprintf(`%s FROM run_tags t JOIN runs r ON r.id = t.run_id
-			WHERE t.tenant = $1 AND r.tenant = $1 AND t.tag = $%d AND t.run_id < $2%s%s ORDER BY t.run_id DESC LIMIT $3`,
+			WHERE t.tenant = $1 AND r.tenant = $1 AND t.tag = $%d AND t.run_id < $2%s%s ORDER BY t.run_id DESC LIMIT $3 + 0`,
 			columns, len(args), ofWorkflow, ofStatus), args
 	}
 	ranges := make([]string, len(statuses))
 	for i, status := range statuses {
 		ranges[i] = fmt.Sprintf(`SELECT id FROM (SELECT id FROM runs WHERE tenant = $1%s AND status = '%s' AND id < $2
-			ORDER BY id DESC LIMIT $3) AS newest`, ofWorkflow, status)
+			ORDER BY id DESC LIMIT $3 + 0) AS newest`, ofWorkflow, status)
 	}
-	return columns + ` FROM runs r WHERE r.id IN (` + strings.Join(ranges, ` UNION ALL `) + ` ORDER BY id DESC LIMIT $3) ORDER BY r.id DESC`, args
+	return columns + ` FROM runs r WHERE r.id IN (` + strings.Join(ranges, ` UNION ALL `) + ` ORDER BY id DESC LIMIT $3 + 0) ORDER BY r.id DESC`, args
 }
 
 // List returns whole snapshots. A page may be shorter than the limit and still have a next cursor.

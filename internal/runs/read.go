@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
@@ -12,7 +11,7 @@ import (
 
 // A page of a log ends once it holds this much.
 const (
-	pollPageBytes   = 8 << 20
+	readPageBytes   = 8 << 20
 	streamPageBytes = 256 << 10
 )
 
@@ -30,14 +29,7 @@ func (l Log) Done() bool {
 
 // Read returns the events after a sequence, which is -1 for all.
 func (e *Engine) Read(ctx context.Context, id ids.Bound, after int64) (Log, error) {
-	return e.readPage(ctx, id, after, pollPageBytes)
-}
-
-// Poll is Read, but waits for an event if the run may yet have one.
-func (e *Engine) Poll(ctx context.Context, id ids.Bound, after int64, wait time.Duration) (Log, error) {
-	f := Follower{engine: e, id: id, pageBytes: pollPageBytes}
-	defer f.Close()
-	return f.Next(ctx, after, wait)
+	return e.readPage(ctx, id, after, readPageBytes)
 }
 
 var errEnough = errors.New("the page is full")
@@ -99,7 +91,7 @@ func (e *Engine) readPage(ctx context.Context, id ids.Bound, after int64, pageBy
 		}, `SELECT r.status, r.last_sequence, l.last_sequence, l.records
 			FROM runs r LEFT JOIN run_log l ON l.run_id = r.id AND l.last_sequence > $4
 			WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3
-			ORDER BY l.last_sequence, l.version LIMIT $5`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
+			ORDER BY l.last_sequence, l.version LIMIT $5 + 0`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
 	}
 	if err != nil && !errors.Is(err, errEnough) {
 		return Log{}, err

@@ -155,7 +155,7 @@ func (e *Engine) claimDue(ctx context.Context, now, limit int64) (due []ids.Boun
 	}
 	err = e.db.Transact(ctx, func(tx store.Tx) (err error) {
 		due, err = store.Collect(ctx, tx, scanID, `UPDATE runs SET wake_at = $1
-			WHERE id IN (SELECT id FROM runs WHERE wake_at <= $2 ORDER BY wake_at LIMIT $3 {skip locked})
+			WHERE id IN (SELECT id FROM runs WHERE wake_at <= $2 ORDER BY wake_at LIMIT $3 + 0 {skip locked})
 			RETURNING tenant, opaque`, now+lease.Milliseconds(), now, limit)
 		return err
 	})

@@ -53,9 +53,10 @@ func openPostgres(ctx context.Context, url string) (*postgres, error) {
 	}
 	config.ConnConfig.RuntimeParams["application_name"] = applicationName
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// With synchronous_commit off, a commit is acknowledged before it is on disk.
+		// With synchronous_commit off, a commit is acknowledged before it is on disk. Every query
+		// has an index, and a plan made while a table was small must not go on scanning it.
 		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false)
-			WHERE current_setting('synchronous_commit') = 'off'; SET jit = off`)
+			WHERE current_setting('synchronous_commit') = 'off'; SET jit = off; SET enable_seqscan = off`)
 		return err
 	}
 	p := &postgres{outgoing: make(chan string, queueLength)}

@@ -4,7 +4,8 @@
 // Every query is written once, with $1 placeholders, in the SQL that both
 // engines share; dialect.go lists the few {markers} that differ. Times are Unix
 // milliseconds. Users' free text goes in {blob} columns, because PostgreSQL's
-// TEXT refuses NUL.
+// TEXT refuses NUL. A hot query says LIMIT $1 + 0, because SQLite plans a
+// statement again each time that a bare LIMIT parameter is bound.
 package store
 
 import (

@@ -1,0 +1,186 @@
+package runs
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+)
+
+// provider is a server whose every answer the test gives by hand.
+type provider struct {
+	t     *testing.T
+	url   string
+	calls chan providerCall
+}
+
+type providerCall struct {
+	key    string
+	answer chan int
+}
+
+func newProvider(t *testing.T) *provider {
+	p := &provider{t: t, calls: make(chan providerCall, 16)}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := providerCall{key: r.Header.Get("Idempotency-Key"), answer: make(chan int, 1)}
+		p.calls <- c
+		select {
+		case status := <-c.answer:
+			w.WriteHeader(status)
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(server.Close)
+	p.url = server.URL
+	return p
+}
+
+func (p *provider) next() providerCall {
+	p.t.Helper()
+	select {
+	case c := <-p.calls:
+		return c
+	case <-time.After(patience):
+		p.t.Fatal("the provider was not called")
+		return providerCall{}
+	}
+}
+
+func (p *provider) answer(status int) string {
+	p.t.Helper()
+	c := p.next()
+	c.answer <- status
+	return c.key
+}
+
+func (p *provider) payNode(config string) string {
+	return `{id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "` + p.url + `/pay"` + config + `}}`
+}
+
+func (g *rig) ledgerStates(id ids.Bound) string {
+	var states []string
+	for _, effect := range must(g.Effects(g.ctx, id)).Effects {
+		states = append(states, effect.State)
+	}
+	return strings.Join(states, " ")
+}
+
+func TestRetrySendsTheSameKey(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "nodes: ["+p.payNode("")+"]")
+	id := g.start("pay", `{}`)
+	first := p.answer(http.StatusBadGateway)
+	g.await(id, "node.retried")
+	g.pass(time.Minute)
+	equal(t, p.answer(http.StatusOK), first)
+	g.await(id, "run.completed")
+	equal(t, g.ledgerStates(id), "released completed")
+}
+
+func TestStalledHostCannotCommitAfterAnotherTookOver(t *testing.T) {
+	p := newProvider(t)
+	stalled := newRig(t, p.url)
+	stalled.define("pay", "nodes: ["+p.payNode("")+"]")
+	id := stalled.start("pay", `{}`)
+	hanging := p.next()
+
+	peer := stalled.another()
+	peer.pass(2 * lease)
+	retaken := p.next()
+	equal(t, retaken.key, hanging.key)
+	hanging.answer <- http.StatusAccepted
+	stalled.slots.inFlight.Wait()
+	retaken.answer <- http.StatusCreated
+
+	peer.await(id, "run.completed")
+	contains(t, peer.find(id, "node.completed")[0].Payload, `"status":201`)
+	equal(t, peer.ledgerStates(id), "escaped completed")
+}
+
+func TestBusinessKeyPaysOnceAcrossRuns(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "variables: [{name: amount, type: number}]\nnodes: ["+p.payNode(`, businessKey: refund-7, body: {amount: "${amount}"}`)+"]")
+	cancelled := g.start("pay", `{"amount":5}`)
+	inFlight := p.next()
+	second := g.start("pay", `{"amount":5}`)
+	must(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil))
+	inFlight.answer <- http.StatusCreated
+	contains(t, g.await(second, "run.completed").Payload, `"status":201`)
+
+	different := g.start("pay", `{"amount":6}`)
+	g.await(different, "run.failed")
+	g.expect(different, Failed, fault.IdempotencyKeyMismatch)
+	equal(t, len(p.calls), 0)
+
+	g.clock.Advance(businessMemory + time.Hour)
+	equal(t, g.PruneEffects(g.ctx), nil)
+	later := g.start("pay", `{"amount":6}`)
+	p.answer(http.StatusOK)
+	g.await(later, "run.completed")
+}
+
+func TestForksOfAnApprovedPayment(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", `
+nodes: [{id: gate, type: core.approvalGate, config: {title: Go, approversList: [ada]}}, `+p.payNode("")+`]
+edges: [gate -> pay]`)
+	source := g.start("pay", `{}`)
+	g.decide(source, "gate", "accept")
+	paid := p.answer(http.StatusOK)
+	last := g.await(source, "run.completed").Sequence
+	resolved := g.find(source, "interrupt.resolved")[0].Sequence
+
+	t.Run("ReplayFromAnywhereAsksAndSendsNothing", func(t *testing.T) {
+		for from := range last + 1 {
+			replay := must(g.fork(ada, source, Replay, from))
+			g.expect(replay, Completed)
+			equal(t, len(g.find(replay, "replay.diverged"))+len(p.calls), 0)
+		}
+		diff := must(g.Diff(g.ctx, source, must(g.fork(ada, source, Replay, 0))))
+		equal(t, diff.DivergedAtSeq, nil)
+	})
+	t.Run("BranchBeforeTheAnswerAsksAgain", func(t *testing.T) {
+		branch := must(g.fork(person("bo"), source, Branch, resolved))
+		g.expect(branch, WaitingApproval)
+		equal(t, *must(g.Diff(g.ctx, source, branch)).DivergedAtSeq, resolved)
+	})
+	t.Run("BranchAfterTheAnswerNeedsAdminEvenByWayOfAReplay", func(t *testing.T) {
+		for _, from := range []ids.Bound{source, must(g.fork(ada, source, Replay, 0))} {
+			_, err := g.fork(ada, from, Branch, resolved+1)
+			refused(t, err, fault.Forbidden)
+		}
+		branch := must(g.fork(person("root", auth.Admin), source, Branch, resolved+1))
+		equal(t, p.answer(http.StatusOK) == paid, false)
+		g.await(branch, "run.completed")
+	})
+	t.Run("PointPastTheLogIsRefused", func(t *testing.T) {
+		_, err := g.fork(ada, source, Replay, last+1)
+		refused(t, err, fault.ForkPointInvalid)
+	})
+	t.Run("ReplayInventsNoOutcome", func(t *testing.T) {
+		g.expect(must(g.fork(ada, g.start("pay", `{}`), Replay, 0)), Failed, fault.ReplaySourceMissing)
+	})
+}
+
+func TestBranchCannotStartAChildOrCarryItsGate(t *testing.T) {
+	g := newRig(t)
+	g.define("child", `nodes: [{id: gate, type: core.approvalGate, config: {title: Go, approversList: [ada]}}]`)
+	g.define("parent", `
+nodes: [{id: call, type: core.subWorkflow, config: {workflowId: child}}, {id: after, type: core.noop}]
+edges: [call -> after]`)
+	parent := g.start("parent", `{}`)
+	child := g.childOf(parent)
+	g.decide(child, "gate", "accept")
+	_, err := g.fork(ada, parent, Branch, g.await(parent, "node.completed").Sequence+1)
+	refused(t, err, fault.Forbidden)
+	_, err = g.fork(ada, child, Branch, 0)
+	refused(t, err, fault.Forbidden)
+}
