@@ -38,7 +38,7 @@ var operations = []operation{
 	{"POST", "/runs/*/interrupts/*", "interrupt", "approvals:respond", "resolved", `{"resumeValue":` + accept + `}`},
 	{"GET", "/interrupts/*", "interrupt", "", "interrupt.requested", ""},
 	{"POST", "/interrupts/*", "interrupt", "", "", `{"resumeValue":` + accept + `}`},
-	{"POST", "/webhooks", "webhooks", "webhooks:manage", "subscription", `{"url":"http://subscriber.invalid/",` + neverCaused + `}`},
+	{"POST", "/webhooks", "webhooks", "webhooks:manage", "subscription", `{"url":"urn:conformance:nowhere",` + neverCaused + `}`},
 	{"DELETE", "/webhooks/*", "webhooks", "webhooks:manage", "", ""},
 	{"GET", "/webhooks/*/dead-letters", "webhooks.deadLetter", "webhooks:manage", "deadLetters", ""},
 	{"POST", "/webhooks/*/rotate-secret", "webhooks.secretRotation", "webhooks:manage", "rotated", `{"secret":"whsec_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"}`},

@@ -26,7 +26,7 @@ type definition struct {
 	Variables []jsontext.Value `json:"variables"`
 	Metadata  struct{}         `json:"metadata"`
 	Settings  jsonObject       `json:"settings"`
-	Others    jsontext.Value   `json:",inline"`
+	Others    jsontext.Value   `json:",embed"`
 }
 
 type definedNode struct {
@@ -35,7 +35,7 @@ type definedNode struct {
 	Position map[string]int `json:"position"`
 	Config   jsonObject     `json:"config"`
 	Inputs   jsonObject     `json:"inputs"`
-	Others   jsontext.Value `json:",inline"`
+	Others   jsontext.Value `json:",embed"`
 }
 
 type definedEdge struct {
@@ -44,7 +44,7 @@ type definedEdge struct {
 	To     string         `json:"to,omitempty"`
 	Source string         `json:"sourceNodeId"`
 	Target string         `json:"targetNodeId"`
-	Others jsontext.Value `json:",inline"`
+	Others jsontext.Value `json:",embed"`
 }
 
 type jsonObject map[string]jsontext.Value
