@@ -101,7 +101,7 @@ func (s *Service) start(ctx context.Context, address Address, mark fingerprint, 
 	return Receipt{RunID: created.RunID}, err
 }
 
-var errEmpty = fault.New("envelope_invalid", "the message is empty, so no run was started; send a JSON object of the run's inputs")
+var errEmpty = fault.New(fault.EnvelopeInvalid, "the message is empty, so no run was started; send a JSON object of the run's inputs")
 
 // readMessage returns the body as a compact JSON object with at least one member.
 func readMessage(body []byte) (jsontext.Value, error) {
