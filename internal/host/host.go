@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/wophost/wophost/api"
 	"github.com/wophost/wophost/internal/approvers"
@@ -40,7 +41,8 @@ type Host struct {
 	certificate               *certificate // nil without TLS
 	metrics                   *metrics.Metrics
 	egress                    *egress.Client
-	mail                      *mail.Sender // nil without SMTP
+	mail                      *mail.Sender   // nil without SMTP
+	login                     *oidc.Provider // nil without OIDC
 	api                       *httpapi.Server
 	// workers each block until their context ends.
 	workers []func(context.Context)
@@ -75,6 +77,11 @@ func (h *Host) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if !reflect.ValueOf(c.OIDC).IsZero() {
+		if h.login, err = oidc.New(oidc.Options{Settings: c.OIDC, Log: c.Log, Now: func() time.Time { return h.DB.Now() }}); err != nil {
+			return err
+		}
+	}
 	if c.TLSCert != "" {
 		if h.certificate, err = loadCertificate(c.TLSCert, c.TLSKey, c.Log); err != nil {
 			return err
@@ -106,13 +113,8 @@ func (h *Host) wire() error {
 	c, db, key, log, publicURL := &h.config, h.DB, h.Key, h.config.Log, h.PublicURL()
 
 	authenticator := &auth.Authenticator{Keys: h.Keys}
-	var provider *oidc.Provider
-	if !reflect.ValueOf(c.OIDC).IsZero() {
-		var err error
-		if provider, err = oidc.New(oidc.Options{Settings: c.OIDC, Now: db.Now, Log: log}); err != nil {
-			return err
-		}
-		authenticator.Tokens = provider
+	if h.login != nil {
+		authenticator.Tokens = h.login
 	}
 	outbox := webhooks.New(webhooks.Options{
 		DB: db, Key: key, Egress: h.egress, Audit: h.Audit, Log: log, OnAttempt: h.metrics.Attempt,
@@ -142,7 +144,7 @@ func (h *Host) wire() error {
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
 	answers := idempotency.New(idempotency.Options{DB: db, Key: key})
 	pages, err := console.New(console.Options{
-		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: provider, Audit: h.Audit,
+		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
 	})
 	if err != nil {
@@ -157,10 +159,10 @@ func (h *Host) wire() error {
 	}
 
 	h.api, err = httpapi.New(httpapi.Options{
-		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: provider, Audit: h.Audit,
+		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
 		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: outbox, Approvers: people, Secrets: vault, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
-		Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
+		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
 	})
 	return err
 }
