@@ -13,6 +13,8 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/egress"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/store/storetest"
 )
 
 func tenantNumber(n int) auth.Principal { return auth.Operator("tenant" + strconv.Itoa(n)) }
@@ -153,6 +155,27 @@ func TestRateLimit(t *testing.T) {
 		r.settle()
 		equal(t, "requests", len(receiver.requests), sent)
 		r.advance(100 * time.Second)
+	}
+}
+
+func TestFindingWorkNeitherScansNorSortsABacklog(t *testing.T) {
+	if storetest.OnPostgres() {
+		t.Skip("this reads SQLite's query plans")
+	}
+	t.Parallel()
+	r := newRig(t)
+	for query, index := range map[string]string{
+		readQueue:  "deliveries_due (tenant=? AND queue=? AND due_at>? AND due_at<?)",
+		queueHeads: "deliveries_due (tenant=? AND queue>?)",
+		overdue:    "deliveries_expiring (deadline>? AND deadline<?)",
+	} {
+		plan := strings.Join(must(store.Collect(r.ctx, r.db, func(row store.Row) (step string, err error) {
+			err = row.Scan(new(int), new(int), new(int), &step)
+			return step, err
+		}, `EXPLAIN QUERY PLAN `+query, 1, 2, 3, 4, 5, 6, 7)), "\n") + "\n"
+		if !strings.Contains(plan, index) || strings.Contains(plan, "TEMP B-TREE") || strings.Contains(plan, "SCAN d\n") {
+			t.Errorf("the plan of %s\nshould seek %s, but is:\n%s", query, index, plan)
+		}
 	}
 }
 

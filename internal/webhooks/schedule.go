@@ -16,6 +16,7 @@ const (
 	horizon = 2 * surveyEvery
 	// readsPerTurn is how many of a tenant's queues are read before the next tenant's turn.
 	readsPerTurn = 4
+	parkAhead    = 8
 	// maxHeld stops a queue whose results cannot be recorded from sending more.
 	maxHeld          = 512
 	rememberedHealth = 4096
@@ -173,8 +174,12 @@ func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read,
 
 func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int {
 	if q.key == sharedQueue {
-		// Rows that cannot start are parked, so read a full batch if any could.
-		return min(s.room(q.tenant, &endpoint{}, q.nextSize), 1) * endpointSlots
+		room := s.room(q.tenant, &endpoint{}, q.nextSize)
+		if room == 0 {
+			return 0
+		}
+		// Parking takes no slot, so it is worth reading more than can start.
+		return min(room+parkAhead, endpointSlots)
 	}
 	e := s.endpoint(q.tenant, q.key)
 	if q.key > 0 {

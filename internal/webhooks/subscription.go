@@ -88,7 +88,7 @@ func (s *Service) loadSubscriptions(ctx context.Context, tenant string) (subscri
 		if errors.Join(json.Unmarshal(settings, &sub.Settings), s.unseal(sub.label(), sealed, &sub.confidential)) != nil {
 			sub.problem = errUnreadable
 		} else {
-			sub.problem = sub.Settings.check()
+			sub.problem = sub.check()
 		}
 		if sub.problem != nil {
 			s.log.Error("a stored subscription is not valid, so its deliveries fail", "webhook", sub.id, "problem", sub.problem)
