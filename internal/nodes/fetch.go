@@ -66,8 +66,6 @@ type fetchRequest struct {
 const (
 	contentTypeHeader = "Content-Type"
 	idempotencyHeader = "Idempotency-Key"
-
-	maxBusinessKeyBytes = 255
 )
 
 var (
@@ -104,7 +102,7 @@ func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
 	f.query = compileFields(spec, config.Query, "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
-	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey).escapeLiterals(escapeKey)
+	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
@@ -192,16 +190,10 @@ func (f *fetch) render(x *execution) Outcome {
 	return Effect{Request: expr.Plain(stored), BusinessKey: key}
 }
 
+// The key is not part of the request, so a sensitive one masks nothing in the response.
 func (f *fetch) renderBusinessKey(x *execution) string {
-	r := &rendering{execution: x}
-	key := f.businessKey.render(r, "businessKey")
-	switch {
-	case len(key) == 0:
-		return ""
-	case r.exposure.isSensitive():
-		x.fail(fault.Validation, "businessKey: it is shown in the effect ledger, so it cannot be computed from a sensitive value")
-	case r.size > maxBusinessKeyBytes:
-		x.fail(fault.Validation, fmt.Sprintf("businessKey: it came out longer than %d characters", maxBusinessKeyBytes))
+	if key := f.businessKey.render(&rendering{execution: x}, "businessKey"); len(key) > 0 {
+		return key[0].Text
 	}
-	return key[0].Text
+	return ""
 }

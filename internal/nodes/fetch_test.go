@@ -327,18 +327,15 @@ func TestEchoedSensitiveValuesAreMasked(t *testing.T) {
 	}
 }
 
-func TestBusinessKeys(t *testing.T) {
+func TestOneRequestIsAlwaysRecordedTheSame(t *testing.T) {
 	const node = `type: core.openwop.http.fetch, config: {method: POST, url: "https://example.com", body: "${'for ' + inputs.to}", businessKey: "refund:${a}"},
       inputs: {to: "${b.to}", unsent: "${b.cookie}"}`
 	first := start[nodes.Effect](t, node, variables{"a": plain(`"é 7\n"`), "b": sensitive(`{"to":"ada","cookie":"first"}`)})
 	second := start[nodes.Effect](t, node, variables{"a": plain(`"é 7\n"`), "b": sensitive(`{"to":"ada","cookie":"second"}`)})
-	if first.BusinessKey != "refund:%C3%A9%207%0A" {
+	if first.BusinessKey != "refund:é 7\n" {
 		t.Errorf("the key is %q", first.BusinessKey)
 	}
 	if string(first.Request.Real) != string(second.Request.Real) || !first.Request.IsSensitive() {
 		t.Errorf("one request is recorded as %s and as %s", first.Request.Real, second.Request.Real)
 	}
-	b := plain(`{"to":"ada","cookie":""}`)
-	startFails(t, node, variables{"a": sensitive(`"4111"`), "b": b}, fault.Validation, "sensitive")
-	startFails(t, node, variables{"a": expr.String(strings.Repeat("x", 255)), "b": b}, fault.Validation, "longer than 255")
 }

@@ -46,7 +46,7 @@ func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 	case isJSONType(media) && fromPort:
 		f.body = layout{{source: port("body"), place: asJSON}}
 	case isJSONType(media):
-		if body.Kind() == '"' && !wholeExpression.Match(body) {
+		if body.Kind() == '"' && !bytes.HasPrefix(body, []byte(`"${`)) {
 			spec.Problem("write a JSON body as an object or a list, not as text; to send text, set a Content-Type header", "body")
 		}
 		f.body = compileJSON(spec, body, "body")
@@ -60,19 +60,16 @@ func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 	case body.Kind() != '"':
 		spec.Problem("a body of this content type must be text", "body")
 	default:
-		where := inText
-		if (strings.HasSuffix(media, "xml") || media == "text/html") && !wholeExpression.Match(body) {
+		text, where := spec.SecretText(expr.Plain(body).Text(), "body"), inText
+		// A body that is one expression is a whole document already.
+		if (strings.HasSuffix(media, "xml") || media == "text/html") && text != nil && len(text.Parts) > 1 {
 			where = inXML
 		}
-		f.body = compileLayout(spec.SecretText(expr.Plain(body).Text(), "body"), where)
+		f.body = compileLayout(text, where)
 	}
 }
 
-var (
-	// The match excludes a second ${, so that text between two expressions is not taken for one.
-	wholeExpression = regexp.MustCompile(`^"\$\{([^$]|\$[^{])*\}"$`)
-	mentionsSecret  = regexp.MustCompile(`\$\{\s*secrets\.`)
-)
+var mentionsSecret = regexp.MustCompile(`\$\{\s*secrets\.`)
 
 // secretText lays out a JSON string if it names a secret, which a template cannot.
 func secretText(spec workflow.NodeSpec, v jsontext.Value, where place, path ...string) (layout, bool) {

@@ -197,7 +197,7 @@ func (p place) escape(text string) (string, error) {
 	case inPath:
 		// Each of these would address another resource than the one meant.
 		if slices.Contains([]string{"", ".", ".."}, text) {
-			return "", errors.New("in the path cannot be empty, . or two dots")
+			return "", errors.New("in the path cannot be empty, one dot or two dots")
 		}
 		return url.PathEscape(text), nil
 	case inQuery:
@@ -215,13 +215,9 @@ func (p place) escape(text string) (string, error) {
 		if strings.TrimSpace(text) == "" {
 			return "", errors.New("cannot be empty")
 		}
-		return escapeKey(text), nil
 	}
 	return text, nil
 }
-
-// escapeKey fits a business key to a header without making two keys one.
-var escapeKey = url.PathEscape
 
 func escapeJSON(text string) string {
 	quoted := expr.String(text).Real

@@ -89,7 +89,7 @@ type Call struct {
 type Effect struct {
 	// Request is stored, so that each attempt sends the same. It names secrets and holds none.
 	Request expr.Value
-	// BusinessKey makes this one effect across runs. It fits a header and is never sensitive.
+	// BusinessKey makes this one effect across runs. It may be sensitive.
 	BusinessKey string
 }
 
