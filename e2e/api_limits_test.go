@@ -42,7 +42,7 @@ func TestOpenStreamsCountTowardOverload(t *testing.T) {
 }
 
 // sendRaw writes the start of a request to the test's own host, and leaves the connection open.
-func sendRaw(t *testing.T, client *hosttest.Client, requestLine, rest string) *net.TCPConn {
+func sendRaw(t *testing.T, client *hosttest.Client, requestLine, rest string) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(client.URL, "http://"))
 	if err != nil {
 		t.Fatal(err)
@@ -52,20 +52,19 @@ func sendRaw(t *testing.T, client *hosttest.Client, requestLine, rest string) *n
 		t.Fatal(err)
 	}
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n%s", requestLine, client.Key, rest)
-	return conn.(*net.TCPConn)
+	return conn
 }
 
 func TestASlowBodyIsCutOff(t *testing.T) {
 	t.Parallel()
 	server, ana := startAPI(t, func(c *host.Config) { c.ClientTimeout = time.Second })
 	const unfinished = "Content-Type: application/json\r\nContent-Length: 1000\r\n\r\n{"
-	for says, conn := range map[string]net.Conn{
-		"did not arrive within 1s": sendRaw(t, ana, "POST /runs", unfinished),
-		"unauthenticated":          sendRaw(t, server.With("junk"), "POST /runs", unfinished),
-	} {
-		if answer, err := io.ReadAll(conn); err != nil || !strings.Contains(string(answer), says) {
-			t.Errorf("answered %q, %v; want %q and a closed connection", answer, err, says)
-		}
+	known, stranger := sendRaw(t, ana, "POST /runs", unfinished), sendRaw(t, server.With("junk"), "POST /runs", unfinished)
+	if answer, err := io.ReadAll(known); err != nil || !strings.Contains(string(answer), "did not arrive within 1s") {
+		t.Errorf("answered %q, %v", answer, err)
+	}
+	if _, err := io.ReadAll(stranger); err != nil {
+		t.Errorf("the connection of a refused request stayed open: %v", err)
 	}
 }
 

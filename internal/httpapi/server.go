@@ -142,7 +142,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); {
 	case r.URL.Path == "/" && r.Method == http.MethodGet:
 		http.Redirect(w, r, s.public.EscapedPath()+"/console", http.StatusFound)
-	case s.Pages != nil && (first == "approve" || first == "console"):
+	case first == "approve" || first == "console":
 		s.Pages.ServeHTTP(w, r)
 	default:
 		// Otherwise echo routes on the decoded path, and %252F cannot be told from %2F.
