@@ -144,14 +144,14 @@ paths:
           schema: {type: string}
         - name: bufferMs
           in: query
-          description: Gather events for this long and send them as one `batch` frame.
+          description: Gather events for this long and send them as one `batch` frame. Snapshots are never batched.
           schema: {type: integer, minimum: 0, maximum: 5000}
         - name: Last-Event-ID
           in: header
           description: Send only the events after this sequence.
           schema: {type: integer, minimum: 0}
       responses:
-        "200": {description: "Frames whose data is an `Event`, a `Run`, or an array of them.", content: {text/event-stream: {schema: {type: string}}}}
+        "200": {description: "Frames whose data is an `Event`, an array of them, or a `Run`.", content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}/events/poll:
@@ -268,7 +268,11 @@ paths:
         - {name: artifactId, in: path, required: true, schema: {type: string}}
         - $ref: "#/components/parameters/Version"
       responses:
-        "200": {description: The artifact as it last stood., content: {application/json: {schema: {$ref: "#/components/schemas/Artifact"}}}}
+        "200":
+          description: The artifact as it last stood, in A2A's form if `Accept` names that.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Artifact"}}
+            application/a2a+json: {schema: {$ref: "#/components/schemas/A2AArtifact"}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}/annotations:
@@ -1309,6 +1313,18 @@ components:
         nodeId: {$ref: "#/components/schemas/NodeId"}
         title: {type: string}
         artifactData: {description: Any JSON.}
+
+    A2AArtifact:
+      type: object
+      additionalProperties: false
+      required: [artifactId, name, parts]
+      properties:
+        artifactId: {type: string}
+        name: {type: string}
+        parts:
+          type: array
+          minItems: 1
+          items: {type: object, additionalProperties: false, required: [mediaType], properties: {text: {type: string}, data: {}, mediaType: {type: string}}}
 
     Signal:
       type: object

@@ -36,6 +36,7 @@ func TestRunOperationsOverHTTP(t *testing.T) {
 	twice(t, ana, http.MethodPost, run.Path+"/interrupts/gate", hosttest.Object{"resumeValue": apiAccept}, http.StatusOK)
 	wantText(t, ana.Get("/approvals/"+url.PathEscape(run.ID)+"?wait=5"), "outcome", "approved", "votes.0.voter", "ana")
 	wantText(t, ana.Get(run.Path+"/artifacts/gate"), "artifactData.version", "7")
+	wantText(t, ana.Do(http.MethodGet, run.Path+"/artifacts/gate", nil, "Accept", "application/a2a+json").JSON, "parts.0.data.version", "7")
 	wantText(t, ana.Get(run.Path+"/effects"), "effects", "[]")
 
 	twice(t, ana, http.MethodPost, run.Path+"/annotations", `{"signal":{"kind":"rating","rating":5},"target":{"nodeId":"gate"}}`, http.StatusCreated)

@@ -103,7 +103,8 @@ func TestStreamModesAndResuming(t *testing.T) {
 		{"streamMode=messages", "", ""},
 		{"streamMode=messages,updates,debug", "", "0:updates 1:debug 2:updates 3:updates"},
 		{"streamMode=values", "", "0:state.snapshot 2:state.snapshot 3:state.snapshot"},
-		{"streamMode=values", "1", "1:state.snapshot 2:state.snapshot 3:state.snapshot"},
+		{"streamMode=values", "0", "1:state.snapshot 2:state.snapshot 3:state.snapshot"},
+		{"streamMode=values&bufferMs=5000", "1", "2:state.snapshot 3:state.snapshot"},
 		{"streamMode=values", "3", ""},
 		{"bufferMs=5000", "", "3:batch"},
 		{"bufferMs=0", "2", "3:run.completed"},
@@ -137,6 +138,8 @@ func TestALiveStreamFollowsTheRun(t *testing.T) {
 	live, batched := openStream(t, ana, run.Path+"/events"), openStream(t, ana, run.Path+"/events?bufferMs=5000")
 	timed := openStream(t, ana, run.Path+"/events?bufferMs=20", "Last-Event-ID", "3")
 	pastTheEnd := openStream(t, ana, run.Path+"/events", "Last-Event-ID", "1000")
+	resumed := openStream(t, ana, run.Path+"/events?streamMode=values", "Last-Event-ID", "1000")
+	wantText(t, resumed.until("state.snapshot")[0].data, "status", "waiting-approval")
 	wantHeader(t, live.header, "X-Accel-Buffering", "no")
 	wantFrames(t, "the wait", live.until("node.suspended"), "0:run.started 2:interrupt.requested 3:node.suspended")
 	wantFrames(t, "a suspension's batch", batched.until("batch"), "3:batch")

@@ -90,7 +90,9 @@ var (
 func (c *call) sendJSON(status int, text []byte) error {
 	if len(text) > 0 {
 		header := c.response.Header()
-		header["Content-Type"] = jsonHeader
+		if header["Content-Type"] == nil {
+			header["Content-Type"] = jsonHeader
+		}
 		header["Content-Length"] = []string{strconv.Itoa(len(text))}
 	}
 	c.response.WriteHeader(status)

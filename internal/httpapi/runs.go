@@ -14,6 +14,7 @@ func (s *Server) runHandlers() map[string]handler {
 	return map[string]handler{
 		"createRun":        command(s.createRun),
 		"getRun":           s.getRun,
+		"getArtifact":      s.getArtifact,
 		"pollRunEvents":    s.pollRunEvents,
 		"streamRunEvents":  s.streamRunEvents,
 		"cancelRun":        commandOn(s.Runs.Cancel),
@@ -31,7 +32,6 @@ func (s *Server) runHandlers() map[string]handler {
 		"diffRun":         query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
 		"getRunEffects":   query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
 		"listAnnotations": query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),
-		"getArtifact":     query(func(c *call) (runs.Artifact, error) { return s.Runs.Artifact(c.ctx, c.id, c.arg("artifactId").text) }),
 	}
 }
 

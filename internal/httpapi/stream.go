@@ -48,9 +48,9 @@ func (s *Server) streamRunEvents(c *call) error {
 	if err != nil {
 		return err
 	}
-	if modes.sendSnapshots() && st.after >= 0 && !st.hasEnded(log) {
-		// A client that resumes may have lost the state that later snapshots replace.
-		if err := st.add(snapshotFrame, runs.Event{Sequence: min(st.after, log.LastSequence)}); err != nil {
+	if modes.sendSnapshots() {
+		st.gatherFor = 0 // a batch holds only events
+		if err := st.openWithSnapshot(log); err != nil {
 			return err
 		}
 	}
@@ -64,6 +64,16 @@ func (s *Server) streamRunEvents(c *call) error {
 	ctx, stop := s.whileServing(c)
 	defer stop()
 	return st.follow(ctx, log)
+}
+
+// openWithSnapshot gives a client that resumes the state as of the next event,
+// or as of the last if there is no next one yet.
+func (st *stream) openWithSnapshot(log runs.Log) error {
+	isResumed := st.after >= 0
+	if !isResumed || st.hasEnded(log) || len(log.Events) > 0 && isUpdate(log.Events[0].Type) {
+		return nil
+	}
+	return st.add(snapshotFrame, runs.Event{Sequence: min(st.after, log.LastSequence-1) + 1})
 }
 
 // follow returns nil for every orderly end. A client that has not seen the

@@ -177,14 +177,14 @@ func (s *checkedStream) Read(into []byte) (int, error) {
 	return n, err
 }
 
-// checkFrame takes an event, a snapshot, or a batch of either.
+// checkFrame takes an event, a batch of them, or a snapshot.
 func checkFrame(data []byte) error {
 	if jsontext.Value(data).Kind() == '[' {
 		var batch []jsontext.Value
 		if err := json.Unmarshal(data, &batch); err != nil {
 			return err
 		}
-		return each(batch, checkFrame)
+		return each(batch, Event)
 	}
 	var frame struct {
 		EventID string `json:"eventId"`
