@@ -34,7 +34,7 @@ var callbackChecks = []check{
 		p.redeem(token, accept).refused("interrupt_already_resolved")
 	}},
 	{"callback.token-expires", "interrupt.callbackDelivery", "A token does not outlive its interrupt's timeoutMs.", func(p *probe) {
-		r, token := p.calledBack("approval-timeout")
+		r, token := p.calledBack("approval-timeout-long")
 		r.await("failed")
 		p.sleep(time.Second) // an expiry may be kept in whole seconds
 		p.redeem(token, accept).refused("interrupt_expired", "interrupt_already_resolved")

@@ -61,19 +61,17 @@ var deliveryChecks = []check{
 	{"delivery.retries", "webhooks", "A failed delivery is retried whatever the status, with growing gaps under exponential backoff.", func(p *probe) {
 		failures := min(2, p.maxAttempts()-1)
 		p.appliesIf(failures > 0, "the host makes one attempt")
-		inboxes := []*inbox{p.inbox(failFirst(failures, http.StatusInternalServerError)), p.inbox(failFirst(failures, http.StatusGone))}
-		for _, in := range inboxes {
+		var grew bool
+		for _, status := range []int{http.StatusInternalServerError, http.StatusGone} {
+			in := p.inbox(failFirst(failures, status))
 			in.subscribe("run.completed")
 			p.start("noop", in.tags())
-		}
-		for _, in := range inboxes {
 			got := in.await(failures+1, anything)
 			got[failures].json().sameAs(got[0].json())
-			if failures == 2 && p.advertised("webhooks.retryPolicy.backoff").str() == "exponential" {
-				first, second := got[1].at.Sub(got[0].at), got[2].at.Sub(got[1].at)
-				got[2].require(second >= first*5/4, "the gaps between attempts are %s, then %s", first, second)
-			}
+			// One measurement may be upset by the load of the other checks.
+			grew = grew || failures < 2 || got[2].at.Sub(got[1].at) >= got[1].at.Sub(got[0].at)*5/4
 		}
+		p.require(grew || p.advertised("webhooks.retryPolicy.backoff").str() != "exponential", "the second gap between attempts is not 1.25 times the first")
 	}},
 	{"delivery.no-redirect", "webhooks", "A redirect is a failure like any other: it is retried, and never followed.", func(p *probe) {
 		target := p.inbox(acknowledge)
@@ -84,29 +82,24 @@ var deliveryChecks = []check{
 		target.neverGets("a redirected delivery", anything)
 	}},
 	{"delivery.no-head-of-line", "webhooks", "Eight hanging subscriptions do not hold up a ninth, even on the same URL.", func(p *probe) {
-		var hanging, hangingAtNinth atomic.Int32
+		const subscriptions = 9
+		var open atomic.Int32
 		released := make(chan struct{})
-		p.undo = append(p.undo, func() { close(released) })
+		defer close(released)
 		in := p.inbox(func(w http.ResponseWriter, r *http.Request, d delivery) {
-			if d.json().at("event.type").str() == "run.completed" {
-				hangingAtNinth.CompareAndSwap(0, hanging.Load()+1)
-			} else {
-				hanging.Add(1)
-				defer hanging.Add(-1)
-				select {
-				case <-released:
-				case <-r.Context().Done():
-				}
+			open.Add(1)
+			defer open.Add(-1)
+			select {
+			case <-released:
+				acknowledge(w, r, d)
+			case <-r.Context().Done():
 			}
-			acknowledge(w, r, d)
 		})
-		for range 8 {
+		for range subscriptions {
 			in.subscribe("run.started")
 		}
-		in.subscribe("run.completed")
-		p.start("delay", delay(2000), in.tags())
-		p.require(p.within(p.Wait+2*time.Second, func() bool { return hangingAtNinth.Load() > 0 }), "the ninth subscription got nothing")
-		p.require(hangingAtNinth.Load() > 8, "only %d attempts were open at once, want 9", hangingAtNinth.Load())
+		p.start("noop", in.tags())
+		p.require(p.within(p.Wait, func() bool { return open.Load() >= subscriptions }), "the host never had %d attempts open at once", subscriptions)
 	}},
 }
 

@@ -104,6 +104,14 @@ var graphChecks = []check{
 		r.resolve("gate", refine).invalid()
 		r.decide(accept).await("completed").log().count("node.completed@apply", 1)
 	}},
+	{"loopback.history-size", "loopback", "Outputs past maxHistoryEntryBytes enter the history as their canonical size alone.", func(p *probe) {
+		limit := p.advertised("loopback.maxHistoryEntryBytes").int()
+		p.appliesIf(0 <= limit && limit <= 256<<10, "the runner sends no draft of %d bytes", limit)
+		payload := `{"text":"` + strings.Repeat("x", limit) + `"}`
+		r := p.waiting("loopback-history", `"inputs":{"payload":`+payload+`}`).decide(refine)
+		r.awaitEvents("node.completed@draft", 2).all("node.completed@draft")[1].at("payload.outputs.rounds").
+			is(`[{"outputs":{"truncated":true,"bytes":%d}}]`, len(`{"payload":`+payload+`,"rounds":[]}`))
+	}},
 	{"loopback.exhausted", "loopback", "With onExhausted fail, a refine past the cap breaches it and fails the run with loop_limit_exceeded.", func(p *probe) {
 		r := p.waiting("loopback-refine-fail").decide(refine)
 		r.awaitEvents("node.suspended", 2)

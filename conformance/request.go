@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,8 @@ func (e *exchange) responseLine() string {
 
 func (e *exchange) succeeded() bool { return e.status/100 == 2 }
 
-// open sends the request and leaves the response's body for the caller.
+// open sends the request, keeps the exchange for the checks of the last phase,
+// and leaves the response's body for the caller.
 func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, e.method, s.URL+e.path, strings.NewReader(e.sent))
 	if err != nil {
@@ -84,11 +86,13 @@ func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) 
 		return nil, err
 	}
 	e.status, e.header = resp.StatusCode, resp.Header
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.exchanges = append(s.exchanges, e)
 	return resp.Body, nil
 }
 
-// send makes one exchange and keeps it for the checks of the last phase. It
-// waits out a rate limit, and judges nothing.
+// send makes one exchange. It waits out a rate limit, and judges nothing.
 func (s *session) send(ctx context.Context, e exchange) *exchange {
 	ctx, cancel := context.WithTimeout(ctx, s.Wait)
 	defer cancel()
@@ -100,9 +104,6 @@ func (s *session) send(ctx context.Context, e exchange) *exchange {
 		}
 		attempt.body, attempt.err = io.ReadAll(io.LimitReader(body, maxBodyBytes))
 		body.Close()
-		s.mu.Lock()
-		s.exchanges = append(s.exchanges, &attempt)
-		s.mu.Unlock()
 
 		delay, err := strconv.Atoi(attempt.header.Get("Retry-After"))
 		if attempt.status != http.StatusTooManyRequests || err != nil {
@@ -209,7 +210,7 @@ func (r reply) code() string { return r.json().at("error").str() }
 // refused demands one of the error codes, at its registered status.
 func (r reply) refused(codes ...string) value {
 	r.require(slices.Contains(codes, r.code()) && r.status == statusOf(r.code()),
-		"got %d %s, want %d %s", r.status, r.code(), statusOf(codes[0]), strings.Join(codes, " or "))
+		"got %d %s, want %d %s", r.status, cmp.Or(r.code(), "with no error code"), statusOf(codes[0]), strings.Join(codes, " or "))
 	return r.json()
 }
 

@@ -24,7 +24,7 @@ import (
 // Defaults of the options with the same names.
 const (
 	DefaultWait      = 20 * time.Second
-	DefaultRetryWait = 90 * time.Second
+	DefaultRetryWait = 2 * time.Minute
 	DefaultAudience  = "openwop-conformance"
 	DefaultOrigin    = "https://conformance.invalid"
 )

@@ -53,7 +53,7 @@ func (r run) streamFor(limit time.Duration, query string, overrides ...header) s
 	return s
 }
 
-// next returns the next frame or comment, and false once the host has closed the stream.
+// next returns the next frame or comment, and false once the stream is closed or has timed out.
 func (s stream) next() (frame, bool) {
 	var f frame
 	var data []string
@@ -78,7 +78,6 @@ func (s stream) next() (frame, bool) {
 			data = append(data, text)
 		}
 	}
-	s.require(s.lines.Err() == nil, "the stream neither went on nor was closed: %v", s.lines.Err())
 	return f, false
 }
 
@@ -86,6 +85,7 @@ func (s stream) next() (frame, bool) {
 func (s stream) until(what string, wanted func(frame) bool) {
 	for {
 		f, open := s.next()
+		s.require(s.lines.Err() == nil, "gave up waiting for %s: %v", what, s.lines.Err())
 		s.require(open, "the stream ended before %s", what)
 		if wanted(f) {
 			return
@@ -101,6 +101,7 @@ func (s stream) rest() []frame {
 			frames = append(frames, f)
 		}
 	}
+	s.require(s.lines.Err() == nil, "the host did not close the stream: %v", s.lines.Err())
 	return frames
 }
 

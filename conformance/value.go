@@ -93,7 +93,7 @@ func (v value) lacks(paths ...string) {
 
 // is demands a match with a JSON pattern, in which an object names only the members that matter.
 func (v value) is(format string, args ...any) value {
-	v.require(v.matches(format, args...), "is %s, want %s", v, fmt.Sprintf(format, args...))
+	v.require(v.matches(format, args...), "should match %s, but is %s", fmt.Sprintf(format, args...), v)
 	return v
 }
 

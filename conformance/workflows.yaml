@@ -123,6 +123,8 @@ approval-approvers:
       config: {title: For one approver, actions: [accept, reject], approversList: ["urn:conformance:listed-approver"]}
 approval-timeout:
   nodes: [{id: gate, typeId: core.approvalGate, config: {title: Left to lapse, actions: [accept, reject], timeoutMs: 1500}}]
+approval-timeout-long:
+  nodes: [{id: gate, typeId: core.approvalGate, config: {title: Left to lapse, actions: [accept, reject], timeoutMs: 8000}}]
 approval-timeout-approve:
   nodes:
     - {id: gate, typeId: core.approvalGate, config: {title: Left to lapse, actions: [accept, reject], timeoutMs: 1500, onTimeout: approve}}
@@ -153,6 +155,12 @@ loopback-refine:
     - {from: draft, to: gate}
     - {id: again, from: gate, to: draft, loopback: {"on": refine, maxIterations: 2, historyInput: rounds}}
     - {from: gate, to: apply}
+loopback-history:
+  nodes: [{id: draft, typeId: core.identity, inputs: *payload}, *refinable]
+  edges:
+    - {from: draft, to: gate}
+    - {id: again, from: gate, to: draft, loopback: {"on": refine, maxIterations: 1, historyInput: rounds}}
+  variables: *payloadVariable
 loopback-refine-fail:
   nodes: *draftAndReview
   edges:
