@@ -70,9 +70,11 @@ func TestASlowBodyIsCutOff(t *testing.T) {
 
 func TestASlowReaderIsCutOff(t *testing.T) {
 	t.Parallel()
-	server, ana := startAPI(t, func(c *host.Config) { c.ClientTimeout, c.MaxInFlight = time.Second, 1 })
+	server, ana := startAPI(t)
 	// The values stream repeats the inputs in each frame, which is more than the sockets can hold.
 	run := longRun(t, server.Admin("acme"), 30)
+	server.Config.ClientTimeout, server.Config.MaxInFlight = time.Second, 1
+	server.Restart()
 	conn := sendRaw(t, ana, "GET "+run.Path+"/events?streamMode=values", "\r\n")
 	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil || response.StatusCode != http.StatusOK {
