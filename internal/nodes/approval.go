@@ -21,6 +21,7 @@ type approvalConfig struct {
 	ArtifactID   string         `json:"artifactId"`
 	ArtifactType string         `json:"artifactType"`
 	ArtifactData jsontext.Value `json:"artifactData"`
+	Artifact     jsontext.Value `json:"artifact"`
 	Actions      []string       `json:"actions"`
 	OnTimeout    string         `json:"onTimeout"`
 	Audience     audienceConfig `json:"audience"`
@@ -49,7 +50,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		description  = spec.Text(config.Description, "description")
 		artifactID   = spec.Text(config.ArtifactID, "artifactId")
 		artifactType = spec.Text(config.ArtifactType, "artifactType")
-		artifact     = portOrConfig(spec, "artifact", config.ArtifactData, anyJSON, "artifactData")
+		artifact     = compileArtifact(spec, config)
 		actions      = stringList(config.Actions, expr.Value{})
 		people       = compilePolicy(spec, config.policyConfig)
 		audience     = compileAudience(spec, config.Audience)
@@ -78,6 +79,17 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		policy := people.eval(x, suspension.requireAuth, data)
 		return suspension.ask(x, interrupt.Approval, data.Object(), policy)
 	}}
+}
+
+// compileArtifact takes the protocol's name for the value, or that of the gate's input and output.
+func compileArtifact(spec workflow.NodeSpec, config approvalConfig) param[jsontext.Value] {
+	if config.Artifact == nil {
+		return portOrConfig(spec, "artifact", config.ArtifactData, anyJSON, "artifactData")
+	}
+	if config.ArtifactData != nil {
+		spec.Problem("artifact is short for artifactData; give only one of them", "artifact")
+	}
+	return portOrConfig(spec, "artifact", config.Artifact, anyJSON, "artifact")
 }
 
 func checkActions(spec workflow.NodeSpec, actions []string) {

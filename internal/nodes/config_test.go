@@ -38,7 +38,8 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 			`workflowId: w, onChildFailure: ignore`: "ignore", `workflowId: w, inputMapping: {x: c}`: "unknown variable",
 		},
 		"core.approvalGate": {
-			`approverList: [ada]`: "approversList", `actions: [acept]`: "accept", `actions: [accept, accept]`: "twice", `actions: []`: "decides it",
+			`artifact: 1, artifactData: 2`: "only one of them",
+			`approverList: [ada]`:          "approversList", `actions: [acept]`: "accept", `actions: [accept, accept]`: "twice", `actions: []`: "decides it",
 			`actions: [ask]`: "decides it", `requiredApprovals: 0`: "whole number", `requiredApprovals: 2, approversList: [ada, ada]`: "can never pass",
 			`approversList: [""]`: "must be a name", `approversList: null`: "must be a name", `timeout: 1h, timeoutMs: 5`: "not both",
 			`timeout: 1h, reminders: [1h]`: "before it times out", `profile: other`: "other", `rejectionPolicy: all`: "all", `onTimeout: grant`: "grant",

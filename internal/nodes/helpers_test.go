@@ -65,7 +65,9 @@ func start[T nodes.Outcome](t *testing.T, node string, scope variables) T {
 func startFails(t *testing.T, node string, scope variables, code fault.Code, message string) {
 	t.Helper()
 	_, err := startNode(t, load(t, nodes.Options{}, node, ""), scope)
-	wantFailure(t, err, code, message)
+	if wantFailure(t, err, code, message).Retryable {
+		t.Errorf("%s would be retried", node)
+	}
 }
 
 func wantFailure(t *testing.T, err error, code fault.Code, message string) *nodes.Failure {

@@ -106,7 +106,7 @@ func TestApprovalGate(t *testing.T) {
 		t.Errorf("got %+v", bare)
 	}
 
-	full := start[nodes.Ask](t, `type: core.approvalGate, config: {title: "Pay ${b}", artifactData: {card: "${b}", by: "${a}"},
+	full := start[nodes.Ask](t, `type: core.approvalGate, config: {title: "Pay ${b}", artifact: {card: "${b}", by: "${a}"},
       approversList: [eve, "${a}"], approverGroupRefs: finance, excludeApprovers: "${a[0]}", requiredApprovals: "${size(a)}", rejectionPolicy: majority,
       forbidSelfApproval: true, audience: {groups: support}, profile: openwop-interrupt-auth-required, timeout: 1d, reminders: [12h, "${size(a)}h", "${size(a)}d"]}`,
 		variables{"a": plain(`["bob","ada"]`), "b": sensitive(`"4111"`)}).Request
