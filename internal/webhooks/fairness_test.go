@@ -193,3 +193,22 @@ func TestQueuesOfATenantTakeTurns(t *testing.T) {
 	}
 	equal(t, "order", strings.Join(order, ""), "012012")
 }
+
+// This is what a host sees when another resumes the subscription, or when the
+// resume commits between its own read of the settings and its use of them.
+func TestAQueueComesBackToSettingsThatChangedUnannounced(t *testing.T) {
+	t.Parallel()
+	for name, settings := range map[string]Settings{"paused": {Paused: true}, "limited": {RateLimit: MinRateLimit}} {
+		s, now := newSchedule(retryPolicy{}), time.Now()
+		before := subscriptions{{key: 1, revision: 1, Settings: settings}}
+		s.announce("acme", 1, 0)
+		if r, found := s.nextRead(s.tenants["acme"], before, now); found {
+			s.admit(r.queue, []*delivery{{endpoint: 1}}, 0, now)
+		}
+		_, found := s.nextRead(s.tenants["acme"], before, now)
+		equal(t, "a "+name+" queue is read", found, false)
+
+		_, found = s.nextRead(s.tenants["acme"], subscriptions{{key: 1, revision: 2}}, now.Add(surveyEvery))
+		equal(t, "a queue that is no longer "+name+" is read", found, true)
+	}
+}

@@ -79,3 +79,15 @@ func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
 	}
 	equal(t, "requests", len(receiver.requests), 1)
 }
+
+func TestAHostSendsAgainOnceAnotherResumes(t *testing.T) {
+	a, b := twoHosts(t)
+	sub := a.start().subscribe(acme, newReceiver(t, status(http.StatusOK)).URL)
+	must(a.Pause(a.ctx, acme, sub.WebhookID, nil))
+	event := a.complete(acme, 1)
+	a.settle()
+
+	check(b.db.Refresh(b.ctx))
+	must(b.Resume(b.ctx, acme, sub.WebhookID, nil))
+	a.await(event, Delivered)
+}

@@ -51,7 +51,7 @@ type queue struct {
 	key    int64
 	// due is no later than the due time of any row that is not held, so a read starts there.
 	due int64
-	// resumes is when a rate limit or slow probing next allows an attempt.
+	// resumes is when to ask again whether a pause, a rate limit or slow probing allows an attempt.
 	resumes int64
 	// held has the due time of each row that this host has taken and not yet recorded.
 	held map[int64]int64
@@ -187,7 +187,8 @@ func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int 
 	}
 	allowed, resumes := e.pace(now)
 	if resumes > now.UnixMilli() {
-		q.resumes = resumes
+		// The settings may change with no word to this host, so it looks again soon.
+		q.resumes = min(resumes, now.Add(surveyEvery).UnixMilli())
 		nudge(s.wake)
 	}
 	return min(allowed, s.room(q.tenant, e, q.nextSize))
