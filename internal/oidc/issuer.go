@@ -40,9 +40,9 @@ type issuer struct {
 
 	latest  atomic.Pointer[published]
 	fetches singleflight.Group
-	// lastFetch and failing belong to the one fetch in flight.
+	failing atomic.Bool
+	// lastFetch belongs to the one fetch in flight.
 	lastFetch time.Time
-	failing   bool
 }
 
 type published struct {
@@ -87,10 +87,15 @@ func (i *issuer) current(ctx context.Context, suffices func(*published) bool) (*
 	if usable && i.now().Sub(cached.fetchedAt) < freshFor {
 		return cached, nil
 	}
+	fetch := i.fetches.DoChan("", func() (any, error) { return nil, i.refresh(context.WithoutCancel(ctx)) })
+	// In an outage, callers whose key is known do not wait for each fetch to fail.
+	if usable && i.failing.Load() {
+		return cached, nil
+	}
 	select {
 	case <-ctx.Done():
 		return nil, unreachable(ctx.Err())
-	case fetched := <-i.fetches.DoChan("", func() (any, error) { return nil, i.refresh(context.WithoutCancel(ctx)) }):
+	case fetched := <-fetch:
 		if fetched.Err != nil && !usable {
 			return nil, unreachable(fetched.Err)
 		}
@@ -110,10 +115,11 @@ func (i *issuer) refresh(ctx context.Context) error {
 	document, err := i.fetch(ctx)
 	if err == nil {
 		i.latest.Store(document)
-	} else if !i.failing {
+	} else if !i.failing.Load() {
 		i.log.Error("cannot read the identity provider's keys", "issuer", i.url, "error", err)
 	}
-	i.lastFetch, i.failing = i.now(), err != nil
+	i.lastFetch = i.now()
+	i.failing.Store(err != nil)
 	return err
 }
 

@@ -132,6 +132,7 @@ func TestKeysFollowTheIssuerThroughRotationAndOutage(t *testing.T) {
 	clock.Advance(6 * time.Minute)
 	expect("a known key in an outage", second, "")
 	issuer.SetDown(false)
+	expect("the newest key", issuer.Token(alice(nil)), "")
 	expect("a withdrawn key", second, fault.IdentityUnverified)
 }
 
