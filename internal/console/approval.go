@@ -25,6 +25,14 @@ type approval struct {
 	actor  interrupt.Actor
 }
 
+// Round counts from 1, and is 0 until the request has been sent back.
+func (a approval) Round() int {
+	if a.Loopback == nil || a.Loopback.Round == 0 {
+		return 0
+	}
+	return a.Loopback.Round + 1
+}
+
 // Given is the answer that closed it, with a clarification's under their questions.
 func (a approval) Given() *shownValue {
 	if a.Answer == nil {

@@ -71,7 +71,6 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.follow("[value=accept]")
 	b.see("#tally", "1 of 2")
 	b.follow(`main [href*="/runs/"]`)
-	b.inspect("run-readme")
 	b.click("#cancel summary")
 	b.follow("#cancel button")
 	b.see("#status", "Cancelled")

@@ -7,6 +7,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -208,6 +209,49 @@ func TestProviderSignInBelongsToOneBrowserAndAMappedLogin(t *testing.T) {
 
 	v, callback = comeBack(oidctest.Claims{"sub": "u2"})
 	v.want(v.get(callback), http.StatusForbidden, "no tenant")
+}
+
+func TestCookieIsSecureAndConfinedUnderHTTPS(t *testing.T) {
+	for public, want := range map[string]*regexp.Regexp{
+		"https://example.com":     regexp.MustCompile(`^__Host-.*; Path=/; HttpOnly; Secure;`),
+		"https://example.com/ops": regexp.MustCompile(`^__Secure-.*; Path=/ops/; HttpOnly; Secure;`),
+	} {
+		server := hosttest.Start(t, func(c *host.Config) { c.PublicURL = public })
+		if cookie := newVisitor(t).get(server.URL + "/console").header.Get("Set-Cookie"); !want.MatchString(cookie) {
+			t.Errorf("%s: %s", public, cookie)
+		}
+	}
+}
+
+func TestFormsKeepToTheLimitsOfTheAPI(t *testing.T) {
+	s := startSite(t, "")
+	v, start := s.signIn(s.admin.Key), s.URL+"/console/workflows/review"
+	v.want(v.post(start, "tags="+strings.Repeat("a,", 101)), http.StatusBadRequest, "100 tags")
+	v.want(v.post(start, "input.1="+strings.Repeat("[", 70)+strings.Repeat("]", 70)), http.StatusBadRequest, "levels deep")
+	v.want(v.post(start, "callback=ftp://localhost/"), http.StatusBadRequest, `value="ftp://localhost/"`)
+	v.want(v.post(start, "input.0="+strings.Repeat("a", 1<<20)), http.StatusBadRequest, "1 MiB")
+	v.want(v.get(s.URL+"/console/runs"), http.StatusOK, "No runs yet")
+	run, _ := s.ask("review", object{})
+	v.want(v.post(s.URL+runPage(run)+"/cancel", "reason="+strings.Repeat("a", 513)), http.StatusBadRequest, "512")
+}
+
+func TestARunLinksToItsChildAndPagesALongTimeline(t *testing.T) {
+	s := startSite(t, "")
+	nodes := []object{{"id": "call", "type": "core.subWorkflow", "config": object{"workflowId": "event"}}}
+	for i := range 55 {
+		nodes = append(nodes, object{"id": "n" + strconv.Itoa(i), "type": "core.noop"})
+	}
+	s.admin.Do(http.MethodPut, "/admin/workflows/parent", object{"id": "parent", "nodes": nodes}).Want(http.StatusOK)
+	run := s.admin.CreateRun(object{"workflowId": "parent"})
+	hosttest.Eventually(t, "every noop", func() bool { return len(run.Events("node.completed")) == 55 })
+	v := s.signIn(s.admin.Key)
+	latest, first := v.get(s.URL+runPage(run)), v.get(s.URL+runPage(run)+"?from=0")
+	v.want(latest, http.StatusOK, `href="?from=0#timeline">Earlier`)
+	v.want(first, http.StatusOK, `href="?from=100#timeline">Later`)
+	child := run.Events("node.dispatched")[0].Text("payload.childRunId")
+	if !strings.Contains(first.body+latest.body, strings.Replace(child, "/", "~2F", 1)+`">Open the child run`) {
+		t.Errorf("no link to %s", child)
+	}
 }
 
 func TestRunsArePagedUnderTheirFilter(t *testing.T) {

@@ -2,9 +2,11 @@ package console
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,6 +71,17 @@ type runDetail struct {
 
 // AwaitsResponse reports whether the run itself has an open interrupt.
 func (r runDetail) AwaitsResponse() bool { return strings.HasPrefix(string(r.Status), "waiting-") }
+
+// ChildOf is the run that an event says was started, if any.
+func (runDetail) ChildOf(event runs.Event) *ids.Bound {
+	var dispatched struct {
+		Child *ids.Bound `json:"childRunId"`
+	}
+	if event.Type != "node.dispatched" || json.Unmarshal(event.Payload, &dispatched) != nil {
+		return nil
+	}
+	return dispatched.Child
+}
 
 // sequence reads an event's number from the query.
 func (v *visit) sequence(name string) (int64, bool) {
@@ -152,9 +165,14 @@ func (c *console) readTimeline(v *visit, run *runDetail, from int64) error {
 
 // control is the handler for a cancel, a pause or a resume.
 func (c *console) control(command runCommand) handler {
+	const maxReason = 512
 	return func(v *visit) error {
+		reason := v.PostForm.Get("reason")
+		if utf8.RuneCountInString(reason) > maxReason {
+			return fault.Invalid("reason", fmt.Sprintf("a reason may be %d characters at most", maxReason))
+		}
 		return c.act(v, "runs", func(id ids.Bound) error {
-			_, err := command(v.Context(), *v.viewer, id, runs.ControlRequest{Reason: v.PostForm.Get("reason")}, nil)
+			_, err := command(v.Context(), *v.viewer, id, runs.ControlRequest{Reason: reason}, nil)
 			return err
 		})
 	}

@@ -145,6 +145,7 @@ var states = map[string]state{
 	"edit-accept":      {"Edited and approved", "good"},
 	"refine":           {"Sent back", "busy"},
 	"reject":           {"Rejected", "bad"},
+	"answer":           {"Answered", "good"},
 	"ask":              {"Asked", "idle"},
 	"delivered":        {"Delivered", "good"},
 	"retrying":         {"Retrying", "wait"},

@@ -1,11 +1,14 @@
 package console
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/wophost/wophost/internal/console/diagram"
 	"github.com/wophost/wophost/internal/console/form"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -58,6 +61,19 @@ func (c *console) showWorkflow(v *visit) error {
 	return c.drawWorkflow(v, detail, nil)
 }
 
+func splitTags(list string) (tags []string, err error) {
+	const maxTags, maxLength = 100, 256
+	for tag := range strings.SplitSeq(list, ",") {
+		if tag = strings.TrimSpace(tag); tag != "" {
+			tags = append(tags, tag)
+		}
+		if len(tags) > maxTags || utf8.RuneCountInString(tag) > maxLength {
+			return nil, fault.Invalid("tags", fmt.Sprintf("a run may have %d tags of %d characters at most", maxTags, maxLength))
+		}
+	}
+	return tags, nil
+}
+
 func (c *console) startRun(v *visit) error {
 	detail, err := c.readWorkflow(v)
 	if err != nil {
@@ -69,10 +85,8 @@ func (c *console) startRun(v *visit) error {
 		return c.drawWorkflow(v, detail, err)
 	}
 	request := runs.CreateRequest{WorkflowID: detail.ID, Inputs: form.Object(inputs...), Transport: "ui"}
-	for tag := range strings.SplitSeq(detail.Tags, ",") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			request.Tags = append(request.Tags, tag)
-		}
+	if request.Tags, err = splitTags(detail.Tags); err != nil {
+		return c.drawWorkflow(v, detail, err)
 	}
 	if detail.CallbackURL != "" {
 		request.CallbackURL = &detail.CallbackURL

@@ -65,6 +65,7 @@ func TestAnswersFollowTheirSchema(t *testing.T) {
 		{`{"type":["string","null"]}`, `f=null`, `null`},
 		{`true`, `f={"a":1,"a":2}`, invalid},
 		{`true`, `f=1 2`, invalid},
+		{`true`, "f=" + strings.Repeat("[", 57) + strings.Repeat("]", 57), invalid},
 	} {
 		sent, _ := url.ParseQuery(test.sent)
 		got, err := form.FromSchema("f", "Question", jsontext.Value(test.schema)).Read(sent)

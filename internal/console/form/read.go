@@ -48,10 +48,23 @@ func (f *Field) Read(sent url.Values) (jsontext.Value, error) {
 		return nil, fault.Invalid(f.Name, fmt.Sprintf("“%s” must be a number, such as 12 or 0.5", f.Label))
 	case f.Control == JSON && value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil:
 		return nil, fault.Invalid(f.Name, fmt.Sprintf(`“%s” must be JSON, such as {"a": 1}, [1, 2] or "text"`, f.Label))
+	case f.Control == JSON && depthOf(value) > maxTypedDepth:
+		return nil, fault.Invalid(f.Name, fmt.Sprintf("“%s” is nested more than %d levels deep", f.Label, maxTypedDepth))
 	case f.Control == Number || f.Control == JSON:
 		return value, nil
 	}
 	return Quote(typed), nil
+}
+
+// maxTypedDepth leaves room, within the API's 64 levels, for what an answer is wrapped in.
+const maxTypedDepth = 56
+
+func depthOf(value jsontext.Value) (deepest int) {
+	for decoder := jsontext.NewDecoder(bytes.NewReader(value)); ; deepest = max(deepest, decoder.StackDepth()) {
+		if _, err := decoder.ReadToken(); err != nil {
+			return deepest
+		}
+	}
 }
 
 // ReadAll returns the answers that are not blank, each under its field's key.
