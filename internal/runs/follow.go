@@ -18,15 +18,14 @@ type Follower struct {
 	watch  *store.Watch
 
 	// For Snapshot: the fold so far, and the records that it has read but not reached.
-	folded       *state
-	ahead        []record
-	version      int64
-	readSequence int64
+	folded  *state
+	ahead   []record
+	version int64
 }
 
 // Follow returns a follower, which must be closed.
 func (e *Engine) Follow(id ids.Bound) *Follower {
-	return &Follower{engine: e, id: id, readSequence: -1}
+	return &Follower{engine: e, id: id}
 }
 
 // Close ends the follower.
@@ -68,12 +67,12 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 // Snapshot returns the run as it stood at an event that Next has returned.
 // The sequence must not fall from one call to the next.
 func (f *Follower) Snapshot(ctx context.Context, sequence int64) (_ Snapshot, err error) {
-	if sequence > f.readSequence {
-		if err := f.readAhead(ctx); err != nil {
-			return Snapshot{}, err
+	for f.folded == nil || f.folded.lastSequence < sequence {
+		if len(f.ahead) == 0 {
+			if err := f.readAhead(ctx); err != nil {
+				return Snapshot{}, err
+			}
 		}
-	}
-	for len(f.ahead) > 0 && (f.folded == nil || f.folded.lastSequence < sequence) {
 		if f.folded, err = f.engine.foldOne(ctx, f.id, f.folded, f.ahead[0], nil); err != nil {
 			return Snapshot{}, err
 		}
@@ -85,16 +84,19 @@ func (f *Follower) Snapshot(ctx context.Context, sequence int64) (_ Snapshot, er
 }
 
 func (f *Follower) readAhead(ctx context.Context) error {
-	lines, version, err := f.engine.readLog(ctx, f.id, f.readSequence, f.version)
+	sequence := int64(-1)
+	if f.folded != nil {
+		sequence = f.folded.lastSequence
+	}
+	lines, version, err := f.engine.readLog(ctx, f.id, sequence, f.version, streamPageBytes)
 	if err != nil {
 		return err
 	}
-	records, err := parseRecords(lines)
-	for _, r := range records {
-		if r.isEvent() {
-			f.readSequence++
-		}
+	if len(lines) == 0 {
+		// The run was pruned while it was being followed.
+		return notFound()
 	}
-	f.ahead, f.version = append(f.ahead, records...), version
+	f.version = version
+	f.ahead, err = parseRecords(lines)
 	return err
 }

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -71,7 +72,7 @@ func (e *Engine) refresh(ctx context.Context, id ids.Bound, held *entry) (*entry
 	if held != nil {
 		s, source, sequence, version = held.state, held.source, held.lastSequence, held.state.version
 	}
-	lines, version, err := e.readLog(ctx, id, sequence, version)
+	lines, version, err := e.readLog(ctx, id, sequence, version, wholeLog)
 	if err != nil {
 		return nil, err
 	}
@@ -91,17 +92,22 @@ func (e *Engine) refresh(ctx context.Context, id ids.Bound, held *entry) (*entry
 }
 
 // readLog returns the records committed after a version, and the version that they lead to.
-func (e *Engine) readLog(ctx context.Context, id ids.Bound, sequence, version int64) (lines []byte, latest int64, err error) {
+// It stops at the first commit that fills a page.
+func (e *Engine) readLog(ctx context.Context, id ids.Bound, sequence, version int64, pageBytes int) (lines []byte, latest int64, err error) {
 	latest = version
 	err = e.db.Query(ctx, func(row store.Row) error {
 		var records []byte
 		err := row.Scan(&latest, &records)
-		lines = append(lines, records...)
+		if lines = append(lines, records...); err == nil && len(lines) >= pageBytes {
+			return errEnough
+		}
 		return err
 	}, `SELECT l.version, l.records FROM runs r JOIN run_log l ON l.run_id = r.id
 		WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3 AND l.last_sequence >= $4 AND l.version > $5
-		ORDER BY l.last_sequence, l.version`, id.Key(), id.Tenant, id.Opaque, sequence, version)
-	if err == nil && latest == 0 {
+		ORDER BY l.last_sequence, l.version LIMIT CAST($6 AS BIGINT)`, id.Key(), id.Tenant, id.Opaque, sequence, version, pageBytes/typicalRowBytes)
+	if errors.Is(err, errEnough) {
+		err = nil
+	} else if err == nil && latest == 0 {
 		err = notFound()
 	}
 	return lines, latest, err
@@ -145,7 +151,7 @@ func (e *Engine) foldOne(ctx context.Context, id ids.Bound, s *state, r record, 
 
 // replayLog folds a whole run apart from the cache.
 func (e *Engine) replayLog(ctx context.Context, id ids.Bound, see witness) (*state, error) {
-	lines, _, err := e.readLog(ctx, id, -1, 0)
+	lines, _, err := e.readLog(ctx, id, -1, 0, wholeLog)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,8 +35,11 @@ type configurable struct {
 		CredentialRef jsontext.Value `json:"credentialRef"`
 		MockProvider  jsontext.Value `json:"mockProvider"`
 	} `json:"ai"`
-	Budget map[string]jsontext.Value `json:"budget"`
+	Budget     map[string]jsontext.Value `json:"budget"`
+	Extensions map[string]jsontext.Value `json:"extensions"`
 }
+
+var organisation = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)*$`)
 
 // configure checks a run's configurable, which may be absent, and keeps it.
 func (header *opened) configure(wf *workflow.Workflow, raw jsontext.Value) error {
@@ -43,6 +47,11 @@ func (header *opened) configure(wf *workflow.Workflow, raw jsontext.Value) error
 	if raw != nil {
 		if err := json.Unmarshal(raw, &given); err != nil {
 			return fault.Invalid("configurable", "configurable does not have the protocol's shape").Because(err)
+		}
+	}
+	for name := range given.Extensions {
+		if !organisation.MatchString(name) {
+			return fault.Invalid("configurable.extensions", "each key under extensions is an organisation's name in lower-case words and hyphens, with no dot")
 		}
 	}
 	switch longest := MaxRunDuration.Milliseconds(); {

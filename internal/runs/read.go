@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/wophost/wophost/internal/ids"
@@ -13,7 +14,11 @@ import (
 const (
 	readPageBytes   = 8 << 20
 	streamPageBytes = 256 << 10
+	wholeLog        = math.MaxInt
 )
+
+// typicalRowBytes turns a page's size into a number of rows, since PostgreSQL sends every row that is asked for.
+const typicalRowBytes = 2 << 10
 
 // Log is a page of a run's events, and where the whole log stands.
 type Log struct {
@@ -78,8 +83,6 @@ func (e *Engine) readPage(ctx context.Context, id ids.Bound, after int64, pageBy
 			err = p.add(held.log, held.lastSequence)
 		}
 	} else {
-		// PostgreSQL sends every row of a result, so a small page asks for few.
-		const typicalRowBytes = 2 << 10
 		// One statement, so that the status and the events are of the same moment.
 		err = e.db.Query(ctx, func(row store.Row) error {
 			var last *int64

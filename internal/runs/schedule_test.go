@@ -40,7 +40,7 @@ edges:
 	g = g.another()
 	g.decide(id, "gate", "accept")
 	equal(t, g.nodesOf(id, "node.completed"), "keep gate match")
-	stored, _, err := g.readLog(g.ctx, id, -1, 0)
+	stored, _, err := g.readLog(g.ctx, id, -1, 0, wholeLog)
 	equal(t, err, nil)
 	snapshot := g.expect(id, Completed)
 	equal(t, strings.Contains(string(stored)+string(snapshot.Inputs)+string(snapshot.Variables), "41112222"), false)

@@ -83,8 +83,7 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 		return Secret{}, err
 	}
 	joined, now := strings.Join(hosts, " "), s.options.DB.Now()
-	full := fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may hold %d secrets; delete one first", maxPerTenant)).
-		With(fault.Details{Limit: maxPerTenant})
+	full := fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may hold %d secrets; delete one first", maxPerTenant))
 
 	var w store.Write
 	w.MustChange(full, `

@@ -96,8 +96,7 @@ func (s *Service) checkDestination(ctx context.Context, sub *subscription) error
 
 func (s *Service) errTooMany() error {
 	limit := s.options.MaxSubscriptions
-	return fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may hold at most %d webhooks; delete one first", limit)).
-		With(fault.Details{Limit: int64(limit)})
+	return fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may hold at most %d webhooks; delete one first", limit))
 }
 
 // Unregister removes a subscription. No attempt starts once it returns. What was

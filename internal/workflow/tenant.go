@@ -190,8 +190,7 @@ func (r *Registry) checkPut(tenant, id string, wf *Workflow, s *shelf) error {
 	case wf.tenant != "" && wf.tenant != tenant:
 		return fault.Invalid("tenantId", "the definition's tenantId is not the caller's tenant")
 	case !replaces && len(s.entries)-len(r.common) >= maxTenantWorkflows:
-		return fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may have at most %d workflows", maxTenantWorkflows)).
-			With(fault.Details{Limit: maxTenantWorkflows})
+		return fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may have at most %d workflows", maxTenantWorkflows))
 	}
 	if err := r.refuseCommon(id); err != nil {
 		return err
