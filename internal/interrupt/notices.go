@@ -34,11 +34,10 @@ func addresses(person *approvers.Person) []string {
 	return all
 }
 
-// notice leaves the event's JSON out, since Compose reads that from the row.
 func (r *row) notice(recipient, address string) webhooks.Notice {
 	return webhooks.Notice{
 		Subject:   r.id().Key(),
-		Event:     webhooks.Event{RunID: r.runID(), ID: r.EventID, Type: "interrupt.requested", Sequence: r.Sequence},
+		Event:     webhooks.Event{RunID: r.runID(), ID: r.EventID, Type: "interrupt.requested", Sequence: r.Sequence, JSON: r.event},
 		URL:       address,
 		Recipient: recipient,
 	}

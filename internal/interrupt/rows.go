@@ -165,7 +165,7 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *Gate, requested
 		rules: g.rules(), ID: g.ID.Opaque, RunID: g.RunID.Opaque, WorkflowID: g.WorkflowID, NodeID: g.NodeID,
 		Heading: shorten(data.heading(), maxHeadingRunes), RaisedAt: g.RaisedAt.UnixMilli(), Audience: data.Audience,
 		EventID: requested.ID, Sequence: requested.Sequence,
-	}}
+	}, event: requested.JSON}
 	if deadline := g.Deadline(); !deadline.IsZero() {
 		r.Deadline = deadline.UnixMilli()
 	}

@@ -43,6 +43,8 @@ type endpointKey struct {
 type endpoint struct {
 	key      int64
 	inFlight int
+	// ownSlotTaken is set while an attempt has the slot that a subscription keeps to itself.
+	ownSlotTaken bool
 	// healthy is set while the last attempt to end has succeeded.
 	healthy      bool
 	failures     int
@@ -53,6 +55,8 @@ type endpoint struct {
 	paused   bool
 	limiter  *rate.Limiter
 }
+
+func (e *endpoint) isSubscription() bool { return e.key > 0 }
 
 func (e *endpoint) probing() bool { return e.failures >= failuresToProbe }
 
@@ -100,23 +104,38 @@ func (e *endpoint) pace(now time.Time) (allowed int, resumes int64) {
 	return min(allowed, int(tokens)), 0
 }
 
+// share is how many quarters of its tenant's slots and bytes may be in use when
+// an endpoint takes more. Hanging endpoints thus leave room for those that answer,
+// and those that have only just begun to hang leave room for a notice to a new origin.
+func (e *endpoint) share() int {
+	switch {
+	case !e.isSubscription() && e.inFlight == 0:
+		return 4
+	case e.healthy:
+		return 3
+	}
+	return 2
+}
+
 // room says how many attempts of a size the tenant and the host have room for.
-// An endpoint that is not known to be healthy may use only the first half of the
-// tenant's share for any but its first attempt, so that hanging endpoints leave
-// the other half to those that answer.
-func (s *schedule) room(t *tenant, e *endpoint, size int64) int {
-	slots, bytes := tenantSlots, int64(tenantBytes)
-	if e.inFlight > 0 && !e.healthy {
-		slots, bytes = slots/2, bytes/2
+func (s *schedule) room(t *tenant, e *endpoint, size int64) (room int) {
+	if s.fits(t.shared, size, int64(e.share())*tenantBytes/4) {
+		hostRoom := max(hostSlots-s.load.slots, guaranteeSlots-t.shared.slots)
+		room = max(min(e.share()*tenantSlots/4-t.shared.slots, hostRoom), 0)
 	}
-	if size > smallBody && t.load.bytes > 0 && (t.load.bytes+size > bytes || s.load.bytes+size > hostBytes) {
-		return 0
+	if s.ownSlotFits(t, e, size) {
+		room++
 	}
-	room := min(slots-t.load.slots, max(hostSlots-s.load.slots, guaranteeSlots-t.load.slots))
-	if e.key > 0 && e.inFlight == 0 {
-		return max(room, 1)
-	}
-	return max(room, 0)
+	return room
+}
+
+func (s *schedule) ownSlotFits(t *tenant, e *endpoint, size int64) bool {
+	return e.isSubscription() && !e.ownSlotTaken && s.fits(t.own, size, tenantBytes)
+}
+
+// fits lets one large body through however large it is.
+func (s *schedule) fits(l load, size, limit int64) bool {
+	return size <= smallBody || l.bytes == 0 || l.bytes+size <= limit && s.load.bytes+size <= hostBytes
 }
 
 func (s *schedule) endpoint(t *tenant, key int64) *endpoint {
@@ -136,10 +155,21 @@ func (s *schedule) occupy(t *tenant, e *endpoint, d *delivery, now time.Time) {
 		e.limiter.AllowN(now, 1)
 	}
 	d.isProbe = e.probing()
-	e.inFlight++
+	d.hasOwnSlot = s.ownSlotFits(t, e, d.size)
 	t.busy[e.key] = e
-	t.load.add(1, d.size)
-	s.load.add(1, d.size)
+	s.count(t, e, d, 1)
+}
+
+// count adds an attempt that starts, or with -1 takes away one that ends.
+func (s *schedule) count(t *tenant, e *endpoint, d *delivery, attempts int) {
+	e.inFlight += attempts
+	s.load.add(attempts, d.size)
+	if d.hasOwnSlot {
+		e.ownSlotTaken = attempts > 0
+		t.own.add(attempts, d.size)
+	} else {
+		t.shared.add(attempts, d.size)
+	}
 }
 
 // vacate frees an attempt's slot and learns from how it went.
@@ -148,9 +178,7 @@ func (s *schedule) vacate(d *delivery, v verdict, now time.Time) {
 	defer s.mu.Unlock()
 	t := d.from.tenant
 	e := t.busy[d.endpoint]
-	t.load.add(-1, d.size)
-	s.load.add(-1, d.size)
-	if e.inFlight--; e.inFlight == 0 {
+	if s.count(t, e, d, -1); e.inFlight == 0 {
 		delete(t.busy, e.key)
 		s.idle.Add(endpointKey{t.name, e.key}, e)
 	}

@@ -29,7 +29,8 @@ type delivery struct {
 	event    Event
 	eventKey int64
 	size     int64
-	isProbe  bool
+
+	isProbe, hasOwnSlot bool
 }
 
 // progress is what a delivery's attempts have changed.

@@ -39,12 +39,12 @@ func TestHangingSubscriptionsDelayNoOther(t *testing.T) {
 
 	r.subscribe(acme, hanging.URL)
 	r.complete(acme, endpointSlots)
-	r.awaitInFlight(tenantSlots / 2)
+	r.awaitInFlight(2 * endpointSlots)
 	for range 8 {
 		r.subscribe(acme, hanging.URL)
 	}
 	r.complete(acme, 5)
-	r.awaitInFlight(tenantSlots/2 + 8)
+	r.awaitInFlight(tenantSlots/2 + 10)
 
 	r.subscribe(acme, healthy.URL, "run.failed")
 	event := r.event(acme, "run.failed")
@@ -90,19 +90,22 @@ func TestManyOriginsWinATenantNoMoreCapacity(t *testing.T) {
 	r.await(r.complete(acme, 1), Delivered)
 }
 
+// offer says whether an attempt may start, and leaves it in flight.
+func offer(s *schedule, tenant string, endpoint, size int64) bool {
+	s.announce(tenant, endpoint, 0)
+	q := s.tenants[tenant].queues[endpoint]
+	row := &delivery{key: int64(len(q.held)), endpoint: endpoint, size: size}
+	start, _ := s.admit(q, []*delivery{row}, never, time.Now())
+	return len(start) == 1
+}
+
 func TestBytesInFlightAreBounded(t *testing.T) {
 	t.Parallel()
-	s, now := newSchedule(retryPolicy{base: time.Second}), time.Now()
-	offer := func(tenant string, endpoint, size int64) bool {
-		s.announce(tenant, endpoint, 0)
-		row := &delivery{endpoint: endpoint, size: size}
-		start, _ := s.admit(s.tenants[tenant].queues[endpoint], []*delivery{row}, never, now)
-		return len(start) == 1
-	}
+	s := newSchedule(retryPolicy{base: time.Second})
 	const size, tenants = 1 << 20, 10
 	for n := range tenants {
 		tenant, started := tenantNumber(n).Tenant, 0
-		for endpoint := int64(1); offer(tenant, endpoint, size); endpoint++ {
+		for origin := int64(-2); offer(s, tenant, origin, size); origin-- {
 			started++
 		}
 		want := tenantBytes / size
@@ -110,8 +113,41 @@ func TestBytesInFlightAreBounded(t *testing.T) {
 			want = 1
 		}
 		equal(t, "large attempts of "+tenant, started, want)
-		equal(t, "a small attempt starts", offer(tenant, 1000, 500), true)
+		equal(t, "a small attempt starts", offer(s, tenant, -1000, 500), true)
 	}
+}
+
+func TestSubscriptionsThatBeginToHangLeaveRoomForOthers(t *testing.T) {
+	t.Parallel()
+	for size, hanging := range map[int64]int64{500: DefaultMaxSubscriptions - 1, 1 << 20: 8} {
+		s := newSchedule(retryPolicy{base: time.Second})
+		for key := int64(1); key <= hanging; key++ {
+			s.idle.Add(endpointKey{"acme", key}, &endpoint{key: key, healthy: true})
+			started := 0
+			for offer(s, "acme", key, size) {
+				started++
+			}
+			equal(t, "a subscription has a slot", started > 0, true)
+		}
+		equal(t, fmt.Sprint("another subscription sends ", size), offer(s, "acme", hanging+1, size), true)
+		equal(t, fmt.Sprint("a callback sends ", size), offer(s, "acme", -2, size), true)
+	}
+}
+
+func TestLargeCallbacksCountTowardTheBytesInFlight(t *testing.T) {
+	t.Parallel()
+	r, hanging := newRig(t, patient).start(), newReceiver(t, hang(t))
+	const size = 1 << 20
+	event := r.event(acme, "interrupt.requested")
+	event.JSON = make([]byte, size)
+	var w store.Write
+	for range tenantBytes / size {
+		check(r.Notify(r.ctx, &w, Notice{Subject: r.db.NewKey(), Event: event, URL: hanging.URL}))
+	}
+	check(r.db.Commit(r.ctx, &w))
+	r.awaitInFlight(tenantBytes / 2 / size)
+	equal(t, "stored envelopes", r.count("outbox_events WHERE envelope IS NOT NULL"), 0)
+	r.await(r.notify(acme, newReceiver(t, status(http.StatusOK)).URL).Event, Delivered)
 }
 
 func TestAFailingEndpointIsProbedSlowlyAndNothingIsDropped(t *testing.T) {

@@ -26,7 +26,7 @@ type Event struct {
 type Notice struct {
 	// Subject is the interrupt's key.
 	Subject int64
-	// Event names what is announced. Its JSON is not kept.
+	// Event names what is announced. Of its JSON only the length is kept, to bound the bytes in flight.
 	Event Event
 	// URL is an https URL, or mailto: and an address.
 	URL string
@@ -86,17 +86,17 @@ func (s *Service) Publish(ctx context.Context, w *store.Write, tags []string, ev
 			queues = append(queues, sub.key)
 		}
 		if eventKey != 0 {
-			storeEvent(w, eventKey, key, event)
+			storeEvent(w, eventKey, key, event, event.JSON)
 		}
 	}
 	s.announceAfter(w, tenant, queues, now)
 	return nil
 }
 
-func storeEvent(w *store.Write, key, lastDelivery int64, e Event) {
+func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byte) {
 	w.Exec(`INSERT INTO outbox_events (id, last_delivery, run, run_opaque, event_id, type, sequence, size, envelope)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		key, lastDelivery, e.RunID.Key(), e.RunID.Opaque, e.ID, e.Type, e.Sequence, len(e.JSON), e.JSON)
+		key, lastDelivery, e.RunID.Key(), e.RunID.Opaque, e.ID, e.Type, e.Sequence, len(e.JSON), envelope)
 }
 
 // announceAfter wakes only this host. If it dies first, another's survey finds the rows.
@@ -131,8 +131,7 @@ func (s *Service) Notify(_ context.Context, w *store.Write, n Notice) error {
 	queue := s.schedule.queueFor(tenant, endpoint)
 	w.Exec(`INSERT INTO deliveries (id, tenant, opaque, event, webhook, endpoint, queue, due_at, created_at, subject, address)
 		VALUES ($1, $2, $3, $4, 0, $5, $6, $7, $7, $8, $9)`, key, tenant, id.Opaque, eventKey, endpoint, queue, now, n.Subject, sealed)
-	n.Event.JSON = nil
-	storeEvent(w, eventKey, key, n.Event)
+	storeEvent(w, eventKey, key, n.Event, nil)
 	s.announceAfter(w, tenant, []int64{queue}, now)
 	return nil
 }

@@ -37,9 +37,10 @@ type schedule struct {
 
 // tenant exists while it has a queue.
 type tenant struct {
-	name   string
-	load   load
-	queues map[int64]*queue
+	name string
+	// own counts the attempts in its subscriptions' own slots, and shared all its others.
+	own, shared load
+	queues      map[int64]*queue
 	// turns holds the queues, the one that has waited longest first.
 	turns []*queue
 	busy  map[int64]*endpoint
@@ -182,7 +183,7 @@ func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int 
 		return min(room+parkAhead, endpointSlots)
 	}
 	e := s.endpoint(q.tenant, q.key)
-	if q.key > 0 {
+	if e.isSubscription() {
 		e.follow(subs.byKey(q.key))
 	}
 	allowed, resumes := e.pace(now)
