@@ -79,8 +79,8 @@ func (p *probe) calledBack(fixture string) (run, string) {
 
 func (p *probe) inspect(token string) reply { return p.get("/interrupts/"+token, anonymous) }
 
-func (p *probe) redeem(token, resumeValue string, overrides ...header) reply {
-	return p.post("/interrupts/"+token, resumeWith(resumeValue), append(overrides, anonymous)...)
+func (p *probe) redeem(token, resumeValue string) reply {
+	return p.post("/interrupts/"+token, resumeWith(resumeValue), anonymous)
 }
 
 const credentialMark = "conformance-inbound-credential"

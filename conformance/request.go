@@ -62,8 +62,7 @@ func (e *exchange) responseLine() string {
 
 func (e *exchange) succeeded() bool { return e.status/100 == 2 }
 
-// open sends the request, keeps the exchange for the checks of the last phase,
-// and leaves the response's body for the caller.
+// open sends the request and leaves the response's body for the caller.
 func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) {
 	req, err := http.NewRequestWithContext(ctx, e.method, s.URL+e.path, strings.NewReader(e.sent))
 	if err != nil {
@@ -78,7 +77,7 @@ func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) 
 			req.Header.Del(h.name)
 		}
 	}
-	resp, err := s.client.Do(req)
+	resp, err := s.client.Do(req) //nolint:bodyclose // the caller closes it
 	if err != nil {
 		if failure, ok := errors.AsType[*url.Error](err); ok {
 			err = failure.Err
@@ -86,10 +85,14 @@ func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) 
 		return nil, err
 	}
 	e.status, e.header = resp.StatusCode, resp.Header
+	return resp.Body, nil
+}
+
+// keep hands a finished exchange to the checks of the last phase.
+func (s *session) keep(e *exchange) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.exchanges = append(s.exchanges, e)
-	return resp.Body, nil
 }
 
 // send makes one exchange. It waits out a rate limit, and judges nothing.
@@ -104,6 +107,7 @@ func (s *session) send(ctx context.Context, e exchange) *exchange {
 		}
 		attempt.body, attempt.err = io.ReadAll(io.LimitReader(body, maxBodyBytes))
 		body.Close()
+		s.keep(&attempt)
 
 		delay, err := strconv.Atoi(attempt.header.Get("Retry-After"))
 		if attempt.status != http.StatusTooManyRequests || err != nil {

@@ -40,10 +40,12 @@ func (r run) streamFor(limit time.Duration, query string, overrides ...header) s
 	p.last = &exchange{method: http.MethodGet, path: r.path() + "/events" + query, overrides: append(overrides, acceptStream)}
 	body, err := p.open(ctx, p.last)
 	p.require(err == nil, "no response: %v", err)
-	p.undo = append(p.undo, func() { body.Close() })
-
 	s := stream{reply{p.last, p}, bufio.NewScanner(io.LimitReader(body, maxBodyBytes))}
 	s.lines.Buffer(nil, maxBodyBytes)
+	p.undo = append(p.undo, func() {
+		body.Close()
+		p.keep(s.exchange)
+	})
 	if s.status != http.StatusOK {
 		s.rest() // so that the report shows the error
 	}
