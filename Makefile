@@ -1,4 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
@@ -29,7 +30,8 @@ lint: ## Run golangci-lint, which includes go vet, on both modules
 	cd bench && golangci-lint run ./...
 
 soak: ## Kill loaded hosts 200 times on each database and check that nothing is lost
-	go test -count=1 -timeout 2h -v ./soak -kills 200
+	$(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
+	$(WITH_POSTGRES) $(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
 
 bench: ## Measure wophost beside its peers
 	cd bench && go run .

@@ -1,0 +1,68 @@
+//go:build unix
+
+package soak
+
+import (
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/store/storetest"
+)
+
+var (
+	kills = flag.Int("kills", shortKills, "how many times to kill a host")
+	seed  = flag.Uint64("seed", 1, "chooses the orders and the faults")
+)
+
+// The short run shares its machine with other tests, so it reports times and asserts none.
+const shortKills = 6
+
+func isFull() bool { return *kills > shortKills }
+
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	hosts, trials, bound := 1, 20, 2*time.Second
+	if storetest.OnPostgres() {
+		hosts, trials, bound = 3, 3, 15*time.Second
+	}
+	if !isFull() {
+		trials = 1
+	}
+	c := startCluster(t, hosts)
+	began := time.Now()
+	stopLoad := c.startLoad(rand.New(rand.NewPCG(*seed, 1)))
+	faults := c.wreak(rand.New(rand.NewPCG(*seed, 2)), *kills)
+	var recoveries []time.Duration
+	for trial := range trials {
+		recoveries = append(recoveries, c.timeRecovery(trial).Round(time.Millisecond))
+	}
+	stopLoad()
+	h := c.collect()
+
+	slices.Sort(recoveries)
+	t.Logf("seed %d, %d host(s), %v: %v", *seed, hosts, time.Since(began).Round(time.Second), faults)
+	t.Log(h.summary())
+	t.Logf("work resumed after a kill in %v at the median and %v at worst, of %d", recoveries[trials/2], recoveries[trials-1], trials)
+	wantNoViolation(t, h)
+	if isFull() && recoveries[trials-1] > bound {
+		t.Errorf("work must resume within %v: %v", bound, recoveries)
+	}
+}
+
+func wantNoViolation(t *testing.T, h *history) {
+	t.Helper()
+	const shown = 20
+	found := check(h)
+	if len(found) == 0 {
+		return
+	}
+	var report strings.Builder
+	for _, v := range found[:min(len(found), shown)] {
+		report.WriteString("\n" + string(v.rule) + ": " + v.detail)
+	}
+	t.Fatalf("%d violations:%s", len(found), &report)
+}
