@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -67,7 +68,7 @@ func (s *Service) Get(ctx context.Context, tenant string, id ids.Bound) (Subscri
 }
 
 func (s *Service) show(ctx context.Context, sub *subscription) (Subscription, error) {
-	shown := Subscription{WebhookID: sub.id, URL: sub.URL, Settings: sub.Settings, HeaderNames: slices.Sorted(maps.Keys(sub.Headers))}
+	shown := Subscription{WebhookID: sub.id, URL: withoutPassword(sub.URL), Settings: sub.Settings, HeaderNames: slices.Sorted(maps.Keys(sub.Headers))}
 	if sub.Secrets.overlapping(s.db.Now()) {
 		shown.PreviousSecretExpiresAt = stamp.Millis(sub.Secrets.PreviousExpiresAt)
 	}
@@ -89,6 +90,14 @@ func (s *Service) show(ctx context.Context, sub *subscription) (Subscription, er
 		(SELECT count(*) FROM deliveries WHERE state = 'dead' AND tenant = $1 AND webhook = $2 AND ended > 0)`,
 		sub.id.Tenant, sub.key).Scan(&health.Pending, &health.DeadLetters)
 	return shown, err
+}
+
+// withoutPassword masks what is sent as an Authorization header, and leaves any other URL as it was spelled.
+func withoutPassword(rawURL string) string {
+	if u, err := url.Parse(rawURL); err == nil && u.User != nil {
+		return u.Redacted()
+	}
+	return rawURL
 }
 
 // Update is the body of PATCH /admin/webhooks/{id}. A nil field stays as it is.

@@ -232,6 +232,16 @@ func TestEndpointSettings(t *testing.T) {
 	equal(t, "reserved headers that were stored", got.Header.Get("Webhook-Id")+got.Header.Get("Content-Type")+" http://"+got.Host, "application/json "+receiver.URL)
 }
 
+func TestAPasswordInTheURLIsSentAndNeverShown(t *testing.T) {
+	t.Parallel()
+	r, receiver := newRig(t), newReceiver(t, status(http.StatusOK))
+	id := r.subscribe(acme, strings.Replace(receiver.URL, "//", "//ana:hunter2@", 1)).WebhookID
+	equal(t, "URL", must(r.Pause(r.ctx, acme, id, nil)).URL, strings.Replace(receiver.URL, "//", "//ana:xxxxx@", 1))
+	must(r.Ping(r.ctx, acme, id, nil))
+	_, password, _ := receiver.next().BasicAuth()
+	equal(t, "password", password, "hunter2")
+}
+
 func TestPingIsSignedReportedAndBounded(t *testing.T) {
 	t.Parallel()
 	r, proceed := newRig(t, patient), make(chan struct{})
