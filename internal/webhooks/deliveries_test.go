@@ -9,6 +9,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
 )
 
 func TestListsFilterAndPage(t *testing.T) {
@@ -68,6 +69,17 @@ func TestRedeliveryStartsAFullScheduleAndKeepsTheHistory(t *testing.T) {
 	}
 	must(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
 	wantFault(t, errorOf(r.Redeliver(r.ctx, acme, id, nil)), fault.NotFound, "")
+}
+
+func TestRedeliveryOfWhatDiesMeanwhile(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.subscribe(acme, newReceiver(t, status(http.StatusOK)).URL)
+	event := r.complete(acme, 1)
+	must(r.Redeliver(r.ctx, acme, r.await(event, Pending).DeliveryID, func(*store.Write, Delivery) error {
+		return r.db.Exec(r.ctx, `UPDATE deliveries SET state = 'dead', ended = 1, ended_at = 1`)
+	}))
+	r.start().await(event, Delivered)
 }
 
 func TestRedeliveryOfATimeRange(t *testing.T) {

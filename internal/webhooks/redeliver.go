@@ -29,11 +29,9 @@ func (s *Service) Redeliver(ctx context.Context, caller auth.Principal, id ids.B
 	}
 	now := s.now()
 	var w store.Write
-	if d.State == Pending {
-		w.Exec(`UPDATE deliveries SET due_at = $1 WHERE id = $2 AND claim = 0 AND due_at > $1`, now, id.Key())
-	} else {
-		w.Exec(revive+`id = $2 AND state IN ('delivered', 'dead')`, now, id.Key())
-	}
+	// The state may have changed since it was read, so the row decides which of these applies.
+	w.Exec(`UPDATE deliveries SET due_at = $1 WHERE id = $2 AND claim = 0 AND due_at > $1`, now, id.Key())
+	w.Exec(revive+`id = $2 AND state IN ('delivered', 'dead')`, now, id.Key())
 	s.audit.Record(&w, caller.Did("delivery.redeliver", id.String(), ""))
 	w.AfterCommit(func() { s.tryAgain(id.Tenant, d.endpoint) })
 	d.State, d.NextAttemptAt, d.EndedAt, d.Reason = Pending, stamp.Millis(now), "", ""
