@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/wophost/wophost/bench/peers/front"
+)
+
+// longEngines is for the suites that would take too long on both.
+func (o *options) longEngines() []string {
+	if o.engines.given {
+		return o.engines.picked
+	}
+	return []string{sqlite}
+}
+
+func growth(ctx context.Context, b *bench) (err error) {
+	for _, engine := range b.longEngines() {
+		t := newTable(fmt.Sprintf("With %s stored runs, a tenth of them waiting, %s", whole(b.stored), engineNames[engine]), "Measurement", "Figure")
+		lists := newTable("Lists and pages of that store", "Path", "Median ms", "First ms")
+		streams := newTable("Open streams, "+engineNames[engine], "Streams", "RSS before, MiB", "RSS after, MiB", "KiB a stream")
+		err = errors.Join(err,
+			b.withHost(ctx, engine, func(h *host) error { return grow(ctx, h, t, lists) }),
+			b.withHost(ctx, engine, func(h *host) error { return holdStreams(ctx, h, streams) }))
+		t.print()
+		lists.print()
+		streams.print()
+	}
+	return err
+}
+
+func grow(ctx context.Context, h *host, out, lists *table) error {
+	b := h.bench
+	t, err := h.newTenant(ctx, "acme")
+	if err != nil {
+		return err
+	}
+	measured := []workload{threeNodes, approval}
+	rates := func() (rates []float64, err error) {
+		for _, w := range measured {
+			r, err := b.measure(ctx, h.system, t, load{workload: w, clients: manyClients})
+			if err != nil {
+				return nil, err
+			}
+			rates = append(rates, r.rate())
+		}
+		return rates, nil
+	}
+	before, err := rates()
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	oldest, err := fill(ctx, t, b.stored)
+	if err != nil {
+		return err
+	}
+	out.add("Runs created a second while filling", whole(float64(b.stored)/time.Since(began).Seconds()))
+	after, err := rates()
+	if err != nil {
+		return err
+	}
+	for i, w := range measured {
+		out.add(w.title+", runs/s before and after", fmt.Sprintf("%s, %s (%+.0f%%)", whole(before[i]), whole(after[i]), 100*(after[i]/before[i]-1)))
+	}
+	used, err := h.footprint()
+	if err != nil {
+		return err
+	}
+	out.add("Highest RSS, MiB", mebibytes(used.own.peak))
+	if err := atRest(ctx, h, out); err != nil {
+		return err
+	}
+	return timeLists(t, oldest, b.repetitions, lists)
+}
+
+// fill returns the first run, which waits at a gate with a timer.
+func fill(ctx context.Context, t *tenant, runs int) (oldest string, err error) {
+	err = spread(ctx, t.clients(4*manyClients), runs, func(c *client, i int) error {
+		workflow := front.ThreeNodes
+		if i%10 == 0 {
+			workflow = front.Approval
+		}
+		run, err := c.create(creation(workflow))
+		if i == 0 {
+			oldest = run
+		} else if i%100_000 == 0 {
+			log.Printf("stored %s runs", whole(i))
+		}
+		return err
+	})
+	return oldest, err
+}
+
+func atRest(ctx context.Context, h *host, out *table) error {
+	start, err := h.bench.timeStart(ctx, h.system)
+	if err != nil {
+		return err
+	}
+	out.add("Start to ready, ms", milliseconds(start))
+	if err := pause(ctx, h.bench.duration); err != nil {
+		return err
+	}
+	// CPU time comes in ticks of 10 ms, so a tenth of a percent takes 10 s to see.
+	span := 10 * h.bench.duration
+	before, beforeErr := h.footprint()
+	pauseErr := pause(ctx, span)
+	after, err := h.footprint()
+	out.add("Idle CPU, % of a core", fmt.Sprintf("%.1f", 100*(after.cpu()-before.cpu()).Seconds()/span.Seconds()))
+	out.add("Idle RSS after that start, MiB", after.memory())
+	return errors.Join(beforeErr, pauseErr, err)
+}
+
+// growingLists includes filters that match nothing, which only an index answers quickly.
+var growingLists = strings.Fields(`
+	/runs /runs?status=waiting-approval /runs?status=completed /runs?status=failed /runs?tag=unused
+	/runs?workflowId=one-gate /runs?workflowId=three-calls /runs?workflowId=three-nodes&status=waiting-approval
+	/runs/{oldest} /approvals /approvals/{oldest} /admin/deliveries /admin/deliveries?state=dead /admin/deliveries?runId={oldest}
+	/admin/webhooks /admin/workflows /admin/approvers /admin/keys /admin/secrets /admin/audit
+	/console/approvals /console/approvals/{oldest} /console/runs /console/runs?status=failed /console/runs?tag=unused
+	/console/runs/{oldest} /console/workflows /console/workflows/one-gate /console/deliveries /console/endpoints /console/audit`)
+
+func timeLists(t *tenant, oldest string, repetitions int, out *table) error {
+	t.close() // its connection was to the host before the restart
+	browser, err := t.signIn()
+	if err != nil {
+		return err
+	}
+	defer browser.close()
+	var timings []timing
+	for _, pattern := range growingLists {
+		path := strings.Replace(pattern, "{oldest}", inURL(oldest), 1)
+		fetch := func() error {
+			if strings.HasPrefix(path, "/console") {
+				return browser.visit(path)
+			}
+			_, err := t.get(path)
+			return err
+		}
+		took, err := repeat(repetitions, func() (action, error) { return fetch, nil })
+		if err != nil {
+			return err
+		}
+		timings = append(timings, timing{pattern, []time.Duration{percentile(took, 50), took[0]}})
+	}
+	addWorstFirst(out, timings)
+	return nil
+}

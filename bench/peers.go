@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+)
+
+// trust makes the receiver's certificate a peer's root.
+func (b *bench) trust() []string { return []string{"SSL_CERT_FILE=" + b.receiver.certificate} }
+
+func (b *bench) prepareDBOS(ctx context.Context, s *system) error {
+	binary, err := b.build(ctx, ".", "./peers/dbos")
+	args := []string{"-listen", s.address, "-call", b.receiver.calls.url, "-sqlite", filepath.Join(s.dir, "dbos.db")}
+	if s.database != nil {
+		args = append(args, "-postgres", s.database.URL)
+	}
+	s.launch = func(ctx context.Context) error { return s.spawn(ctx, b.trust(), binary, args...) }
+	return err
+}
+
+// Untuned, each hand-off of a task inside the server takes 50 ms.
+var temporalSettings = []string{
+	"history.transferProcessorMaxPollRPS=10000",
+	"matching.numTaskqueueReadPartitions=1",
+	"matching.numTaskqueueWritePartitions=1",
+	"system.enableEagerWorkflowStart=true",
+	"system.enableActivityEagerExecution=true",
+	"frontend.enableServerVersionCheck=false",
+}
+
+func (b *bench) prepareTemporal(ctx context.Context, s *system) error {
+	worker, err := b.build(ctx, ".", "./peers/temporal")
+	if err != nil {
+		return err
+	}
+	server, err := freeAddress()
+	if err != nil {
+		return err
+	}
+	ip, port, err := net.SplitHostPort(server)
+	args := []string{
+		"server", "start-dev", "--headless", "--ip", ip, "--port", port, "--db-filename", filepath.Join(s.dir, "temporal.db"),
+		"--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=FULL",
+	}
+	for _, setting := range temporalSettings {
+		args = append(args, "--dynamic-config-value", setting)
+	}
+	s.launch = func(ctx context.Context) error {
+		if err := s.spawn(ctx, nil, "temporal", args...); err != nil {
+			return err
+		}
+		if err := s.newest().awaitLog(ctx, "Server:"); err != nil {
+			return err
+		}
+		return s.spawn(ctx, b.trust(), worker, "-listen", s.address, "-call", b.receiver.calls.url, "-server", server)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/wophost/wophost/bench/peers/front"
+)
+
+// holdStreams opens one event stream on each of many waiting runs.
+func holdStreams(ctx context.Context, h *host, out *table) error {
+	t, err := h.newTenant(ctx, "acme")
+	if err != nil {
+		return err
+	}
+	runs := make([]string, h.bench.streams)
+	err = spread(ctx, t.clients(manyClients), len(runs), func(c *client, i int) (err error) {
+		runs[i], err = c.create(creation(front.Approval))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// The streams must not fit into memory that creating the runs left free.
+	t.close()
+	if _, err := h.restart(ctx); err != nil {
+		return err
+	}
+	before, err := h.footprint()
+	if err != nil {
+		return err
+	}
+	ctx, closeStreams := context.WithTimeout(ctx, patience)
+	defer closeStreams()
+	streams := make([]io.Reader, len(runs))
+	err = spread(ctx, t.clients(manyClients), len(runs), func(c *client, i int) (err error) {
+		streams[i], err = c.openStream(ctx, runs[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := pause(ctx, h.bench.duration); err != nil {
+		return err
+	}
+	after, err := h.footprint()
+	if err != nil {
+		return err
+	}
+	// The figure counts only if every stream was still open.
+	err = spread(ctx, t.clients(manyClients), len(runs), func(c *client, i int) error {
+		if err := c.accept(runs[i], gatePath(runs[i])); err != nil {
+			return err
+		}
+		rest, err := io.ReadAll(streams[i])
+		if err == nil && !bytes.Contains(rest, []byte(completedFrame)) {
+			err = errors.New("a stream ended before its run")
+		}
+		return err
+	})
+	if err == nil {
+		each := (float64(after.own.rss) - float64(before.own.rss)) / 1024 / float64(len(runs))
+		out.add(whole(len(runs)), mebibytes(before.own.rss), mebibytes(after.own.rss), figure(each))
+	}
+	return err
+}
+
+// streaming is net/http, whose bodies can be read as they arrive.
+var streaming = &http.Transport{DisableKeepAlives: true}
+
+// openStream returns once the first frame has arrived. The stream is closed with ctx.
+func (c *client) openStream(ctx context.Context, run string) (io.Reader, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.conn.Addr+"/runs/"+inURL(run)+"/events", nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.key)
+	response, err := streaming.RoundTrip(request) //nolint:bodyclose // ctx closes it
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("opening a stream: %s", response.Status)
+	}
+	stream := bufio.NewReader(response.Body)
+	_, err = stream.Peek(1)
+	return stream, err
+}
