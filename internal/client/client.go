@@ -9,9 +9,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,7 +114,9 @@ func (c *Client) Call(ctx context.Context, r Request, result any) (err error) {
 }
 
 func (c *Client) persist(ctx context.Context, r Request, body []byte) ([]byte, error) {
-	var first, latest *Unreachable
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	var giveUp time.Time
 	for gap := firstRetry; ; gap = min(2*gap, longestRetry) {
 		answer, err := c.attempt(ctx, r, body)
@@ -120,24 +124,22 @@ func (c *Client) persist(ctx context.Context, r Request, body []byte) ([]byte, e
 		if !retry {
 			return answer, err
 		}
-		if ctx.Err() == nil {
-			latest = away
-			if first == nil {
-				first, giveUp = away, time.Now().Add(c.Patience)
-			}
-			if !time.Now().Before(giveUp) {
-				return nil, away
-			}
-			if away == first && c.OnRetry != nil {
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(c.Patience)
+			if c.Patience > 0 && c.OnRetry != nil {
 				c.OnRetry(away)
 			}
 		}
+		left := time.Until(giveUp)
+		if left <= 0 {
+			return nil, away
+		}
 		select {
-		case <-time.After(min(max(gap, away.retryAfter), max(time.Until(giveUp), firstRetry))):
+		case <-time.After(min(max(gap, away.retryAfter), left)):
 		case <-ctx.Done():
 			// Time that ran out while the host was away is not a slow approver's doing.
-			if latest != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return nil, latest
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				return nil, away
 			}
 			return nil, ctx.Err()
 		}
@@ -145,6 +147,14 @@ func (c *Client) persist(ctx context.Context, r Request, body []byte) ([]byte, e
 }
 
 func (c *Client) attempt(ctx context.Context, r Request, body []byte) ([]byte, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	lost := func(cause error) error {
+		if ctx.Err() != nil && (connected.Load() || errors.Is(ctx.Err(), context.Canceled)) {
+			return ctx.Err()
+		}
+		return &Unreachable{URL: c.base, Cause: cause}
+	}
 	request, err := http.NewRequestWithContext(ctx, r.Method, c.base+r.Path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -163,12 +173,12 @@ func (c *Client) attempt(ctx context.Context, r Request, body []byte) ([]byte, e
 	response, err := c.http.Do(request)
 	if err != nil {
 		// The wrapper repeats the path, which may hold a token.
-		return nil, &Unreachable{URL: c.base, Cause: errors.Unwrap(err)}
+		return nil, lost(errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err != nil {
-		return nil, &Unreachable{URL: c.base, Cause: err}
+		return nil, lost(err)
 	}
 	if response.StatusCode/100 == 2 {
 		return answer, nil
