@@ -1,0 +1,108 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
+}
+
+func TestSettingsPageListsEveryFlagWithItsDefault(t *testing.T) {
+	listed := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\|([^|]*)\\|").FindAllStringSubmatch(readPage(t, "settings.md"), -1) {
+		listed[row[1]] = strings.Trim(row[2], " `")
+	}
+	serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+		want := strings.ToLower(flag.DefValue)
+		if want == "[]" || want == "0" {
+			want = ""
+		}
+		if got, ok := listed[flag.Name]; !ok || got != want {
+			t.Errorf("--%s: listed=%v with the default %q, want %q", flag.Name, ok, got, want)
+		}
+		delete(listed, flag.Name)
+	})
+	for name := range listed {
+		t.Errorf("--%s is listed, but serve has no such flag", name)
+	}
+}
+
+func TestEveryCommandIsInTheManualAndHasAnExampleThatParses(t *testing.T) {
+	page := readPage(t, "cli.md")
+	words := regexp.MustCompile(`(?:'[^']*'|"[^"]*"|[^\s'"])+`)
+	var visit func(*cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		if !cmd.HasSubCommands() && !strings.Contains(page, "`"+cmd.CommandPath()+"`") {
+			t.Errorf("docs/cli.md lacks %s", cmd.CommandPath())
+		}
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example", cmd.CommandPath())
+		}
+		for example := range strings.Lines(cmd.Example) {
+			line, _, _ := strings.Cut(example, " < ")
+			if err := parse(words.FindAllString(line, -1)[1:]); err != nil {
+				t.Errorf("%s: %v", line, err)
+			}
+		}
+		for _, sub := range cmd.Commands() {
+			visit(sub)
+		}
+	}
+	visit(rootCommand())
+}
+
+func parse(args []string) error {
+	cmd, rest, err := rootCommand().Find(args)
+	if err != nil {
+		return err
+	}
+	if err := cmd.ParseFlags(rest); err != nil {
+		return err
+	}
+	if err := cmd.ValidateArgs(cmd.Flags().Args()); err != nil {
+		return err
+	}
+	return cmd.ValidateRequiredFlags()
+}
+
+func TestAFlagWinsOverItsVariable(t *testing.T) {
+	t.Setenv("WOPHOST_EGRESS_DENY", "a.example,b.example")
+	t.Setenv("WOPHOST_EGRESS_ALLOW", "c.example")
+	cmd := serveCommand()
+	if err := cmd.ParseFlags([]string{"--egress-allow", "d.example"}); err != nil {
+		t.Fatal(err)
+	}
+	if err := readEnvironment(cmd.Flags()); err != nil {
+		t.Fatal(err)
+	}
+	if got := cmd.Flag("egress-deny").Value.String() + cmd.Flag("egress-allow").Value.String(); got != "[a.example,b.example][d.example]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestDuration(t *testing.T) {
+	for text, want := range map[string]time.Duration{"0": 0, "1500ms": 1500 * time.Millisecond, "10m": 10 * time.Minute, "1h30m": 90 * time.Minute, "90d": 2160 * time.Hour} {
+		var d, again duration
+		if d.Set(text) != nil || again.Set(d.String()) != nil || d != duration(want) || again != d {
+			t.Errorf("%s is read as %s, and that as %s", text, &d, &again)
+		}
+	}
+	for _, text := range []string{"", "5", "-1s", "d", "1.5d", "999999d"} {
+		if new(duration).Set(text) == nil {
+			t.Errorf("%q is accepted", text)
+		}
+	}
+}
