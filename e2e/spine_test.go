@@ -32,11 +32,8 @@ func TestCallbackTokenResolvesTheRunAndNoSecretIsLogged(t *testing.T) {
 	receiver.Answer(http.StatusInternalServerError)
 	callbackURL := strings.Replace(receiver.URL, "//", "//ana:in-the-url@", 1) + "/in-the-url?in-the-url"
 	run := admin.CreateRun(hosttest.Object{"workflowId": "sign-off", "callbackUrl": callbackURL})
-	callback := receiver.Next()
-	receiver.Answer(http.StatusNoContent)
-	for callback.Status != http.StatusNoContent {
-		callback = receiver.Next()
-	}
+	receiver.Next()
+	callback := receiver.Accept()
 
 	token := callback.Text("token")
 	if !callback.SignedWith(secret) || callback.Text("runId") != run.ID || callback.Text("interruptUrl") != server.URL+"/interrupts/"+token {

@@ -3,12 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // onData makes cmd work on the database itself, whether or not a server is running.
@@ -21,6 +24,20 @@ func onData(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, data
 			return err
 		}
 		return errors.Join(run(cmd, args, data), data.DB.Close())
+	}
+	return cmd
+}
+
+// onExistingData is onData for a command that would seem to succeed on a new, empty store.
+func onExistingData(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, data host.Data) error) *cobra.Command {
+	open := onData(cmd, run).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flag("database-url").Value.String() == "" {
+			if _, err := os.Stat(filepath.Join(cmd.Flag("data-dir").Value.String(), store.SQLiteFile)); err != nil {
+				return fmt.Errorf("no database (give the server's --data-dir or --database-url): %w", err)
+			}
+		}
+		return open(cmd, args)
 	}
 	return cmd
 }
@@ -82,7 +99,7 @@ func keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List a tenant's keys", Example: "  wophost keys list --tenant acme", Args: cobra.NoArgs}
 	tenant := tenantFlag(cmd)
 	jsonFlag(cmd)
-	return onData(cmd, func(cmd *cobra.Command, _ []string, data host.Data) error {
+	return onExistingData(cmd, func(cmd *cobra.Command, _ []string, data host.Data) error {
 		var keys []auth.Key
 		for cursor, more := "", true; more; more = cursor != "" {
 			page, err := data.Keys.List(cmd.Context(), *tenant, cursor, auth.MaxPageSize)
@@ -105,7 +122,7 @@ func keysRevokeCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	tenant := tenantFlag(cmd)
-	return onData(cmd, func(cmd *cobra.Command, args []string, data host.Data) error {
+	return onExistingData(cmd, func(cmd *cobra.Command, args []string, data host.Data) error {
 		if _, err := data.Keys.Revoke(cmd.Context(), auth.Operator(*tenant), args[0], nil); err != nil {
 			return err
 		}
@@ -115,7 +132,7 @@ func keysRevokeCommand() *cobra.Command {
 }
 
 func rotateTokenKeyCommand() *cobra.Command {
-	return onData(&cobra.Command{
+	return onExistingData(&cobra.Command{
 		Use:     "rotate-token-key",
 		Short:   "Sign resolve tokens with a new key; those already sent stay valid",
 		Example: "  wophost rotate-token-key --data-dir /var/lib/wophost",

@@ -16,7 +16,7 @@ import (
 func secretsCommand() *cobra.Command {
 	fields := []column{{"Name", "name"}, {"Hosts", "hosts"}, {"Updated", "updatedAt"}}
 	set := define("set NAME", "Store a secret, read from standard input", "wophost secrets set PAYMENTS_TOKEN --host api.payments.example < token.txt")
-	hosts := set.Flags().StringSlice("host", nil, "the only `hosts` that it may be sent to (required)")
+	hosts := set.Flags().StringSlice("host", nil, "the only `hosts` that it may be sent to; plain http needs an origin (required)")
 	require(set, "host")
 	calling(set, fields, func(args []string) (client.Request, error) {
 		value, err := readSecret(set)

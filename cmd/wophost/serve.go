@@ -48,7 +48,7 @@ func serveCommand() *cobra.Command {
 	}
 	serveFlags(cmd.Flags(), &config)
 	cmd.Flags().StringVar(&logFormat, "log-format", "text", "text or json")
-	cmd.Flags().TextVar(&logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	cmd.Flags().TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	return cmd
 }
 

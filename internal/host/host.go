@@ -62,7 +62,7 @@ func Open(ctx context.Context, config Config) (*Host, error) {
 	return h, nil
 }
 
-// open leaves the database until last, so that a bad setting stores nothing.
+// open checks all that it can before it creates or migrates a database.
 func (h *Host) open(ctx context.Context) (err error) {
 	c := &h.config
 	if err := c.check(); err != nil {

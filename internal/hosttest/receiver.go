@@ -66,6 +66,17 @@ func (r *Receiver) Next() Delivery {
 	}
 }
 
+// Accept makes a failing receiver answer 204, and waits for the first request that it accepts.
+func (r *Receiver) Accept() Delivery {
+	r.tb.Helper()
+	r.Answer(http.StatusNoContent)
+	for {
+		if d := r.Next(); d.Status == http.StatusNoContent {
+			return d
+		}
+	}
+}
+
 // Pending counts the requests that Next has yet to give.
 func (r *Receiver) Pending() int { return len(r.deliveries) }
 

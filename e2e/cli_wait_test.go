@@ -1,0 +1,119 @@
+package e2e
+
+import (
+	"net/http"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/hosttest"
+)
+
+const startedRun = `(acme/\w+)\n`
+
+// A gate whose rejection is handled, so that its run completes whatever the answer.
+const lenientWorkflow = `
+id: lenient
+triggers: [{id: start, type: manual}]
+nodes:
+  - {id: gate, type: core.approvalGate, config: {title: Go on, artifactData: {n: 1}, actions: [accept, reject, edit-accept], timeout: 1h}}
+  - {id: go, type: core.noop}
+  - {id: tidy, type: core.noop}
+edges:
+  - gate -> go
+  - {from: gate, to: tidy, triggerRule: any_failed}
+`
+
+func TestWaitExitsZeroOnlyOnApproval(t *testing.T) {
+	server := hosttest.Start(t, hosttest.WithWorkflows(t, signOffWorkflow, lenientWorkflow,
+		"{id: caller, nodes: [{id: call, type: core.subWorkflow, config: {workflowId: lenient}}]}",
+		"{id: doomed, nodes: [{id: boom, type: core.fail, config: {message: out of stock}}]}"))
+	ana := server.As("acme", "ana")
+	type answer func(term terminal, run hosttest.Run)
+	decide := func(args ...string) answer {
+		return func(term terminal, _ hosttest.Run) {
+			term.ok(append([]string{"approvals", args[0], term.json("approvals", "list").Text("0.approvalId")}, args[1:]...)...)
+		}
+	}
+	for _, c := range []struct {
+		name, workflow string
+		answer         answer
+		code           int
+		says           string
+	}{
+		{"Accepted", "sign-off", decide("accept"), 0, "run.completed"},
+		{"Rejected", "sign-off", decide("reject", "-m", "not on a Friday"), 3, "rejected at gate: not on a Friday"},
+		{"RejectionHandled", "lenient", decide("reject"), 3, "run.completed"},
+		{"AcceptedInAChild", "caller", decide("accept"), 0, "run.completed"},
+		{"RejectionHandledInAChild", "caller", decide("reject"), 3, "rejected at gate"},
+		{"Edited", "lenient", func(_ terminal, run hosttest.Run) {
+			run.Resolve("gate", hosttest.Object{"action": "edit-accept", "editedArtifactData": hosttest.Object{"n": 2}}).Want(http.StatusOK)
+		}, 7, "only with an edit"},
+		{"Cancelled", "sign-off", func(term terminal, run hosttest.Run) { term.ok("runs", "cancel", run.ID) }, 6, "cancelled"},
+		{"GateTimedOut", "lenient", func(terminal, hosttest.Run) { server.Clock.Advance(2 * time.Hour) }, 4, "nobody answered in time"},
+		{"Failed", "doomed", nil, 1, "out of stock"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			term, ana := terminalOf(t, ana), ana.In(t)
+			waiting := term.start("runs", "create", c.workflow, "--wait")
+			run := ana.Run(waiting.await(startedRun))
+			if c.answer != nil {
+				hosttest.Eventually(t, "the gate", func() bool { return ana.Get("/approvals").At("approvals.0") != nil })
+				c.answer(term, run)
+			}
+			waiting.wantExit(c.code, c.says)
+			term.start("runs", "watch", run.ID).wantExit(c.code, c.says)
+		})
+	}
+}
+
+func TestWaitInACIJob(t *testing.T) {
+	server := hosttest.Start(t, hosttest.WithWorkflows(t, signOffWorkflow))
+	ana := server.As("acme", "ana")
+	create := func(t *testing.T, flags ...string) *job {
+		return terminalOf(t, ana).start(append([]string{"runs", "create", "sign-off", "--wait"}, flags...)...)
+	}
+
+	t.Run("RetriedJobJoinsTheRunAndSurvivesARestart", func(t *testing.T) {
+		first := create(t, "--key", "42")
+		id := first.await(startedRun)
+		if err := first.Process.Kill(); err != nil {
+			t.Fatal(err)
+		}
+		second := create(t, "--key", "42", "--json")
+		second.await("interrupt.requested")
+		server.Stop()
+		second.await("trying again")
+		server.Restart()
+		ana.In(t).Run(id).Resolve("gate", hosttest.Object{"action": "accept"}).Want(http.StatusOK)
+		if end := hosttest.JSON(second.wantExit(0).stdout.String()); end.Text("runId") != id || end.Text("outcome") != "completed" {
+			t.Errorf("the first job started %s, and the second ended with %s", id, end)
+		}
+		create(t, "--key", "42", "-i", "other=input").wantExit(1, "--key")
+	})
+	t.Run("TheAPIKeyIsNotTheRequestsName", func(t *testing.T) {
+		term := terminalOf(t, ana)
+		if first, second := term.ok("runs", "create", "sign-off"), term.ok("runs", "create", "sign-off"); first == second {
+			t.Errorf("two commands both gave %s", first)
+		}
+	})
+	t.Run("TimeoutCancels", func(t *testing.T) {
+		waiting := create(t, "--timeout", "2s", "--cancel-on-exit").wantExit(4, "--timeout 2s")
+		ana.In(t).Run(waiting.await(startedRun)).Await("cancelled")
+	})
+	t.Run("SignalCancels", func(t *testing.T) {
+		waiting := create(t, "--cancel-on-exit")
+		run := ana.In(t).Run(waiting.await(startedRun))
+		if err := waiting.Process.Signal(syscall.SIGTERM); err != nil {
+			t.Fatal(err)
+		}
+		waiting.wantExit(130)
+		run.Await("cancelled")
+	})
+	t.Run("Unreachable", func(t *testing.T) {
+		server.Stop()
+		create(t, "--reconnect-for", "100ms").wantExit(5, "cannot reach", "WOPHOST_URL")
+		create(t, "--timeout", "1s").wantExit(5)
+		terminalOf(t, ana).start("runs", "list").wantExit(5)
+	})
+}
