@@ -29,6 +29,8 @@ const (
 	sliceSteps = 512
 	sliceBytes = 1 << 20
 	sliceTime  = 20 * time.Millisecond
+	// sliceFanOut bounds the steps times the subscriptions that hear of each.
+	sliceFanOut = 1024
 )
 
 // lease is how long a claimed timer or an effect stays with a host that has gone quiet.

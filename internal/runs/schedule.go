@@ -11,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/webhooks"
 )
 
 // advance does what the run can do without waiting, as far as one commit goes.
@@ -21,7 +22,7 @@ func (r *run) advance() {
 			return
 		}
 		if len(r.agenda) > 0 {
-			if w.steps >= sliceSteps || w.bytes >= sliceBytes || w.steps > 0 && time.Since(w.began) > sliceTime {
+			if r.sliceIsFull() {
 				break
 			}
 			w.steps++
@@ -37,6 +38,19 @@ func (r *run) advance() {
 	if !r.ended() && !r.paused {
 		r.beginAttempts()
 	}
+}
+
+func (r *run) sliceIsFull() bool {
+	w := r.work
+	if w.steps >= sliceSteps || w.bytes >= sliceBytes || w.steps > 0 && time.Since(w.began) > sliceTime {
+		return true
+	}
+	// Most commits are too short for this to be worth a look at the subscriptions.
+	if w.steps < sliceFanOut/webhooks.DefaultMaxSubscriptions {
+		return false
+	}
+	fanOut, err := w.engine.webhooks.FanOut(w.ctx, r.id.Tenant, r.tags())
+	return !w.check(err) || w.steps*fanOut >= sliceFanOut
 }
 
 func (r *run) step(n *node) {

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/wophost/wophost/internal/egress"
@@ -91,6 +92,18 @@ func (s *Service) Publish(ctx context.Context, w *store.Write, tags []string, ev
 	}
 	s.announceAfter(w, tenant, queues, now)
 	return nil
+}
+
+// FanOut counts the subscriptions that the events of one node may go to, so that
+// a run can keep the deliveries of one write within bounds.
+func (s *Service) FanOut(ctx context.Context, tenant string, tags []string) (count int, err error) {
+	all, err := s.subscriptions.Get(ctx, tenant)
+	for _, sub := range all {
+		if sub.matches(tags) && slices.ContainsFunc(sub.Events, func(event string) bool { return !strings.HasPrefix(event, "run.") }) {
+			count++
+		}
+	}
+	return count, err
 }
 
 func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byte) {

@@ -63,8 +63,11 @@ var errUnreadable = errors.New("the stored subscription cannot be read; register
 func (sub *subscription) label() string { return "webhook " + sub.id.String() }
 
 func (sub *subscription) wants(eventType string, tags []string) bool {
-	return slices.Contains(sub.Events, eventType) &&
-		(len(sub.Tags) == 0 || slices.ContainsFunc(sub.Tags, func(tag string) bool { return slices.Contains(tags, tag) }))
+	return slices.Contains(sub.Events, eventType) && sub.matches(tags)
+}
+
+func (sub *subscription) matches(tags []string) bool {
+	return len(sub.Tags) == 0 || slices.ContainsFunc(sub.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
 }
 
 // subscriptions are one tenant's, oldest first. They are shared and never changed.

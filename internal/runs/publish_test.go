@@ -1,0 +1,30 @@
+package runs
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/wophost/wophost/internal/webhooks"
+)
+
+func TestManySubscriptionsShortenASlice(t *testing.T) {
+	t.Parallel()
+	// No dispatcher runs here, so nothing is sent.
+	const origin, subscriptions, steps = "http://127.0.0.1:9", 64, 40
+	g := newRig(t, origin)
+	for range subscriptions {
+		must(g.webhooks.Register(g.ctx, ada, webhooks.Registration{URL: origin, Events: []string{"node.completed"}}, nil))
+	}
+	body := "nodes:\n"
+	for i := range steps {
+		body += fmt.Sprintf("  - {id: n%d, type: core.noop}\n", i)
+	}
+	g.define("wide", body)
+	id := g.start("wide", "{}")
+	if queued := must(g.webhooks.Stats(g.ctx)).Pending; queued > sliceFanOut {
+		t.Fatalf("one commit queued %d deliveries", queued)
+	}
+	g.serve()
+	g.await(id, "run.completed")
+	equal(t, must(g.webhooks.Stats(g.ctx)).Pending, subscriptions*steps)
+}
