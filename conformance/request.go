@@ -77,7 +77,7 @@ func (s *session) open(ctx context.Context, e *exchange) (io.ReadCloser, error) 
 			req.Header.Del(h.name)
 		}
 	}
-	resp, err := s.client.Do(req) //nolint:bodyclose // the caller closes it
+	resp, err := s.client.Do(req)
 	if err != nil {
 		if failure, ok := errors.AsType[*url.Error](err); ok {
 			err = failure.Err
