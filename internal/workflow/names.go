@@ -30,6 +30,9 @@ func (c *compiler) checkUses() {
 	}
 	for i, node := range c.wf.Nodes {
 		for _, name := range c.traits[i].Sets {
+			if !n.variables[name] {
+				c.wf.undeclared = append(c.wf.undeclared, name)
+			}
 			n.variables[name] = true
 		}
 		if node.Loopback != nil {

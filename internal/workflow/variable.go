@@ -69,7 +69,7 @@ func (v *Variable) check(value expr.Value) (expr.Value, bool) {
 }
 
 // Seed gives a new run its variables: the inputs, over the defaults. An input
-// of null gives way to a default, and undeclared inputs pass through.
+// of null gives way to a default, and undeclared inputs pass through unless a node sets them.
 func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 	variables := make(expr.Values, len(inputs)+len(wf.Variables))
 	maps.Copy(variables, inputs)
@@ -88,6 +88,12 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 			problems = append(problems, fault.Problem{Path: "inputs." + declared.Name, Message: declared.mismatch(value.Real)})
 		case declared.Required:
 			problems = append(problems, fault.Problem{Path: "inputs." + declared.Name, Message: "is required"})
+		}
+	}
+	// Otherwise a caller could supply a flag that only a node behind a gate should set.
+	for _, name := range wf.undeclared {
+		if _, given := inputs[name]; given {
+			problems = append(problems, fault.Problem{Path: "inputs." + name, Message: "is set by the workflow itself, and is not declared as an input"})
 		}
 	}
 	if len(problems) == 0 {

@@ -43,6 +43,8 @@ type Workflow struct {
 	nodes        map[string]*Node
 	variables    map[string]*Variable
 	configurable *userschema.Schema
+	// undeclared lists the variables that only nodes set.
+	undeclared []string
 }
 
 // Node returns the node with that id, or nil.
