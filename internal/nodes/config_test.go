@@ -74,6 +74,8 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 			post + `headers: {A: x, a: z}`:                                               "twice",
 			post + `headers: {"a b": x}`:                                                 "valid header name",
 			post + `headers: {A: "x\r\nB: z"}`:                                           "line break",
+			post + `businessKey: "refund-{{a}}"`:                                         "tells one call from another",
+			post + `businessKey: null`:                                                   "tells one call from another",
 			post + `businessKey: "${secrets.KEY}"`:                                       "only in the config of a fetch",
 			post + `timeoutMs: 120001`:                                                   "from 100 to 120000",
 			post + `retry: {maxAttempts: 0}`:                                             "from 1 to 100",

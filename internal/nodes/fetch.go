@@ -56,6 +56,7 @@ type fetch struct {
 
 // fetchRequest is the stored form of one request.
 type fetchRequest struct {
+	Method  string           `json:"method"`
 	URL     draft            `json:"url"`
 	Query   draft            `json:"query,omitempty"`
 	Headers map[string]draft `json:"headers,omitempty"`
@@ -102,7 +103,7 @@ func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
 	f.query = compileFields(spec, config.Query, "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
-	f.businessKey = compileLayout(spec.Text(config.BusinessKey, "businessKey"), inKey)
+	f.compileBusinessKey(spec, config.BusinessKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
@@ -161,6 +162,15 @@ func (f *fetch) compileHeaders(spec workflow.NodeSpec, headers map[string]string
 	}
 }
 
+func (f *fetch) compileBusinessKey(spec workflow.NodeSpec, written string) {
+	text := spec.Text(written, "businessKey")
+	f.businessKey = compileLayout(text, inKey)
+	_, given := expr.Plain(spec.Config).At("businessKey")
+	if _, isConstant := f.businessKey.constant(); given && text != nil && isConstant {
+		spec.Problem("a business key needs a ${…} that tells one call from another, as in refund-${refundId}", "businessKey")
+	}
+}
+
 func (f *fetch) namesSecret() bool {
 	all := slices.AppendSeq([]layout{f.url, f.query, f.body}, maps.Values(f.headers))
 	return slices.ContainsFunc(slices.Concat(all...), func(p part) bool { return p.secret != "" })
@@ -170,7 +180,7 @@ func (f *fetch) render(x *execution) Outcome {
 	key := f.renderBusinessKey(x)
 	r := &rendering{execution: x}
 	x.scope = watchedScope{Scope: x.scope, exposure: &r.exposure}
-	request := fetchRequest{URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
+	request := fetchRequest{Method: f.method, URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
 	if r.size > egress.MaxURLLength {
 		x.fail(fault.Validation, fmt.Sprintf("url: it came out longer than %d characters", egress.MaxURLLength))
 	}

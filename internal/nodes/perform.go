@@ -70,7 +70,7 @@ func (f *fetch) Perform(ctx context.Context, attempt Attempt) (expr.Values, erro
 func (f *fetch) assemble(ctx context.Context, stored fetchRequest, keyring *keyring) egress.Request {
 	request := egress.Request{
 		Use:    egress.Use{Tenant: keyring.tenant, Purpose: egress.Fetch},
-		Method: f.method,
+		Method: stored.Method,
 		URL:    keyring.complete(ctx, stored.URL),
 		Header: make(http.Header, len(stored.Headers)+1),
 		Limits: egress.Limits{Response: f.timeout},

@@ -99,7 +99,7 @@ func (r *run) callChild(n *node, call nodes.Call) {
 		return
 	}
 	child := w.open(w.engine.newRunID(r.id.Tenant), wf, &opened{
-		Definition: definition, CallbackURL: r.header.CallbackURL, Forkers: r.header.Forkers, Parent: link, FromChild: true,
+		Definition: definition, CallbackURL: r.header.CallbackURL, Forkers: r.header.Forkers, Parent: link,
 	})
 	child.emit(nil, start)
 	r.emit(n, &nodeDispatched{ChildRunID: child.id, ChildWorkflowID: wf.ID, Call: childCall{
@@ -147,6 +147,11 @@ func (r *run) takeChild(n *node, child *state) {
 			why = failure(child.failure.Code, fmt.Sprintf("the child run %s failed: %s", child.id, child.failure.Message))
 		}
 		r.fail(n, why, child.passedRestricted)
+		return
+	}
+	if child.outcome == Completed && child.sentBack {
+		// The child's status would tell the parent that its gate was passed.
+		r.fail(n, failure(fault.ApprovalRejected, fmt.Sprintf("the child run %s ended on a refine, which approves nothing", child.id)), child.passedRestricted)
 		return
 	}
 	done := result{

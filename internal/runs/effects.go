@@ -37,14 +37,8 @@ type call struct {
 	// row identifies the attempt within its run.
 	row       int
 	effect    *effectQueued
-	execution string
 	performer nodes.Performer
 	number    int
-}
-
-// executionName is the same for every attempt of one execution, and differs on each pass of a loop.
-func (r *run) executionName(n *node) string {
-	return fmt.Sprintf("%s %s %d %d", r.id, n.ID, n.ordinal, n.cancellations)
 }
 
 func (r *run) queueEffect(n *node, effect nodes.Effect) {
@@ -53,7 +47,8 @@ func (r *run) queueEffect(n *node, effect nodes.Effect) {
 		r.recallOutcome(n)
 		return
 	}
-	identity := "execution " + r.executionName(n)
+	// This is the same for every attempt of one execution, and differs on each pass of a loop.
+	identity := fmt.Sprintf("execution %s %s %d %d", r.id, n.ID, n.ordinal, n.cancellations)
 	if effect.BusinessKey != "" {
 		identity = "business " + r.id.Tenant + " " + effect.BusinessKey
 	}
@@ -76,7 +71,7 @@ func (r *run) beginAttempts() {
 			return
 		}
 		w.calls = append(w.calls, call{
-			run: r.id, nodeID: n.ID, row: len(r.ledger), effect: n.effect, execution: r.executionName(n),
+			run: r.id, nodeID: n.ID, row: len(r.ledger), effect: n.effect,
 			performer: n.Step.(nodes.Performer), number: n.attempt.number + 1,
 		})
 		r.emit(n, &attemptBegun{Holder: w.engine.self})

@@ -106,7 +106,7 @@ func TestStalledHostCannotCommitAfterAnotherTookOver(t *testing.T) {
 func TestBusinessKeyPaysOnceAcrossRuns(t *testing.T) {
 	p := newProvider(t)
 	g := newRig(t, p.url)
-	g.define("pay", "variables: [{name: amount, type: number}]\nnodes: ["+p.payNode(`, businessKey: refund-7, body: {amount: "${amount}"}`)+"]")
+	g.define("pay", "variables: [{name: amount, type: number}]\nnodes: ["+p.payNode(`, businessKey: "refund-${7}", body: {amount: "${amount}"}`)+"]")
 	cancelled := g.start("pay", `{"amount":5}`)
 	inFlight := p.next()
 	second := g.start("pay", `{"amount":5}`)
@@ -124,6 +124,61 @@ func TestBusinessKeyPaysOnceAcrossRuns(t *testing.T) {
 	later := g.start("pay", `{"amount":6}`)
 	p.answer(http.StatusOK)
 	g.await(later, "run.completed")
+}
+
+const keyed = `, businessKey: "refund-${7}"`
+
+func TestBusinessKeyTellsMethodsApart(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "nodes: ["+p.payNode(keyed)+"]")
+	g.define("undo", "nodes: ["+strings.Replace(p.payNode(keyed), "POST", "DELETE", 1)+"]")
+	paid := g.start("pay", `{}`)
+	p.answer(http.StatusOK)
+	g.await(paid, "run.completed")
+	undone := g.start("undo", `{}`)
+	g.slots.inFlight.Wait()
+	g.expect(undone, Failed, fault.IdempotencyKeyMismatch)
+}
+
+func TestResumedNodeWaitsForItsOwnRequestInFlight(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "nodes: ["+p.payNode(keyed)+"]")
+	id := g.start("pay", `{}`)
+	inFlight := p.next()
+	must(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: Immediate}, nil))
+	must(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
+	select {
+	case <-p.calls:
+		t.Fatal("the request was sent again")
+	case <-time.After(50 * time.Millisecond):
+	}
+	inFlight.answer <- http.StatusCreated
+	contains(t, g.await(id, "run.completed").Payload, `"status":201`)
+}
+
+func TestRunCancelledWhileItWaitsForAKeySendsNothing(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "nodes: ["+p.payNode(keyed+", timeoutMs: 5000")+"]")
+	g.start("pay", `{}`)
+	holder := p.next()
+	must(g.Cancel(g.ctx, ada, g.start("pay", `{}`), ControlRequest{}, nil))
+	holder.answer <- http.StatusBadRequest
+	g.slots.inFlight.Wait()
+	equal(t, len(p.calls), 0)
+}
+
+func TestBranchCannotStartAWithdrawnWorkflow(t *testing.T) {
+	g := newRig(t)
+	g.define("old", "nodes: [{id: a, type: core.noop}]")
+	source := g.start("old", `{}`)
+	g.define("old", "isActive: false\nnodes: [{id: a, type: core.noop}]")
+	_, err := g.fork(ada, source, Branch, 0)
+	refused(t, err, fault.Forbidden)
+	g.expect(must(g.fork(ada, source, Replay, 0)), Completed)
+	g.expect(must(g.fork(person("root", auth.Admin), source, Branch, 0)), Completed)
 }
 
 func TestForksOfAnApprovedPayment(t *testing.T) {

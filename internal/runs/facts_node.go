@@ -95,12 +95,9 @@ func (f *nodeFailed) apply(s *state, n *node) {
 	if f.Private.Broken != nil {
 		s.condemn(n, *f.Private.Broken)
 	}
-	for _, e := range n.Out {
-		if taken(e, s.edges[e.Index].signal) {
-			return
-		}
+	if !s.routed(n) {
+		s.condemn(n, f.Error)
 	}
-	s.condemn(n, f.Error)
 }
 
 type nodeRetried struct {

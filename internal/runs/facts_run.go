@@ -25,8 +25,6 @@ type opened struct {
 	Parent   *parentLink `json:"parent,omitzero"`
 	Fork     *forkOrigin `json:"fork,omitzero"`
 	Identity ids.Bound   `json:"identity,omitzero"`
-	// FromChild marks a child run and every fork of one.
-	FromChild bool `json:"fromChild,omitzero"`
 }
 
 func (*opened) kind() string { return ".opened" }

@@ -120,7 +120,7 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 func forkHeader(source *state, caller auth.Principal, request ForkRequest) (*opened, error) {
 	origin := &forkOrigin{Source: source.id, Mode: request.Mode, Tags: source.tags(), Metadata: source.metadata()}
 	header := &opened{
-		Definition: source.header.Definition, Forkers: source.header.Forkers, FromChild: source.header.FromChild,
+		Definition: source.header.Definition, Forkers: source.header.Forkers,
 		Configurable: source.header.Configurable, Limits: source.header.Limits, Fork: origin,
 	}
 	if !slices.Contains(header.Forkers, caller.Subject) {
@@ -157,7 +157,8 @@ func (r *run) inherit(source *state, prefix []inherited) {
 	r.emit(nil, &forked{})
 }
 
-// authorizeBranch keeps a branch from repeating what a gate let happen once.
+// authorizeBranch keeps a branch from repeating what a gate let happen once,
+// and from starting what a create would refuse.
 func (r *run) authorizeBranch(caller auth.Principal) error {
 	w := r.work
 	var carried string
@@ -166,14 +167,12 @@ func (r *run) authorizeBranch(caller auth.Principal) error {
 		return w.err
 	case r.passedRestricted:
 		carried = "an approval that only certain people could give"
-	case r.header.FromChild:
+	default:
 		_, err := w.engine.workflows.Startable(w.ctx, r.id.Tenant, r.workflow.ID)
 		if err == nil || fault.Is(err, fault.Unavailable) {
 			return err
 		}
-		carried = "a child workflow that cannot be started directly"
-	default:
-		return nil
+		carried = "a workflow that cannot now be started directly"
 	}
 	if !caller.Has(auth.Admin) {
 		return fault.New(fault.Forbidden, "this branch would carry "+carried+" into a new run, which needs the scope admin").

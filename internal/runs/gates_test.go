@@ -109,6 +109,28 @@ edges:
 	}
 }
 
+func TestRefineInAChildDoesNotLetItsParentGoOn(t *testing.T) {
+	g := newRig(t)
+	g.define("child", `nodes: [{id: gate, type: core.approvalGate, config: {actions: [accept, refine], requiredApprovals: 2}}]`)
+	g.define("parent", `
+nodes: [{id: call, type: core.subWorkflow, config: {workflowId: child}}, {id: pay, type: core.noop}]
+edges: [call -> pay]`)
+	parent := g.start("parent", `{}`)
+	equal(t, g.answer(ada, g.childOf(parent), "gate", `{"action":"refine","refineFeedback":{"scope":"whole"}}`), nil)
+	g.expect(parent, Failed, fault.ApprovalRejected)
+	equal(t, g.nodesOf(parent, "node.started"), "call")
+}
+
+func TestInputCannotStandInForWhatAGateSets(t *testing.T) {
+	g := newRig(t)
+	g.define("flag", `
+nodes: [{id: gate, type: core.approvalGate}, {id: mark, type: core.setVariable, config: {name: approved, value: true}}]
+edges: [gate -> mark]`)
+	_, err := g.Create(g.ctx, ada, CreateRequest{WorkflowID: "flag", Inputs: []byte(`{"approved":true}`)}, nil)
+	refused(t, err, fault.Validation)
+	g.expect(g.start("flag", `{"other":true}`), WaitingApproval)
+}
+
 func TestLoopbackKeepsHistoryAndStopsAtItsCap(t *testing.T) {
 	g := newRig(t)
 	g.define("draft", `

@@ -70,11 +70,17 @@ func taken(e *workflow.Edge, told signal) bool {
 	return told == success && e.Target.Rule != workflow.AnyFailed || told == breakdown && handlesFailure(e.Target.Rule)
 }
 
+// routed reports whether some edge leads on from a settled node to one that can run.
+func (s *state) routed(n *node) bool {
+	return slices.ContainsFunc(n.Out, func(e *workflow.Edge) bool { return taken(e, s.edges[e.Index].signal) && !e.Target.Disabled })
+}
+
 // settle ends a node's execution and tells its successors. The edges in unmet had a false condition.
 func (s *state) settle(n *node, p phase, told signal, unmet []int) {
 	otherwise := bypass
 	// A refine grants nothing, so the paths that it does not take are closed as after a rejection.
-	if told == breakdown || n.phase == answered && !n.resolution.Granted() {
+	refined := told == success && n.phase == answered && !n.resolution.Granted()
+	if told == breakdown || refined {
 		otherwise = blockage
 	}
 	s.enter(n, p)
@@ -85,6 +91,7 @@ func (s *state) settle(n *node, p phase, told signal, unmet []int) {
 			at.signal = otherwise
 		}
 	}
+	s.sentBack = s.sentBack || refined && !s.routed(n)
 	for _, e := range n.Out {
 		if e.Back {
 			s.review(s.nodes[e.Target.Index].heads)

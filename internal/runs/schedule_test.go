@@ -114,6 +114,14 @@ func TestUnroutedFailureCancelsWhatRunsBesideIt(t *testing.T) {
 	refused(t, g.answer(ada, id, "gate", `{"action":"accept"}`), fault.InterruptAlreadyResolved)
 }
 
+func TestDisabledHandlerHandlesNothing(t *testing.T) {
+	g := newRig(t)
+	g.define("off", `
+nodes: [{id: bad, type: core.fail}, {id: alert, type: core.noop, disabled: true}]
+edges: [{from: bad, to: alert, triggerRule: any_failed}]`)
+	g.expect(g.start("off", `{}`), Failed, fault.Validation)
+}
+
 func TestOutputsPastTheLimitFailTheNode(t *testing.T) {
 	g := newRig(t)
 	g.define("twice", `
