@@ -170,11 +170,11 @@ func TestPooledConnectionDoesNotLendAnAllowance(t *testing.T) {
 
 func TestIPv4IsTriedFirstThenTheOthers(t *testing.T) {
 	r := newReceiver(t, ok)
-	r.names.Set("hooks.example.com", "2606:4700::1", "11.0.0.1", "::ffff:11.0.0.2")
+	r.names.Set("hooks.example.com", "2606:4700::1", "11.0.0.1", "::ffff:11.0.0.2", "11.0.0.3", "11.0.0.4", "11.0.0.5")
 	r.dialer.Route("[2606:4700::1]:443", r.server)
 	r.mustDo(t, post(hookURL))
 	r.mustDo(t, post(hookURL))
-	r.mustHaveDialed(t, "11.0.0.1:443", "11.0.0.2:443", "[2606:4700::1]:443")
+	r.mustHaveDialed(t, "11.0.0.1:443", "11.0.0.2:443", "11.0.0.3:443", "11.0.0.4:443", "[2606:4700::1]:443")
 }
 
 func TestRequestIsNeverResent(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// maxDials bounds the addresses tried in one attempt, so that each gets a
-// useful share of the connect timeout.
+// maxDials bounds the addresses of each family tried in one attempt, and the
+// shares that the connect timeout is cut into.
 const maxDials = 4
 
 // dial tells the transport's dialer where it may connect, and learns where it did.
@@ -80,7 +80,7 @@ func (c *Client) connect(ctx context.Context, o origin, checked []Judged, timeou
 			return idle, nil
 		}
 	}
-	d := &dial{checked: checked[:min(len(checked), maxDials)], port: o.port}
+	d := &dial{checked: firstOfEachFamily(checked), port: o.port}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dialKey{}, d), timeout)
 	defer cancel()
 	// The transport takes the name for SNI and the certificate from this address.
@@ -94,12 +94,24 @@ func (c *Client) connect(ctx context.Context, o origin, checked []Judged, timeou
 	return nil, &Failure{StageConnect, err}
 }
 
-// open tries the addresses in order, each with an equal share of the time left.
+// firstOfEachFamily keeps IPv6 in reach of a machine without IPv4, however many
+// IPv4 addresses come before it.
+func firstOfEachFamily(checked []Judged) (kept []Judged) {
+	counts := map[bool]int{}
+	for _, j := range checked {
+		if counts[j.Addr.Is4()]++; counts[j.Addr.Is4()] <= maxDials {
+			kept = append(kept, j)
+		}
+	}
+	return kept
+}
+
+// open tries the addresses in order, each with a share of the time left.
 func (d *dial) open(ctx context.Context, dialer Dialer) (net.Conn, error) {
 	deadline, _ := ctx.Deadline()
 	var failures error
 	for i, j := range d.checked {
-		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(len(d.checked)-i))
+		share, cancel := context.WithTimeout(ctx, time.Until(deadline)/time.Duration(min(len(d.checked)-i, maxDials)))
 		opened, err := dialer.DialContext(share, "tcp", netip.AddrPortFrom(j.Addr, d.port).String())
 		cancel()
 		if err == nil {
