@@ -35,7 +35,26 @@ func TestOpenStreamsCountTowardOverload(t *testing.T) {
 	refused := ana.Post("/runs", apiStartQuick)
 	refused.WantError(http.StatusServiceUnavailable, "service_unavailable")
 	wantHeader(t, refused.Header, "Retry-After", "1")
+	ana.Do(http.MethodGet, "/console", nil).Want(http.StatusServiceUnavailable)
 	ana.Get("/healthz")
+
+	first.body.Close()
+	hosttest.Eventually(t, "the closed stream's place", func() bool { return ana.Post("/runs", apiStartQuick).Status == http.StatusCreated })
+}
+
+func TestOneTenantCannotTakeEveryPlace(t *testing.T) {
+	t.Parallel()
+	server, ana := startAPI(t, func(c *host.Config) { c.MaxInFlight = 88 })
+	path := ana.CreateRun(apiStartGated).Path + "/events"
+	first := openStream(t, ana, path)
+	for range 88*3/4 - 1 {
+		openStream(t, ana, path)
+	}
+	refused := server.As("acme", "ben").Do(http.MethodGet, path+"/poll", nil)
+	refused.WantError(http.StatusTooManyRequests, "rate_limited")
+	wantHeader(t, refused.Header, "Retry-After", "1")
+	server.As("globex", "gus").CreateRun(apiStartQuick).Await("completed")
+	ana.Get("/readyz")
 
 	first.body.Close()
 	hosttest.Eventually(t, "the closed stream's place", func() bool { return ana.Post("/runs", apiStartQuick).Status == http.StatusCreated })

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"net/http"
 	"regexp"
 	"slices"
@@ -108,7 +109,7 @@ func TestWhatIsNotServedIsNotFound(t *testing.T) {
 	for _, request := range []string{
 		"GET /prompts", "GET " + run.Path + "/ancestry", "PUT /workflows/quick", "DELETE /runs", "POST /runsbulk-cancel",
 		"POST " + run.Path + ":explode", "POST " + run.Path, "GET /runs/" + apiUnknownID, "GET /runs/" + apiUnknownID + "/events",
-		"GET /.well-known/oauth-protected-resource", "OPTIONS /nowhere",
+		"GET /.well-known/oauth-protected-resource", "OPTIONS /nowhere", "OPTIONS /runs", "DELETE /interrupts/junk",
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		ana.Do(method, path, nil).WantError(http.StatusNotFound, "not_found")
@@ -170,6 +171,10 @@ func TestETags(t *testing.T) {
 			wantHeader(t, answer.Header, "ETag", tag)
 		}
 		ana.Do(http.MethodGet, path, nil, "If-None-Match", `"other"`).Want(http.StatusOK)
+		split := sendRaw(t, ana, "GET "+path, "If-None-Match: \"other\"\r\nIf-None-Match: "+tag+"\r\n\r\n")
+		if answer, err := http.ReadResponse(bufio.NewReader(split), nil); err != nil || answer.StatusCode != http.StatusNotModified {
+			t.Errorf("%s with a list on two lines: %v, %v", path, answer, err)
+		}
 	}
 	waiting := tagOf(run.Path)
 	run.Resolve("gate", apiAccept).Want(http.StatusOK)

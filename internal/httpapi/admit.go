@@ -8,6 +8,7 @@ import (
 
 	"github.com/wophost/wophost/internal/discovery"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/interrupt"
 )
 
 var (
@@ -41,8 +42,8 @@ func (c *call) negotiate() error {
 // authorize finds out who is calling, and refuses a caller who is over their
 // rate or lacks the operation's scopes, in that order.
 func (s *Server) authorize(c *call) error {
-	if token := c.echo.Param("token"); token != "" {
-		return s.authorizeToken(c, token)
+	if c.op.needsToken {
+		return s.authorizeToken(c, c.echo.Param("token"))
 	}
 	if !c.op.needsBearer {
 		return nil
@@ -87,8 +88,11 @@ func (s *Server) authorizeToken(c *call, escaped string) error {
 		return err
 	}
 	c.claims, c.tenant = &claims, claims.RunID.Tenant
-	return s.load.charge(claims.InterruptID.String())
+	return s.load.charge(claims.InterruptID.String() + " " + holderOf(&claims))
 }
+
+// holderOf tells apart those who hold tokens for one interrupt.
+func holderOf(claims *interrupt.Claims) string { return "token " + claims.Intent + " " + claims.Person }
 
 func bearerOf(request *http.Request) string {
 	scheme, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")

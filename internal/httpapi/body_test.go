@@ -87,26 +87,29 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 		request := httptest.NewRequest(http.MethodPost, "/", io.NopCloser(strings.NewReader(strings.Repeat(" ", size))))
 		request.Header.Set("Content-Type", jsonType)
 		c := &call{server: s, op: op, tenant: tenant, request: request, response: echo.NewResponse(httptest.NewRecorder(), nil)}
+		if err := limits.seat(c); err != nil {
+			return c, err
+		}
 		return c, s.readBody(c)
 	}
-	first, err := send("", maxBodyBytes)
+	first, err := send("greedy", maxBodyBytes)
 	for held := 1; err == nil; held++ {
 		if held*maxBodyBytes > largeBodyBudget {
 			t.Fatalf("%d large bodies are held", held)
 		}
-		_, err = send("", maxBodyBytes)
+		_, err = send("greedy", maxBodyBytes)
 	}
 	if !fault.Is(err, fault.Unavailable) {
 		t.Fatalf("past the budget: %v", err)
 	}
-	if _, err := send("", smallBodyBytes); err != nil {
+	if _, err := send("greedy", smallBodyBytes); err != nil {
 		t.Errorf("a small body: %v", err)
 	}
-	if _, err := send("acme", maxBodyBytes); err != nil {
-		t.Errorf("a large body with a credential: %v", err)
-	}
 	limits.leave(first)
-	if _, err := send("", maxBodyBytes/2); err != nil {
+	if _, err := send("greedy", maxBodyBytes/2); err != nil {
 		t.Errorf("after a request has left: %v", err)
+	}
+	if _, err := send("acme", maxBodyBytes); err != nil {
+		t.Errorf("another tenant's large body: %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -33,6 +34,10 @@ type call struct {
 	id        ids.Bound // the tenant-bound id in the path
 	arguments []argument
 	body      []byte
+	// party is whose share of the host this call counts against, once it does.
+	party string
+	// isCutOff is set from another goroutine, on a slow reader that there is no room for.
+	isCutOff atomic.Bool
 	// reserved is this call's share of the memory for large bodies.
 	reserved int64
 }
@@ -99,12 +104,20 @@ func (c *call) sendJSON(status int, text []byte) error {
 	return c.write(text)
 }
 
+const partBytes = 64 << 10
+
 // write gives the client a bounded time to take each part of a response.
 func (c *call) write(text []byte) error {
-	const partBytes = 64 << 10
+	if len(text) >= partBytes {
+		defer c.server.load.watchReader(c, int64(len(text)))()
+	}
 	for len(text) > 0 {
 		part := text[:min(len(text), partBytes)]
 		c.setWriteDeadline(time.Now().Add(c.server.ClientTimeout))
+		// Asked second, because that deadline may have replaced the one that cut it off.
+		if c.isCutOff.Load() {
+			return errClientGone
+		}
 		if _, err := c.response.Write(part); err != nil {
 			return errClientGone
 		}
@@ -125,12 +138,10 @@ func (c *call) unchanged(version string) bool {
 	header := c.response.Header()
 	header["Etag"] = []string{tag}
 	header["Cache-Control"] = revalidate
-	for _, list := range c.request.Header["If-None-Match"] {
-		for held := range strings.SplitSeq(list, ",") {
-			if held = strings.TrimSpace(held); held == "*" || strings.TrimPrefix(held, "W/") == tag {
-				c.response.WriteHeader(http.StatusNotModified)
-				return true
-			}
+	for held := range strings.SplitSeq(c.arg(ifNoneMatch).text, ",") {
+		if held = strings.TrimSpace(held); held == "*" || strings.TrimPrefix(held, "W/") == tag {
+			c.response.WriteHeader(http.StatusNotModified)
+			return true
 		}
 	}
 	return false

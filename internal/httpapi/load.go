@@ -8,7 +8,6 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -26,25 +25,30 @@ const (
 	// so clients that send large ones slowly cannot crowd them out.
 	smallBodyBytes  = 16 << 10
 	largeBodyBudget = 128 << 20
+	// A client that needs longer than slowAfter to take a response is slow.
+	slowAfter        = time.Second
+	slowReaderBudget = 128 << 20
+	// A small limit is not divided, so that the protocol's check can fill it with one key.
+	assuredPlaces = 64
 	// A credential that is forgotten gets a full bucket, so this only bounds memory.
 	credentialsTracked = 10_000
 )
 
-// load refuses the requests that the host, or one credential, has no room for.
+// load refuses the requests that the host, one tenant or one credential has no room for.
 type load struct {
 	maxInFlight int64
 	inFlight    atomic.Int64
 	perSecond   float64
 	buckets     *lru.Cache[string, *rate.Limiter]
 
-	callersBodies, strangersBodies *semaphore.Weighted
+	places, bodies, slowReaders *shares
 }
 
 func newLoad(maxInFlight int, perSecond float64) (*load, error) {
 	buckets, err := lru.New[string, *rate.Limiter](credentialsTracked)
 	return &load{
 		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets,
-		callersBodies: semaphore.NewWeighted(largeBodyBudget), strangersBodies: semaphore.NewWeighted(largeBodyBudget / 4),
+		places: newShares(int64(maxInFlight), assuredPlaces), bodies: newShares(largeBodyBudget, 0), slowReaders: newShares(slowReaderBudget, 0),
 	}, err
 }
 
@@ -56,19 +60,33 @@ func (l *load) enter() error {
 	return nil
 }
 
-func (l *load) leave(c *call) {
-	l.inFlight.Add(-1)
-	if c.reserved > 0 {
-		l.bodyBudget(c).Release(c.reserved)
-	}
+var errOverShare = &fault.Error{
+	Code: fault.RateLimited, RetryAfter: retryAfterOverload,
+	Message: "too many requests and streams are open at once, and the rest of the host's room is kept for others; try again",
 }
 
-// bodyBudget keeps those who have shown no credential from using up the others' memory.
-func (l *load) bodyBudget(c *call) *semaphore.Weighted {
-	if c.tenant == "" {
-		return l.strangersBodies
+// seat counts an authorised call against its tenant's share. Calls without a
+// tenant share by operation, so that a flood of one leaves the others served.
+func (l *load) seat(c *call) error {
+	party := c.tenant
+	if party == "" {
+		party = "/" + c.op.id // no tenant's name has a slash
 	}
-	return l.callersBodies
+	if !l.places.take(party, 1) {
+		return errOverShare
+	}
+	c.party = party
+	return nil
+}
+
+func (l *load) leave(c *call) {
+	if c.party != "" {
+		l.places.giveBack(c.party, 1)
+	}
+	if c.reserved > 0 {
+		l.bodies.giveBack(c.party, c.reserved)
+	}
+	l.inFlight.Add(-1)
 }
 
 var errNoRoomForBody = overloaded("its limit of memory for large request bodies")
@@ -83,12 +101,31 @@ type meteredBody struct {
 func (b *meteredBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
 	if b.size += int64(n); b.size > smallBodyBytes {
-		if !b.call.server.load.bodyBudget(b.call).TryAcquire(int64(n)) {
+		if !b.call.server.load.bodies.take(b.call.party, int64(n)) {
 			return 0, errNoRoomForBody
 		}
 		b.call.reserved += int64(n)
 	}
 	return n, err
+}
+
+// watchReader gives a client slowAfter to take a response of size bytes. It then
+// reserves the memory that the response holds, or cuts the client off if there is none.
+func (l *load) watchReader(c *call, size int64) (stop func()) {
+	reserved := make(chan bool, 1)
+	timer := time.AfterFunc(slowAfter, func() {
+		fits := l.slowReaders.take(c.party, size)
+		if !fits {
+			c.isCutOff.Store(true)
+			c.setWriteDeadline(time.Now())
+		}
+		reserved <- fits
+	})
+	return func() {
+		if !timer.Stop() && <-reserved {
+			l.slowReaders.giveBack(c.party, size)
+		}
+	}
 }
 
 func overloaded(limit string) error {

@@ -17,6 +17,7 @@ type operation struct {
 	id, method, path string
 	isProtocol       bool
 	needsBearer      bool
+	needsToken       bool // the resolve token in its path is the credential
 	scopes           []auth.Scope
 	parameters       []parameter
 	body             *openapi3.RequestBody // nil if it takes none
@@ -37,6 +38,7 @@ func newOperation(method, path string, item *openapi3.PathItem, declared *openap
 	op := &operation{
 		id: declared.OperationID, method: method, path: path,
 		isProtocol: slices.Contains(declared.Tags, api.ProtocolTag),
+		needsToken: strings.Contains(path, "{token}"),
 		// An operation is public only if it says so, with an empty list.
 		needsBearer: declared.Security == nil || len(*declared.Security) > 0,
 	}

@@ -17,6 +17,7 @@ import (
 
 const (
 	idempotencyKey = "Idempotency-Key"
+	ifNoneMatch    = "If-None-Match"
 	boundIDSchema  = "#/components/schemas/IdInUrl"
 )
 
@@ -63,6 +64,10 @@ func (c *call) readArguments() (err error) {
 			values = query[p.name]
 		default:
 			values = c.request.Header[p.header]
+			if p.name == ifNoneMatch && len(values) > 1 {
+				// HTTP lets a list be sent as several lines.
+				values = []string{strings.Join(values, ",")}
+			}
 		}
 		if err := c.readArgument(p, values); err != nil {
 			return err

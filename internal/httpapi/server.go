@@ -108,12 +108,19 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 	if len(handlers) > len(operations) {
 		return fmt.Errorf("there are %d handlers for the document's %d operations", len(handlers), len(operations))
 	}
+	// The protocol has no code for a wrong method, so that too is not found.
+	notFound := s.serve(&operation{id: "unknown", isProtocol: true}, func(*call) error {
+		return fault.New(fault.NotFound, "this host serves no such method and path; /openapi.json lists what it does")
+	})
+	s.router.HTTPErrorHandler = func(_ error, e echo.Context) { _ = notFound(e) }
 	for _, op := range operations {
 		if handlers[op.id] == nil {
 			return fmt.Errorf("the document's operation %s has no handler", op.id)
 		}
 		serve := s.serve(op, handlers[op.id])
 		s.router.Add(op.method, routeOf(op.path), serve)
+		// Otherwise echo answers 204. The CORS middleware takes preflights first.
+		s.router.OPTIONS(routeOf(op.path), notFound)
 		if op.method == http.MethodGet && !op.needsBearer {
 			s.router.HEAD(routeOf(op.path), serve)
 		}
@@ -121,11 +128,6 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 			s.router.GET(routeOf(op.path+s.public.EscapedPath()), serve)
 		}
 	}
-	// The protocol has no code for a wrong method, so that too is not found.
-	notFound := s.serve(&operation{id: "unknown", isProtocol: true}, func(*call) error {
-		return fault.New(fault.NotFound, "this host serves no such method and path; /openapi.json lists what it does")
-	})
-	s.router.HTTPErrorHandler = func(_ error, e echo.Context) { _ = notFound(e) }
 	return nil
 }
 
@@ -143,12 +145,23 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/" && r.Method == http.MethodGet:
 		http.Redirect(w, r, s.public.EscapedPath()+"/console", http.StatusFound)
 	case first == "approve" || first == "console":
-		s.Pages.ServeHTTP(w, r)
+		_ = s.serve(pages, s.servePage)(s.router.NewContext(r, w)) // serve answers every error itself
 	default:
 		// Otherwise echo routes on the decoded path, and %252F cannot be told from %2F.
 		r.URL.RawPath = r.URL.EscapedPath()
 		s.router.ServeHTTP(w, r)
 	}
+}
+
+// pages stands for every page, so that they count toward the host's limits.
+var pages = &operation{id: "page"}
+
+func (s *Server) servePage(c *call) error {
+	// A page may wait for a run or for the identity provider before it is written.
+	const making = 30 * time.Second
+	c.setWriteDeadline(time.Now().Add(making + s.ClientTimeout))
+	s.Pages.ServeHTTP(c.response, c.request)
+	return nil
 }
 
 func (s *Server) serve(op *operation, handle handler) echo.HandlerFunc {
@@ -179,13 +192,17 @@ func (s *Server) run(c *call, handle handler) (err error) {
 		}
 	}
 	// A busy host is still alive, and must not be restarted for it.
-	if c.op.id != "getHealth" {
-		defer s.load.leave(c)
-		if err := s.load.enter(); err != nil {
-			return err
-		}
+	if c.op.id == "getHealth" {
+		return handle(c)
+	}
+	defer s.load.leave(c)
+	if err := s.load.enter(); err != nil {
+		return err
 	}
 	if err := s.authorize(c); err != nil {
+		return err
+	}
+	if err := s.load.seat(c); err != nil {
 		return err
 	}
 	if err := c.readArguments(); err != nil {
