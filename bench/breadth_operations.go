@@ -42,7 +42,7 @@ func built(body func(*fixture) string) recipe {
 
 func newToken(f *fixture) string   { return f.token(f.newRun()) }
 func waitingRun(f *fixture) string { return f.waitingRun }
-func newName(*fixture) string      { return "N" + rand.Text() }
+func newName(*fixture) string      { return "n" + strings.ToLower(rand.Text()) }
 
 var operations = map[string]recipe{
 	"getCapabilities": plain, "getOpenApiSpec": plain, "getWorkflowSchema": plain, "getHealth": plain, "getReadiness": plain,
