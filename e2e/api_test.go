@@ -110,6 +110,7 @@ func TestWhatIsNotServedIsNotFound(t *testing.T) {
 		"GET /prompts", "GET " + run.Path + "/ancestry", "PUT /workflows/quick", "DELETE /runs", "POST /runsbulk-cancel",
 		"POST " + run.Path + ":explode", "POST " + run.Path, "GET /runs/" + apiUnknownID, "GET /runs/" + apiUnknownID + "/events",
 		"GET /.well-known/oauth-protected-resource", "OPTIONS /nowhere", "OPTIONS /runs", "DELETE /interrupts/junk",
+		"GET /workflows/quick/versions", "GET /interrupts/junk/more", "GET " + run.Path + ":pause",
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		ana.Do(method, path, nil).WantError(http.StatusNotFound, "not_found")

@@ -117,10 +117,14 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 		if handlers[op.id] == nil {
 			return fmt.Errorf("the document's operation %s has no handler", op.id)
 		}
-		serve := s.serve(op, handlers[op.id])
+		serve := wholeSegments(s.serve(op, handlers[op.id]), notFound)
 		s.router.Add(op.method, routeOf(op.path), serve)
 		// Otherwise echo answers 204. The CORS middleware takes preflights first.
 		s.router.OPTIONS(routeOf(op.path), notFound)
+		if op.method == http.MethodPost && strings.Contains(op.path, "}:") {
+			// Otherwise a GET takes the verb for the end of an id.
+			s.router.GET(routeOf(op.path), notFound)
+		}
 		if op.method == http.MethodGet && !op.needsBearer {
 			s.router.HEAD(routeOf(op.path), serve)
 		}
@@ -129,6 +133,16 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 		}
 	}
 	return nil
+}
+
+// wholeSegments keeps a route's last parameter from taking in a longer path, as echo lets it.
+func wholeSegments(serve, notFound echo.HandlerFunc) echo.HandlerFunc {
+	return func(e echo.Context) error {
+		if values := e.ParamValues(); len(values) > 0 && strings.Contains(values[len(values)-1], "/") {
+			return notFound(e)
+		}
+		return serve(e)
+	}
 }
 
 // Drain ends streams and long polls and fails /readyz, so that a shutdown need
