@@ -85,6 +85,33 @@ func TestLongRunGoesOnInSlicesUntilItsLimit(t *testing.T) {
 	equal(t, len(g.find(id, "node.started")), 600)
 }
 
+func TestNoRunPassesTheHostsCeilingOnExecutions(t *testing.T) {
+	g := newRig(t)
+	g.define("endless", `
+nodes: [{id: start, type: core.noop}, {id: again, type: core.noop}]
+edges: [start -> again -> again]`)
+	request := CreateRequest{WorkflowID: "endless"}
+	request.Configurable = jsontext.Value(`{"version":1,"run":{"recursionLimit":1000000}}`)
+	id := must(g.Create(g.ctx, ada, request, nil)).RunID
+	g.serve()
+	contains(t, g.await(id, "cap.breached").Payload, fmt.Sprintf(`"limit":%d,"observed":%d`, MaxNodeExecutions, MaxNodeExecutions+1))
+	g.expect(id, Failed, fault.RecursionLimitExceeded)
+}
+
+func TestNoRunPassesTheHostsCeilingOnDuration(t *testing.T) {
+	g := newRig(t)
+	g.define("years", `
+settings: {timeout: 100000000000}
+nodes: [{id: a, type: core.flow.wait, config: {duration: 300d}}, {id: b, type: core.flow.wait, config: {duration: 300d}}]
+edges: [a -> b]`)
+	id := g.start("years", `{}`)
+	g.pass(MaxRunDuration - time.Hour)
+	g.expect(id, Running)
+	g.pass(2 * time.Hour)
+	g.expect(id, Failed, fault.RunTimeout)
+	contains(t, g.find(id, "cap.breached")[0].Payload, fmt.Sprintf(`"limit":%d`, MaxRunDuration.Milliseconds()))
+}
+
 func TestWaitingForPeopleDoesNotCountTowardTheTimeout(t *testing.T) {
 	g := newRig(t)
 	g.define("child", oneGate)
