@@ -99,6 +99,9 @@ func TestEveryControlOfTheApprovalPage(t *testing.T) {
 		b.see(".kicker", "round 2")
 		b.click("#edit summary")
 		b.fill(`[name="edit.0"]`, "Quicker search")
+		if perform(b, chromedp.Evaluate[bool](`document.querySelector("[value=accept]").checkVisibility()`)) {
+			t.Error("the button that would discard the edit is showing")
+		}
 		b.inspect("approve-edit")
 		b.follow("[value=edit-accept]")
 		b.see("#outcome", "Approved with edits")

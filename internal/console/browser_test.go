@@ -37,10 +37,9 @@ func startBrowser(t *testing.T) *browser {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopClock := context.WithTimeout(context.Background(), 5*time.Minute)
-	ctx, stopProgram := chromedp.NewExecAllocator(ctx, options...)
+	ctx, stopProgram := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); stopProgram(); stopClock() })
+	t.Cleanup(func() { closeTab(); stopProgram() })
 	b := &browser{t: t, ctx: ctx}
 	// The browser lives as long as the context of its first action.
 	if err := chromedp.Do(ctx); err != nil {
@@ -115,7 +114,9 @@ func (b *browser) signIn(key string) {
 
 // text is empty when nothing matches, or while a page is loading.
 func (b *browser) text(selector string) string {
-	text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](fmt.Sprintf(`(e => e?.innerText ?? e?.textContent ?? "")(document.querySelector(%q))`, selector)))
+	ctx, cancel := context.WithTimeout(b.ctx, hosttest.Patience)
+	defer cancel()
+	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string](fmt.Sprintf(`(e => e?.innerText ?? e?.textContent ?? "")(document.querySelector(%q))`, selector)))
 	return text
 }
 

@@ -62,7 +62,7 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 
 	s.admin.CreateRun(object{"workflowId": "questions"})
 	s.admin.CreateRun(object{"workflowId": "review"}).Resolve("gate", object{"action": "reject"}).Want(http.StatusOK)
-	s.admin.CreateRun(object{"workflowId": "refund", "inputs": object{"order": "B-2291", "amount": 640}})
+	s.admin.CreateRun(object{"workflowId": "refund", "inputs": object{"order": "B-2291", "amount": 640}, "tags": []string{"eu"}})
 	menu("approvals")
 	b.see(".rows", "order B-2291", "Why is it needed?")
 	b.inspect("inbox")
@@ -72,6 +72,7 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.see("#tally", "1 of 2")
 	b.follow(`main [href*="/runs/"]`)
 	b.click("#cancel summary")
+	b.inspect("run-cancelling")
 	b.follow("#cancel button")
 	b.see("#status", "Cancelled")
 
@@ -105,6 +106,17 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.follow("#verify")
 	b.see("main", "The chain is intact", "delivery.redeliver", "by console")
 	b.inspect("audit")
+	data, err := s.Storage.Open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer data.DB.Close()
+	if err := data.DB.Exec(t.Context(), `UPDATE audit_entries SET entry = replace(entry, '"bob"', '"eve"')`); err != nil {
+		t.Fatal(err)
+	}
+	b.follow("#verify")
+	b.see("[role=alert]", "tampered with", "was altered")
+	b.inspect("audit-tampered")
 	b.open(s.public + "/console/nowhere")
 	b.inspect("not-found")
 	b.follow(".who button")

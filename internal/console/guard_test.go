@@ -125,6 +125,20 @@ func TestForgedAndStaleFormsDecideNothing(t *testing.T) {
 	starter.want(starter.post(link, "action=reject&revision=0"), http.StatusConflict, "settled before")
 }
 
+func TestAnApprovalAsksForWhatItsResumeSchemaNeeds(t *testing.T) {
+	s, v := startSite(t, ""), newVisitor(t)
+	schema := object{"required": []string{"ticket"}, "properties": object{"action": true, "ticket": object{"type": "integer", "title": "Change ticket"}}}
+	gate := object{"id": "gate", "type": "core.approvalGate", "config": object{"resumeSchema": schema}}
+	s.admin.Do(http.MethodPut, "/admin/workflows/change", object{"id": "change", "nodes": []object{gate}}).Want(http.StatusOK)
+	run, link := s.ask("change", object{})
+	v.want(v.get(link), http.StatusOK, "Change ticket")
+	v.want(v.post(link, "action=accept&revision=0&comment=kept"), http.StatusBadRequest, ">kept</textarea>")
+	v.want(v.post(link, "action=accept&revision=0&extra.1=42"), http.StatusSeeOther, "")
+	if got := resumeValue(run); got.At("ticket").String() != "42" {
+		t.Errorf("resumed with %s", got)
+	}
+}
+
 func TestPagesAreLimitedByTenantAndScope(t *testing.T) {
 	s := startSite(t, "")
 	run, _ := s.ask("review", object{})

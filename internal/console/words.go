@@ -142,7 +142,7 @@ var states = map[string]state{
 	"rejected":         {"Rejected", "bad"},
 	"timed-out":        {"Timed out", "bad"},
 	"accept":           {"Approved", "good"},
-	"edit-accept":      {"Edited and approved", "good"},
+	"edit-accept":      {"Approved with edits", "good"},
 	"refine":           {"Sent back", "busy"},
 	"reject":           {"Rejected", "bad"},
 	"answer":           {"Answered", "good"},

@@ -206,12 +206,16 @@ func (s schema) options() (options []Option) {
 }
 
 func (f *Field) fill(value jsontext.Value) {
-	chosen := []jsontext.Value{value}
-	if f.Control == Several && json.Unmarshal(value, &chosen) != nil {
-		chosen = nil
+	values := []jsontext.Value{value}
+	if f.Control == Several && json.Unmarshal(value, &values) != nil {
+		values = nil
+	}
+	chosen := map[string]bool{}
+	for _, v := range values {
+		chosen[string(v)] = true
 	}
 	for i, option := range f.Options {
-		f.Options[i].Chosen = slices.ContainsFunc(chosen, func(v jsontext.Value) bool { return bytes.Equal(v, option.value) })
+		f.Options[i].Chosen = chosen[string(option.value)]
 	}
 	if f.Typed = Plain(value); f.Control == JSON {
 		f.Typed = Indent(value)

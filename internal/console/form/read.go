@@ -80,10 +80,14 @@ func ReadAll(fields []*Field, sent url.Values) (answers []Member, err error) {
 }
 
 func (f *Field) readOptions(indexes []string) jsontext.Value {
+	sent := map[string]bool{}
+	for _, index := range indexes {
+		sent[index] = true
+	}
 	var chosen [][]byte
 	for i := range f.Options {
 		option := &f.Options[i]
-		if option.Chosen = slices.Contains(indexes[:min(len(indexes), len(f.Options))], strconv.Itoa(i)); option.Chosen {
+		if option.Chosen = sent[strconv.Itoa(i)]; option.Chosen {
 			chosen = append(chosen, option.value)
 		}
 	}
