@@ -11,8 +11,9 @@ import (
 // revision follows the counter that Write.Invalidate raises.
 type revision struct {
 	// epoch rises whenever this process learns that cached data may be stale.
-	epoch   atomic.Int64
-	started atomic.Int64
+	epoch    atomic.Int64
+	started  atomic.Int64
+	failures atomic.Int64
 
 	mu       sync.Mutex
 	finished int64
@@ -26,17 +27,20 @@ type revision struct {
 // arrive together share one read, but never one that began before they did.
 func (db *DB) Refresh(ctx context.Context) error {
 	r := &db.revision
-	arrived := r.started.Load()
+	arrived, failures := r.started.Load(), r.failures.Load()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.finished > arrived {
+	// A failure need not be fresh, so nobody waits out two timeouts of a silent database.
+	if r.finished > arrived || r.failures.Load() > failures {
 		return r.err
 	}
 	r.finished = r.started.Add(1)
 	var value int64
 	// The read is shared, so one caller's hang-up must not fail it.
 	r.err = db.QueryRow(context.WithoutCancel(ctx), `SELECT value FROM counters WHERE name = 'revision'`).Scan(&value)
-	if r.err == nil && value != r.value {
+	if r.err != nil {
+		r.failures.Add(1)
+	} else if value != r.value {
 		r.value = value
 		r.epoch.Add(1)
 	}

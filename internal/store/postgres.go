@@ -52,6 +52,8 @@ func openPostgres(ctx context.Context, url string) (*postgres, error) {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
 	config.ConnConfig.RuntimeParams["application_name"] = applicationName
+	// After a failover, a session opened on the standby would refuse writes for as long as it is pooled.
+	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// With synchronous_commit off, a commit is acknowledged before it is on disk. Every query
 		// has an index, and a plan made while a table was small must not go on scanning it.
@@ -133,6 +135,8 @@ func (p *postgres) commit(group []*job) {
 				p.commit([]*job{j})
 			}
 			return
+		case isDeadlock(err):
+			// Nothing was kept, and the other host's transaction can now finish.
 		default:
 			for _, j := range group {
 				j.err = err
@@ -252,8 +256,8 @@ func postgresError(err error) error {
 	away := cannotConnect || network || pgconn.SafeToRetry(err) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
 	if state := sqlState(err); state != "" {
-		// Connection, transaction state (a read-only standby), rollback, resources, operator, system.
-		away = away || slices.Contains([]string{"08", "25", "40", "53", "57", "58"}, state[:2])
+		// Connection, transaction state (a read-only standby), rollback, resources, lock_timeout, operator, system.
+		away = away || slices.Contains([]string{"08", "25", "40", "53", "55", "57", "58"}, state[:2])
 	}
 	if away {
 		return unavailable(err)

@@ -10,6 +10,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,7 +54,8 @@ type DB struct {
 	closed  bool
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// failing is set while the last commit could not reach the disk.
+	// failing is set once a commit could not reach the disk. Only Check's probe
+	// clears it: on a full disk, a small write or one that changes nothing still succeeds.
 	failing atomic.Bool
 
 	keys     keySource
@@ -125,11 +127,14 @@ func (db *DB) Check(ctx context.Context) error {
 	}
 	// Large enough that a disk with a few free pages does not pass.
 	const probeBytes = 256 << 10
-	var w Write
-	w.Exec(`INSERT INTO settings (name, value) VALUES ('probe', $1) ON CONFLICT DO NOTHING`, make([]byte, probeBytes))
-	if err := db.Commit(ctx, &w); err != nil {
+	// Random, because SQLite skips pages that are unchanged and PostgreSQL compresses.
+	probe := make([]byte, probeBytes)
+	rand.Read(probe)
+	if err := db.Exec(ctx, `INSERT INTO settings (name, value) VALUES ('probe', $1)
+		ON CONFLICT (name) DO UPDATE SET value = excluded.value`, probe); err != nil {
 		return err
 	}
+	db.failing.Store(false)
 	return db.Exec(ctx, `DELETE FROM settings WHERE name = 'probe'`)
 }
 

@@ -184,12 +184,10 @@ func (db *DB) write() {
 		if db.options.OnCommit != nil {
 			db.options.OnCommit(len(group), time.Since(started))
 		}
-		failing := false
 		for _, j := range group {
-			failing = failing || errors.Is(j.err, errUnavailable)
-		}
-		db.failing.Store(failing)
-		for _, j := range group {
+			if errors.Is(j.err, errUnavailable) {
+				db.failing.Store(true)
+			}
 			close(j.done)
 		}
 		clear(group)
