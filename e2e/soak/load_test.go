@@ -82,9 +82,9 @@ const (
 	longestPause      = 500 * time.Millisecond
 )
 
-// startLoad places orders until stop, which returns when the last has been seen through.
-func (c *cluster) startLoad(random *rand.Rand) (stop func()) {
-	placing, stopPlacing := context.WithCancel(c.t.Context())
+// startLoad places orders until stop. wait returns when the last has been seen through.
+func (c *cluster) startLoad(random *rand.Rand) (stop, wait func()) {
+	placing, stop := context.WithCancel(c.t.Context())
 	room := make(chan struct{}, maxOrdersInFlight)
 	var orders sync.WaitGroup
 	orders.Go(func() {
@@ -100,10 +100,7 @@ func (c *cluster) startLoad(random *rand.Rand) (stop func()) {
 		}
 	})
 	c.t.Cleanup(orders.Wait)
-	return func() {
-		stopPlacing()
-		orders.Wait()
-	}
+	return stop, orders.Wait
 }
 
 func (c *cluster) play(name string, s scenario, pause time.Duration) {

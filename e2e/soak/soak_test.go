@@ -29,18 +29,20 @@ func TestSoak(t *testing.T) {
 	if storetest.OnPostgres() {
 		hosts, trials, bound = 3, 3, 15*time.Second
 	}
-	if !isFull() {
-		trials = 1
-	}
 	c := startCluster(t, hosts)
 	began := time.Now()
-	stopLoad := c.startLoad(rand.New(rand.NewPCG(*seed, 1)))
+	stopLoad, awaitLoad := c.startLoad(rand.New(rand.NewPCG(*seed, 1)))
 	faults := c.wreak(rand.New(rand.NewPCG(*seed, 2)), *kills)
+	if !isFull() {
+		trials = 1
+		stopLoad()
+	}
 	var recoveries []time.Duration
 	for trial := range trials {
 		recoveries = append(recoveries, c.timeRecovery(trial).Round(time.Millisecond))
 	}
 	stopLoad()
+	awaitLoad()
 	h := c.collect()
 
 	slices.Sort(recoveries)
