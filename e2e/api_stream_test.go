@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -172,6 +173,22 @@ func TestAnIdleStreamIsKeptAliveUntilItsKeyIsRevoked(t *testing.T) {
 	busyRun.Resolve("gate", apiAccept).Want(http.StatusOK)
 	wantFrames(t, "a revoked key's busy stream", busy.rest(), "")
 	wantFrames(t, "a revoked key's idle stream", idle.rest(), "")
+}
+
+func TestAValuesStreamThatWasIdleSendsTheSameSnapshots(t *testing.T) {
+	t.Parallel()
+	_, ana := startAPI(t, func(c *host.Config) { c.ClientTimeout = time.Second })
+	run := ana.CreateRun(apiStartGated)
+	path := run.Path + "/events?streamMode=values"
+	live := openStream(t, ana, path)
+	var frames []sseFrame
+	for frame, ok := live.next(); ok && frame.comment == ""; frame, ok = live.next() {
+		frames = append(frames, frame)
+	}
+	run.Resolve("gate", apiAccept).Want(http.StatusOK)
+	if got, want := append(frames, live.rest()...), openStream(t, ana, path).rest(); !reflect.DeepEqual(got, want) {
+		t.Errorf("sent %v, want %v", got, want)
+	}
 }
 
 func TestShutdownEndsStreamsAndLongPolls(t *testing.T) {

@@ -24,6 +24,8 @@ type stream struct {
 	follower *runs.Follower
 	modes    streamModes
 	after    int64 // the last sequence dealt with
+	// isFolded is set while the follower holds the run's state, for snapshots.
+	isFolded bool
 
 	out      []byte // frames not yet written
 	lastSent time.Time
@@ -43,7 +45,7 @@ func (s *Server) streamRunEvents(c *call) error {
 		call: c, follower: s.Runs.Follow(c.id), modes: modes, after: c.numberOr("Last-Event-ID", -1),
 		gatherFor: time.Duration(c.arg("bufferMs").number) * time.Millisecond,
 	}
-	defer st.follower.Close()
+	defer func() { st.follower.Close() }()
 	log, err := st.follower.Next(c.ctx, st.after, 0)
 	if err != nil {
 		return err
@@ -96,11 +98,7 @@ func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 			return err
 		}
 
-		wait := time.Until(st.lastSent.Add(keepAlive))
-		if len(st.batch) > 0 {
-			wait = min(wait, time.Until(st.batchDue))
-		}
-		log, err = st.follower.Next(ctx, st.after, wait)
+		log, err = st.next(ctx, time.Until(st.lastSent.Add(keepAlive)))
 		if err != nil && ctx.Err() == nil {
 			return err
 		}
@@ -109,6 +107,24 @@ func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 			return st.flush()
 		}
 	}
+}
+
+// next waits for events, but not past the time that the open batch is due. A
+// stream that finds none lets go of the run's state, which may be large, since
+// a run can wait for days.
+func (st *stream) next(ctx context.Context, wait time.Duration) (runs.Log, error) {
+	if len(st.batch) > 0 {
+		wait = min(wait, time.Until(st.batchDue))
+	}
+	if st.isFolded {
+		wait = min(wait, slowAfter)
+	}
+	log, err := st.follower.Next(ctx, st.after, wait)
+	if st.isFolded && len(log.Events) == 0 {
+		st.follower.Close()
+		st.follower, st.isFolded = st.server.Runs.Follow(st.id), false
+	}
+	return log, err
 }
 
 func (st *stream) hasEnded(log runs.Log) bool {
@@ -143,6 +159,7 @@ func (st *stream) add(name string, event runs.Event) error {
 		if err != nil {
 			return err
 		}
+		st.isFolded = true
 		if data, err = json.Marshal(snapshot, json.Deterministic(true)); err != nil {
 			return err
 		}
