@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"maps"
 	"slices"
 	"strconv"
@@ -53,7 +52,6 @@ func survey(ctx context.Context, h *host, engine string) error {
 	header := []string{"Median ms"}
 	var fixtures []*fixture
 	for i, s := range sizes(h.bench.large) {
-		log.Printf("setting up: %s", s.title)
 		f, err := newFixture(ctx, h, "tenant-"+strconv.Itoa(i), s)
 		if err != nil {
 			return fmt.Errorf("setting up %s: %w", s.title, err)

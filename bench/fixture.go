@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/wophost/wophost/bench/peers/front"
 )
 
 // sample is the id of the workflow that is as large as its fixture.
@@ -54,6 +57,7 @@ func newFixture(ctx context.Context, h *host, name string, s size) (*fixture, er
 	f.check(f.define(sample, f.definition()))
 	f.webhook = f.subscription(f.flaky, "flaky")
 	f.waitingRun, f.endedRun, f.otherEndedRun = f.newRun(), f.newEndedRun(), f.newEndedRun()
+	log.Printf("%s: a run logs events 0 to %s", s.title, f.lastSequence(f.endedRun))
 	f.gatherCrowd()
 	f.delivery = f.read("/admin/deliveries?state=delivered&webhookId="+inURL(f.webhook), "deliveries.0.deliveryId")
 	f.browser, err = t.signIn()
@@ -74,16 +78,23 @@ func (f *fixture) openEndpoints() {
 }
 
 func (f *fixture) gatherCrowd() {
-	for i := 0; i < f.crowd && f.err == nil; i++ {
-		f.subscription(f.echo, "fan-out")
-		f.newApprover()
-		f.newKey()
-		f.check(f.define(newName(f), threeOf("type: core.noop")))
-		f.create(`{"workflowId":"one-gate","tags":["flaky"]}`)
-		f.submit("/runs/"+inURL(f.endedRun)+"/annotations", annotation, http.StatusCreated, "annotationId")
-		f.newSecret()
+	// The probes need room under a tenant's limit of 1,000 workflows and 1,000 secrets.
+	const mostKept = 900
+	gather := func(n int, add func()) {
+		for i := 0; i < n && f.err == nil; i++ {
+			add()
+		}
 	}
+	gather(f.crowd, func() { f.create(`{"workflowId":"` + front.Approval + `","tags":["flaky"]}`) })
+	gather(f.crowd, func() {
+		f.submit("/runs/"+inURL(f.endedRun)+"/annotations", annotation, http.StatusCreated, "annotationId")
+	})
 	f.settle()
+	gather(f.crowd, func() { f.subscription(f.echo, "fan-out") })
+	gather(f.crowd, func() { f.newApprover() })
+	gather(f.crowd, func() { f.newKey() })
+	gather(min(f.crowd, mostKept), func() { f.newSecret() })
+	gather(min(f.crowd, mostKept), func() { f.check(f.define(newName(f), threeOf("type: core.noop"))) })
 }
 
 // records returns a JSON object of many small values, just under the given size.
@@ -208,8 +219,8 @@ func (f *fixture) subscription(e *endpoint, tag string) string {
 
 // newWebhook returns a Standard Webhooks subscription that gets no events.
 func (f *fixture) newWebhook() string {
-	return f.submit("/webhooks", fmt.Sprintf(`{"url":%q,"events":["run.failed"],"signatureAlgorithms":["v1","standard-webhooks-1"],"secret":%q}`,
-		f.echo.url, newSigningSecret()), http.StatusCreated, "webhookId")
+	const body = `{"url":%q,"events":["run.failed"],"tags":["unused"],"signatureAlgorithms":["v1","standard-webhooks-1"],"secret":%q}`
+	return f.submit("/webhooks", fmt.Sprintf(body, f.echo.url, newSigningSecret()), http.StatusCreated, "webhookId")
 }
 
 func (f *fixture) newPausedWebhook() string {

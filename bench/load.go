@@ -92,7 +92,11 @@ func (b *bench) measure(ctx context.Context, s *system, t *tenant, l load) (r re
 }
 
 func (b *bench) keepTime(ctx context.Context, s *system, count *tally, clients int) (r result, err error) {
-	if _, _, err := count.window(ctx, b.duration/3, clients); err != nil {
+	span := b.duration
+	if clients == 1 {
+		span /= 2 // one client's runs vary little
+	}
+	if _, _, err := count.window(ctx, span/3, clients); err != nil {
 		return r, err
 	}
 	before, err := s.footprint()
@@ -103,7 +107,7 @@ func (b *bench) keepTime(ctx context.Context, s *system, count *tally, clients i
 	defer count.recording.Store(false)
 	var total int64
 	for range b.repetitions {
-		runs, took, err := count.window(ctx, b.duration, 2*clients)
+		runs, took, err := count.window(ctx, span, 2*clients)
 		if err != nil {
 			return r, err
 		}

@@ -80,6 +80,9 @@ func run(o *options) (err error) {
 	if o.duration <= 0 || min(o.repetitions, o.backlog, o.stored, o.streams, o.large) < 1 {
 		return errors.New("durations, repetitions and sizes must be above 0")
 	}
+	if o.large > 1000 {
+		return errors.New("-large is at most 1000, past which wophost refuses the inputs")
+	}
 	if runtime.GOOS != "linux" {
 		return errors.New("the benchmark reads /proc, so it needs Linux")
 	}

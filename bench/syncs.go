@@ -17,7 +17,7 @@ func hasProgram(name string) bool {
 // syncsPerRun counts fsync and fdatasync in a system and its database while one
 // client does a few runs. Tracing is slow, so nothing is timed meanwhile.
 func (s *system) syncsPerRun(ctx context.Context, run job) (float64, error) {
-	const runs = 20
+	const runs = 10
 	pids, err := s.database.pids()
 	if err != nil {
 		return 0, err
