@@ -71,7 +71,7 @@ func (r *run) callChild(n *node, call nodes.Call) {
 	}
 	switch {
 	case r.isReplay():
-		r.recallOutcome(n)
+		r.awaitRecall(n)
 		return
 	case link.Depth > maxChildDepth:
 		r.fail(n, failure(fault.RecursionLimitExceeded, fmt.Sprintf("child runs nest at most %d deep", maxChildDepth)), false)

@@ -44,7 +44,7 @@ type call struct {
 func (r *run) queueEffect(n *node, effect nodes.Effect) {
 	if r.isReplay() {
 		// A node type that forgot to declare its side effect still sends nothing.
-		r.recallOutcome(n)
+		r.awaitRecall(n)
 		return
 	}
 	// This is the same for every attempt of one execution, and differs on each pass of a loop.

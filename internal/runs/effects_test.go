@@ -225,6 +225,30 @@ edges: [gate -> pay]`)
 	})
 }
 
+func TestReplayKeepsTheOrderOfParallelBranches(t *testing.T) {
+	g := newRig(t)
+	g.define("race", `
+nodes:
+  - {id: unanswered, type: core.approvalGate}
+  - {id: late, type: core.approvalGate}
+  - {id: slow, type: core.flow.wait, config: {duration: 2h}}
+  - {id: quick, type: core.flow.wait, config: {duration: 1h}}
+  - {id: delay, type: core.delay, config: {ms: 60000}}
+  - {id: stop, type: core.fail}
+edges: [late -> stop]`)
+	source := g.start("race", `{}`)
+	for range 3 {
+		g.pass(45 * time.Minute)
+	}
+	g.decide(source, "late", "accept")
+	replay := must(g.fork(ada, source, Replay, 0))
+	g = g.another()
+	g.pass(time.Hour)
+	g.expect(replay, Failed, fault.Validation)
+	equal(t, g.nodesOf(replay, "node.completed"), "delay quick slow late")
+	equal(t, must(g.Diff(g.ctx, source, replay)).DivergedAtSeq, nil)
+}
+
 func TestBranchCannotStartAChildOrCarryItsGate(t *testing.T) {
 	g := newRig(t)
 	g.define("child", `nodes: [{id: gate, type: core.approvalGate, config: {title: Go, approversList: [ada]}}]`)

@@ -2,6 +2,8 @@ package runs
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
@@ -17,9 +19,11 @@ type recording struct {
 // recorded is one execution in the source. Without a sequence, it has not ended.
 type recorded struct {
 	sequence int64
-	result   result
-	failure  *eventFailure
-	answer   *interruptResolved
+	// started and latest are the sequences of its start, and of its answer or its end.
+	started, latest int64
+	result          result
+	failure         *eventFailure
+	answer          *interruptResolved
 }
 
 func (rec *recording) witness(s *state, r record, f fact) error {
@@ -36,16 +40,16 @@ func (rec *recording) witness(s *state, r record, f fact) error {
 	outcome := rec.outcomes[n.ID][n.ordinal]
 	switch f := f.(type) {
 	case *nodeStarted:
-		*outcome = recorded{result: result{variables: expr.Values{}}}
+		*outcome = recorded{started: s.lastSequence + 1, result: result{variables: expr.Values{}}}
 	case *variableChanged:
 		outcome.result.variables[f.Name] = f.value()
 	case *interruptResolved:
-		outcome.answer = f
+		outcome.answer, outcome.latest = f, s.lastSequence+1
 	case *nodeCompleted:
-		outcome.sequence = s.lastSequence + 1
+		outcome.sequence, outcome.latest = s.lastSequence+1, s.lastSequence+1
 		outcome.result.outputs, outcome.result.passedRestricted = f.Outputs.unmasked(f.Private.Hidden), f.Private.PassedRestricted
 	case *nodeFailed:
-		outcome.sequence = s.lastSequence + 1
+		outcome.sequence, outcome.latest = s.lastSequence+1, s.lastSequence+1
 		outcome.failure, outcome.result.passedRestricted = &f.Error, f.Private.PassedRestricted
 	}
 	return nil
@@ -71,24 +75,48 @@ func (r *run) recall(n *node, ordinal int) *recorded {
 
 var sourceMissing = failure(fault.ReplaySourceMissing, "the source run recorded no outcome for this execution, and a replay makes none")
 
-// recallOutcome ends a side-effecting node as it ended in the source.
-func (r *run) recallOutcome(n *node) {
+// awaitRecall leaves a side-effecting node started until its turn comes, which
+// is at once if nothing happened in the source between its start and its end.
+func (r *run) awaitRecall(n *node) {
+	if outcome := r.recall(n, n.ordinal); outcome.sequence == outcome.started+1 {
+		r.recallNode(n)
+	}
+}
+
+// nextToRecall returns the active node of a replay that ended first in the source,
+// so that parallel branches finish in the same order. It returns nil if that node
+// is asleep, since a sleep is waited out again.
+func (r *run) nextToRecall() *node {
+	if !r.isReplay() {
+		return nil
+	}
+	turn := func(n *node) int64 {
+		if latest := r.recall(n, n.ordinal).latest; latest != 0 {
+			return latest
+		}
+		if n.phase == sleeping {
+			return never
+		}
+		// A node with no outcome fails, after all that have one.
+		return never - 1
+	}
+	if n := slices.MinFunc(r.active, func(a, b *node) int { return cmp.Compare(turn(a), turn(b)) }); n.phase != sleeping {
+		return n
+	}
+	return nil
+}
+
+// recallNode resolves a gate, or ends a side-effecting node, as in the source.
+func (r *run) recallNode(n *node) {
 	switch outcome := r.recall(n, n.ordinal); {
-	case outcome.sequence == 0:
+	case n.phase == recalling && outcome.answer != nil:
+		r.emitResolved(n, outcome.answer.Resolution, outcome.answer.Private.Outputs)
+	case n.phase == recalling || outcome.sequence == 0:
 		r.fail(n, sourceMissing, false)
 	case outcome.failure != nil:
 		r.fail(n, *outcome.failure, outcome.result.passedRestricted)
 	default:
 		r.complete(n, outcome.result)
-	}
-}
-
-// recallAnswer resolves a gate as it was resolved in the source.
-func (r *run) recallAnswer(n *node) {
-	if answer := r.recall(n, n.ordinal).answer; answer != nil {
-		r.emitResolved(n, answer.Resolution, answer.Private.Outputs)
-	} else {
-		r.fail(n, sourceMissing, false)
 	}
 }
 
@@ -105,7 +133,7 @@ func (*replayDiverged) apply(*state, *node) {}
 
 // compareWithSource notes when a node of a replay has just ended otherwise than
 // in the source. It matches executions, not sequences, which shift with the
-// order of parallel branches and with retries that a replay does not repeat.
+// retries and pauses that a replay does not repeat.
 func (r *run) compareWithSource(n *node) {
 	if r.work.err != nil || !r.isReplay() {
 		return

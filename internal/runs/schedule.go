@@ -17,20 +17,22 @@ import (
 // advance does what the run can do without waiting, as far as one commit goes.
 func (r *run) advance() {
 	w := r.work
+	r.unfinished = false
 	for w.err == nil && !r.ended() && !r.paused {
 		if r.endIfDoomed() {
 			return
 		}
 		if len(r.agenda) > 0 {
-			if r.sliceIsFull() {
+			if !r.takeStep() {
 				break
 			}
-			w.steps++
 			r.step(r.agenda[0])
 		} else if c := r.cycleToRepeat(); c != nil {
 			r.emit(c.head, &cycleRepeated{})
 		} else if len(r.active) == 0 {
 			r.completeRun()
+		} else if n := r.nextToRecall(); n != nil && r.takeStep() {
+			r.recallNode(n)
 		} else {
 			break
 		}
@@ -38,6 +40,14 @@ func (r *run) advance() {
 	if !r.ended() && !r.paused {
 		r.beginAttempts()
 	}
+}
+
+// takeStep reports whether this commit has room for one more step.
+func (r *run) takeStep() bool {
+	if r.unfinished = r.sliceIsFull(); !r.unfinished {
+		r.work.steps++
+	}
+	return !r.unfinished
 }
 
 func (r *run) sliceIsFull() bool {
@@ -63,8 +73,6 @@ func (r *run) step(n *node) {
 			reason = skipDisabled
 		}
 		r.emit(n, &nodeSkipped{NodeID: n.ID, Reason: reason})
-	case recalling:
-		r.recallAnswer(n)
 	case answered:
 		r.takeAnswer(n)
 	default:
@@ -86,7 +94,7 @@ func (r *run) startNode(n *node) {
 		return
 	}
 	if r.isReplay() && n.Step.Traits().SideEffect {
-		r.recallOutcome(n)
+		r.awaitRecall(n)
 		return
 	}
 	if n.effect != nil {

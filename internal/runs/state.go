@@ -150,7 +150,7 @@ func (s *state) apply(r record, f fact) error {
 }
 
 func (n *node) hasWork() bool {
-	return n.phase == ready || n.phase == skipping || n.phase == answered || n.phase == recalling
+	return n.phase == ready || n.phase == skipping || n.phase == answered
 }
 
 func (s *state) node(id string) *node {

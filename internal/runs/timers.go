@@ -54,7 +54,7 @@ func (r *run) wakeAt() int64 {
 	}
 	at := int64(never)
 	if !r.paused {
-		if at, _ = r.timeLimit(); len(r.agenda) > 0 {
+		if at, _ = r.timeLimit(); r.unfinished {
 			return r.work.now
 		}
 	}

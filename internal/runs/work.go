@@ -44,6 +44,8 @@ type run struct {
 	events []record
 	// woken says that wake_at holds a timer's lease, and must be set even if nothing happened.
 	woken bool
+	// unfinished says that the run has more to do at once than this commit had room for.
+	unfinished bool
 	// counted is whether the parent last heard that this run's clock is running.
 	counted bool
 	source  *recording
