@@ -53,6 +53,7 @@ func TestCLIErrorsSayWhatToTry(t *testing.T) {
 	terminalOf(t, server.With("wop_wrong")).start("runs", "list").wantExit(1, "Check WOPHOST_KEY")
 	reader.start("deliveries", "list").wantExit(1, "--scopes admin")
 	reader.start("runs", "lst").wantExit(2, "lst", "wophost runs --help")
+	reader.start("runs", "get", "").wantExit(2, "empty")
 	reader.start("runs", "get").wantExit(2, "needs RUN")
 	reader.start("runs", "get", "acme/0000000000000000000000").wantExit(1, "run")
 	reader.start("runs", "list", "--url", "localhost:1").wantExit(2, "http://")

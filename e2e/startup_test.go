@@ -25,26 +25,25 @@ func TestBadStartNamesTheCause(t *testing.T) {
 	for name, c := range map[string]struct {
 		args, env, says []string
 		code            int
-		// These are found once the store is open, and so leave an empty one.
-		opensStore bool
 	}{
 		"PortInUse":        {args: []string{"--listen", taken.Addr().String()}, code: 1, says: []string{"address already in use", "--listen"}},
 		"MetricsPortInUse": {args: []string{"--metrics-listen", taken.Addr().String()}, code: 1, says: []string{"--metrics-listen"}},
 		// Root may write anywhere but below a file.
 		"UnwritableFolder":     {args: []string{"--data-dir", filepath.Join(file, "data")}, code: 1, says: []string{"not writable", "--data-dir"}},
-		"BrokenWorkflow":       {args: []string{"--workflows", broken}, code: 1, says: []string{file + ":3", "core.nop"}, opensStore: true},
-		"MissingWorkflows":     {args: []string{"--workflows", "nowhere"}, code: 1, says: []string{"nowhere"}, opensStore: true},
+		"BrokenWorkflow":       {args: []string{"--workflows", broken}, code: 1, says: []string{file + ":3", "core.nop"}},
+		"MissingWorkflows":     {args: []string{"--workflows", "nowhere"}, code: 1, says: []string{"workflows from nowhere"}},
 		"PrivateEgressExposed": {args: []string{"--listen", ":0", "--egress-allow-private"}, code: 1, says: []string{"loopback --listen"}},
 		"BadEgressEntry":       {env: []string{"WOPHOST_EGRESS_ALLOW=10.0.0.0/8,db:5432"}, code: 1, says: []string{`"db:5432"`}},
 		"SeveralAtOnce": {
 			args: []string{"--listen", "8787", "--public-url", "example.com", "--retry-attempts", "0", "--tls-key", "k"}, code: 1,
 			says: []string{"--listen", "--public-url", "--retry-attempts is 0", "--tls-cert"},
 		},
+		"BadCORSOrigin":  {args: []string{"--cors-origin", "example.com"}, code: 1, says: []string{"CORS origin"}},
 		"BadCertificate": {args: []string{"--tls-cert", file, "--tls-key", file}, code: 1, says: []string{"--tls-cert", "PEM"}},
 		"HalfOfOIDC":     {args: []string{"--oidc-audience", "wophost"}, code: 1, says: []string{"--oidc-issuer"}},
 		"BadSMTP":        {env: []string{"WOPHOST_SMTP_URL=ftp://u:hunter2@127.0.0.1", "WOPHOST_SMTP_FROM=a@example.com"}, code: 1, says: []string{"SMTP URL"}},
 		"BadDatabaseURL": {env: []string{"WOPHOST_DATABASE_URL=postgres://u:hunter2@127.0.0.1:port/db"}, code: 1, says: []string{"--database-url"}},
-		"BadMasterKey":   {env: []string{"WOPHOST_MASTER_KEY=hunter2"}, code: 1, says: []string{"WOPHOST_MASTER_KEY", "32 bytes"}, opensStore: true},
+		"BadMasterKey":   {env: []string{"WOPHOST_MASTER_KEY=hunter2"}, code: 1, says: []string{"WOPHOST_MASTER_KEY", "32 bytes"}},
 		"BadVariable":    {env: []string{"WOPHOST_TOKEN_TTL=soon"}, code: 2, says: []string{"WOPHOST_TOKEN_TTL", "30m"}},
 		"UnknownFlag":    {args: []string{"--port", "1"}, code: 2, says: []string{"--port", "wophost serve --help"}},
 	} {
@@ -52,10 +51,15 @@ func TestBadStartNamesTheCause(t *testing.T) {
 			term := terminal{t: t, env: append(c.env, "WOPHOST_LISTEN=127.0.0.1:0")}
 			job := term.start(append([]string{"serve"}, c.args...)...).wantExit(c.code, c.says...)
 			wantLacks(t, job.output(), "hunter2", "listening")
-			if left, _ := os.ReadDir(job.Dir); len(left) > 0 && !c.opensStore {
-				t.Errorf("it left %v behind", left)
-			}
+			wantEmpty(t, job.Dir)
 		})
+	}
+}
+
+func wantEmpty(t *testing.T, dir string) {
+	t.Helper()
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("it left %v behind", left)
 	}
 }
 
@@ -84,7 +88,7 @@ func TestKeysAreMadeListedAndRevokedBesideAServer(t *testing.T) {
 	term := terminal{t: t, env: append(server.Env(), "WOPHOST_TENANT=acme")}
 	key := term.ok("keys", "create", "--subject", "ci", "--service", "--scopes", "runs:read")
 	server.With(key).Get("/runs")
-	term.start("keys", "create", "--subject", "ci", "--scopes", "runs:red").wantExit(1, "runs:red")
+	wantEmpty(t, terminal{t: t}.start("keys", "create", "--tenant", "acme", "--subject", "ci", "--scopes", "runs:red").wantExit(1, "runs:red").Dir)
 	term.start("keys", "create").wantExit(2, "subject")
 
 	table := term.ok("keys", "list")
@@ -98,9 +102,7 @@ func TestDemo(t *testing.T) {
 	t.Run("Once", func(t *testing.T) {
 		scratch := t.TempDir()
 		terminal{t: t, env: []string{"TMPDIR=" + scratch}}.start("demo", "--once").wantExit(0, "is refused", "signature is verified", "completed")
-		if left, _ := os.ReadDir(scratch); len(left) > 0 {
-			t.Errorf("it left %v behind", left)
-		}
+		wantEmpty(t, scratch)
 	})
 	t.Run("KeepsServing", func(t *testing.T) {
 		demo := terminal{t: t}.start("demo", "--listen", "127.0.0.1:0")

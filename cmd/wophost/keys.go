@@ -3,22 +3,23 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/interrupt"
-	"github.com/wophost/wophost/internal/store"
 )
 
-// onData makes cmd work on the database itself, whether or not a server is running.
-func onData(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, data host.Data) error) *cobra.Command {
+// onData makes cmd work on the database itself, whether or not a server is
+// running. check comes first, so that a mistake does not create a database.
+func onData(cmd *cobra.Command, check func(host.Storage) error, run func(cmd *cobra.Command, args []string, data host.Data) error) *cobra.Command {
 	var storage host.Storage
 	storageFlags(cmd.Flags(), &storage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := check(storage); err != nil {
+			return err
+		}
 		data, err := storage.Open(cmd.Context())
 		if err != nil {
 			return err
@@ -28,18 +29,12 @@ func onData(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, data
 	return cmd
 }
 
-// onExistingData is onData for a command that would seem to succeed on a new, empty store.
-func onExistingData(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, data host.Data) error) *cobra.Command {
-	open := onData(cmd, run).RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if cmd.Flag("database-url").Value.String() == "" {
-			if _, err := os.Stat(filepath.Join(cmd.Flag("data-dir").Value.String(), store.SQLiteFile)); err != nil {
-				return fmt.Errorf("no database (give the server's --data-dir or --database-url): %w", err)
-			}
-		}
-		return open(cmd, args)
+// mustExist is for a command that would seem to succeed on a new, empty store.
+func mustExist(storage host.Storage) error {
+	if storage.IsNew() {
+		return fmt.Errorf("there is no database in %s; give the server's --data-dir or --database-url", storage.DataDir)
 	}
-	return cmd
+	return nil
 }
 
 func require(cmd *cobra.Command, flags ...string) {
@@ -82,10 +77,14 @@ func keysCreateCommand() *cobra.Command {
 	require(cmd, "subject")
 	cmd.MarkFlagsMutuallyExclusive("admin", "scopes")
 	complete(cmd, "scopes", everyScope()...)
-	return onData(cmd, func(cmd *cobra.Command, _ []string, data host.Data) error {
+	check := func(host.Storage) error {
 		if *admin {
 			request.Scopes = everyScope()
 		}
+		_, err := request.Check(*tenant)
+		return err
+	}
+	return onData(cmd, check, func(cmd *cobra.Command, _ []string, data host.Data) error {
 		key, err := data.Keys.Create(cmd.Context(), auth.Operator(*tenant), request, nil)
 		if err != nil {
 			return err
@@ -99,7 +98,7 @@ func keysListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List a tenant's keys", Example: "  wophost keys list --tenant acme", Args: cobra.NoArgs}
 	tenant := tenantFlag(cmd)
 	jsonFlag(cmd)
-	return onExistingData(cmd, func(cmd *cobra.Command, _ []string, data host.Data) error {
+	return onData(cmd, mustExist, func(cmd *cobra.Command, _ []string, data host.Data) error {
 		var keys []auth.Key
 		for cursor, more := "", true; more; more = cursor != "" {
 			page, err := data.Keys.List(cmd.Context(), *tenant, cursor, auth.MaxPageSize)
@@ -122,7 +121,7 @@ func keysRevokeCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	tenant := tenantFlag(cmd)
-	return onExistingData(cmd, func(cmd *cobra.Command, args []string, data host.Data) error {
+	return onData(cmd, mustExist, func(cmd *cobra.Command, args []string, data host.Data) error {
 		if _, err := data.Keys.Revoke(cmd.Context(), auth.Operator(*tenant), args[0], nil); err != nil {
 			return err
 		}
@@ -132,12 +131,12 @@ func keysRevokeCommand() *cobra.Command {
 }
 
 func rotateTokenKeyCommand() *cobra.Command {
-	return onExistingData(&cobra.Command{
+	return onData(&cobra.Command{
 		Use:     "rotate-token-key",
 		Short:   "Sign resolve tokens with a new key; those already sent stay valid",
 		Example: "  wophost rotate-token-key --data-dir /var/lib/wophost",
 		Args:    cobra.NoArgs,
-	}, func(cmd *cobra.Command, _ []string, data host.Data) error {
+	}, mustExist, func(cmd *cobra.Command, _ []string, data host.Data) error {
 		kid, err := interrupt.RotateTokenKey(cmd.Context(), data.DB, data.Key)
 		if err == nil {
 			fmt.Fprintf(cmd.OutOrStdout(), "Every host now signs with the key %s. Tokens already sent stay valid until they expire.\n", kid)

@@ -88,7 +88,7 @@ func listenCommand() *cobra.Command {
 		onRefusal:  func(err error) { cmd.PrintErrln("Refused a request:", err) },
 	}
 	address := cmd.Flags().String("address", "127.0.0.1:9000", "`address` to listen on")
-	cmd.Flags().StringSliceVar(&r.secrets, "secret", nil, "signing `secrets` to accept")
+	cmd.Flags().StringArrayVar(&r.secrets, "secret", nil, "a signing `secret` to accept; repeat it for several")
 	cmd.Flags().IntVar(&r.status, "status", http.StatusNoContent, "status to answer with; 500 shows the host's retries")
 	urlFlag(cmd)
 	jsonFlag(cmd)

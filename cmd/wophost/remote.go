@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,6 +59,8 @@ func define(use, short string, examples ...string) *cobra.Command {
 			switch {
 			case len(args) < len(wanted):
 				return fmt.Errorf("%s needs %s", cmd.CommandPath(), strings.Join(wanted[len(args):], " "))
+			case slices.Contains(args, ""):
+				return errors.New("an argument is empty; is a shell variable unset?")
 			case len(args) > len(wanted) && !repeats:
 				return fmt.Errorf("%s takes %s, not %d", cmd.CommandPath(), plural(len(wanted), "argument"), len(args))
 			}

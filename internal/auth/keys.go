@@ -110,7 +110,11 @@ func scanKey(row store.Row) (*storedKey, error) {
 	return &k, nil
 }
 
-func (r KeyRequest) check() ([]Scope, error) {
+// Check returns the scopes that the key would have, or why the tenant cannot be given it.
+func (r KeyRequest) Check(tenant string) ([]Scope, error) {
+	if err := ids.CheckTenant(tenant); err != nil {
+		return nil, err
+	}
 	switch {
 	case !IsSubjectID(r.Subject):
 		return nil, fault.Invalid("subject", "a subject is 1 to 256 printable characters, without spaces or slashes")
@@ -126,10 +130,7 @@ func (r KeyRequest) check() ([]Scope, error) {
 
 // Create issues a key in the caller's tenant.
 func (k *Keys) Create(ctx context.Context, caller Principal, request KeyRequest, ack store.Ack[CreatedKey]) (CreatedKey, error) {
-	if err := ids.CheckTenant(caller.Tenant); err != nil {
-		return CreatedKey{}, err
-	}
-	scopes, err := request.check()
+	scopes, err := request.Check(caller.Tenant)
 	if err != nil {
 		return CreatedKey{}, err
 	}

@@ -95,6 +95,10 @@ func (c *Config) check() error {
 		between("--shutdown-timeout", c.ShutdownTimeout, 0, time.Hour),
 		between("--retention", c.Retention, 0, 36500*day),
 	}
+	for _, origin := range c.CORSOrigins {
+		_, err := httpapi.ParseOrigin(origin)
+		problems = append(problems, err)
+	}
 	if c.MetricsListen != "" {
 		problems = append(problems, checkAddress("--metrics-listen", c.MetricsListen))
 	}

@@ -87,6 +87,13 @@ func (h *Host) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	// The registry, which reads the folders, needs the database. Reading them
+	// twice is worth it only where a broken file would leave a new one behind.
+	if c.IsNew() {
+		if _, err := workflow.Load(c.Workflows, nodes.NewCatalog(nodes.Options{})); err != nil {
+			return err
+		}
+	}
 	if h.listener, err = listen("--listen", c.Listen); err != nil {
 		return err
 	}

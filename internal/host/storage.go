@@ -3,6 +3,9 @@ package host
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
@@ -26,12 +29,23 @@ type Data struct {
 	Keys  *auth.Keys
 }
 
+// IsNew reports whether opening would create a SQLite database.
+func (s Storage) IsNew() bool {
+	_, err := os.Stat(filepath.Join(s.DataDir, store.SQLiteFile))
+	return s.DatabaseURL == "" && errors.Is(err, fs.ErrNotExist)
+}
+
 // Open opens the data for a command, whether or not a server has it open too.
 func (s Storage) Open(ctx context.Context) (Data, error) {
 	return s.open(ctx, store.Options{})
 }
 
 func (s Storage) open(ctx context.Context, options store.Options) (Data, error) {
+	if s.MasterKey != "" {
+		if _, err := seal.Parse("WOPHOST_MASTER_KEY", s.MasterKey); err != nil {
+			return Data{}, err
+		}
+	}
 	options.DataDir, options.DatabaseURL = s.DataDir, s.DatabaseURL
 	db, err := store.Open(ctx, options)
 	if err != nil {

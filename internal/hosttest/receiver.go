@@ -77,9 +77,6 @@ func (r *Receiver) Accept() Delivery {
 	}
 }
 
-// Pending counts the requests that Next has yet to give.
-func (r *Receiver) Pending() int { return len(r.deliveries) }
-
 // SignedWith checks OpenWOP-Signature as a receiver would, with none of the host's code.
 func (d Delivery) SignedWith(secret string) bool {
 	mac := hmac.New(sha256.New, []byte(secret))

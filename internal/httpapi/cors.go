@@ -22,7 +22,7 @@ func (s *Server) allowOrigins(operations []*operation) error {
 		MaxAge:        600,
 	}
 	for _, listed := range s.CORSOrigins {
-		origin, err := parseOrigin(listed)
+		origin, err := ParseOrigin(listed)
 		if err != nil {
 			return err
 		}
@@ -42,8 +42,8 @@ func (s *Server) allowOrigins(operations []*operation) error {
 	return nil
 }
 
-// parseOrigin returns an origin as a browser sends it.
-func parseOrigin(listed string) (string, error) {
+// ParseOrigin returns an origin as a browser sends it.
+func ParseOrigin(listed string) (string, error) {
 	if listed == "*" {
 		return listed, nil
 	}

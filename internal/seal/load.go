@@ -34,11 +34,10 @@ func Load(ctx context.Context, db *store.DB, dataDir, given string) (*Key, error
 			return nil, err
 		}
 	}
-	master, err := base64.StdEncoding.DecodeString(strings.TrimSpace(given))
-	if err != nil || len(master) != KeyBytes {
-		return nil, fmt.Errorf("%s must hold %d bytes in base64, as from: openssl rand -base64 32", source, KeyBytes)
+	key, err := Parse(source, given)
+	if err != nil {
+		return nil, err
 	}
-	key := NewKey([KeyBytes]byte(master))
 	check := key.Derive(checkSetting)
 	stored, err := db.Setting(ctx, checkSetting, check)
 	if err != nil {
@@ -48,6 +47,15 @@ func Load(ctx context.Context, db *store.DB, dataDir, given string) (*Key, error
 		return nil, fmt.Errorf("%s is not the master key that this database was sealed with", source)
 	}
 	return key, nil
+}
+
+// Parse reads a key from its text. An error names source, and never quotes the text.
+func Parse(source, text string) (*Key, error) {
+	master, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(master) != KeyBytes {
+		return nil, fmt.Errorf("%s must hold %d bytes in base64, as from: openssl rand -base64 32", source, KeyBytes)
+	}
+	return NewKey([KeyBytes]byte(master)), nil
 }
 
 func readOrCreate(ctx context.Context, db *store.DB, path string) (string, error) {

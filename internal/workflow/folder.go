@@ -53,7 +53,7 @@ func ParseFile(path string, catalog Catalog) (*Workflow, error) {
 // tools leave there. Any other path is returned as it is.
 func Files(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read workflows from %s: %w", path, errors.Unwrap(err))
 	} else if !info.IsDir() {
 		return []string{path}, nil
 	}
