@@ -24,7 +24,7 @@ type size struct {
 }
 
 func sizes(large int) []size {
-	const eventsPerPass = 4
+	const eventsPerPass = 5
 	return []size{
 		{"Small", 1, 1, 1, 1},
 		{whole(large) + " kB input", large, 1, 1, 1},
