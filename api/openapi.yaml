@@ -1493,7 +1493,7 @@ components:
         actions: {$ref: "#/components/schemas/Strings"}
         artifactType: {type: string}
         artifact: {description: "With every edit, so once approved it is what was approved."}
-        revision: {type: integer, description: Counts the edits. Put it in a resume value to vote on this revision only.}
+        revision: {type: integer, description: Counts the edits. Put it in a resume value to vote on this revision only. An accept needs it once it is above 0.}
         rejectionPolicy: {enum: [single-veto, majority]}
         loopback: {type: object, properties: {round: {type: integer}, maxIterations: {type: integer}, exhausted: {type: boolean}}}
         questions: {type: array, items: {type: object, required: [id, question]}}

@@ -285,7 +285,9 @@ func TestReminderLeadsToTheEditedArtifact(t *testing.T) {
 
 	team.Clock.Advance(24 * time.Hour)
 	team.acceptByToken(stale).WantError(http.StatusGone, "interrupt_expired")
-	team.acceptByToken(team.emailedToken("ben")).Want(http.StatusOK)
+	fresh := team.emailedToken("ben")
+	team.acceptByToken(fresh).WantError(http.StatusConflict, "version_conflict")
+	ben.Run(run.ID).Resolve("gate", hosttest.Object{"action": "accept", "revision": 1}).Want(http.StatusOK)
 	run.Await("completed")
 	if paid := run.Events("run.completed")[0].Text("payload.outputs.paid"); paid != `{"amount":450}` {
 		t.Errorf("paid %s", paid)

@@ -45,7 +45,7 @@ func voteCommand(action string) *cobra.Command {
 		"wophost approvals "+action+` "$RUN" --comment 'checked the invoice'`)
 	v := vote{Action: action}
 	cmd.Flags().StringVarP(&v.Feedback, "comment", "m", "", "a comment to record with the vote")
-	revision := cmd.Flags().Int("revision", 0, "vote only if the artifact is still at this revision")
+	revision := cmd.Flags().Int("revision", 0, "the revision that you read, which accept needs once the artifact has been edited")
 	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) error {
 		var approval interrupt.Summary
 		if err := c.Get(cmd.Context(), client.Path("approvals", args[0]), &approval); err != nil {

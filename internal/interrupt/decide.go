@@ -116,8 +116,9 @@ func (s *Service) decideApproval(ctx context.Context, g *Gate, vote *Vote, value
 		next.Asks = append(slices.Clip(g.Asks), *vote)
 		return stayOpen(&next, vote)
 	}
-	if r.Revision != nil && *r.Revision != g.Revision {
-		return Verdict{}, fault.New(fault.VersionConflict, "someone has edited the artifact since you saw it; read it again before you respond")
+	if !r.isAbout(g.Revision) {
+		return Verdict{}, fault.New(fault.VersionConflict, fmt.Sprintf(
+			"someone has edited the artifact; read it again, then respond with revision %d", g.Revision))
 	}
 	if next.Votes, err = s.othersVotes(ctx, g.RunID.Tenant, g.Votes, vote.Voter); err != nil {
 		return Verdict{}, err
@@ -182,7 +183,7 @@ func (g *Gate) edit(edited jsontext.Value) error {
 	if err != nil {
 		return err
 	}
-	if data[artifactMember], err = applyEdit(data[artifactMember], edited); err != nil {
+	if data[artifactMember], err = applyEdit(data[artifactMember], edited, g.Request.Policy.quorum()); err != nil {
 		return err
 	}
 	g.Request.Data, g.Votes = data.Object(), nil

@@ -50,7 +50,7 @@ func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
 	g := f.open(approval(Policy{}))
 	for _, value := range []string{
 		``, `null`, `"accept"`, `{}`, `{"action":"timeout"}`, `{"action":"Accept"}`, `{"action":1}`, `{"action":"reject","action":"accept"}`,
-		`{"action":"accept","feedback":5}`, `{"action":"edit-accept"}`, `{"action":"refine"}`,
+		`{"action":"accept","feedback":5}`, `{"action":"edit-accept"}`, `{"action":"accept","editedArtifactData":{}}`, `{"action":"refine"}`,
 		`{"action":"refine","refineFeedback":{"scope":"all"}}`, `{"action":"refine","refineFeedback":{"scope":"whole","more":1}}`,
 		`{"action":"refine","refineFeedback":{"scope":"whole","text":null}}`,
 		`{"action":"accept","feedback":"` + strings.Repeat("x", maxCommentBytes+1) + `"}`,
@@ -117,6 +117,7 @@ func TestEditClearsEarlierVotes(t *testing.T) {
 		t.Errorf("inspection shows %s", asked)
 	}
 	f.refuse(g, as(key("cy")), `{"action":"accept","revision":0}`, fault.VersionConflict)
+	f.refuse(g, as(key("cy")), accept, fault.VersionConflict)
 	verdict := f.vote(g, as(key("ana")), `{"action":"accept","revision":1}`, Edited)
 	if got, want := string(verdict.ResumeValue.Real), `{"action":"edit-accept","editedArtifactData":{"amount":5},"revision":1}`; got != want {
 		t.Errorf("later nodes see %s, want %s", got, want)
@@ -129,7 +130,7 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	request.Data = approvalData(expr.Values{"amount": expr.Plain([]byte(`9`)), "iban": expr.Sensitive([]byte(`"DE-SECRET"`))}.Object()).Object()
 	g := f.open(request)
 	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
-	verdict := f.vote(g, as(key("ben")), accept, Edited)
+	verdict := f.vote(g, as(key("ben")), `{"action":"accept","revision":1}`, Edited)
 	outputs := must(verdict.Outputs()).Object()
 	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
 		t.Errorf("later nodes see %s", outputs.Real)
@@ -158,7 +159,7 @@ func TestResponsesAreBoundedButADecisionAlwaysGetsThrough(t *testing.T) {
 		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":%d}`, i), Pending)
 	}
 	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":0}`, fault.Validation)
-	f.vote(g, as(key("ana")), accept, Edited)
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, maxEdits), Edited)
 }
 
 func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
@@ -195,7 +196,11 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
 			action := []string{"accept", "accept", "reject", "edit-accept", "ask"}[random.IntN(5)]
 			before := string(must(json.Marshal(g, json.Deterministic(true))))
-			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), fmt.Appendf(nil, `{"action":%q,"editedArtifactData":1}`, action))
+			value := fmt.Appendf(nil, `{"action":%q,"revision":%d}`, action, g.Revision)
+			if action == "edit-accept" {
+				value = []byte(`{"action":"edit-accept","editedArtifactData":1}`)
+			}
+			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value)
 			if err != nil || string(must(json.Marshal(g, json.Deterministic(true)))) != before {
 				t.Fatalf("Decide failed or changed its argument: %v", err)
 			}

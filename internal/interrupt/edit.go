@@ -15,11 +15,16 @@ import (
 // form. A mask left in place gets its real value back, and a value typed over
 // a mask is as sensitive as the one it replaces. An edit is refused when a
 // mask has moved, since nothing then says which value it stands for.
-func applyEdit(artifact expr.Value, edited jsontext.Value) (expr.Value, error) {
+func applyEdit(artifact expr.Value, edited jsontext.Value, quorum int) (expr.Value, error) {
 	if !artifact.IsSensitive() {
 		return expr.Plain(edited), nil
 	}
-	return restore(artifact, edited)
+	return editor{decidesAlone: quorum == 1}.restore(artifact, edited)
+}
+
+type editor struct {
+	// decidesAlone is false when others must approve the edit, and so must be able to see it.
+	decidesAlone bool
 }
 
 func movedMask() error {
@@ -27,16 +32,19 @@ func movedMask() error {
 		"; leave each where it is, replace it whole or remove it. In a list, keep the items with hidden parts in place and change only one of them")
 }
 
-func restore(original expr.Value, edited jsontext.Value) (expr.Value, error) {
+func (e editor) restore(original expr.Value, edited jsontext.Value) (expr.Value, error) {
 	switch {
 	case original.Real != nil && sameJSON(original.Logged(), edited):
 		return original, nil
 	case original.Shown.Kind() == '{' && edited.Kind() == '{':
-		return restoreObject(original, edited)
+		return e.restoreObject(original, edited)
 	case original.Shown.Kind() == '[' && edited.Kind() == '[':
-		return restoreArray(original, edited)
+		return e.restoreArray(original, edited)
 	case holdsMask(edited):
 		return expr.Value{}, movedMask()
+	case original.IsSensitive() && !e.decidesAlone:
+		return expr.Value{}, invalid("editedArtifactData", "a part hidden as "+expr.Redacted+
+			" cannot be replaced here, because the other approvers would not see the change; leave it or remove it")
 	case original.IsSensitive():
 		return expr.Sensitive(edited), nil
 	default:
@@ -44,7 +52,7 @@ func restore(original expr.Value, edited jsontext.Value) (expr.Value, error) {
 	}
 }
 
-func restoreObject(original expr.Value, edited jsontext.Value) (expr.Value, error) {
+func (e editor) restoreObject(original expr.Value, edited jsontext.Value) (expr.Value, error) {
 	before, err := original.Members()
 	if err != nil {
 		return expr.Value{}, err
@@ -54,7 +62,7 @@ func restoreObject(original expr.Value, edited jsontext.Value) (expr.Value, erro
 		return expr.Value{}, err
 	}
 	for name, member := range after {
-		if after[name], err = restore(before[name], member.Real); err != nil {
+		if after[name], err = e.restore(before[name], member.Real); err != nil {
 			return expr.Value{}, err
 		}
 	}
@@ -63,7 +71,7 @@ func restoreObject(original expr.Value, edited jsontext.Value) (expr.Value, erro
 
 // restoreArray pairs items by position. That is safe only if no item with a
 // mask can have shifted: the list is no shorter, and at most one of them differs.
-func restoreArray(original expr.Value, edited jsontext.Value) (expr.Value, error) {
+func (e editor) restoreArray(original expr.Value, edited jsontext.Value) (expr.Value, error) {
 	var actual, shown, after []jsontext.Value
 	if err := errors.Join(json.Unmarshal(original.Real, &actual), json.Unmarshal(original.Shown, &shown), json.Unmarshal(edited, &after)); err != nil {
 		return expr.Value{}, err
@@ -79,7 +87,7 @@ func restoreArray(original expr.Value, edited jsontext.Value) (expr.Value, error
 		if before.IsSensitive() && !sameJSON(before.Shown, item) {
 			changed++
 		}
-		restored, err := restore(before, item)
+		restored, err := e.restore(before, item)
 		if err != nil {
 			return expr.Value{}, err
 		}

@@ -34,7 +34,7 @@ func TestEditOfAMaskedArtifact(t *testing.T) {
 		"ShiftedAndAdded": {artifact: list, edit: `[{"n":"b","s":#},{"n":"c","s":"z"}]`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := applyEdit(test.artifact, []byte(unmask.Replace(test.edit)))
+			got, err := applyEdit(test.artifact, []byte(unmask.Replace(test.edit)), 1)
 			if test.actual == "" {
 				wantCode(t, err, fault.Validation)
 			} else if err != nil || string(got.Real) != test.actual || string(got.Logged()) != unmask.Replace(test.shown) {
@@ -42,4 +42,15 @@ func TestEditOfAMaskedArtifact(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEditThatOthersMustApproveHidesNoChange(t *testing.T) {
+	f := newFixture(t)
+	request := approval(Policy{Required: 2})
+	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`))}.Object()).Object()
+	g := f.open(request)
+	for _, edit := range []string{`{"iban":"DE-ANA"}`, `["DE-ANA"]`} {
+		f.refuse(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":`+edit+`}`, fault.Validation)
+	}
+	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, Pending)
 }

@@ -29,6 +29,15 @@ type response struct {
 	comment string
 }
 
+// isAbout reports whether the response may count for a revision. An accept that
+// names none is of the original, which is all that events and notices show.
+func (r response) isAbout(revision int) bool {
+	if r.Revision == nil {
+		return revision == 0 || r.Action != ActionAccept
+	}
+	return *r.Revision == revision
+}
+
 // RefineFeedback says what to change in an artifact that was sent back.
 type RefineFeedback struct {
 	Scope       string   `json:"scope"`
@@ -57,6 +66,11 @@ func readResponse(request Request, value jsontext.Value) (response, error) {
 	}
 	r.comment = r.Feedback
 	switch r.Action {
+	case ActionAccept:
+		// The voter would think it approved, and later nodes could read it as such.
+		if r.EditedArtifactData != nil {
+			return r, invalid("editedArtifactData", "accept approves the artifact as it stands; to approve a changed one, use edit-accept")
+		}
 	case ActionAsk:
 		r.comment = cmp.Or(r.Question, r.Feedback)
 	case ActionEditAccept:
