@@ -146,7 +146,7 @@ func (s *Service) Resend(ctx context.Context, token string) error {
 	return s.db.Commit(ctx, &w)
 }
 
-// destination is where a token went, provided that a fresh one may still go there.
+// destination is where a token went. It refuses the token of someone who would get no link now.
 func (s *Service) destination(ctx context.Context, r *row, claims Claims) (string, error) {
 	if claims.Person == "" {
 		return s.callbackURL(r)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -98,5 +99,16 @@ func TestLink(t *testing.T) {
 	}
 	f.fire("ana")
 	_, err := f.Link(t.Context(), personal, nil)
+	wantCode(t, err, fault.Forbidden)
+}
+
+func TestLeavingTheGroupHidesTheRequest(t *testing.T) {
+	f := newFixture(t)
+	f.hire("ana")
+	token := f.token(f.open(approval(finance)), "ana")
+	f.put("ana", approvers.Profile{Email: "ana@example.com"})
+	_, err := f.Link(t.Context(), token, nil)
+	wantCode(t, err, fault.Forbidden)
+	_, err = f.Inspect(t.Context(), token)
 	wantCode(t, err, fault.Forbidden)
 }

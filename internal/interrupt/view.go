@@ -210,6 +210,9 @@ func (s *Service) Inspect(ctx context.Context, token string) (jsontext.Value, er
 	if err != nil {
 		return nil, err
 	}
+	if _, err := s.destination(ctx, r, claims); err != nil {
+		return nil, err
+	}
 	asked, err := r.payload()
 	if err != nil {
 		return nil, err
@@ -234,13 +237,11 @@ func (s *Service) Link(ctx context.Context, token string, viewer *auth.Principal
 	if err != nil {
 		return Link{}, err
 	}
-	if claims.Person != "" {
-		if _, _, err := s.holder(ctx, claims); err != nil {
-			return Link{}, err
-		}
-	}
 	r, err := s.load(ctx, claims.InterruptID)
 	if err != nil {
+		return Link{}, err
+	}
+	if _, err := s.destination(ctx, r, claims); err != nil {
 		return Link{}, err
 	}
 	link := Link{Claims: claims, Expired: s.expired(claims)}
