@@ -135,9 +135,9 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
 		t.Errorf("later nodes see %s", outputs.Real)
 	}
-	var summary, progress, result, event []byte
-	f.check(f.db.QueryRow(t.Context(), `SELECT summary, progress, result, event FROM interrupts`).Scan(&summary, &progress, &result, &event))
-	public := fmt.Sprintf("%s", [][]byte{summary, progress, result, event, must(json.Marshal(verdict.Resolution)), outputs.Logged()})
+	var summary, ballot, result, event []byte
+	f.check(f.db.QueryRow(t.Context(), `SELECT summary, ballot, result, event FROM interrupts`).Scan(&summary, &ballot, &result, &event))
+	public := fmt.Sprintf("%s", [][]byte{summary, ballot, result, event, must(json.Marshal(verdict.Resolution)), outputs.Logged()})
 	if strings.Contains(public, "SECRET") {
 		t.Errorf("leaked in %s", public)
 	}

@@ -188,12 +188,17 @@ func (f *fixture) raise(w *store.Write, starter auth.Principal, request Request,
 		RunID: ids.New(starter.Tenant, f.db.NewKey()), ID: ids.New(starter.Tenant, f.db.NewKey()), WorkflowID: "refund", NodeID: "gate", Key: "gate:0",
 		Request: request, RaisedAt: f.db.Now(), Starters: []auth.Subject{starter.Subject}, HasCallback: callbackURL != "",
 	}
+	f.announceGate(w, g, callbackURL)
+	return g
+}
+
+func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
+	f.t.Helper()
 	event := webhooks.Event{
 		RunID: g.RunID, ID: g.ID.Opaque, Type: "interrupt.requested", Sequence: 2,
 		JSON: fmt.Appendf(nil, `{"type":"interrupt.requested","payload":%s}`, must(g.Payload())),
 	}
 	f.check(f.Opened(f.t.Context(), w, g, event, callbackURL))
-	return g
 }
 
 // respond commits one response and updates g by way of JSON, as a run's log does.

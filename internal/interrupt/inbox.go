@@ -101,8 +101,8 @@ func (s *Service) candidates(ctx context.Context, tenant string, refs []approver
 }
 
 // Get returns one interrupt, waiting up to wait for it to close. A run's id
-// stands for its latest open interrupt, or else its latest. The caller needs
-// runs:read, or must be someone who may decide it.
+// stands for its latest open interrupt, or else the one that closed last.
+// The caller needs runs:read, or must be someone who may decide it.
 func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, wait time.Duration) (View, error) {
 	if err := id.Within(caller.Tenant); err != nil {
 		return View{}, err

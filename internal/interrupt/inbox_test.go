@@ -108,3 +108,22 @@ func TestLongPoll(t *testing.T) {
 		t.Errorf("the wait gives %s", got)
 	}
 }
+
+func TestRunStandsForTheGateThatClosedLast(t *testing.T) {
+	f := newFixture(t)
+	first := f.open(approval(Policy{}))
+	beside := *first
+	beside.ID = ids.New("acme", f.db.NewKey())
+	var w store.Write
+	f.announceGate(&w, &beside, "")
+	f.check(f.db.Commit(t.Context(), &w))
+	outcome := func() Outcome { return must(f.Get(t.Context(), key("starter"), first.RunID, 0)).Outcome }
+
+	f.vote(&beside, as(key("ana")), accept, Approved)
+	f.clock.Advance(time.Second)
+	waiting := outcome()
+	f.vote(first, as(key("ben")), reject, Rejected)
+	if waiting != Pending || outcome() != Rejected {
+		t.Errorf("the run reads as %s, then as %s", waiting, outcome())
+	}
+}

@@ -45,12 +45,6 @@ func (s *summary) deadline() time.Time {
 	return time.UnixMilli(s.Deadline)
 }
 
-// progress is the part that changes with each response.
-type progress struct {
-	Ballot
-	ClosedAt int64 `json:"closed,omitzero"`
-}
-
 // result is what responses produced, which may be large.
 type result struct {
 	EditedArtifact jsontext.Value `json:"edited,omitzero"`
@@ -61,9 +55,10 @@ type result struct {
 // row is a stored interrupt. A list reads only its first three fields.
 type row struct {
 	summary
-	progress
+	Ballot
 	outcome Outcome
 
+	closedAt       int64
 	result         result
 	sealedCallback []byte
 	// event is the logged interrupt.requested.
@@ -71,8 +66,8 @@ type row struct {
 }
 
 const (
-	briefColumns = `outcome, summary, progress`
-	allColumns   = briefColumns + `, callback, result, event`
+	briefColumns = `outcome, summary, ballot`
+	allColumns   = briefColumns + `, closed, callback, result, event`
 )
 
 func scanBrief(from store.Row) (*row, error) {
@@ -82,12 +77,12 @@ func scanBrief(from store.Row) (*row, error) {
 
 func (r *row) scan(from store.Row, more ...any) error {
 	var outcome string
-	var summary, progress []byte
-	if err := from.Scan(append([]any{&outcome, &summary, &progress}, more...)...); err != nil {
+	var summary, ballot []byte
+	if err := from.Scan(append([]any{&outcome, &summary, &ballot}, more...)...); err != nil {
 		return err
 	}
 	r.outcome = Outcome(outcome)
-	return errors.Join(json.Unmarshal(summary, &r.summary), unmarshalOptional(progress, &r.progress))
+	return errors.Join(json.Unmarshal(summary, &r.summary), unmarshalOptional(ballot, &r.Ballot))
 }
 
 func unmarshalOptional[T any](stored []byte, into *T) error {
@@ -97,12 +92,14 @@ func unmarshalOptional[T any](stored []byte, into *T) error {
 	return json.Unmarshal(stored, into)
 }
 
-func notFound() error { return fault.New(fault.NotFound, "there is no such interrupt") }
+func notFound() error {
+	return fault.New(fault.NotFound, "there is no such interrupt; a run has none before it reaches a gate, or if it failed first")
+}
 
 func (s *Service) loadRow(ctx context.Context, query string, key int64) (*row, error) {
 	var r row
 	var result, event []byte
-	err := r.scan(s.db.QueryRow(ctx, query, key), &r.sealedCallback, &result, &event)
+	err := r.scan(s.db.QueryRow(ctx, query, key), &r.closedAt, &r.sealedCallback, &result, &event)
 	if errors.Is(err, store.ErrNoRows) {
 		return nil, notFound()
 	} else if err != nil {
@@ -124,10 +121,10 @@ func (s *Service) load(ctx context.Context, id ids.Bound) (*row, error) {
 	return r, err
 }
 
-// loadOfRun returns the run's latest pending interrupt, or else its latest.
+// loadOfRun returns the run's latest pending interrupt, or else the one that closed last.
 func (s *Service) loadOfRun(ctx context.Context, run ids.Bound) (*row, error) {
 	r, err := s.loadRow(ctx, `SELECT `+allColumns+` FROM interrupts WHERE id = (
-		SELECT id FROM interrupts WHERE run = $1 ORDER BY outcome = 'pending' DESC, id DESC LIMIT 1)`, run.Key())
+		SELECT id FROM interrupts WHERE run = $1 ORDER BY outcome = 'pending' DESC, closed DESC, id DESC LIMIT 1)`, run.Key())
 	if err == nil && r.runID() != run {
 		return nil, notFound()
 	}
@@ -199,7 +196,7 @@ func shorten(text string, runes int) string {
 }
 
 func saveProgress(w *store.Write, before, after *Gate) error {
-	stored, err := json.Marshal(progress{Ballot: after.Ballot})
+	stored, err := json.Marshal(after.Ballot)
 	if err != nil {
 		return err
 	}
@@ -214,7 +211,7 @@ func saveProgress(w *store.Write, before, after *Gate) error {
 		}
 		w.Exec(`UPDATE interrupts SET result = $2 WHERE id = $1`, after.ID.Key(), edited)
 	}
-	w.Exec(`UPDATE interrupts SET progress = $2 WHERE id = $1`, after.ID.Key(), stored)
+	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, after.ID.Key(), stored)
 	return nil
 }
 
@@ -240,8 +237,8 @@ func (s *Service) Closed(w *store.Write, g *Gate, r *Resolution) {
 	if outcome == Edited || outcome == SentBack || outcome == Answered {
 		storedResult = marshalChecked(produced)
 	}
-	w.Exec(`UPDATE interrupts SET outcome = $2, progress = $3, result = coalesce($4, result), callback = NULL WHERE id = $1`,
-		key, string(outcome), marshalChecked(progress{Ballot: g.Ballot, ClosedAt: s.db.Now().UnixMilli()}), storedResult)
+	w.Exec(`UPDATE interrupts SET outcome = $2, closed = $3, ballot = $4, result = coalesce($5, result), callback = NULL WHERE id = $1`,
+		key, string(outcome), s.db.Now().UnixMilli(), marshalChecked(g.Ballot), storedResult)
 	for _, ref := range g.Request.Policy.refs() {
 		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
 	}
@@ -253,7 +250,7 @@ func (s *Service) Closed(w *store.Write, g *Gate, r *Resolution) {
 
 // marshalChecked marshals a value whose only failure would be invalid JSON or
 // UTF-8: Decide has checked the one, and the other is replaced.
-func marshalChecked[T progress | result](value T) []byte {
+func marshalChecked[T Ballot | result](value T) []byte {
 	stored, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
 	return stored
 }

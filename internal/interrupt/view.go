@@ -150,7 +150,7 @@ func (r *row) view() (View, error) {
 		return View{}, err
 	}
 	view := View{
-		Summary: r.summarize(), ClosedAt: stamp.Millis(r.ClosedAt), Description: data.Description, Actions: data.Actions,
+		Summary: r.summarize(), ClosedAt: stamp.Millis(r.closedAt), Description: data.Description, Actions: data.Actions,
 		ArtifactType: data.ArtifactType, Artifact: data.Artifact, Revision: r.Revision, Loopback: data.Loopback,
 		Questions: data.Questions, ResumeSchema: asked.ResumeSchema, Votes: responses(r.Votes), Asks: responses(r.Asks),
 		RefineFeedback: r.result.RefineFeedback, Answer: r.result.Answer,

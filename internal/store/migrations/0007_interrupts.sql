@@ -29,9 +29,10 @@ CREATE TABLE interrupts (
     -- 1 when it is in every person's inbox; otherwise see interrupt_refs.
     everyone BIGINT NOT NULL,
     outcome  TEXT NOT NULL,
+    closed   BIGINT NOT NULL DEFAULT 0,
     -- The small columns come first: SQLite reads a row only as far as it must.
     summary  {blob} NOT NULL,
-    progress {blob},
+    ballot   {blob},
     callback {blob},
     result   {blob},
     event    {blob} NOT NULL
