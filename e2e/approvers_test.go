@@ -318,3 +318,28 @@ func TestBuiltInApproval(t *testing.T) {
 		t.Errorf("the outcomes are %s", got)
 	}
 }
+
+func TestBuiltInApprovalAsAChildPassesOnlyAPlainYes(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	admin, asker, ana := server.Admin("acme"), server.As("acme", "asker"), server.As("acme", "ana")
+	admin.Do(http.MethodPut, "/admin/approvers/ana", hosttest.Object{"groups": []string{"approvers"}}).Want(http.StatusOK)
+	admin.Do(http.MethodPut, "/admin/workflows/payout", `
+id: payout
+variables: [{name: title, type: string, defaultValue: Pay 120?}]
+nodes:
+  - {id: ask, type: core.subWorkflow, config: {workflowId: approval, inputMapping: {title: title}}}
+  - {id: pay, type: core.noop}
+edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
+
+	for status, response := range map[string]hosttest.Object{
+		"completed": {"action": "accept"},
+		"failed":    {"action": "edit-accept", "editedArtifactData": hosttest.Object{"amount": 60}},
+	} {
+		parent := asker.CreateRun(hosttest.Object{"workflowId": "payout"})
+		parent.Await("waiting-approval")
+		ana.Run(ana.Get("/approvals").Text("approvals.0.runId")).Resolve("gate", response).Want(http.StatusOK)
+		parent.Await(status)
+	}
+	asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Still here?"}}).Await("waiting-approval")
+}

@@ -4,6 +4,8 @@ version: "1"
 description: >-
   Asks the tenant's approvers group for a decision that the asker cannot make.
   The run also completes on an edit or a refine, so read the outcome from /approvals.
+# Without this, a workflow that called it as a child would stop everyone from starting it.
+triggers: [manual]
 variables:
   - name: title
     type: string

@@ -149,9 +149,10 @@ func (r *run) takeChild(n *node, child *state) {
 		r.fail(n, why, child.passedRestricted)
 		return
 	}
-	if child.outcome == Completed && child.sentBack {
-		// The child's status would tell the parent that its gate was passed.
-		r.fail(n, failure(fault.ApprovalRejected, fmt.Sprintf("the child run %s ended on a refine, which approves nothing", child.id)), child.passedRestricted)
+	if child.outcome == Completed && child.unheeded != "" {
+		// The child's status would tell the parent that what it asked for was approved.
+		why := fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", child.id, child.unheeded)
+		r.fail(n, failure(fault.ApprovalRejected, why), child.passedRestricted)
 		return
 	}
 	done := result{

@@ -3,6 +3,7 @@ package runs
 import (
 	"slices"
 
+	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -78,8 +79,12 @@ func (s *state) routed(n *node) bool {
 // settle ends a node's execution and tells its successors. The edges in unmet had a false condition.
 func (s *state) settle(n *node, p phase, told signal, unmet []int) {
 	otherwise := bypass
+	var action string
+	if told == success && n.phase == answered {
+		action = n.resolution.Action
+	}
 	// A refine grants nothing, so the paths that it does not take are closed as after a rejection.
-	refined := told == success && n.phase == answered && !n.resolution.Granted()
+	refined := action == interrupt.ActionRefine
 	if told == breakdown || refined {
 		otherwise = blockage
 	}
@@ -91,7 +96,9 @@ func (s *state) settle(n *node, p phase, told signal, unmet []int) {
 			at.signal = otherwise
 		}
 	}
-	s.sentBack = s.sentBack || refined && !s.routed(n)
+	if (refined || action == interrupt.ActionEditAccept) && !s.routed(n) {
+		s.unheeded = action
+	}
 	for _, e := range n.Out {
 		if e.Back {
 			s.review(s.nodes[e.Target.Index].heads)

@@ -41,8 +41,8 @@ type state struct {
 	failure *Failure
 	// passedRestricted is set once a restricted gate was granted, here or in a child.
 	passedRestricted bool
-	// sentBack is set once a gate was answered with a refine that no edge took.
-	sentBack bool
+	// unheeded is the refine or the edit of a gate from which no edge led on, if there was one.
+	unheeded string
 
 	openedAt, now int64
 	// spent is the time that counts toward the workflow's timeout.
