@@ -337,8 +337,12 @@ edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
 		"failed":    {"action": "edit-accept", "editedArtifactData": hosttest.Object{"amount": 60}},
 	} {
 		parent := asker.CreateRun(hosttest.Object{"workflowId": "payout"})
-		parent.Await("waiting-approval")
-		ana.Run(ana.Get("/approvals").Text("approvals.0.runId")).Resolve("gate", response).Want(http.StatusOK)
+		var child string
+		hosttest.Eventually(t, "ana to be asked", func() bool {
+			child = ana.Get("/approvals").Text("approvals.0.runId")
+			return child != ""
+		})
+		ana.Run(child).Resolve("gate", response).Want(http.StatusOK)
 		parent.Await(status)
 	}
 	asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Still here?"}}).Await("waiting-approval")
