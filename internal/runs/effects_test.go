@@ -83,6 +83,17 @@ func TestRetrySendsTheSameKey(t *testing.T) {
 	equal(t, g.ledgerStates(id), "released completed")
 }
 
+func TestLedgerDoesNotCallAnEffectFailedWhenItsResultIsTooLarge(t *testing.T) {
+	g := newRig(t)
+	g.define("twice", `
+variables: [{name: text, type: string}]
+nodes: [{id: echo, type: core.conformance.side-effect, inputs: {a: "${text}", b: "${text}"}}]`)
+	id := g.start("twice", `{"text":"`+strings.Repeat("x", 520<<10)+`"}`)
+	g.await(id, "run.failed")
+	g.expect(id, Failed, fault.PayloadTooLarge)
+	equal(t, g.ledgerStates(id), "escaped")
+}
+
 func TestStalledHostCannotCommitAfterAnotherTookOver(t *testing.T) {
 	p := newProvider(t)
 	stalled := newRig(t, p.url)

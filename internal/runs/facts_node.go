@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
 )
 
 type nodeStarted struct {
@@ -87,7 +88,12 @@ func (*nodeFailed) kind() string   { return "node.failed" }
 func (f *nodeFailed) private() any { return &f.Private }
 
 func (f *nodeFailed) apply(s *state, n *node) {
-	s.closeAttempt(n, effectReleased)
+	if f.Error.Code == fault.PayloadTooLarge {
+		// The call went through; only its result could not be kept.
+		s.closeAttempt(n, effectEscaped)
+	} else {
+		s.closeAttempt(n, effectReleased)
+	}
 	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
 	n.ordinal++
 	n.shown, n.outputs = "failed", f.Error.outputs()
