@@ -39,6 +39,9 @@ type cluster struct {
 	client   *http.Client
 	receiver string
 
+	// answers counts requests that have had one. lastFault is in Unix milliseconds.
+	answers, lastFault atomic.Int64
+
 	mu      sync.Mutex
 	history history
 	// callbacks and canaries are keyed by order.
@@ -95,14 +98,14 @@ func (c *cluster) post(path string, body hosttest.Object, want ...int) answer {
 // a request, under one idempotency key, until it has an answer other than 503.
 func (c *cluster) send(r request) answer {
 	idempotencyKey := rand.Text()
-	deadline := time.Now().Add(2 * hosttest.Patience)
+	began := time.Now()
 	for try := 0; c.t.Context().Err() == nil; try++ {
 		if try > 0 || r.host == "" {
 			r.host = c.urls[c.turn.Add(1)%int64(len(c.urls))]
 		}
 		got, err := c.try(r, idempotencyKey)
 		switch {
-		case time.Now().After(deadline):
+		case c.overdue(began):
 			c.surprise("%s %s had no answer in time: %v %s", r.method, r.path, err, got.body)
 			return answer{}
 		case err != nil || got.status == http.StatusServiceUnavailable:
@@ -111,6 +114,7 @@ func (c *cluster) send(r request) answer {
 		case !slices.Contains(r.want, got.status):
 			c.surprise("%s %s answered %d %s", r.method, r.path, got.status, got.body)
 		}
+		c.answers.Add(1)
 		c.note(func(h *history) {
 			if try > 0 {
 				h.Retried++
@@ -122,6 +126,11 @@ func (c *cluster) send(r request) answer {
 		return got
 	}
 	return answer{}
+}
+
+// overdue reports whether a wait has lasted too long. Progress is owed only once the faults stop.
+func (c *cluster) overdue(began time.Time) bool {
+	return min(time.Since(began), time.Since(time.UnixMilli(c.lastFault.Load()))) > 2*hosttest.Patience
 }
 
 func (c *cluster) try(r request, idempotencyKey string) (got answer, err error) {

@@ -43,7 +43,9 @@ func (c *cluster) wreak(random *rand.Rand, kills int) (faults map[string]int) {
 			frozen, thawed = nil, make(chan struct{})
 		default:
 		}
-		time.Sleep(100*time.Millisecond + upTo(400*time.Millisecond))
+		c.awaitAnswers()
+		time.Sleep(upTo(300 * time.Millisecond))
+		c.lastFault.Store(time.Now().UnixMilli())
 		if due(kill, 10) {
 			faults["SIGSTOP"]++
 			<-freeze(anyHost(), upTo(time.Second))
@@ -70,6 +72,13 @@ func (c *cluster) wreak(random *rand.Rand, kills int) (faults map[string]int) {
 		anyHost().Restart()
 	}
 	return faults
+}
+
+// awaitAnswers lets the hosts do some work, or on a slow machine they would be killed before they did any.
+func (c *cluster) awaitAnswers() {
+	const enough = 30
+	before := c.answers.Load()
+	hosttest.Eventually(c.t, "the hosts to answer again", func() bool { return c.answers.Load() >= before+enough })
 }
 
 func freeze(p *hosttest.Process, d time.Duration) (thawed chan struct{}) {
@@ -113,9 +122,10 @@ func (b *canary) receive(w http.ResponseWriter, r *http.Request, kind string) {
 	w.WriteHeader(http.StatusServiceUnavailable)
 }
 
-func offer(to chan string, kind string) {
+// offer sends a value if there is room for it.
+func offer[T any](to chan T, value T) {
 	select {
-	case to <- kind:
+	case to <- value:
 	default:
 	}
 }

@@ -162,17 +162,15 @@ func afterCallback(step func(*order)) func(*order) {
 // awaitCallback leaves the notice for the order's other steps.
 func (o *order) awaitCallback() (n notice, ok bool) {
 	notices := o.callbackOf(o.name)
-	select {
-	case n = <-notices:
+	for began := time.Now(); !o.overdue(began) && o.t.Context().Err() == nil; {
 		select {
-		case notices <- n:
-		default: // a repeat has taken its place
+		case n = <-notices:
+			offer(notices, n)
+			return n, true
+		case <-time.After(time.Second):
 		}
-		return n, true
-	case <-time.After(3 * hosttest.Patience):
-		o.surprise("%s had no callback", o.runID)
-	case <-o.t.Context().Done():
 	}
+	o.surprise("%s had no callback", o.runID)
 	return n, false
 }
 

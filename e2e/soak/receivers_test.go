@@ -30,10 +30,7 @@ func (c *cluster) receivers() http.Handler {
 	})
 	mux.HandleFunc("POST /callback/{order}", withNotice(func(w http.ResponseWriter, r *http.Request, n notice) {
 		c.note(func(h *history) { h.Callbacks = append(h.Callbacks, n.Event) })
-		select {
-		case c.callbackOf(r.PathValue("order")) <- n:
-		default:
-		}
+		offer(c.callbackOf(r.PathValue("order")), n)
 		c.linger(w, r, "callback")
 	}))
 	mux.HandleFunc("POST /webhook", withNotice(func(w http.ResponseWriter, r *http.Request, n notice) {

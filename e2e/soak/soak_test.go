@@ -45,13 +45,12 @@ func TestSoak(t *testing.T) {
 	awaitLoad()
 	h := c.collect()
 
-	slices.Sort(recoveries)
 	t.Logf("seed %d, %d host(s), %v: %v", *seed, hosts, time.Since(began).Round(time.Second), faults)
 	t.Log(h.summary())
-	t.Logf("work resumed after a kill in %v at the median and %v at worst, of %d", recoveries[trials/2], recoveries[trials-1], trials)
+	t.Logf("work resumed after a kill in %v", recoveries)
 	wantNoViolation(t, h)
-	if isFull() && recoveries[trials-1] > bound {
-		t.Errorf("work must resume within %v: %v", bound, recoveries)
+	if isFull() && slices.Max(recoveries) > bound {
+		t.Errorf("work must resume within %v", bound)
 	}
 }
 
