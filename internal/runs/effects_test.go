@@ -192,6 +192,17 @@ func TestBranchCannotStartAWithdrawnWorkflow(t *testing.T) {
 	g.expect(must(g.fork(person("root", auth.Admin), source, Branch, 0)), Completed)
 }
 
+func TestBranchCannotEscapeAGateAddedLater(t *testing.T) {
+	g := newRig(t)
+	g.define("pay", chain(2))
+	source := g.start("pay", `{}`)
+	g.define("pay", chain(3))
+	g.expect(must(g.fork(ada, source, Branch, 0)), Completed)
+	g.define("pay", oneGate)
+	_, err := g.fork(ada, source, Branch, 0)
+	refused(t, err, fault.Forbidden)
+}
+
 func TestForksOfAnApprovedPayment(t *testing.T) {
 	p := newProvider(t)
 	g := newRig(t, p.url)

@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 // ForkMode says whether a fork repeats history or makes its own.
@@ -168,11 +169,16 @@ func (r *run) authorizeBranch(caller auth.Principal) error {
 	case r.passedRestricted:
 		carried = "an approval that only certain people could give"
 	default:
-		_, err := w.engine.workflows.Startable(w.ctx, r.id.Tenant, r.workflow.ID)
-		if err == nil || fault.Is(err, fault.Unavailable) {
+		switch current, err := w.engine.workflows.Startable(w.ctx, r.id.Tenant, r.workflow.ID); {
+		case fault.Is(err, fault.Unavailable):
 			return err
+		case err != nil:
+			carried = "a workflow that cannot now be started directly"
+		case current.Hash != r.workflow.Hash && slices.ContainsFunc(current.Nodes, mayAsk):
+			carried = "an earlier definition, which may lack the approvals of the current one,"
+		default:
+			return nil
 		}
-		carried = "a workflow that cannot now be started directly"
 	}
 	if !caller.Has(auth.Admin) {
 		return fault.New(fault.Forbidden, "this branch would carry "+carried+" into a new run, which needs the scope admin").
@@ -180,4 +186,9 @@ func (r *run) authorizeBranch(caller auth.Principal) error {
 	}
 	w.engine.audit.Record(&w.write, caller.Did("run.branch", r.id.String(), fmt.Sprintf("carries %s from %s", carried, r.header.Fork.Source)))
 	return nil
+}
+
+func mayAsk(n *workflow.Node) bool {
+	traits := n.Step.Traits()
+	return traits.IsGate || traits.Calls != ""
 }
