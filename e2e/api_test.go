@@ -223,6 +223,7 @@ func TestDiscoveryFollowsTheConfiguration(t *testing.T) {
 	for path, want := range map[string]string{
 		"production.backpressure.inflightCap": "50", "production.retention.minWindowSeconds": "2592000", "replay.retention.days": "30",
 		"webhooks.retryPolicy.maxAttempts": "4", "auth.lanes.1.issuers.0": issuer, "interrupt.callbackDelivery": "true", "fixtures": "",
+		"subWorkflow.witness": "claims-check", "eventLog.witness": "claims-check", "auth.witness": "seam-gated", "replay.witness": "witnessable-gated",
 	} {
 		if got := document.Text(path); got != want {
 			t.Errorf("%s is %q, want %q", path, got, want)

@@ -80,7 +80,7 @@ func Describe(host Host) Document {
 			Family: gated, Modes: []runs.ForkMode{runs.Replay, runs.Branch}, EffectSeamsManifest: "/host/effect-seams",
 			Retention: days{Days: int64(host.Retention / (24 * time.Hour))},
 		},
-		SubWorkflow: subWorkflow{Family: gated, InputMapping: true},
+		SubWorkflow: subWorkflow{Family: experimental(witnessClaims), InputMapping: true},
 		Loopback:    loopback{Family: gated, MaxIterations: workflow.MaxLoopbackIterations, MaxHistoryEntryBytes: runs.MaxHistoryEntryBytes},
 		Feedback: feedback{
 			Family: gated, Targets: []string{"run", "event", "node"}, Signals: []string{"rating", "correction", "label", "flag"},
