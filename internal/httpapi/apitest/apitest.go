@@ -46,10 +46,12 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	found := slices.IndexFunc(all, func(r route) bool {
 		return r.method == request.Method && r.pattern.MatchString(request.URL.EscapedPath())
 	})
-	if found < 0 {
+	route := route{Operation: &openapi3.Operation{OperationID: "an unknown operation"}}
+	if found >= 0 {
+		route = all[found]
+	} else if response.StatusCode < http.StatusBadRequest || request.Method == http.MethodHead || response.Header.Get("Content-Type") != "application/json" {
 		return response, nil
 	}
-	route := all[found]
 	report := func(err error, body []byte) {
 		if err != nil {
 			t.tb.Errorf("%s answered %d against the contract: %v\n%.2000s", route.OperationID, response.StatusCode, err, body)
@@ -131,16 +133,28 @@ func (r route) checkBody(response *http.Response, body []byte) error {
 	if name, published := upstreamSchemas[r.OperationID]; published {
 		return Upstream(name, body)
 	}
-	if r.OperationID != "pollRunEvents" {
+	return checkItems(r.OperationID, body)
+}
+
+// checkItems covers the lists for whose items alone the protocol publishes a schema.
+func checkItems(operationID string, body []byte) error {
+	if !slices.Contains([]string{"pollRunEvents", "listAnnotations", "bulkCancelRuns"}, operationID) {
 		return nil
 	}
 	var page struct {
-		Events []jsontext.Value `json:"events"`
+		Events      []jsontext.Value `json:"events"`
+		Annotations []jsontext.Value `json:"annotations"`
+		Results     []struct {
+			Error jsontext.Value `json:"error"`
+		} `json:"results"`
 	}
-	if err := json.Unmarshal(body, &page); err != nil {
-		return err
+	err := json.Unmarshal(body, &page)
+	for _, result := range page.Results {
+		if result.Error != nil {
+			err = errors.Join(err, Upstream("error-envelope", result.Error))
+		}
 	}
-	return each(page.Events, Event)
+	return errors.Join(err, each(page.Events, Event), each(page.Annotations, func(item []byte) error { return Upstream("annotation", item) }))
 }
 
 func each(values []jsontext.Value, check func([]byte) error) error {
