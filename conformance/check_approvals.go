@@ -140,8 +140,12 @@ var interruptChecks = []check{
 	{"interrupt.bad-token", "interrupt", "A token of the wrong form, algorithm or kid is 401 interrupt_token_invalid, with no key asked for.", func(p *probe) {
 		const tail = "Y29uZm9ybWFuY2U.0123456789abcdef0123456789abcdef"
 		for _, token := range []string{tail, "ow2.hs256.nokid." + tail, "ow2.none.nokid." + tail} {
-			p.inspect(token).refused("interrupt_token_invalid")
-			p.redeem(token, accept).refused("interrupt_token_invalid")
+			codes := []string{"interrupt_token_invalid"}
+			if token == tail && p.servesMajor(1) { // without the prefix it is a token of major 1
+				codes = append(codes, "not_found", "interrupt_not_found")
+			}
+			p.inspect(token).refused(codes...)
+			p.redeem(token, accept).refused(codes...)
 		}
 	}},
 }

@@ -43,15 +43,15 @@ var authChecks = []check{
 		r := p.post("/runs", p.creation("noop", `"tenantId":`+mine.String()), p.otherTenant())
 		p.require(!strings.HasPrefix(r.json().at("runId").str(), mine.str()+"/"), "one tenant made a run in another")
 	}},
-	{"auth.resource-metadata", "auth", "With an OIDC or OAuth lane, RFC 9728 metadata lists exactly those lanes' issuers.", func(p *probe) {
+	{"auth.resource-metadata", "auth", "With an OIDC or OAuth lane, RFC 9728 metadata names the base URL and lists exactly those lanes' issuers.", func(p *probe) {
 		issuers := p.tokenIssuers()
 		base, _ := url.Parse(p.URL) // Run has parsed it
 		p.appliesIf(base.Path == "", "under a path prefix the metadata lies outside the host's base URL")
 		metadata := p.get(metadataPath, anonymous).want(http.StatusOK)
-		metadata.at("resource").fits("filled")
 		metadata.at("scopes_supported").require(slices.Contains(metadata.at("scopes_supported").strings(), "runs:create"), "lacks runs:create")
 		servers := metadata.at("authorization_servers")
 		servers.require(slices.Equal(slices.Sorted(slices.Values(servers.strings())), issuers), "is %s, want %v", servers, issuers)
+		metadata.at("resource").is(`%q`, p.URL)
 	}},
 	{"auth.challenge-401", "auth", "With such a lane, a 401 points at the metadata, and says invalid_token only if a credential was sent.", func(p *probe) {
 		p.tokenIssuers()

@@ -8,7 +8,7 @@ import (
 )
 
 // The protocol leaves a callback's body and signature to the host, so these
-// checks ask only that a resolve token is somewhere in it.
+// checks look for a resolve token anywhere in it, and are blocked without one.
 var callbackChecks = []check{
 	{"callback.token-resolves", "interrupt.callbackDelivery", "The callback arrives; its token shows the interrupt, resolves it once, and identifies nobody.", func(p *probe) {
 		r, token := p.calledBack("approval")
@@ -71,9 +71,8 @@ func (p *probe) withCallback(fixture string, in *inbox, overrides ...header) run
 func (p *probe) calledBack(fixture string) (run, string) {
 	in := p.inbox(acknowledge)
 	r := p.withCallback(fixture, in)
-	callback := in.await(1, anything)[0]
-	token := regexp.MustCompile(`ow2\.hs256(\.[\w~=-]+){3}`).Find(callback.body)
-	callback.require(token != nil, "the callback holds no token of the form ow2.hs256.<kid>.<payload>.<mac>")
+	token := regexp.MustCompile(`ow2\.hs256(\.[\w~=-]+){3}`).Find(in.await(1, anything)[0].body)
+	p.blockedUnless(token != nil, "the callback's body holds no token of the form ow2.hs256.<kid>.<payload>.<mac>")
 	return r, string(token)
 }
 

@@ -11,8 +11,9 @@ import (
 
 var deliveryChecks = []check{
 	{"delivery.dead-letters", "webhooks.deadLetter", "A delivery that runs out of attempts is dead-lettered with no content, and paged newest first until its subscription goes.", func(p *probe) {
-		longest := time.Duration(p.advertised("webhooks.retryPolicy.maxElapsedMs").int()) * time.Millisecond
-		p.blockedUnless(longest <= p.RetryWait, "the host retries for %s, and the runner waits %s", longest, p.RetryWait)
+		if p.claims(maxElapsed) {
+			p.needsWholeSchedule()
+		}
 		in := p.inbox(failFirst(math.MaxInt, http.StatusInternalServerError))
 		s, other := in.subscribe("run.started run.completed"), in.subscribe("run.failed")
 		other.deadLetters("").want(http.StatusOK).at("deliveries").is(`[]`)
@@ -23,6 +24,9 @@ var deliveryChecks = []check{
 			letters = s.deadLetters("").want(http.StatusOK).fits("deadLetters").at("deliveries")
 			return len(letters.list()) >= 2
 		})
+		if len(letters.list()) < 2 && len(in.all())/2 < p.maxAttempts() {
+			p.needsWholeSchedule()
+		}
 		letters.is(`[%s,%[1]s]`, fmt.Sprintf(`{"webhookId":%q,"runId":%q,"reason":"retries_exhausted"}`, s.id, r.id))
 		retention := time.Duration(p.advertised("webhooks.deadLetter.retentionDays").int()) * 24 * time.Hour
 		for _, letter := range letters.list() {
@@ -101,6 +105,16 @@ var deliveryChecks = []check{
 		p.start("noop", in.tags())
 		p.require(p.within(p.Wait, func() bool { return open.Load() >= subscriptions }), "the host never had %d attempts open at once", subscriptions)
 	}},
+}
+
+const maxElapsed = "webhooks.retryPolicy.maxElapsedMs"
+
+// needsWholeSchedule blocks the check unless the host promises to end its retries
+// within the runner's wait. The gaps between them are the host's to choose.
+func (p *probe) needsWholeSchedule() {
+	p.blockedUnless(p.claims(maxElapsed), "the host advertises no maxElapsedMs, and may retry later than the %s that the runner waits", p.RetryWait)
+	longest := time.Duration(p.advertised(maxElapsed).int()) * time.Millisecond
+	p.blockedUnless(longest <= p.RetryWait, "the host retries for %s, and the runner waits %s", longest, p.RetryWait)
 }
 
 // maxAttempts is the advertised number of attempts, and unbounded if there is none.

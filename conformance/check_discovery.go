@@ -49,12 +49,7 @@ var discoveryChecks = []check{
 		}
 	}},
 	{"discovery.audit-key", "auditLogIntegrity", "The checkpoint key is an Ed25519 SubjectPublicKeyInfo in base64.", func(p *probe) {
-		text := p.advertised("auditLogIntegrity.checkpointPublicKey")
-		der, err := base64.StdEncoding.DecodeString(text.str())
-		text.require(err == nil, "is not base64")
-		key, _ := x509.ParsePKIXPublicKey(der)
-		_, isEd25519 := key.(ed25519.PublicKey)
-		text.require(isEd25519, "is not an Ed25519 key")
+		p.checkpointKey()
 	}},
 	{"discovery.etag", "", "Discovery has an ETag; If-None-Match compares weakly, takes a list or *, and the 304 repeats ETag and Vary.", func(p *probe) {
 		first := p.get(discoveryPath, anonymous)
@@ -71,10 +66,13 @@ var discoveryChecks = []check{
 	{"discovery.fixtures", "fixtures", "Each listed fixture is served as a whole definition, and can be started.", func(p *probe) {
 		ids := slices.DeleteFunc(p.advertised("fixtures").strings(), func(id string) bool { return !strings.HasPrefix(id, fixturePrefix) })
 		slices.Sort(ids)
+		own, err := ownWorkflows()
+		p.blockedUnless(err == nil, "the runner's workflows cannot be read: %v", err)
 		for i, id := range ids {
 			p.get("/workflows/"+id).want(http.StatusOK).fits("workflow").at("id").is(`%q`, id)
-			if i%(len(ids)/5+1) == 0 {
-				r := p.create(strings.TrimPrefix(id, fixturePrefix), `"inputs":{}`)
+			// A workflow that the runner does not know might call anywhere.
+			if name := strings.TrimPrefix(id, fixturePrefix); own[name] != nil && i%(len(ids)/5+1) == 0 {
+				r := p.create(name, `"inputs":{}`)
 				p.require(r.status != http.StatusNotFound && r.json().at("details.field").str() != "workflowId", "a listed fixture cannot be started")
 			}
 		}
@@ -109,11 +107,12 @@ var discoveryChecks = []check{
 		for _, version := range []string{"2", "2.0", "2.999"} {
 			p.get(discoveryPath, anonymous, header{"OpenWOP-Version", version}).want(http.StatusOK).at("protocolVersions").present()
 		}
-		served := p.advertised("protocolVersions")
+		served := slices.Sorted(slices.Values(p.advertised("protocolVersions").strings()))
 		for _, version := range []string{"1", "99.0"} {
-			if !slices.ContainsFunc(served.strings(), func(s string) bool { return numbers(s)[0] == numbers(version)[0] }) {
-				p.get(discoveryPath, anonymous, header{"OpenWOP-Version", version}).
-					refused("protocol_version_unsupported").at("details.protocolVersions").sameAs(served)
+			if !p.servesMajor(numbers(version)[0]) {
+				echoed := p.get(discoveryPath, anonymous, header{"OpenWOP-Version", version}).
+					refused("protocol_version_unsupported").at("details.protocolVersions")
+				echoed.require(slices.Equal(slices.Sorted(slices.Values(echoed.strings())), served), "is %s, want %v", echoed, served)
 			}
 		}
 	}},
@@ -131,6 +130,21 @@ var discoveryChecks = []check{
 			minimum.sameAs(p.advertised("minClientVersion"))
 		}
 	}},
+}
+
+func (p *probe) servesMajor(major int) bool {
+	return slices.ContainsFunc(p.advertised("protocolVersions").strings(), func(version string) bool { return numbers(version)[0] == major })
+}
+
+// checkpointKey is the key under which the audit log's checkpoints are signed.
+func (p *probe) checkpointKey() ed25519.PublicKey {
+	text := p.advertised("auditLogIntegrity.checkpointPublicKey")
+	der, err := base64.StdEncoding.DecodeString(text.str())
+	text.require(err == nil, "is not base64")
+	parsed, _ := x509.ParsePKIXPublicKey(der)
+	key, isEd25519 := parsed.(ed25519.PublicKey)
+	text.require(isEd25519, "is not an Ed25519 key")
+	return key
 }
 
 // numbers reads major.minor; a part that is missing or malformed is 0.

@@ -10,6 +10,8 @@ import (
 // workflow that raises no interrupt. A subscription names an event type that
 // the runner never causes and a tag that no run has, asks for no endpoint
 // verification, and is removed as soon as it is wrongly accepted.
+// The subscriptions come and go before the runner starts any run, so that even
+// a host that ignores their filters has no event to send.
 
 const (
 	neverCaused  = `"events":["voice.barge-in"]`
@@ -44,7 +46,16 @@ var egressChecks = []check{
 			p.create("noop", `"callbackUrl":`+encode(url)).invalid().at("details.field").is(`"callbackUrl"`)
 		}
 	}},
+}
+
+// idleChecks run first, and start no run.
+var idleChecks = []check{
 	{"egress.webhook-url", "webhooks", "A webhook URL that is plain http or internal is 400 webhook_url_rejected.", func(p *probe) {
+		if p.receiver != nil {
+			control := p.inbox(acknowledge)
+			p.registerIdle(control.url)
+			p.blockedUnless(len(control.all()) == 0, "the host calls a URL as it is registered, so it is given no internal one")
+		}
 		for _, url := range guardedURLs {
 			p.registerIdle(url).refused("webhook_url_rejected")
 		}

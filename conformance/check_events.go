@@ -119,15 +119,17 @@ var streamChecks = []check{
 		got, want := len(union.rest()), len(r.stream("").rest())
 		union.require(got == want, "the stream has %d frames, want the %d of updates", got, want)
 	}},
-	{"stream.batches", "", "With bufferMs, frames are batches of events, flushed on node.suspended and at the end.", func(p *probe) {
+	{"stream.batches", "", "With bufferMs, events come in batches, flushed on node.suspended and at the end.", func(p *probe) {
 		const window = 5000 * time.Millisecond
 		r := p.waiting("approval")
 		s := r.stream("?bufferMs=" + strconv.Itoa(int(window.Milliseconds())))
 		opened := time.Now()
+		batched := false
 		batchHolds := func(eventType string) func(frame) bool {
 			return func(f frame) bool {
-				s.require(f.isComment || f.event == "batch", "a frame is named %q, want batch", f.event)
-				return len(eventLog{f.data}.all(eventType)) > 0
+				batched = batched || f.event == "batch"
+				// An event that is alone may come as a plain frame.
+				return f.event == eventType || f.event == "batch" && len(eventLog{f.data}.all(eventType)) > 0
 			}
 		}
 		s.until("node.suspended", batchHolds("node.suspended"))
@@ -135,6 +137,7 @@ var streamChecks = []check{
 		r.decide(accept)
 		s.until("run.completed", batchHolds("run.completed"))
 		s.carries(nil)
+		s.require(batched, "no frame is named batch")
 		r.get("/events?bufferMs=5001", acceptStream).invalid()
 	}},
 }

@@ -1,6 +1,9 @@
 package conformance
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/hex"
 	"net/http"
 	"net/url"
 	"slices"
@@ -52,7 +55,7 @@ var recordChecks = []check{
 		}
 	}},
 
-	{"audit.verify", "auditLogIntegrity", "The audit chain verifies, also past its end, with checkpoints no further apart than advertised.", func(p *probe) {
+	{"audit.verify", "auditLogIntegrity", "The audit chain verifies, also past its end, with checkpoints signed by the advertised key and no further apart than advertised.", func(p *probe) {
 		p.waiting("approval").decide(accept)
 		interval := p.advertised("auditLogIntegrity.checkpointIntervalEntries").int()
 		for _, to := range []string{"100", "1000000"} {
@@ -62,6 +65,9 @@ var recordChecks = []check{
 				at := checkpoint.at("atSequence").int()
 				checkpoint.require((at > previous || i == 0) && at-previous <= interval, "is at %d after %d, with an interval of %d", at, previous, interval)
 				previous = at
+				root, _ := hex.DecodeString(checkpoint.at("merkleRoot").str())
+				signature, _ := base64.StdEncoding.DecodeString(checkpoint.at("signature").str())
+				checkpoint.require(ed25519.Verify(p.checkpointKey(), root, signature), "has no valid signature over its merkleRoot")
 			}
 		}
 	}},

@@ -16,12 +16,18 @@ var requestChecks = []check{
 			p.post("/runs/"+segment+":pause", `{}`).refused("run_terminal")
 		}
 	}},
-	{"ids.malformed", "", "A bare id, an id projected twice and a stray ~ are 400 validation_error, not 404.", func(p *probe) {
+	{"ids.malformed", "", "A stray ~ is 400 validation_error, not 404; so are a bare id and one projected twice, unless major 1 is served too.", func(p *probe) {
 		r := p.finished()
+		r.get("~G").invalid()
 		_, opaque, _ := strings.Cut(r.id, "/")
-		for _, segment := range []string{opaque, project(project(r.id)), project(r.id) + "~G"} {
-			p.get("/runs/" + segment).invalid()
+		bare, twice := p.get("/runs/"+opaque), p.get("/runs/"+project(project(r.id)))
+		if p.servesMajor(1) {
+			bare.want(http.StatusOK).at("runId").is(`%q`, r.id)
+			twice.refused("not_found")
+			return
 		}
+		bare.invalid()
+		twice.invalid()
 	}},
 	{"ids.foreign", "", "An id of another tenant is 403 id_tenant_mismatch on every operation, before any lookup.", func(p *probe) {
 		for _, op := range p.served() {

@@ -142,7 +142,9 @@ var runChecks = []check{
 		p.finished()
 		theirs := p.post("/runs", p.creation("noop"), other).run()
 		tenant, _, _ := strings.Cut(theirs.id, "/")
-		for _, listed := range p.get("/runs", other).want(http.StatusOK).at("runs").list() {
+		runs := p.get("/runs", other).want(http.StatusOK).at("runs")
+		runs.require(len(runs.list()) > 0, "lacks a run just created")
+		for _, listed := range runs.list() {
 			listed.at("owner.tenant").is(`%q`, tenant)
 		}
 	}},

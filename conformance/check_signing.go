@@ -46,19 +46,21 @@ var signingChecks = []check{
 			in.register("run.completed", optIn, bad).invalid()
 		}
 	}},
-	{"signing.standard", standardWebhooks, "An opted-in delivery has both signatures, and a webhook-id that is the same on each attempt and differs between events.", func(p *probe) {
+	{"signing.standard", standardWebhooks, "An opted-in delivery has both signatures, and a webhook-id that is the same on each attempt and differs between events and subscriptions.", func(p *probe) {
 		attempts := min(2, p.maxAttempts())
 		in, key := p.inbox(failFirst(attempts-1, http.StatusInternalServerError)), newSecret(32)
-		in.subscribe("run.started run.completed", optIn, key.member())
-		ids := map[string]string{}
-		for _, d := range in.await(2*attempts, about(p.start("noop", in.tags()))) {
-			d.signedBy(key, key)
-			id, eventType := d.header.Get("webhook-id"), d.json().at("event.type").str()
-			value{[]byte(encode(id)), "webhook-id", d.reply}.fits("messageId")
-			d.require(ids[eventType] == "" || ids[eventType] == id, "webhook-id changed between attempts")
-			ids[eventType] = id
+		for range 2 {
+			in.subscribe("run.started run.completed", optIn, key.member())
 		}
-		p.require(ids["run.started"] != ids["run.completed"], "two events share a webhook-id")
+		ids, deliveries := map[string]string{}, map[string]string{}
+		for _, d := range in.await(4*attempts, about(p.start("noop", in.tags()))) {
+			d.signedBy(key, key)
+			id, which := d.header.Get("webhook-id"), d.subscription()+" "+d.json().at("event.type").str()
+			value{[]byte(encode(id)), "webhook-id", d.reply}.fits("messageId")
+			d.require(ids[which] == "" || ids[which] == id, "webhook-id changed between attempts")
+			d.require(deliveries[id] == "" || deliveries[id] == which, "two deliveries share a webhook-id")
+			ids[which], deliveries[id] = id, which
+		}
 	}},
 	{"signing.verification", standardWebhooks, "Before answering an opt-in the host posts one signed, fresh challenge with no event type.", func(p *probe) {
 		in, key := p.inbox(acknowledge), newSecret(32)

@@ -41,7 +41,7 @@ var faults = []fault{
 	breaks("delivery.unregister-stops", request(`^DELETE (\S+)`, `GET $1/dead-letters`), response(`^200 DELETE`, `204 DELETE`)),
 	breaks("delivery.no-head-of-line", fourAtATime),
 	breaks("delivery.dead-letters", response(`,"maxElapsedMs":\d+`, ``), response(`"reason":"retries_exhausted"`, `$0,"body":"{}"`)),
-	breaks("delivery.retries", delivered(response(`^410`, `204`))),
+	breaks("delivery.retries", response(`"maxElapsedMs":\d+`, `"maxElapsedMs":20000`), delivered(response(`^410`, `204`))),
 	breaks("delivery.no-redirect callback.no-redirect", followsRedirects),
 	breaks("signing.rotation-ends", response(`"overlapSeconds":\d+`, `"overlapSeconds":1`)),
 	says("replay.effect-not-recorded replay.effect-ordinal", `replay_source_missing`, `internal_error`),
@@ -227,15 +227,7 @@ func TestEveryCheckCanFail(t *testing.T) {
 		covered = append(covered, checks...)
 		running.Go(func() error {
 			t.Run(checks[0], func(t *testing.T) {
-				var used atomic.Bool
-				toHost, toReceiver := direct(t), direct(t)
-				for _, tampering := range f.tamperings {
-					if tampering.ofDeliveries {
-						toReceiver = tampering.wrap(toReceiver, &used)
-					} else {
-						toHost = tampering.wrap(toHost, &used)
-					}
-				}
+				toHost, toReceiver, used := tampered(t, f.tamperings)
 				receiver, receiverURL := listen(t)
 				prefix := "/" + checks[0]
 				receivers.Handle(prefix+"/", http.StripPrefix(prefix, proxy(toReceiver, receiverURL)))

@@ -30,6 +30,9 @@ func withKeys(h *hosttest.Instance) Options {
 	}
 }
 
+// checked reaches a host, and holds its responses to the API's contract.
+func checked(t *testing.T) http.RoundTripper { return apitest.Transport(t, direct(t)) }
+
 func mustRun(t *testing.T, o Options) *Report {
 	t.Helper()
 	report, err := Run(t.Context(), o)
@@ -69,7 +72,7 @@ func TestTheBinaryConforms(t *testing.T) {
 	if first.Storage.DatabaseURL != "" {
 		hosts = append(hosts, hosttest.StartProcessOn(t, first.Storage, args...).URL)
 	}
-	balancer := &http.Server{Handler: proxy(apitest.Transport(t, direct(t)), hosts...)}
+	balancer := &http.Server{Handler: proxy(checked(t), hosts...)}
 	defer balancer.Close()
 	go balancer.Serve(front) //nolint:errcheck // ends with Close
 
@@ -120,14 +123,14 @@ func startGuarded(t *testing.T, configure ...func(*host.Config)) *hosttest.Serve
 func TestAFullHostRefusesWork(t *testing.T) {
 	h := startGuarded(t, func(c *host.Config) { c.MaxInFlight = 4 })
 	o := withKeys(&h.Instance)
-	o.Only = regexp.MustCompile(`^production\.`)
+	o.URL, o.Only = serve(t, proxy(checked(t), h.URL)), regexp.MustCompile(`^production\.`)
 	allPass(t, mustRun(t, o))
 }
 
 func TestEgressProbesReachNothing(t *testing.T) {
 	h := startGuarded(t)
 	o := withKeys(&h.Instance)
-	o.Only = regexp.MustCompile(`^egress\.`)
+	o.URL, o.Only = serve(t, proxy(checked(t), h.URL)), regexp.MustCompile(`^egress\.`)
 	allPass(t, mustRun(t, o))
 
 	t.Run("on a host that accepts them", func(t *testing.T) {
@@ -135,7 +138,7 @@ func TestEgressProbesReachNothing(t *testing.T) {
 		var calls []string
 		h.Config.Egress.AllowPrivate = true
 		h.Restart()
-		o.URL = serve(t, proxy(observed(direct(t), func(r *http.Request, body value) {
+		o.URL = serve(t, proxy(observed(checked(t), func(r *http.Request, body value) {
 			if body.at("callbackUrl").exists() && body.at("workflowId").str() != "conformance-noop" {
 				t.Errorf("a callback probe could raise an interrupt: %s", body)
 			}
@@ -144,16 +147,16 @@ func TestEgressProbesReachNothing(t *testing.T) {
 			}
 			mu.Lock()
 			defer mu.Unlock()
-			if strings.HasPrefix(r.URL.Path, "/webhooks") {
-				calls = append(calls, r.Method)
+			if r.Method != http.MethodGet {
+				calls = append(calls, r.Method+" "+strings.Split(r.URL.Path, "/")[1])
 			}
 		}), h.URL))
 		o.Skip = regexp.MustCompile(`unresolved`)
 		if report := mustRun(t, o); report.Count(Fail) != 2 {
 			t.Errorf("an open guard went unnoticed: %+v", report.Results)
 		}
-		if want := []string{http.MethodPost, http.MethodDelete}; !slices.Equal(calls, want) {
-			t.Errorf("the calls about webhooks were %v, want %v", calls, want)
+		if want := []string{"POST webhooks", "DELETE webhooks", "POST runs", "POST runs"}; !slices.Equal(calls, want) {
+			t.Errorf("the calls were %v, want %v", calls, want)
 		}
 	})
 	if dialed := h.Dialer.Dialed(); len(dialed) > 0 {
@@ -167,10 +170,10 @@ func TestChecksStandDown(t *testing.T) {
 	hidden := response(`"conformance-(delay|ports)",|"loopback":\{[^}]*\},?`, ``)
 	var used atomic.Bool
 	report := mustRun(t, Options{
-		URL: serve(t, proxy(hidden.wrap(direct(t), &used), h.URL)), Key: h.Key("acme", "ada"), Receiver: receiver,
+		URL: serve(t, proxy(hidden.wrap(checked(t), &used), h.URL)), Key: h.Key("acme", "ada"), Receiver: receiver,
 		Only: regexp.MustCompile(`^(auth.scopes|callback.token-resolves|graph.ports|list.own-tenant|loopback.refine|pause.conflicts|webhooks.delivery)$`),
 	})
-	for i, want := range []string{
+	wantOutcomes(t, report,
 		"blocked: needs a key that holds only runs:read",
 		"blocked: the host refuses the receiver's URL",
 		"inapplicable: the host has not loaded conformance-ports",
@@ -178,9 +181,5 @@ func TestChecksStandDown(t *testing.T) {
 		"inapplicable: the host does not advertise loopback",
 		"blocked: the host has not loaded conformance-delay",
 		"blocked: the host refuses the receiver's URL",
-	} {
-		if r := report.Results[i]; !strings.HasPrefix(string(r.Outcome)+": "+r.Detail, want) {
-			t.Errorf("%s is %s: %s; want %s", r.Check, r.Outcome, r.Detail, want)
-		}
-	}
+	)
 }

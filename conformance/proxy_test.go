@@ -65,6 +65,18 @@ type tampering struct {
 	wrap         func(next http.RoundTripper, used *atomic.Bool) http.RoundTripper
 }
 
+func tampered(t *testing.T, tamperings []tampering) (toHost, toReceiver http.RoundTripper, used *atomic.Bool) {
+	toHost, toReceiver, used = checked(t), direct(t), new(atomic.Bool)
+	for _, tampering := range tamperings {
+		if tampering.ofDeliveries {
+			toReceiver = tampering.wrap(toReceiver, used)
+		} else {
+			toHost = tampering.wrap(toHost, used)
+		}
+	}
+	return toHost, toReceiver, used
+}
+
 // An edit replaces a pattern in a message written as text: one opening line,
 // the headers, an empty line and the body.
 type edit struct {

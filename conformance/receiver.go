@@ -134,6 +134,9 @@ func (in *inbox) await(n int, wanted func(delivery) bool) []delivery {
 		got = in.where(wanted)
 		return len(got) >= n
 	})
+	if 0 < len(got) && len(got) < n {
+		in.p.needsWholeSchedule()
+	}
 	in.p.require(len(got) >= n, "the receiver got %d requests in %s, want %d", len(got), limit, n)
 	return got
 }

@@ -159,17 +159,37 @@ func (p *probe) undoLater(r reply) {
 	if r.method != http.MethodPost || !r.succeeded() {
 		return
 	}
-	var undo exchange
+	caller := slices.DeleteFunc(slices.Clone(r.overrides), func(h header) bool { return h.name != anonymous.name })
 	switch {
 	case r.path == "/webhooks":
-		undo = exchange{method: http.MethodDelete, path: "/webhooks/" + project(r.json().at("webhookId").str())}
+		p.undo = append(p.undo, func() { p.unsubscribe(r.json().at("webhookId"), caller) })
 	case r.path == "/runs" || strings.HasSuffix(r.path, ":fork"):
-		undo = exchange{method: http.MethodPost, path: "/runs/" + project(r.json().at("runId").str()) + "/cancel", sent: `{}`}
-	default:
-		return
+		path := run{p, r.json().at("runId").str()}.path() + "/cancel"
+		p.undo = append(p.undo, func() { p.insist(exchange{method: http.MethodPost, path: path, sent: `{}`, overrides: caller}) })
 	}
-	undo.overrides = slices.DeleteFunc(slices.Clone(r.overrides), func(h header) bool { return h.name != anonymous.name })
-	p.undo = append(p.undo, func() { p.send(context.WithoutCancel(p.ctx), undo) })
+}
+
+// insist makes an exchange even if the runner was stopped, and again if the host was in trouble.
+func (p *probe) insist(e exchange) *exchange {
+	for pause := 100 * time.Millisecond; ; pause *= 3 {
+		answer := p.send(context.WithoutCancel(p.ctx), e)
+		if answer.err == nil && answer.status < http.StatusInternalServerError || pause > time.Second {
+			return answer
+		}
+		time.Sleep(pause)
+	}
+}
+
+// unsubscribe notes in the result a subscription that it could not remove, which someone else now has to.
+func (p *probe) unsubscribe(id value, caller []header) {
+	if id.str() != "" {
+		answer := p.insist(exchange{method: http.MethodDelete, path: "/webhooks/" + project(id.str()), overrides: caller})
+		if answer.succeeded() || answer.status == http.StatusNotFound {
+			return
+		}
+	}
+	note := p.printable(fmt.Sprintf("the runner could not remove a subscription, whose id is %s", id))
+	p.result.Detail = strings.TrimPrefix(p.result.Detail+"; "+note, "; ")
 }
 
 // project spells a tenant-bound id as one path segment.

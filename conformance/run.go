@@ -67,9 +67,10 @@ type check struct {
 }
 
 // phases run one after another, and the checks of one phase side by side.
-// Checks that wait on the host's timers come first, so the rest fill the wait.
+// In the main phase, checks that wait on the host's timers come first, so the rest fill the wait.
 func phases() [][]check {
 	return [][]check{
+		idleChecks,
 		slices.Concat(streamChecks, deliveryChecks, callbackChecks, signingChecks, webhookChecks, egressChecks,
 			approvalChecks, interruptChecks, replayChecks, controlChecks, runChecks, eventChecks, graphChecks,
 			idempotencyChecks, recordChecks, authChecks, discoveryChecks, requestChecks),

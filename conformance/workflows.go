@@ -49,15 +49,20 @@ type definedEdge struct {
 
 type jsonObject map[string]jsontext.Value
 
+// ownWorkflows reads the workflows that the checks start, by name.
+func ownWorkflows() (definitions map[string]*definition, err error) {
+	text, err := yaml.YAMLToJSON(compactWorkflows)
+	if err == nil {
+		err = json.Unmarshal(text, &definitions)
+	}
+	return definitions, err
+}
+
 // ExportWorkflows writes the workflows that the checks start into dir, one
 // file of the protocol's JSON each, for the host under test to load.
 func ExportWorkflows(dir string) error {
-	text, err := yaml.YAMLToJSON(compactWorkflows)
+	definitions, err := ownWorkflows()
 	if err != nil {
-		return err
-	}
-	var definitions map[string]*definition
-	if err := json.Unmarshal(text, &definitions); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
