@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -32,6 +33,21 @@ func TestRulesNameEveryCheckAndNoOther(t *testing.T) {
 	for _, name := range checkNames() {
 		if !slices.Contains(cited, name) {
 			t.Errorf("spec/rules.md has no rule for %s", name)
+		}
+	}
+}
+
+func TestRulesNameTestsThatExist(t *testing.T) {
+	var declared []string
+	for _, pattern := range []string{"../e2e/*_test.go", "../internal/*/*_test.go"} {
+		files, _ := filepath.Glob(pattern)
+		for _, file := range files {
+			declared = append(declared, names(`(?m)^func (Test\w+)`, read(t, file).String())...)
+		}
+	}
+	for _, name := range names("`(Test\\w+)`", read(t, "../spec/rules.md").String()) {
+		if !slices.Contains(declared, name) {
+			t.Errorf("spec/rules.md cites %s, which is no test", name)
 		}
 	}
 }

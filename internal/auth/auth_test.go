@@ -68,6 +68,19 @@ func TestOnlyTheExactKeyIsAccepted(t *testing.T) {
 	}
 }
 
+func TestAKeyIsStoredOnlyAsAHash(t *testing.T) {
+	p := start(t, storetest.Options(t))
+	secret := p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret
+	var opaque string
+	var hash []byte
+	if err := p.db.QueryRow(t.Context(), `SELECT opaque, hash FROM api_keys`).Scan(&opaque, &hash); err != nil {
+		t.Fatal(err)
+	}
+	if len(hash) != 32 || strings.Contains(opaque+string(hash), secret[len(secret)-12:]) {
+		t.Errorf("the row holds %s and %x", opaque, hash)
+	}
+}
+
 func TestBadRequestsNameTheFieldAndStoreNothing(t *testing.T) {
 	p := start(t, storetest.Options(t))
 	for _, test := range []struct {
