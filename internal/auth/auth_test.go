@@ -110,7 +110,7 @@ func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
 	options, ctx := storetest.Options(t), t.Context()
 	server, command := start(t, options), start(t, options)
 	key := command.create("acme", auth.KeyRequest{Subject: "alice"})
-	session := must(command.sessions.OpenWithKey(ctx, key.Secret))
+	session := must(command.sessions.OpenWithKey(ctx, key.Secret, func(string) error { return nil }))
 	must(server.Authenticate(ctx, key.Secret))
 	if who := must(server.sessions.Principal(ctx, session.Secret)); who.ID != "alice" || who.Surface != "console" {
 		t.Errorf("got %+v", who)

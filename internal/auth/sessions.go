@@ -36,9 +36,13 @@ func NewSessions(keys *Keys) *Sessions {
 }
 
 // OpenWithKey signs in the holder of an API key, until it is revoked at the latest.
-func (s *Sessions) OpenWithKey(ctx context.Context, secret string) (Session, error) {
+// Nothing is stored if charge refuses the key's credential.
+func (s *Sessions) OpenWithKey(ctx context.Context, secret string, charge func(credential string) error) (Session, error) {
 	key, err := s.keys.check(ctx, secret)
 	if err != nil {
+		return Session{}, err
+	}
+	if err := charge(key.principal.Credential); err != nil {
 		return Session{}, err
 	}
 	return s.open(ctx, key.principal, key.row, nil, KeySessionLifetime)

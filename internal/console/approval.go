@@ -63,6 +63,9 @@ func linkPath(token string) string { return "/approve/" + url.PathEscape(token) 
 func (c *console) readLink(v *visit) (a approval, expired bool, err error) {
 	token := v.PathValue("token")
 	link, err := c.Interrupts.Link(v.Context(), token, v.viewer)
+	if err == nil && v.viewer == nil {
+		err = c.Charge(link.Claims.Credential())
+	}
 	link.Actor.Surface = surfacePage
 	return approval{View: link.View, Path: linkPath(token), Controls: newControls(link.View), actor: link.Actor}, link.Expired, err
 }

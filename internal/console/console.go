@@ -38,6 +38,8 @@ type Options struct {
 	// PublicURL's path is put in front of every link. Requests arrive without it.
 	PublicURL string
 	Sessions  *auth.Sessions
+	// Charge counts a request against a credential's rate limit.
+	Charge func(credential string) error
 	// OIDC is nil when there is no identity provider.
 	OIDC       *oidc.Provider
 	Audit      *audit.Log

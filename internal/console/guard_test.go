@@ -281,3 +281,17 @@ func TestRunsArePagedUnderTheirFilter(t *testing.T) {
 		t.Errorf("the second page is:\n%s", second)
 	}
 }
+
+func TestPagesShareTheRateLimitOfTheAPI(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t, func(c *host.Config) { c.RateLimit = 0.01 })
+	ana, v := server.As("acme", "ana"), newVisitor(t)
+	v.get(server.URL + "/console")
+	v.want(v.post(server.URL+"/console/sign-in", "key="+ana.Key), http.StatusSeeOther, "")
+	v.want(v.get(server.URL+"/console/runs"), http.StatusTooManyRequests, "over its limit")
+	ana.Do(http.MethodGet, "/runs", nil).WantError(http.StatusTooManyRequests, "rate_limited")
+
+	again := newVisitor(t)
+	again.get(server.URL + "/console")
+	again.want(again.post(server.URL+"/console/sign-in", "key="+ana.Key), http.StatusTooManyRequests, "over its limit")
+}

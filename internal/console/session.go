@@ -56,7 +56,9 @@ func (c *console) identify(v *visit) error {
 	viewer, err := c.Sessions.Principal(v.Context(), v.cookie)
 	if err == nil {
 		v.viewer = &viewer
-	} else if fault.From(err).Code.Status() != http.StatusUnauthorized {
+		return c.Charge(viewer.Credential)
+	}
+	if fault.From(err).Code.Status() != http.StatusUnauthorized {
 		return err
 	}
 	return nil
@@ -120,7 +122,7 @@ func (c *console) signInWithKey(v *visit) error {
 	if v.cookie == "" {
 		return c.showSignIn(v, v.next(), fault.New(fault.Unauthenticated, "signing in needs cookies; allow them for this site and try again"))
 	}
-	session, err := c.Sessions.OpenWithKey(v.Context(), strings.TrimSpace(v.PostForm.Get("key")))
+	session, err := c.Sessions.OpenWithKey(v.Context(), strings.TrimSpace(v.PostForm.Get("key")), c.Charge)
 	return c.enter(v, session, err, v.next())
 }
 

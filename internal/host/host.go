@@ -153,6 +153,7 @@ func (h *Host) wire() error {
 	pages, err := console.New(console.Options{
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
+		Charge: func(credential string) error { return h.api.Charge(credential) },
 	})
 	if err != nil {
 		return err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/wophost/wophost/internal/discovery"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/interrupt"
 )
 
 var (
@@ -88,11 +87,11 @@ func (s *Server) authorizeToken(c *call, escaped string) error {
 		return err
 	}
 	c.claims, c.tenant = &claims, claims.RunID.Tenant
-	return s.load.charge(claims.InterruptID.String() + " " + holderOf(&claims))
+	return s.load.charge(claims.Credential())
 }
 
-// holderOf tells apart those who hold tokens for one interrupt.
-func holderOf(claims *interrupt.Claims) string { return "token " + claims.Intent + " " + claims.Person }
+// Charge counts a request for a page against the same limit as the credential's calls.
+func (s *Server) Charge(credential string) error { return s.load.charge(credential) }
 
 func bearerOf(request *http.Request) string {
 	scheme, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")

@@ -93,7 +93,7 @@ func commandBy[In, Out any](mutate func(context.Context, auth.Principal, In, sto
 func (c *call) idempotent(key string) idempotency.Request {
 	request := idempotency.Request{Tenant: c.tenant, Endpoint: c.op.id, Key: key, Body: c.body}
 	if c.claims != nil {
-		request.Subject = holderOf(c.claims)
+		request.Subject = c.claims.Credential()
 		request.Target = c.claims.InterruptID.String()
 		return request
 	}

@@ -103,6 +103,11 @@ type Claims struct {
 	address string
 }
 
+// Credential names the token's holder for rate limits and idempotency. It is no secret.
+func (c Claims) Credential() string {
+	return "token " + c.InterruptID.String() + " " + c.Intent + " " + c.Person
+}
+
 // Verdict is the result of one response. It is empty when nothing changed.
 type Verdict struct {
 	// Gate is a changed copy. It is always set along with Resolution.
