@@ -115,11 +115,11 @@ func TestEveryControlOfTheApprovalPage(t *testing.T) {
 
 	step("UsersTextStaysTextAndARejectionKeepsItsComment", func(t *testing.T) {
 		const markup = `</textarea><img src=x onerror=alert(1)>{{.CSRF}}`
-		draft := object{markup: markup, "file": "report\u202efdp.exe", "long": strings.Repeat("W", 200), "deep": jsontext.Value(`[[[[[1.10]]]]]`), "none": ""}
+		draft := object{markup: markup, "file": "report\u202efdp.exe\u200b\U000e0041", "long": strings.Repeat("W", 200), "deep": jsontext.Value(`[[[[[1.10]]]]]`), "none": ""}
 		run, link := s.ask("review", object{"title": markup, "draft": draft})
 		b.open(link)
 		b.see("h1", markup)
-		b.see("#artifact", markup, "report‹U+202E›fdp.exe", "1.10")
+		b.see("#artifact", markup, "report‹U+202E›fdp.exe‹U+200B›‹U+E0041›", "1.10")
 		b.fill("#decide textarea", markup)
 		b.follow("[value=reject]")
 		b.see("#votes", "Rejected", markup)

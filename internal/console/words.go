@@ -47,12 +47,23 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
+// deceptive characters reorder text or draw nothing. The joiners and marks that
+// scripts and emoji need are not among them.
+var deceptive = &unicode.RangeTable{
+	R16: []unicode.Range16{
+		{Lo: 0x200b, Hi: 0x200b, Stride: 1},
+		{Lo: 0x202a, Hi: 0x202e, Stride: 1},
+		{Lo: 0x2060, Hi: 0x206f, Stride: 1},
+		{Lo: 0xfeff, Hi: 0xfeff, Stride: 1},
+	},
+	R32: []unicode.Range32{{Lo: 0xe0000, Hi: 0xe0fff, Stride: 1}},
+}
+
 // visible spells out the characters that could make text read as something it is not.
 func visible(text string) string {
 	var shown strings.Builder
 	for _, r := range text {
-		reorders := '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
-		if reorders || unicode.IsControl(r) && r != '\n' && r != '\r' && r != '\t' {
+		if unicode.Is(deceptive, r) || unicode.IsControl(r) && r != '\n' && r != '\r' && r != '\t' {
 			fmt.Fprintf(&shown, "‹%U›", r)
 		} else {
 			shown.WriteRune(r)
