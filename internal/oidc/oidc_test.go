@@ -152,26 +152,48 @@ func TestMadeUpKeyIDsDoNotFloodTheIssuer(t *testing.T) {
 	}
 }
 
+const back = "http://127.0.0.1/console/callback"
+
+// visit takes a browser to the issuer, and returns the query that it comes back with.
+func visit(t *testing.T, provider *oidc.Provider, issuer *oidctest.Issuer, as claims) (oidc.Attempt, url.Values) {
+	t.Helper()
+	issuer.SignInAs(as)
+	address, attempt, err := provider.Begin(t.Context(), back)
+	if err != nil {
+		t.Fatal(err)
+	}
+	browser := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := browser.Get(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	location, _ := response.Location()
+	return attempt, location.Query()
+}
+
+func TestRSAKeysAndAClientSecret(t *testing.T) {
+	issuer := oidctest.Start(t)
+	issuer.RotateToRSA()
+	issuer.RequireSecret("s3cret+/=")
+	for secret, want := range map[string]fault.Code{"s3cret+/=": "", "wrong": fault.Unauthenticated, "": fault.Unauthenticated} {
+		settings := issuer.Settings()
+		settings.ClientSecret = secret
+		provider, _ := trust(t, settings)
+		if got := code(provider.Verify(t.Context(), issuer.Token(alice(nil)))); got != "" {
+			t.Errorf("an RS256 token: %q", got)
+		}
+		attempt, answer := visit(t, provider, issuer, alice(nil))
+		if got := code(provider.Finish(t.Context(), back, attempt, answer)); got != want {
+			t.Errorf("with the secret %q: %q, want %q", secret, got, want)
+		}
+	}
+}
+
 func TestSignInIsTiedToItsAttempt(t *testing.T) {
-	const back = "http://127.0.0.1/console/callback"
 	issuer := oidctest.Start(t)
 	provider, _ := trust(t, issuer.Settings())
-	browser := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	visit := func(as claims) (oidc.Attempt, url.Values) {
-		issuer.SignInAs(as)
-		address, attempt, err := provider.Begin(t.Context(), back)
-		if err != nil {
-			t.Fatal(err)
-		}
-		response, err := browser.Get(address)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		location, _ := response.Location()
-		return attempt, location.Query()
-	}
-	attempt, answer := visit(alice(nil))
+	attempt, answer := visit(t, provider, issuer, alice(nil))
 	if who, err := provider.Finish(t.Context(), back, attempt, answer); err != nil || who.ID != "u-alice" {
 		t.Fatalf("got %+v, %v", who, err)
 	}
@@ -188,7 +210,7 @@ func TestSignInIsTiedToItsAttempt(t *testing.T) {
 		"OtherParty":    {alice(claims{"azp": "x"}), func(*oidc.Attempt) {}},
 		"Denied":        {nil, func(*oidc.Attempt) {}},
 	} {
-		attempt, answer := visit(test.as)
+		attempt, answer := visit(t, provider, issuer, test.as)
 		test.change(&attempt)
 		if got := code(provider.Finish(t.Context(), back, attempt, answer)); got != fault.Unauthenticated {
 			t.Errorf("%s: %q", name, got)

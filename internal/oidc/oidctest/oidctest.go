@@ -2,9 +2,11 @@
 package oidctest
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -37,6 +39,7 @@ type Issuer struct {
 	tb      testing.TB
 	mu      sync.Mutex
 	key     jose.JSONWebKey
+	secret  string
 	down    bool
 	fetches int
 	visitor Claims
@@ -83,12 +86,29 @@ func (i *Issuer) Settings() oidc.Settings {
 // Rotate replaces the signing key and withdraws the old one.
 func (i *Issuer) Rotate() {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	i.signWith("ES256", key, err)
+}
+
+// RotateToRSA is Rotate to an RS256 key, which takes longer to make.
+func (i *Issuer) RotateToRSA() {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	i.signWith("RS256", key, err)
+}
+
+func (i *Issuer) signWith(algorithm string, key crypto.Signer, err error) {
 	if err != nil {
 		i.tb.Fatal(err)
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	i.key = jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: "ES256", Use: "sig"}
+	i.key = jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: algorithm, Use: "sig"}
+}
+
+// RequireSecret makes the client one that must give a secret for a code.
+func (i *Issuer) RequireSecret(secret string) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.secret = secret
 }
 
 // SetDown makes every request fail, or work again.
@@ -126,7 +146,7 @@ func (i *Issuer) sign(layers ...Claims) string {
 		maps.Copy(claims, layer)
 	}
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
-	token := jwt.NewWithClaims(jwt.SigningMethodES256, claims)
+	token := jwt.NewWithClaims(jwt.GetSigningMethod(i.key.Algorithm), claims)
 	token.Header["kid"] = i.key.KeyID
 	signed, err := token.SignedString(i.key.Key)
 	if err != nil {
@@ -148,6 +168,10 @@ func (i *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 }
 
 func (i *Issuer) exchange(w http.ResponseWriter, r *http.Request) {
+	if _, secret, _ := r.BasicAuth(); secret != url.QueryEscape(i.secret) {
+		http.Error(w, `{"error":"invalid_client"}`, http.StatusUnauthorized)
+		return
+	}
 	asked, known := i.codes[r.FormValue("code")]
 	delete(i.codes, r.FormValue("code"))
 	if !known || asked.Get("redirect_uri") != r.FormValue("redirect_uri") ||
