@@ -347,3 +347,23 @@ edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
 	}
 	asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Still here?"}}).Await("waiting-approval")
 }
+
+func TestApprovalOfARunThatHasReachedNoGate(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	asker := server.As("acme", "asker")
+	server.Admin("acme").Do(http.MethodPut, "/admin/workflows/slow", `
+id: slow
+nodes: [{id: rest, type: core.delay, config: {ms: 300}}, {id: gate, type: core.approvalGate, config: {timeout: 1s}}]
+edges: [rest -> gate]`, "Content-Type", "application/yaml").Want(http.StatusOK)
+
+	slow := asker.CreateRun(hosttest.Object{"workflowId": "slow"})
+	if approval := asker.Get("/approvals/" + url.PathEscape(slow.ID) + "?wait=30"); approval.Text("outcome") != "timed-out" {
+		t.Errorf("the wait gave %s", approval)
+	}
+	mistyped := asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Now?", "timeout": "soon"}})
+	refusal := asker.Do(http.MethodGet, "/approvals/"+url.PathEscape(mistyped.ID), nil).Want(http.StatusNotFound)
+	if !strings.Contains(refusal.Text("message"), "timeout must be a duration") {
+		t.Errorf("a mistyped timeout gave %s", refusal)
+	}
+}

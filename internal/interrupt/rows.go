@@ -93,7 +93,7 @@ func unmarshalOptional[T any](stored []byte, into *T) error {
 }
 
 func notFound() error {
-	return fault.New(fault.NotFound, "there is no such interrupt; a run has none before it reaches a gate, or if it failed first")
+	return fault.New(fault.NotFound, "there is no such interrupt; a run has none before it reaches a gate")
 }
 
 func (s *Service) loadRow(ctx context.Context, query string, key int64) (*row, error) {
