@@ -34,6 +34,7 @@ func TestBadStartNamesTheCause(t *testing.T) {
 		"MissingWorkflows":     {args: []string{"--workflows", "nowhere"}, code: 1, says: []string{"workflows from nowhere"}},
 		"PrivateEgressExposed": {args: []string{"--listen", ":0", "--egress-allow-private"}, code: 1, says: []string{"loopback --listen"}},
 		"BadEgressEntry":       {env: []string{"WOPHOST_EGRESS_ALLOW=10.0.0.0/8,db:5432"}, code: 1, says: []string{`"db:5432"`}},
+		"AmbiguousEgressComma": {args: []string{"--egress-allow", "x.example;tenant=a,b"}, code: 1, says: []string{"ambiguous", ";tenant=a;tenant=b"}},
 		"SeveralAtOnce": {
 			args: []string{"--listen", "8787", "--public-url", "example.com", "--retry-attempts", "0", "--tls-key", "k"}, code: 1,
 			says: []string{"--listen", "--public-url", "--retry-attempts is 0", "--tls-cert"},

@@ -88,7 +88,7 @@ func TestAFlagWinsOverItsVariable(t *testing.T) {
 	if err := readEnvironment(cmd.Flags()); err != nil {
 		t.Fatal(err)
 	}
-	if got := cmd.Flag("egress-deny").Value.String() + cmd.Flag("egress-allow").Value.String(); got != "[a.example,b.example][d.example]" {
+	if got := cmd.Flag("egress-deny").Value.String() + cmd.Flag("egress-allow").Value.String(); got != `["a.example,b.example"][d.example]` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -22,8 +22,9 @@ func storageFlags(f *pflag.FlagSet, s *host.Storage) {
 }
 
 func egressPolicyFlags(f *pflag.FlagSet, o *egress.Options) {
-	f.StringSliceVar(&o.Allow, "egress-allow", nil, "also reach these `places`: a host, *.suffix, IP, CIDR, or origin such as http://127.0.0.1:9000")
-	f.StringSliceVar(&o.Deny, "egress-deny", nil, "never reach these `places`; wins over --egress-allow")
+	// The egress package splits these at commas itself, to refuse an ambiguous one.
+	f.StringArrayVar(&o.Allow, "egress-allow", nil, "also reach these `places`: a host, *.suffix, IP, CIDR, or origin such as http://127.0.0.1:9000")
+	f.StringArrayVar(&o.Deny, "egress-deny", nil, "never reach these `places`; wins over --egress-allow")
 	f.BoolVar(&o.AllowPrivate, "egress-allow-private", false, "for development: reach http, loopback and private addresses")
 }
 

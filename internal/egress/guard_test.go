@@ -96,7 +96,7 @@ func TestPolicy(t *testing.T) {
 		{
 			name: "NarrowedEntries",
 			options: Options{Allow: []string{
-				"10.0.0.1;tenant=acme", "10.0.0.2;tenant=other", "10.0.0.3;for=webhook;for=fetch", "10.0.0.4;tenant=acme;for=fetch",
+				"10.0.0.1;tenant=acme", "10.0.0.2;tenant=other;,10.0.0.3;for=webhook;for=fetch", "10.0.0.4;tenant=acme;for=fetch",
 			}},
 			accept: []string{"https://10.0.0.1", "https://10.0.0.3"},
 			refuse: []string{"https://10.0.0.2", "https://10.0.0.4"},
@@ -158,6 +158,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 	for _, entry := range []string{
 		"", "*", "*.10.0.0.1", "host:8080", "10.0.0.0/33", "::ffff:10.0.0.0/104", "http://host/path", "ftp://host",
 		"host;for=mail", "host;tenant=", "host;color=red",
+		"host;tenant=a,b", "host;for=callback,webhook", "first,host;tenant=a, b;for=fetch",
 	} {
 		if _, err := New(Options{Deny: []string{entry}}); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("deny entry %q", entry)) {
 			t.Errorf("%q: got %v", entry, err)

@@ -45,16 +45,28 @@ type rule struct {
 	purposes []Purpose
 }
 
-func parseRules(list string, entries []string) ([]rule, error) {
-	rules := make([]rule, len(entries))
-	for i, entry := range entries {
-		var err error
-		if rules[i], err = parseRule(strings.TrimSpace(entry)); err != nil {
-			return nil, fmt.Errorf("egress %s entry %q: %w", list, entry, err)
+// parseRules reads values that each hold one entry, or several with commas.
+func parseRules(list string, values []string) (rules []rule, err error) {
+	for _, value := range values {
+		entries := strings.Split(value, ",")
+		for i, entry := range entries {
+			text, closed := strings.CutSuffix(strings.TrimSpace(entry), ";")
+			// In "x;tenant=a,b", b looks like a second tenant and would be a host open to all.
+			if i < len(entries)-1 && !closed && strings.Contains(text, ";") {
+				return nil, fmt.Errorf("egress %s entry %q: %w", list, value, errAmbiguousComma)
+			}
+			r, err := parseRule(text)
+			if err != nil {
+				return nil, fmt.Errorf("egress %s entry %q: %w", list, entry, err)
+			}
+			rules = append(rules, r)
 		}
 	}
 	return rules, nil
 }
+
+var errAmbiguousComma = errors.New("a comma after tenant= or for= is ambiguous; " +
+	"for several values write 'x;tenant=a;tenant=b', and to start another entry write 'x;tenant=a;,y'")
 
 func parseRule(text string) (rule, error) {
 	r := rule{text: text}
