@@ -27,6 +27,10 @@ edges:
 func TestWaitExitsZeroOnlyOnApproval(t *testing.T) {
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, signOffWorkflow, lenientWorkflow,
 		"{id: caller, nodes: [{id: call, type: core.subWorkflow, config: {workflowId: lenient}}]}",
+		"{id: strict, triggers: [manual], nodes: [{id: gate, type: core.approvalGate, config: {timeout: 1h}}]}",
+		"{id: plain-caller, nodes: [{id: call, type: core.subWorkflow, config: {workflowId: strict}}]}",
+		"{id: forgiving, nodes: [{id: call, type: core.subWorkflow, config: {workflowId: strict}}, {id: tidy, type: core.noop}],"+
+			" edges: [{from: call, to: tidy, triggerRule: any_failed}]}",
 		"{id: doomed, nodes: [{id: boom, type: core.fail, config: {message: out of stock}}]}"))
 	ana := server.As("acme", "ana")
 	type answer func(term terminal, run hosttest.Run)
@@ -46,6 +50,8 @@ func TestWaitExitsZeroOnlyOnApproval(t *testing.T) {
 		{"RejectionHandled", "lenient", decide("reject"), 3, "run.completed"},
 		{"AcceptedInAChild", "caller", decide("accept"), 0, "run.completed"},
 		{"RejectionHandledInAChild", "caller", decide("reject"), 3, "rejected at gate"},
+		{"ChildsRejectionHandledByTheParent", "forgiving", decide("reject"), 3, "run.completed"},
+		{"TimedOutInAChild", "plain-caller", func(terminal, hosttest.Run) { server.Clock.Advance(2 * time.Hour) }, 4, "nobody answered in time"},
 		{"Edited", "lenient", func(_ terminal, run hosttest.Run) {
 			run.Resolve("gate", hosttest.Object{"action": "edit-accept", "editedArtifactData": hosttest.Object{"n": 2}}).Want(http.StatusOK)
 		}, 7, "only with an edit"},

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/url"
@@ -52,7 +53,7 @@ type End struct {
 // Follow gives each event of a run, in order and once, until the run ends. It
 // resumes where it was if the connection drops.
 func (c *Client) Follow(ctx context.Context, runID string, each func(Event)) (End, error) {
-	var history history
+	history := history{calls: map[string]string{}}
 	r := Request{Method: http.MethodGet, Path: Path("runs", runID, "events", "poll"), Query: url.Values{"timeout": {"25"}}}
 	for history.end.Outcome == "" {
 		var page struct {
@@ -104,14 +105,15 @@ type history struct {
 	end      End
 	refusals []End
 	children []child
-	calls    []string // the nodes that start child runs
+	// calls holds, for each node that calls a workflow, the child that it is waiting for.
+	calls map[string]string
 }
 
 type child struct{ nodeID, runID string }
 
 // payload is what history reads, from several types of event.
 type payload struct {
-	TypeID, Kind, Action, Decision, Reason, FailedNodeID string
+	TypeID, Kind, Action, Decision, Reason, FailedNodeID, ChildRunID string
 
 	ResumeValue jsontext.Value
 	Outputs     jsontext.Value
@@ -138,12 +140,18 @@ func (h *history) add(event Event) {
 		}
 	case "node.started":
 		if p.TypeID == "core.subWorkflow" {
-			h.calls = append(h.calls, event.NodeID)
+			h.calls[event.NodeID] = ""
 		}
-	case "node.completed":
-		if slices.Contains(h.calls, event.NodeID) {
+	case "node.dispatched":
+		h.calls[event.NodeID] = p.ChildRunID
+	case "node.completed", "node.failed":
+		// A parent may handle the failure that a child's rejection caused, and complete.
+		if runID, calls := h.calls[event.NodeID]; calls {
 			h.children = slices.DeleteFunc(h.children, func(earlier child) bool { return earlier.nodeID == event.NodeID })
-			h.children = append(h.children, child{event.NodeID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID})
+			// A replay dispatches nothing, and names its source's child in the outputs.
+			if runID = cmp.Or(runID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID); runID != "" {
+				h.children = append(h.children, child{event.NodeID, runID})
+			}
 		}
 	case "run.completed":
 		h.end = End{Outcome: Completed, Outputs: p.Outputs}
