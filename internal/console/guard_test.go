@@ -163,10 +163,17 @@ func TestPagesAreLimitedByTenantAndScope(t *testing.T) {
 	for _, section := range []string{"approvals", "workflows", "workflows/review", "deliveries", "endpoints", "audit"} {
 		reader.want(reader.get(s.URL+"/console/"+section), http.StatusForbidden, "needs the scope")
 	}
-	if shown := reader.get(page); shown.status != http.StatusOK || strings.Contains(shown.body, "/cancel") || strings.Contains(shown.body, "/deliveries") {
+	if shown := reader.get(page); shown.status != http.StatusOK || strings.Contains(shown.body, "/cancel") || strings.Contains(shown.body, "/deliveries") || strings.Contains(shown.body, "/workflows") {
 		t.Errorf("a reader is shown:\n%s", shown.body)
 	}
 	run.Await("waiting-approval")
+}
+
+func TestStartingARunThatTheViewerMayNotReadSaysItStarted(t *testing.T) {
+	s := startSite(t, "")
+	starter := s.signIn(s.Key("acme", "starter", auth.ManifestRead, auth.RunsCreate))
+	sent := starter.post(s.URL+"/console/workflows/questions", "")
+	starter.want(starter.get(s.URL+sent.header.Get("Location")), http.StatusOK, s.admin.Get("/runs").Text("runs.0.runId"))
 }
 
 func TestSessionEndsOnSignOutAndWithItsKey(t *testing.T) {

@@ -2,13 +2,16 @@ package console
 
 import (
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console/diagram"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -27,6 +30,8 @@ type workflowDetail struct {
 	Inputs []*form.Field
 	// Tags and CallbackURL are what was sent, kept to be drawn again beside an error.
 	Tags, CallbackURL string
+	// Started is the new run, for a viewer who may not open its page.
+	Started *ids.Bound
 }
 
 func (c *console) readWorkflow(v *visit) (workflowDetail, error) {
@@ -57,6 +62,9 @@ func (c *console) showWorkflow(v *visit) error {
 	detail, err := c.readWorkflow(v)
 	if err != nil {
 		return err
+	}
+	if started, err := ids.Parse(v.query("started")); err == nil {
+		detail.Started = &started
 	}
 	return c.drawWorkflow(v, detail, nil)
 }
@@ -94,6 +102,9 @@ func (c *console) startRun(v *visit) error {
 	created, err := c.Runs.Create(v.Context(), *v.viewer, request, nil)
 	if err != nil {
 		return c.drawWorkflow(v, detail, err)
+	}
+	if !v.viewer.Has(auth.RunsRead) {
+		return c.redirect(v, "/console/workflows/"+detail.ID+"?started="+url.QueryEscape(created.RunID.String()))
 	}
 	return c.redirect(v, itemPath("runs", created.RunID))
 }
