@@ -43,7 +43,8 @@ func TestCLIWorkflowsAndRuns(t *testing.T) {
 		t.Errorf("an empty list is %s", none)
 	}
 	term.ok("workflows", "delete", "sign-off")
-	term.start("runs", "create", "sign-off").wantExit(1, "sign-off")
+	term.start("runs", "create", "sign-off").wantExit(1, "sign-off", "workflows push")
+	term.start("runs", "create", "approval", "-i", "title:=1").wantExit(1, "inputs.title", "name=text")
 }
 
 func TestCLIErrorsSayWhatToTry(t *testing.T) {
@@ -52,8 +53,12 @@ func TestCLIErrorsSayWhatToTry(t *testing.T) {
 	terminal{t: t}.start("runs", "list").wantExit(2, "WOPHOST_KEY")
 	terminalOf(t, server.With("wop_wrong")).start("runs", "list").wantExit(1, "Check WOPHOST_KEY")
 	reader.start("deliveries", "list").wantExit(1, "--scopes admin")
+	reader.start("run").wantExit(2, "\n  runs\n")
+	reader.start("backup").wantExit(2, "needs FOLDER")
 	reader.start("runs", "lst").wantExit(2, "lst", "wophost runs --help")
 	reader.start("runs", "get", "").wantExit(2, "empty")
+	reader.start("runs", "create", "x", "--key", "").wantExit(2, "--key is empty")
+	reader.start("deliveries", "redeliver-dead", "--since", "1h", "--webhook", "").wantExit(2, "--webhook is empty")
 	reader.start("runs", "get").wantExit(2, "needs RUN")
 	reader.start("runs", "get", "acme/0000000000000000000000").wantExit(1, "run")
 	reader.start("runs", "list", "--url", "localhost:1").wantExit(2, "http://")

@@ -22,7 +22,7 @@ func backupCommand() *cobra.Command {
 		Long: "Copy a SQLite store, as of one moment, and its master key into a new folder.\n" +
 			"That folder is a data folder: to restore, serve from it or from a copy of it.",
 		Example: "  wophost backup /backups/wophost-monday\n  wophost serve --data-dir /backups/wophost-monday",
-		Args:    cobra.ExactArgs(1),
+		Args:    namedArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if storage.DatabaseURL != "" {
 				return errors.New("back PostgreSQL up with pg_dump, and keep WOPHOST_MASTER_KEY: the dump is of no use without it")

@@ -21,7 +21,7 @@ func egressCommand() *cobra.Command {
 			"Give it the --egress-* settings that the server has. It exits 1 if the URL is refused.",
 		Example: "  wophost egress check https://hooks.example.com/approve\n" +
 			"  wophost egress check --egress-allow '10.4.0.0/16;tenant=acme' --tenant acme https://10.4.0.7/hook",
-		Args: cobra.ExactArgs(1),
+		Args: namedArgs,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			use := egress.Use{Tenant: tenant}
 			if use.Purpose, err = egress.ParsePurpose(purpose); err != nil {

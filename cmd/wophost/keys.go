@@ -118,7 +118,7 @@ func keysRevokeCommand() *cobra.Command {
 		Use:     "revoke ID",
 		Short:   "Revoke a key, from its very next request",
 		Example: "  wophost keys revoke --tenant acme \"$KEY_ID\"",
-		Args:    cobra.ExactArgs(1),
+		Args:    namedArgs,
 	}
 	tenant := tenantFlag(cmd)
 	return onData(cmd, mustExist, func(cmd *cobra.Command, args []string, data host.Data) error {

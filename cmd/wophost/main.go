@@ -92,7 +92,8 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	exit, coded := errors.AsType[exitError](err)
 	switch {
 	case !started:
-		exit = exitError{exitUsage, err.Error()}
+		// cobra indents its suggestions with tabs, which would be spelled out below.
+		exit = exitError{exitUsage, strings.ReplaceAll(err.Error(), "\t", "  ")}
 	case !coded && ctx.Err() != nil && errors.Is(err, context.Canceled):
 		exit = exitError{exitInterrupted, "interrupted"}
 	case !coded:

@@ -49,24 +49,37 @@ func remote(cmd *cobra.Command, run func(cmd *cobra.Command, args []string, c *c
 	return cmd
 }
 
-// define makes a command that takes as many arguments as use names.
 func define(use, short string, examples ...string) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Example: "  " + strings.Join(examples, "\n  "),
-		Args: func(cmd *cobra.Command, args []string) error {
-			wanted := strings.Fields(use)[1:]
-			repeats := strings.HasSuffix(use, "...")
-			switch {
-			case len(args) < len(wanted):
-				return fmt.Errorf("%s needs %s", cmd.CommandPath(), strings.Join(wanted[len(args):], " "))
-			case slices.Contains(args, ""):
-				return errors.New("an argument is empty; is a shell variable unset?")
-			case len(args) > len(wanted) && !repeats:
-				return fmt.Errorf("%s takes %s, not %d", cmd.CommandPath(), plural(len(wanted), "argument"), len(args))
-			}
-			return nil
-		},
+	cmd := &cobra.Command{Use: use, Short: short, Example: "  " + strings.Join(examples, "\n  "), Args: namedArgs}
+	if !strings.Contains(use, "PATH") {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
 	}
+	return cmd
+}
+
+// namedArgs admits as many arguments as the command's Use names.
+func namedArgs(cmd *cobra.Command, args []string) error {
+	wanted := strings.Fields(cmd.Use)[1:]
+	repeats := strings.HasSuffix(cmd.Use, "...")
+	switch {
+	case len(args) < len(wanted):
+		return fmt.Errorf("%s needs %s", cmd.CommandPath(), strings.Join(wanted[len(args):], " "))
+	case slices.Contains(args, ""):
+		return errors.New("an argument is empty; is a shell variable unset?")
+	case len(args) > len(wanted) && !repeats:
+		return fmt.Errorf("%s takes %s, not %d", cmd.CommandPath(), plural(len(wanted), "argument"), len(args))
+	}
+	return nil
+}
+
+// refuseEmpty is for flags whose absence changes what a command does.
+func refuseEmpty(cmd *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return usageErrorf("--%s is empty; is a shell variable unset?", name)
+		}
+	}
+	return nil
 }
 
 // calling makes cmd send one request and show the answer's fields.
@@ -157,6 +170,8 @@ func explain(err error) exitError {
 		hint = "\nCheck WOPHOST_KEY; on the host's machine, `wophost keys create` makes a new key."
 	case len(refusal.Details.RequiredScopes) > 0:
 		hint = "\nUse a key made with: wophost keys create --scopes " + strings.Join(refusal.Details.RequiredScopes, ",")
+	case strings.HasPrefix(refusal.Details.Field, "inputs."):
+		hint = "\nGive text as -i name=text, and a number or any other JSON as -i name:=720."
 	case refusal.Code == fault.WebhookURLRejected, refusal.Details.Field == "callbackUrl":
 		hint = "\n`wophost egress check URL` gives the rule; the host's --egress-allow admits a private receiver."
 	}

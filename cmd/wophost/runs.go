@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/client"
+	"github.com/wophost/wophost/internal/fault"
 )
 
 func runsCommand() *cobra.Command {
@@ -78,13 +79,16 @@ func runsCreateCommand() *cobra.Command {
 	key := f.String("key", "", "a name for this request, such as a CI job's id: repeating it within a day joins the same run")
 	// WOPHOST_KEY is the API key. Read as this flag, it would make every run the same run.
 	ignoreEnvironment(cmd, "key")
-	wait := f.Bool("wait", false, "wait for the run to end; exit 0 only if it completed and was approved")
+	wait := f.Bool("wait", false, "wait for the run to end; exit 0 only if it completed and every approval in it was accepted")
 	waiting.flags(f)
 	f.BoolVar(&waiting.cancelOnExit, "cancel-on-exit", false, "cancel the run if the wait times out or is interrupted")
 
 	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) (err error) {
 		if !*wait && (waiting.cancelOnExit || waiting.timeout > 0) {
 			return usageErrorf("--timeout and --cancel-on-exit need --wait")
+		}
+		if err := refuseEmpty(cmd, "key", "callback-url", "inputs"); err != nil {
+			return err
 		}
 		run.WorkflowID = args[0]
 		if run.Inputs, err = readInputs(cmd.InOrStdin(), *file, *pairs); err != nil {
@@ -101,7 +105,7 @@ func runsCreateCommand() *cobra.Command {
 		}
 		var created jsontext.Value
 		if err := c.Call(cmd.Context(), request, &created); err != nil {
-			return err
+			return notCreated(err)
 		}
 		if wantsJSON(cmd) {
 			return showJSON(cmd.OutOrStdout(), created)
@@ -109,6 +113,17 @@ func runsCreateCommand() *cobra.Command {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), textAt(created, "runId"))
 		return err
 	})
+}
+
+// notCreated adds what to try.
+func notCreated(err error) error {
+	switch {
+	case fault.Is(err, fault.IdempotencyKeyMismatch):
+		return fmt.Errorf("%w\nThis --key was first used with other inputs or by another caller", err)
+	case fault.Is(err, fault.NotFound):
+		return fmt.Errorf("%w\nSee `wophost workflows list`, or add it with `wophost workflows push FILE`", err)
+	}
+	return err
 }
 
 func readInputs(stdin io.Reader, file string, pairs []string) (inputs map[string]jsontext.Value, err error) {

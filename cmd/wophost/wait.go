@@ -81,7 +81,7 @@ func (w *waiter) createAndWait(cmd *cobra.Command, c *client.Client, create clie
 	defer cancel()
 	var run createdRun
 	if err := c.Call(ctx, create, &run); err != nil {
-		return w.verdict(client.End{}, err)
+		return w.verdict(client.End{}, notCreated(err))
 	}
 	if !wantsJSON(cmd) {
 		fmt.Fprintln(cmd.OutOrStdout(), printable(run.RunID))
@@ -117,8 +117,6 @@ func (w *waiter) verdict(end client.End, err error) error {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return exitError{exitTimedOut, fmt.Sprintf("the run did not end within --timeout %s", (*duration)(&w.timeout))}
-	case fault.Is(err, fault.IdempotencyKeyMismatch):
-		return fmt.Errorf("%w\nThis --key was first used with other inputs or by another caller", err)
 	case err != nil:
 		return err
 	case end.Outcome == client.Completed:

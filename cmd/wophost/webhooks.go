@@ -186,6 +186,9 @@ func redeliverDeadCommand() *cobra.Command {
 	webhook := cmd.Flags().String("webhook", "", "only this subscription's deliveries")
 	require(cmd, "since")
 	return calling(cmd, []column{{"Queued again", "redelivered"}}, func([]string) (_ client.Request, err error) {
+		if err := refuseEmpty(cmd, "webhook", "until"); err != nil {
+			return client.Request{}, err
+		}
 		if r.Since, err = parseMoment("--since", *since); err == nil && *until != "" {
 			r.Until, err = parseMoment("--until", *until)
 		}
