@@ -6,7 +6,6 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
@@ -15,7 +14,7 @@ var shapeSource []byte
 
 var shapes = sync.OnceValues(func() (map[string]*jsonschema.Schema, error) {
 	const location = "urn:conformance:shapes"
-	text, err := yaml.YAMLToJSON(shapeSource)
+	text, err := yamlToJSON(shapeSource)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/goccy/go-yaml"
+	"go.yaml.in/yaml/v4"
 )
 
 //go:embed workflows.yaml
@@ -49,9 +49,17 @@ type definedEdge struct {
 
 type jsonObject map[string]jsontext.Value
 
+func yamlToJSON(source []byte) ([]byte, error) {
+	var document any
+	if err := yaml.Unmarshal(source, &document); err != nil {
+		return nil, err
+	}
+	return json.Marshal(document, json.Deterministic(true))
+}
+
 // ownWorkflows reads the workflows that the checks start, by name.
 func ownWorkflows() (definitions map[string]*definition, err error) {
-	text, err := yaml.YAMLToJSON(compactWorkflows)
+	text, err := yamlToJSON(compactWorkflows)
 	if err == nil {
 		err = json.Unmarshal(text, &definitions)
 	}
