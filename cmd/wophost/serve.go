@@ -43,6 +43,7 @@ func serveCommand() *cobra.Command {
 			if err := greet(cmd.Context(), cmd.OutOrStdout(), h, config.Storage); err != nil {
 				return errors.Join(err, h.Close())
 			}
+			go tuneCollector()
 			return h.Serve(cmd.Context())
 		},
 	}

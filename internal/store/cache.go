@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
@@ -14,6 +15,8 @@ type revision struct {
 	epoch    atomic.Int64
 	started  atomic.Int64
 	failures atomic.Int64
+	// trustedUntil is when the server on SQLite must next read, on the monotonic clock.
+	trustedUntil atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	finished int64
@@ -21,12 +24,30 @@ type revision struct {
 	err      error
 }
 
-// Refresh makes every Cache at least as new as the moment of the call. It is
+// On SQLite only commands such as keys revoke write beside the one server. It
+// trusts a reading for this long, and they wait as long after their commit
+// before they report it, so no request that follows a revocation can miss it.
+const revisionLease = 20 * time.Millisecond
+
+func (db *DB) ownsSQLite() bool { return !db.Shared() && db.options.Serve }
+
+// invalidated makes a commit that raised the revision known to every cache.
+func (db *DB) invalidated() {
+	db.revision.epoch.Add(1)
+	if !db.Shared() && !db.ownsSQLite() {
+		time.Sleep(revisionLease)
+	}
+}
+
+// Refresh makes every Cache reflect each change acknowledged before the call. It is
 // called as each request or background pass begins, which is why a revoked key
 // fails on the very next request, whichever process revoked it. Callers that
 // arrive together share one read, but never one that began before they did.
 func (db *DB) Refresh(ctx context.Context) error {
 	r := &db.revision
+	if until := r.trustedUntil.Load(); until != nil && time.Until(*until) > 0 {
+		return nil
+	}
 	arrived, failures := r.started.Load(), r.failures.Load()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -35,16 +56,22 @@ func (db *DB) Refresh(ctx context.Context) error {
 		return r.err
 	}
 	r.finished = r.started.Add(1)
+	until := time.Now().Add(revisionLease)
 	var value int64
 	// The read is shared, so one caller's hang-up must not fail it.
 	r.err = db.QueryRow(context.WithoutCancel(ctx), `SELECT value FROM counters WHERE name = 'revision'`).Scan(&value)
 	if r.err != nil {
 		r.failures.Add(1)
-	} else if value != r.value {
+		return r.err
+	}
+	if value != r.value {
 		r.value = value
 		r.epoch.Add(1)
 	}
-	return r.err
+	if db.ownsSQLite() {
+		r.trustedUntil.Store(&until)
+	}
+	return nil
 }
 
 // Cache holds rows that are read often and changed seldom, such as keys and

@@ -86,7 +86,7 @@ func (db *DB) Commit(ctx context.Context, w *Write) error {
 		}
 	}
 	if w.invalidates {
-		db.revision.epoch.Add(1)
+		db.invalidated()
 	}
 	for _, f := range w.afterCommit {
 		f()

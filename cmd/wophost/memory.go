@@ -1,0 +1,31 @@
+package main
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+)
+
+// headroom is how far the heap may grow between collections, at least. The live
+// heap is a few megabytes, and by default a busy host would collect a hundred times a second.
+const headroom = 32 << 20
+
+// tuneCollector gives back what starting up used, and then keeps the headroom.
+// It leaves the collector to an operator who has set GOGC.
+func tuneCollector() {
+	debug.FreeOSMemory()
+	if os.Getenv("GOGC") == "" {
+		keepHeadroom(struct{}{})
+	}
+}
+
+// keepHeadroom sets the pace for the next collection, and runs again after it.
+func keepHeadroom(struct{}) {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	// The runtime scales its own floor of 4 MiB by the same percentage.
+	const floor = 4 << 20
+	debug.SetGCPercent(int(max(100, 100*headroom/max(live[0].Value.Uint64(), floor))))
+	runtime.AddCleanup(new([64]byte), keepHeadroom, struct{}{})
+}
