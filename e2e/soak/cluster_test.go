@@ -78,7 +78,7 @@ type request struct {
 	method, path string
 	body         hosttest.Object
 	want         []int
-	// host is where the first try goes, if that matters.
+	// host is empty for a request that any host may take.
 	host string
 	// anonymous leaves the API key out.
 	anonymous bool
@@ -98,9 +98,9 @@ func (c *cluster) post(path string, body hosttest.Object, want ...int) answer {
 // a request, under one idempotency key, until it has an answer other than 503.
 func (c *cluster) send(r request) answer {
 	idempotencyKey := rand.Text()
-	began := time.Now()
+	began, anyHost := time.Now(), r.host == ""
 	for try := 0; c.t.Context().Err() == nil; try++ {
-		if try > 0 || r.host == "" {
+		if anyHost {
 			r.host = c.urls[c.turn.Add(1)%int64(len(c.urls))]
 		}
 		got, err := c.try(r, idempotencyKey)
