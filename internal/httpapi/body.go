@@ -33,6 +33,10 @@ func (s *Server) readBody(c *call) (err error) {
 		return nil
 	}
 	if c.request.ContentLength > maxBodyBytes {
+		// A client that is still sending when the connection closes sees a reset, and not why.
+		if c.request.ContentLength <= 8*maxBodyBytes && c.request.Header.Get("Expect") == "" {
+			_, _ = io.Copy(io.Discard, c.request.Body)
+		}
 		return errBodyTooLarge
 	}
 	c.body, err = io.ReadAll(http.MaxBytesReader(c.response.Writer, &meteredBody{ReadCloser: c.request.Body, call: c}, maxBodyBytes))

@@ -130,7 +130,7 @@ func newStart(wf *workflow.Workflow, owner Owner, inputs expr.Values) (*runStart
 
 // open adds a new run to the work.
 func (w *work) open(id ids.Bound, wf *workflow.Workflow, header *opened) *run {
-	r := &run{state: newState(id, wf), work: w, counted: true, lines: make([]byte, 0, 1024)}
+	r := &run{state: newState(id, wf), work: w, counted: true}
 	w.runs = append(w.runs, r)
 	r.emit(nil, header)
 	return r

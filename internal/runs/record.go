@@ -180,7 +180,7 @@ func eventID(run ids.Bound, sequence int64) string {
 // grammars of ids and types leave nothing to escape.
 func (r record) event(run ids.Bound, sequence int64) Event {
 	at := time.UnixMilli(r.at).UTC()
-	out := make([]byte, 0, 224+len(run.Tenant)+len(r.nodeID)+len(r.payload))
+	out := make([]byte, 0, 192+len(run.Tenant)+len(r.nodeID)+len(r.payload))
 	out = append(append(append(out, `{"eventId":"`...), run.Opaque...), '-')
 	out = strconv.AppendInt(out, sequence, 10)
 	out = append(append(append(append(out, `","runId":"`...), run.Tenant...), '/'), run.Opaque...)

@@ -125,6 +125,9 @@ func (r *run) emit(n *node, f fact) record {
 
 func (r *run) append(entry record, f fact) bool {
 	w := r.work
+	if r.lines == nil {
+		r.lines = make([]byte, 0, typicalRowBytes)
+	}
 	r.lines = entry.appendTo(r.lines)
 	w.bytes += len(entry.payload) + len(entry.sealed)
 	r.move()
@@ -231,8 +234,10 @@ func (r *run) save() error {
 	// While the commit is under way only the store knows which version is current.
 	e.cache.drop(r.id)
 	var log []byte
-	if r.version == 1 || r.earlier != nil {
-		log = append(slices.Clip(r.earlier), r.lines...)
+	if r.version == 1 {
+		log = r.lines
+	} else if r.earlier != nil {
+		log = slices.Concat(r.earlier, r.lines)
 	}
 	w.AfterCommit(func() { e.cache.put(newEntry(r.state, log, r.source)) })
 	return r.publish()
@@ -252,6 +257,9 @@ func (r *run) publish() error {
 		return nil
 	}
 	w := r.work
+	if subscribed, err := w.engine.webhooks.Subscribed(w.ctx, r.id.Tenant); !subscribed {
+		return err
+	}
 	events := make([]webhooks.Event, len(r.events))
 	for i, entry := range r.events {
 		events[i] = r.deliverable(entry, r.lastSequence-int64(len(r.events)-1-i))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -102,38 +103,50 @@ func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, 
 }
 
 func (s *sqlite) commit(group []*job) {
-	err := s.tryCommit(group)
-	if err == nil {
-		return
+	// A savepoint copies each page that its job changes, and few jobs fail, so the
+	// first try has none. Work cannot be run twice, so it always has them.
+	if !slices.ContainsFunc(group, func(j *job) bool { return j.work != nil }) {
+		err := s.transaction(group, s.apply)
+		if err == nil || len(group) == 1 || errors.Is(err, errUnavailable) {
+			return
+		}
 	}
-	// SQLite may have rolled back by itself, and then this fails harmlessly.
-	_ = s.writer.run("ROLLBACK")
-	// Even a job that had failed already was judged against changes that are now gone.
-	for _, j := range group {
-		j.err = err
-	}
+	_ = s.transaction(group, s.applyApart) // each job has its own error
 }
 
-func (s *sqlite) tryCommit(group []*job) error {
-	if err := s.writer.run("BEGIN IMMEDIATE"); err != nil {
+// transaction commits the group, or gives every job the error that kept it from that.
+func (s *sqlite) transaction(group []*job, apply func(*job) error) error {
+	err := s.writer.run("BEGIN IMMEDIATE")
+	for i := 0; i < len(group) && err == nil; i++ {
+		err = apply(group[i])
+	}
+	if err == nil {
+		err = s.writer.run("COMMIT")
+	}
+	if err != nil {
+		// SQLite may have rolled back by itself, and then this fails harmlessly.
+		_ = s.writer.run("ROLLBACK")
+		// Even a job that had failed already was judged against changes that are now gone.
+		for _, j := range group {
+			j.err = err
+		}
+	}
+	return err
+}
+
+// applyApart lets a job fail alone.
+func (s *sqlite) applyApart(j *job) error {
+	if err := s.writer.run("SAVEPOINT job"); err != nil {
 		return err
 	}
-	for _, j := range group {
-		if err := s.writer.run("SAVEPOINT job"); err != nil {
-			return err
-		}
-		if j.err = s.apply(j); errors.Is(j.err, errUnavailable) {
-			return j.err
-		} else if j.err != nil {
-			if err := s.writer.run("ROLLBACK TO job"); err != nil {
-				return err
-			}
-		}
-		if err := s.writer.run("RELEASE job"); err != nil {
+	if j.err = s.apply(j); errors.Is(j.err, errUnavailable) {
+		return j.err
+	} else if j.err != nil {
+		if err := s.writer.run("ROLLBACK TO job"); err != nil {
 			return err
 		}
 	}
-	return s.writer.run("COMMIT")
+	return s.writer.run("RELEASE job")
 }
 
 func (s *sqlite) apply(j *job) error {

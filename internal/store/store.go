@@ -49,7 +49,10 @@ type DB struct {
 	postgres *postgres // nil on SQLite
 	options  Options
 
-	queue   chan *job
+	queue      chan *job
+	committing sync.Mutex
+	// crowded is set while writes come close enough together to share commits.
+	crowded atomic.Bool
 	closing sync.RWMutex
 	closed  bool
 	stop    context.CancelFunc

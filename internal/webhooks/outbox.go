@@ -94,6 +94,12 @@ func (s *Service) Publish(ctx context.Context, w *store.Write, tags []string, ev
 	return nil
 }
 
+// Subscribed reports whether a tenant has any subscription, so that a run need not prepare events for nobody.
+func (s *Service) Subscribed(ctx context.Context, tenant string) (bool, error) {
+	all, err := s.subscriptions.Get(ctx, tenant)
+	return len(all) > 0, err
+}
+
 // FanOut counts the subscriptions that the events of one node may go to, so that
 // a run can keep the deliveries of one write within bounds.
 func (s *Service) FanOut(ctx context.Context, tenant string, tags []string) (count int, err error) {
