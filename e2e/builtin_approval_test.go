@@ -1,0 +1,82 @@
+package e2e
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/hosttest"
+)
+
+func TestBuiltInApproval(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	admin, asker := server.Admin("acme"), server.As("acme", "asker")
+	admin.Do(http.MethodPut, "/admin/approvers/asker", hosttest.Object{"groups": []string{"approvers"}}).Want(http.StatusOK)
+	ask := func() hosttest.Run {
+		return asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Drop the table?", "timeout": "2h"}})
+	}
+	outcome := func(run hosttest.Run) string {
+		return asker.Get("/approvals/" + url.PathEscape(run.ID) + "?wait=30").Text("outcome")
+	}
+	asker.Post("/runs", hosttest.Object{"workflowId": "approval"}).WantError(http.StatusBadRequest, "validation_error")
+
+	cancelled, ignored := ask(), ask()
+	ignored.Resolve("gate", hosttest.Object{"action": "accept"}).WantError(http.StatusForbidden, "forbidden")
+	asker.Post(cancelled.Path+"/cancel", hosttest.Object{}).Want(http.StatusOK)
+	server.Clock.Advance(2 * time.Hour)
+	if got := outcome(cancelled) + " " + outcome(ignored); got != "cancelled timed-out" {
+		t.Errorf("the outcomes are %s", got)
+	}
+}
+
+func TestBuiltInApprovalAsAChildPassesOnlyAPlainYes(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	admin, asker, ana := server.Admin("acme"), server.As("acme", "asker"), server.As("acme", "ana")
+	admin.Do(http.MethodPut, "/admin/approvers/ana", hosttest.Object{"groups": []string{"approvers"}}).Want(http.StatusOK)
+	admin.Do(http.MethodPut, "/admin/workflows/payout", `
+id: payout
+variables: [{name: title, type: string, defaultValue: Pay 120?}]
+nodes:
+  - {id: ask, type: core.subWorkflow, config: {workflowId: approval, inputMapping: {title: title}}}
+  - {id: pay, type: core.noop}
+edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
+
+	for status, response := range map[string]hosttest.Object{
+		"completed": {"action": "accept"},
+		"failed":    {"action": "edit-accept", "editedArtifactData": hosttest.Object{"amount": 60}},
+	} {
+		parent := asker.CreateRun(hosttest.Object{"workflowId": "payout"})
+		var child string
+		hosttest.Eventually(t, "ana to be asked", func() bool {
+			child = ana.Get("/approvals").Text("approvals.0.runId")
+			return child != ""
+		})
+		ana.Run(child).Resolve("gate", response).Want(http.StatusOK)
+		parent.Await(status)
+	}
+	asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Still here?"}}).Await("waiting-approval")
+}
+
+func TestApprovalOfARunThatHasReachedNoGate(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	asker := server.As("acme", "asker")
+	server.Admin("acme").Do(http.MethodPut, "/admin/workflows/slow", `
+id: slow
+nodes: [{id: rest, type: core.delay, config: {ms: 300}}, {id: gate, type: core.approvalGate, config: {timeout: 1s}}]
+edges: [rest -> gate]`, "Content-Type", "application/yaml").Want(http.StatusOK)
+
+	slow := asker.CreateRun(hosttest.Object{"workflowId": "slow"})
+	if approval := asker.Get("/approvals/" + url.PathEscape(slow.ID) + "?wait=30"); approval.Text("outcome") != "timed-out" {
+		t.Errorf("the wait gave %s", approval)
+	}
+	mistyped := asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Now?", "timeout": "soon"}})
+	refusal := asker.Do(http.MethodGet, "/approvals/"+url.PathEscape(mistyped.ID), nil).Want(http.StatusNotFound)
+	if !strings.Contains(refusal.Text("message"), "timeout must be a duration") {
+		t.Errorf("a mistyped timeout gave %s", refusal)
+	}
+}
