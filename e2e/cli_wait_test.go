@@ -73,6 +73,55 @@ func TestWaitExitsZeroOnlyOnApproval(t *testing.T) {
 	}
 }
 
+func TestWaitNeedsADecisionAtEveryGateThatWasReached(t *testing.T) {
+	const (
+		gate = "{id: gate, type: core.approvalGate, config: {timeout: 1h}}"
+		boom = "{id: boom, type: core.fail, config: {message: out of stock}}"
+	)
+	// failsBeside fails once the node that it is given has begun.
+	failsBeside := func(id, node string) string {
+		return "{id: " + id + ", triggers: [manual], nodes: [{id: start, type: core.noop}, " + node +
+			", {id: rest, type: core.delay, config: {ms: 50}}, " + boom + "], edges: [start -> gate, start -> rest, rest -> boom]}"
+	}
+	absorbing := func(child string) string {
+		return "{id: absorbs-" + child + ", nodes: [{id: call, type: core.subWorkflow, config: {workflowId: " + child + ", onChildFailure: absorb}}]}"
+	}
+	server := hosttest.Start(t, hosttest.WithWorkflows(t,
+		"{id: asks, nodes: ["+gate+"]}", absorbing("asks"),
+		"{id: gateless, nodes: ["+boom+"]}", absorbing("gateless"),
+		failsBeside("open-gate", gate), absorbing("open-gate"),
+		failsBeside("open-child", "{id: gate, type: core.subWorkflow, config: {workflowId: asks}}"), absorbing("open-child"),
+		failsBeside("orphan", "{id: gate, type: core.subWorkflow, config: {workflowId: asks, propagateCancellation: false}}"), absorbing("orphan"),
+		"{id: mistyped, nodes: [{id: call, type: core.subWorkflow, inputs: {title: Go, timeout: soon}, config: {workflowId: approval, onChildFailure: absorb}}]}"))
+	ana := server.As("acme", "ana")
+
+	t.Run("CancelledChild", func(t *testing.T) {
+		term, ana := terminalOf(t, ana), ana.In(t)
+		waiting := term.start("runs", "create", "absorbs-asks", "--wait")
+		hosttest.Eventually(t, "the gate", func() bool { return ana.Get("/approvals").At("approvals.0") != nil })
+		term.ok("runs", "cancel", ana.Get("/approvals").Text("approvals.0.runId"))
+		waiting.wantExit(6, "run.completed")
+	})
+	const undecided = "went on without a decision at gate"
+	for _, c := range []struct {
+		workflow string
+		code     int
+		says     string
+	}{
+		{"absorbs-gateless", 0, "run.completed"},
+		{"absorbs-open-gate", 1, undecided},
+		{"absorbs-open-child", 1, undecided},
+		{"absorbs-orphan", 1, undecided},
+		{"mistyped", 1, undecided},
+		{"open-gate", 1, "the run failed at boom"},
+		{"open-child", 1, "the run failed at boom"},
+	} {
+		t.Run(c.workflow, func(t *testing.T) {
+			terminalOf(t, ana).start("runs", "create", c.workflow, "--wait").wantExit(c.code, c.says)
+		})
+	}
+}
+
 func TestWaitInACIJob(t *testing.T) {
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, signOffWorkflow))
 	ana := server.As("acme", "ana")

@@ -17,7 +17,7 @@ import (
 
 const exitCodesHelp = `the exit code says how the run ended:
   0  it completed, and every approval in it was accepted as asked
-  1  it failed
+  1  it failed, or went on without a decision at a gate
   3  an approval was rejected
   4  an approval timed out, or --timeout passed
   5  the host could not be reached
@@ -26,6 +26,7 @@ const exitCodesHelp = `the exit code says how the run ended:
 
 var endings = map[client.Outcome]exitError{
 	client.Failed:    {exitFailure, "the run failed"},
+	client.Undecided: {exitFailure, "the run went on without a decision"},
 	client.Rejected:  {exitRejected, "rejected"},
 	client.TimedOut:  {exitTimedOut, "nobody answered in time"},
 	client.Cancelled: {exitCancelled, "the run was cancelled"},

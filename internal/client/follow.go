@@ -1,17 +1,13 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/wophost/wophost/internal/fault"
 )
 
 // Event is one entry of a run's log.
@@ -38,6 +34,8 @@ const (
 	TimedOut  Outcome = "timed-out"
 	Edited    Outcome = "edited"
 	SentBack  Outcome = "sent-back"
+	// Undecided is a run that completed although a gate that it or a child reached got no answer.
+	Undecided Outcome = "undecided"
 )
 
 // End is how a run ended.
@@ -53,26 +51,36 @@ type End struct {
 // Follow gives each event of a run, in order and once, until the run ends. It
 // resumes where it was if the connection drops.
 func (c *Client) Follow(ctx context.Context, runID string, each func(Event)) (End, error) {
-	history := history{calls: map[string]string{}}
-	r := Request{Method: http.MethodGet, Path: Path("runs", runID, "events", "poll"), Query: url.Values{"timeout": {"25"}}}
-	for history.end.Outcome == "" {
-		var page struct {
-			Events []jsontext.Value `json:"events"`
-		}
-		if err := c.Call(ctx, r, &page); err != nil {
+	h := newHistory()
+	for h.end.Outcome == "" {
+		if err := c.catchUp(ctx, runID, h, each); err != nil {
 			return End{}, err
 		}
-		for _, raw := range page.Events {
-			event := Event{JSON: raw}
-			if err := json.Unmarshal(raw, &event); err != nil {
-				return End{}, err
-			}
-			each(event)
-			history.add(event)
-			r.Query.Set("afterSequence", strconv.FormatInt(event.Sequence, 10))
-		}
 	}
-	return c.judge(ctx, &history)
+	return c.judge(ctx, h)
+}
+
+// catchUp adds every event that h lacks, and waits a while if there is none.
+func (c *Client) catchUp(ctx context.Context, runID string, h *history, each func(Event)) error {
+	r := Request{Method: http.MethodGet, Path: Path("runs", runID, "events", "poll"), Query: url.Values{"timeout": {"25"}}}
+	if h.lastSequence >= 0 {
+		r.Query.Set("afterSequence", strconv.FormatInt(h.lastSequence, 10))
+	}
+	var page struct {
+		Events []jsontext.Value `json:"events"`
+	}
+	if err := c.Call(ctx, r, &page); err != nil {
+		return err
+	}
+	for _, raw := range page.Events {
+		event := Event{JSON: raw}
+		if err := json.Unmarshal(raw, &event); err != nil {
+			return err
+		}
+		each(event)
+		h.add(event)
+	}
+	return nil
 }
 
 // judge looks past the run's status, because a workflow that handles a
@@ -81,101 +89,55 @@ func (c *Client) judge(ctx context.Context, h *history) (End, error) {
 	if h.end.Outcome == Cancelled {
 		return h.end, nil
 	}
+	objection, err := c.objection(ctx, h)
+	if err != nil {
+		return End{}, err
+	}
+	// A run's own failure says more than the gates that it left open.
+	if objection.Outcome == "" || objection.Outcome == Undecided && h.end.Outcome != Completed {
+		return h.end, nil
+	}
+	objection.Outputs = h.end.Outputs
+	return objection, nil
+}
+
+// objection finds what keeps a run and its children from being a yes, or gives
+// the zero End. A person's answer comes before a gate that got none.
+func (c *Client) objection(ctx context.Context, h *history) (End, error) {
 	if len(h.refusals) > 0 {
-		refusal := h.refusals[0]
-		refusal.Outputs = h.end.Outputs
-		return refusal, nil
+		return h.refusals[0], nil
+	}
+	var undecided End
+	if len(h.undecided) > 0 {
+		undecided = End{Outcome: Undecided, NodeID: h.undecided[0]}
 	}
 	for _, child := range h.children {
-		end, err := c.Follow(ctx, child.runID, func(Event) {})
-		if err != nil {
+		end, err := c.childsObjection(ctx, child)
+		switch {
+		case err != nil:
 			return End{}, err
-		}
-		// A failure that the parent absorbs is the author's choice; a person's answer is not.
-		if end.Outcome != Completed && end.Outcome != Failed {
-			end.Outputs = h.end.Outputs
+		case end.Outcome != "" && end.Outcome != Undecided:
 			return end, nil
+		case undecided.Outcome == "":
+			undecided = end
 		}
 	}
-	return h.end, nil
+	return undecided, nil
 }
 
-// history keeps only the last word of each node, since a loop may ask again.
-type history struct {
-	end      End
-	refusals []End
-	children []child
-	// calls holds, for each node that calls a workflow, the child that it is waiting for.
-	calls map[string]string
-}
-
-type child struct{ nodeID, runID string }
-
-// payload is what history reads, from several types of event.
-type payload struct {
-	TypeID, Kind, Action, Decision, Reason, FailedNodeID, ChildRunID string
-
-	ResumeValue jsontext.Value
-	Outputs     jsontext.Value
-	Error       struct {
-		Code    fault.Code
-		Message string
+// childsObjection does not wait for the child, since one that was abandoned may run on.
+func (c *Client) childsObjection(ctx context.Context, child child) (End, error) {
+	h := newHistory()
+	if err := c.catchUp(ctx, child.runID, h, func(Event) {}); err != nil {
+		return End{}, err
 	}
-}
-
-// read leaves alone what has another shape: users choose some of these values.
-func read[T any](value jsontext.Value) (result T) {
-	_ = json.Unmarshal(value, &result, json.MatchCaseInsensitiveNames(true))
-	return result
-}
-
-func (h *history) add(event Event) {
-	p := read[payload](event.Payload)
-	switch event.Type {
-	case "interrupt.resolved":
-		h.refusals = slices.DeleteFunc(h.refusals, func(earlier End) bool { return earlier.NodeID == event.NodeID })
-		if outcome := p.outcome(); outcome != Completed {
-			feedback := read[struct{ Feedback string }](p.ResumeValue).Feedback
-			h.refusals = append(h.refusals, End{Outcome: outcome, NodeID: event.NodeID, Message: feedback})
-		}
-	case "node.started":
-		if p.TypeID == "core.subWorkflow" {
-			h.calls[event.NodeID] = ""
-		}
-	case "node.dispatched":
-		h.calls[event.NodeID] = p.ChildRunID
-	case "node.completed", "node.failed":
-		// A parent may handle the failure that a child's rejection caused, and complete.
-		if runID, calls := h.calls[event.NodeID]; calls {
-			h.children = slices.DeleteFunc(h.children, func(earlier child) bool { return earlier.nodeID == event.NodeID })
-			// A replay dispatches nothing, and names its source's child in the outputs.
-			if runID = cmp.Or(runID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID); runID != "" {
-				h.children = append(h.children, child{event.NodeID, runID})
-			}
-		}
-	case "run.completed":
-		h.end = End{Outcome: Completed, Outputs: p.Outputs}
-	case "run.cancelled":
-		h.end = End{Outcome: Cancelled, Message: p.Reason}
-	case "run.failed":
-		h.end = End{Outcome: Failed, NodeID: p.FailedNodeID, Message: p.Error.Message}
-		if p.Error.Code == fault.ApprovalRejected {
-			h.end.Outcome = Rejected
-		}
+	if h.end.Outcome == Cancelled && !child.abandoned {
+		return h.end, nil
 	}
-}
-
-// outcome reads an interrupt.resolved. An approval is a yes only if it says so.
-func (p payload) outcome() Outcome {
-	switch {
-	case p.Reason == "timeout":
-		return TimedOut
-	case p.Action == "accept", p.Kind != "approval":
-		return Completed
-	case p.Action == "edit-accept":
-		return Edited
-	case p.Action == "refine":
-		return SentBack
+	// A failure that the parent absorbs is the author's choice; going on without a yes is not.
+	end, err := c.objection(ctx, h)
+	if err == nil && end.Outcome == "" && h.end.Outcome == Rejected {
+		return h.end, nil
 	}
-	return Rejected
+	return end, err
 }

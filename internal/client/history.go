@@ -1,0 +1,106 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/fault"
+)
+
+// history keeps only the last word of each node, since a loop may ask again.
+type history struct {
+	lastSequence int64
+	end          End
+	refusals     []End
+	// undecided lists the approval gates that have begun and got no answer since.
+	undecided []string
+	children  []child
+	// calls holds, for each node that calls a workflow, the child that it is waiting for.
+	calls map[string]string
+}
+
+func newHistory() *history { return &history{lastSequence: -1, calls: map[string]string{}} }
+
+type child struct {
+	nodeID, runID string
+	// abandoned is set when the node that called it was cancelled.
+	abandoned bool
+}
+
+// payload is what history reads, from several types of event.
+type payload struct {
+	TypeID, Kind, Action, Decision, Reason, FailedNodeID, ChildRunID string
+
+	ResumeValue jsontext.Value
+	Outputs     jsontext.Value
+	Error       struct {
+		Code    fault.Code
+		Message string
+	}
+}
+
+// read leaves alone what has another shape: users choose some of these values.
+func read[T any](value jsontext.Value) (result T) {
+	_ = json.Unmarshal(value, &result, json.MatchCaseInsensitiveNames(true))
+	return result
+}
+
+func (h *history) add(event Event) {
+	h.lastSequence = event.Sequence
+	p := read[payload](event.Payload)
+	switch event.Type {
+	case "interrupt.resolved":
+		h.undecided = slices.DeleteFunc(h.undecided, func(gate string) bool { return gate == event.NodeID })
+		h.refusals = slices.DeleteFunc(h.refusals, func(earlier End) bool { return earlier.NodeID == event.NodeID })
+		if outcome := p.outcome(); outcome != Completed {
+			feedback := read[struct{ Feedback string }](p.ResumeValue).Feedback
+			h.refusals = append(h.refusals, End{Outcome: outcome, NodeID: event.NodeID, Message: feedback})
+		}
+	case "node.started":
+		switch p.TypeID {
+		case "core.subWorkflow":
+			h.calls[event.NodeID] = ""
+		case "core.approvalGate":
+			// Counted from its start, since a gate may fail before it asks anyone.
+			h.undecided = append(h.undecided, event.NodeID)
+		}
+	case "node.dispatched":
+		h.calls[event.NodeID] = p.ChildRunID
+	case "node.completed", "node.failed", "node.cancelled":
+		// A parent may handle the failure that a child's rejection caused, and complete.
+		if runID, calls := h.calls[event.NodeID]; calls {
+			h.children = slices.DeleteFunc(h.children, func(earlier child) bool { return earlier.nodeID == event.NodeID })
+			// A replay dispatches nothing, and names its source's child in the outputs.
+			if runID = cmp.Or(runID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID); runID != "" {
+				h.children = append(h.children, child{nodeID: event.NodeID, runID: runID, abandoned: event.Type == "node.cancelled"})
+			}
+		}
+	case "run.completed":
+		h.end = End{Outcome: Completed, Outputs: p.Outputs}
+	case "run.cancelled":
+		h.end = End{Outcome: Cancelled, Message: p.Reason}
+	case "run.failed":
+		h.end = End{Outcome: Failed, NodeID: p.FailedNodeID, Message: p.Error.Message}
+		if p.Error.Code == fault.ApprovalRejected {
+			h.end.Outcome = Rejected
+		}
+	}
+}
+
+// outcome reads an interrupt.resolved. An approval is a yes only if it says so.
+func (p payload) outcome() Outcome {
+	switch {
+	case p.Reason == "timeout":
+		return TimedOut
+	case p.Action == "accept", p.Kind != "approval":
+		return Completed
+	case p.Action == "edit-accept":
+		return Edited
+	case p.Action == "refine":
+		return SentBack
+	}
+	return Rejected
+}
