@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/stamp"
@@ -28,7 +29,7 @@ func (c *console) functions() template.FuncMap {
 		"stamp":    stamp.Time,
 		"took":     took,
 		"count":    count,
-		"clip":     clip,
+		"clip":     func(most int, text string) string { return clip.Runes(text, most) },
 		"value":    describeValue,
 		"indent":   form.Indent,
 	}
@@ -70,13 +71,6 @@ func visible(text string) string {
 		}
 	}
 	return shown.String()
-}
-
-func clip(length int, text string) string {
-	if utf8.RuneCountInString(text) <= length {
-		return text
-	}
-	return fmt.Sprintf("%.*s…", length-1, text)
 }
 
 // moment is a timestamp in each of the ways that pages show one.

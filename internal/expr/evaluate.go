@@ -10,6 +10,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/wophost/wophost/internal/clip"
 )
 
 // RunFields are the members of run.
@@ -81,7 +83,7 @@ func (e *evaluation) explain(p *Program, err error, sensitive bool) error {
 	if sensitive {
 		return errors.New("the cause is withheld, because the expression reads a sensitive value")
 	}
-	return errors.New(strings.Replace(shorten(err.Error(), 200), "no such overload", "a value has the wrong type", 1))
+	return errors.New(strings.Replace(clip.Bytes(err.Error(), 200), "no such overload", "a value has the wrong type", 1))
 }
 
 func noValue(reference Reference) error { return fmt.Errorf("%s has no value", reference) }

@@ -9,6 +9,8 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+
+	"github.com/wophost/wophost/internal/clip"
 )
 
 // Program is a compiled CEL expression. It is safe for concurrent use.
@@ -85,7 +87,7 @@ func firstIssue(issues *cel.Issues) error {
 func (p *Program) References() []Reference { return slices.Clone(p.references) }
 
 // String quotes the source for a message.
-func (p *Program) String() string { return "`" + shorten(p.source, 80) + "`" }
+func (p *Program) String() string { return "`" + clip.Bytes(p.source, 80) + "`" }
 
 // Eval computes the expression. Locals are what it sees as inputs or outputs.
 // An error quotes no sensitive value.
@@ -103,11 +105,4 @@ func (p *Program) Holds(scope Scope, locals Values) (bool, error) {
 		return false, fmt.Errorf("the condition %s must give true or false, not %s", p, Describe(v.Real))
 	}
 	return v.Real.Kind() == 't', nil
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }

@@ -66,7 +66,7 @@ func (c *call) checkMediaType() error {
 		return nil
 	}
 	supported := slices.Sorted(maps.Keys(c.op.body.Content))
-	message := fmt.Sprintf("Content-Type must be %s, not %q", strings.Join(supported, " or "), clip(mediaType))
+	message := fmt.Sprintf("Content-Type must be %s, not %q", strings.Join(supported, " or "), excerpt(mediaType))
 	return fault.New(fault.UnsupportedMediaType, message).With(fault.Details{Supported: supported})
 }
 
@@ -127,5 +127,5 @@ func malformed(err error) error {
 		return about(slices.Collect(syntax.JSONPointer.Tokens()), "is given more than once", fault.New(fault.Validation, ""))
 	}
 	return fault.New(fault.Validation,
-		fmt.Sprintf("the request body is not valid JSON: %s, at byte %d", clip(syntax.Err.Error()), syntax.ByteOffset))
+		fmt.Sprintf("the request body is not valid JSON: %s, at byte %d", excerpt(syntax.Err.Error()), syntax.ByteOffset))
 }

@@ -50,7 +50,7 @@ func (c *call) readArguments() (err error) {
 	var query url.Values
 	if raw := c.request.URL.RawQuery; raw != "" {
 		if query, err = url.ParseQuery(raw); err != nil {
-			return fault.New(fault.Validation, "the query string is malformed: "+clip(err.Error()))
+			return fault.New(fault.Validation, "the query string is malformed: "+excerpt(err.Error()))
 		}
 	}
 	for _, p := range c.op.parameters {

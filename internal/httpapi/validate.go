@@ -10,6 +10,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/getkin/kin-openapi/openapi3"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -47,7 +48,7 @@ func validate(schema *openapi3.Schema, value any, name string) error {
 
 // about completes a refusal of the member at path.
 func about(path []string, complaint string, refusal *fault.Error) *fault.Error {
-	refusal.Details.Field = clip(strings.Join(path, "."))
+	refusal.Details.Field = excerpt(strings.Join(path, "."))
 	subject := refusal.Details.Field
 	if len(path) == 0 {
 		subject = "the request body"
@@ -68,7 +69,7 @@ func suggestion(unknown string, known openapi3.Schemas) string {
 	const slips = 2
 	names := slices.Sorted(maps.Keys(known))
 	for _, name := range names {
-		if levenshtein.ComputeDistance(strings.ToLower(clip(unknown)), strings.ToLower(name)) <= slips {
+		if levenshtein.ComputeDistance(strings.ToLower(excerpt(unknown)), strings.ToLower(name)) <= slips {
 			return fmt.Sprintf("; did you mean %s?", name)
 		}
 	}
@@ -78,11 +79,8 @@ func suggestion(unknown string, known openapi3.Schemas) string {
 	return "; the fields are " + strings.Join(names, ", ")
 }
 
-// clip bounds how much of a client's text an error repeats.
-func clip(text string) string {
+// excerpt bounds how much of a client's text an error repeats.
+func excerpt(text string) string {
 	const most = 200
-	if len(text) > most {
-		text = text[:most] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
+	return strings.ToValidUTF8(clip.Bytes(text, most), "")
 }

@@ -15,6 +15,8 @@ import (
 	"unicode"
 
 	gomail "github.com/wneessen/go-mail"
+
+	"github.com/wophost/wophost/internal/clip"
 )
 
 const (
@@ -145,11 +147,7 @@ func headerText(text string) string {
 		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 	})
 	// "=?" would open an encoded word, which the client decodes into other text.
-	line := []rune(strings.ReplaceAll(strings.Join(words, " "), "=?", "= ?"))
-	if len(line) > maxSubjectRunes {
-		return string(line[:maxSubjectRunes-1]) + "…"
-	}
-	return string(line)
+	return clip.Runes(strings.ReplaceAll(strings.Join(words, " "), "=?", "= ?"), maxSubjectRunes)
 }
 
 // IsAddress reports whether text is one bare ASCII address, such as ana@example.com.

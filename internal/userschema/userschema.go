@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/pattern"
 )
 
@@ -171,10 +172,7 @@ func describe(e *jsonschema.ValidationError) string {
 	if len(e.InstanceLocation) > 0 {
 		cause = fmt.Sprintf("%s: %s", strings.Join(e.InstanceLocation, "."), cause)
 	}
-	if len(cause) > maxCauseSize {
-		cause = strings.ToValidUTF8(cause[:maxCauseSize], "") + "…"
-	}
-	return cause
+	return clip.Bytes(cause, maxCauseSize)
 }
 
 func decimal(number *big.Rat) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -124,9 +125,4 @@ func nearest(name string, valid []string) string {
 // Quote makes a user's name safe and short enough for a message.
 func Quote(name string) string { return strconv.Quote(shorten(name)) }
 
-func shorten(text string) string {
-	if len(text) <= maxQuoteBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxQuoteBytes], "") + "…"
-}
+func shorten(text string) string { return clip.Bytes(text, maxQuoteBytes) }
