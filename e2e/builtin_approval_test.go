@@ -32,6 +32,20 @@ func TestBuiltInApproval(t *testing.T) {
 	}
 }
 
+func TestBuiltInApprovalRefusesAMisspeltInput(t *testing.T) {
+	t.Parallel()
+	asker := hosttest.Start(t).As("acme", "asker")
+	inputs := hosttest.Object{"title": "Refund?", "artefact": hosttest.Object{"amount": 120}}
+	refusal := asker.Post("/runs", hosttest.Object{"workflowId": "approval", "inputs": inputs}).WantError(http.StatusBadRequest, "validation_error")
+	const want = "inputs.artefact is not an input of approval, which takes artifact, description, timeout, title"
+	if refusal.Text("message") != want || refusal.Text("details.field") != "inputs.artefact" {
+		t.Errorf("the refusal reads %s", refusal)
+	}
+	if stored := asker.Get("/runs").At("runs.0"); stored != nil {
+		t.Errorf("a run was stored: %s", stored)
+	}
+}
+
 func TestBuiltInApprovalAsAChildPassesOnlyAPlainYes(t *testing.T) {
 	t.Parallel()
 	server := hosttest.Start(t)

@@ -90,6 +90,7 @@ func New(options Options) (*Registry, error) {
 		if err != nil {
 			return nil, err
 		}
+		wf.onlyDeclared = true
 		r.common[wf.ID] = entry{Summary: summarize(wf, SourceBuiltIn), calls: wf.Calls, workflow: wf}
 	}
 	workflows, err := Load(options.Folders, options.Catalog)

@@ -3,10 +3,12 @@ package workflow
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -69,7 +71,8 @@ func (v *Variable) check(value expr.Value) (expr.Value, bool) {
 }
 
 // Seed gives a new run its variables: the inputs, over the defaults. An input
-// of null gives way to a default, and undeclared inputs pass through unless a node sets them.
+// of null gives way to a default, and undeclared inputs pass through unless a node sets them
+// or the workflow is built in.
 func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 	variables := make(expr.Values, len(inputs)+len(wf.Variables))
 	maps.Copy(variables, inputs)
@@ -96,6 +99,9 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 			problems = append(problems, fault.Problem{Path: "inputs." + name, Message: "is set by the workflow itself, and is not declared as an input"})
 		}
 	}
+	if wf.onlyDeclared {
+		problems = append(problems, wf.unknownInput(inputs)...)
+	}
 	if len(problems) == 0 {
 		return variables, nil
 	}
@@ -104,6 +110,19 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 		messages[i] = problem.Path + " " + problem.Message
 	}
 	return nil, fault.New(fault.Validation, strings.Join(messages, "; ")).With(fault.Details{Field: problems[0].Path, Problems: problems})
+}
+
+// unknownInput reports only the first, so that the error stays small whatever was sent.
+func (wf *Workflow) unknownInput(inputs expr.Values) []fault.Problem {
+	const maxNameBytes = 80
+	unknown := slices.DeleteFunc(slices.Collect(maps.Keys(inputs)), func(name string) bool { return wf.variables[name] != nil })
+	if len(unknown) == 0 {
+		return nil
+	}
+	return []fault.Problem{{
+		Path:    "inputs." + clip.Bytes(slices.Min(unknown), maxNameBytes),
+		Message: fmt.Sprintf("is not an input of %s, which takes %s", wf.ID, strings.Join(slices.Sorted(maps.Keys(wf.variables)), ", ")),
+	}}
 }
 
 // CheckVariable vets a value that a node wants to store, and masks it if the

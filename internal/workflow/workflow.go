@@ -45,6 +45,8 @@ type Workflow struct {
 	configurable *userschema.Schema
 	// undeclared lists the variables that only nodes set.
 	undeclared []string
+	// onlyDeclared refuses any other input. It is set for built-ins, whose callers did not write them.
+	onlyDeclared bool
 }
 
 // Node returns the node with that id, or nil.
