@@ -25,7 +25,7 @@ var layers = []string{
 	"seal",
 	"store",
 	"ids",
-	"egress fault loop stamp clip pattern api spec",
+	"egress fault loop stamp clip limits pattern api spec",
 }
 
 func TestImportsRunOneWay(t *testing.T) {

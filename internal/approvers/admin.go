@@ -1,7 +1,6 @@
 package approvers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -48,7 +48,7 @@ func (d *Directory) List(ctx context.Context, tenant string, filter Filter) (Pag
 	if err != nil {
 		return Page{}, err
 	}
-	limit := min(cmp.Or(max(filter.Limit, 0), MaxPageSize), MaxPageSize)
+	limit := limits.PageSize(filter.Limit, MaxPageSize, MaxPageSize)
 	var page Page
 	switch refs := Refs(nil, []string{filter.Group}, []string{filter.Role}); {
 	case filter.Group != "" && filter.Role != "":

@@ -28,6 +28,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
@@ -158,9 +159,7 @@ func (l *Log) List(ctx context.Context, tenant, cursor string, limit int) (Page,
 	if err != nil {
 		return Page{}, err
 	}
-	if limit <= 0 || limit > MaxPageSize {
-		limit = MaxPageSize
-	}
+	limit = limits.PageSize(limit, MaxPageSize, MaxPageSize)
 	if err := l.catchUp(ctx); err != nil {
 		return Page{}, err
 	}

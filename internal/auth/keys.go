@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
@@ -159,9 +160,7 @@ func (k *Keys) List(ctx context.Context, tenant, cursor string, limit int) (page
 	if err != nil {
 		return page, err
 	}
-	if limit <= 0 || limit > MaxPageSize {
-		limit = MaxPageSize
-	}
+	limit = limits.PageSize(limit, MaxPageSize, MaxPageSize)
 	rows, err := store.Collect(ctx, k.options.DB, scanKey, selectKeys+`WHERE tenant = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, tenant, before, limit+1)
 	if len(rows) > limit {
 		rows, page.NextCursor = rows[:limit], k.options.Key.Cursor(list, rows[limit-1].row)

@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -70,13 +71,12 @@ func (c *console) showWorkflow(v *visit) error {
 }
 
 func splitTags(list string) (tags []string, err error) {
-	const maxTags, maxLength = 100, 256
 	for tag := range strings.SplitSeq(list, ",") {
 		if tag = strings.TrimSpace(tag); tag != "" {
 			tags = append(tags, tag)
 		}
-		if len(tags) > maxTags || utf8.RuneCountInString(tag) > maxLength {
-			return nil, fault.Invalid("tags", fmt.Sprintf("a run may have %d tags of %d characters at most", maxTags, maxLength))
+		if len(tags) > limits.Tags || utf8.RuneCountInString(tag) > limits.TagLength {
+			return nil, fault.Invalid("tags", fmt.Sprintf("a run may have %d tags of %d characters at most", limits.Tags, limits.TagLength))
 		}
 	}
 	return tags, nil

@@ -9,9 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/limits"
 )
-
-const maxDepth = 64
 
 // outlineOf decodes as much of text as the schema describes. What the schema
 // leaves open is checked for syntax, duplicate names and depth, and is
@@ -106,12 +105,12 @@ func skipRest(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-var errTooDeep = fault.New(fault.Validation, fmt.Sprintf("the request body is nested more than %d levels deep", maxDepth)).
-	With(fault.Details{Limit: maxDepth})
+var errTooDeep = fault.New(fault.Validation, fmt.Sprintf("the request body is nested more than %d levels deep", limits.JSONDepth)).
+	With(fault.Details{Limit: limits.JSONDepth})
 
 func readToken(decoder *jsontext.Decoder) (jsontext.Token, error) {
 	token, err := decoder.ReadToken()
-	if err == nil && decoder.StackDepth() > maxDepth {
+	if err == nil && decoder.StackDepth() > limits.JSONDepth {
 		err = errTooDeep
 	}
 	return token, err

@@ -1,7 +1,6 @@
 package interrupt
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -10,12 +9,13 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
 
 // Limits of the inbox and of a long poll.
 const (
-	DefaultPageSize = 50
+	defaultPageSize = 50
 	MaxPageSize     = 100
 	MaxWait         = time.Minute
 
@@ -48,7 +48,7 @@ func (s *Service) List(ctx context.Context, caller auth.Principal, filter Filter
 	if err != nil {
 		return Page{}, err
 	}
-	limit := min(cmp.Or(max(filter.Limit, 0), DefaultPageSize), MaxPageSize)
+	limit := limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize)
 	var page Page
 	for range maxBatches {
 		rows, more, err := s.candidates(ctx, caller.Tenant, member.Refs(), before)

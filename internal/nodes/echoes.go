@@ -16,13 +16,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/limits"
 )
 
-const (
-	// Shorter texts occur in too many others, so they count only as a whole value.
-	shortestEcho = 4
-	maxJSONDepth = 64
-)
+// Shorter texts occur in too many others, so they count only as a whole value.
+const shortestEcho = 4
 
 // echoes finds what a response repeats of its request. A secret is scrubbed,
 // so that not even later nodes see it. A sensitive value is only masked.
@@ -151,7 +149,7 @@ func rewrite(source []byte, change func(string) string) (result jsontext.Value, 
 	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(source)), jsontext.NewEncoder(out)
 	for {
 		token, err := dec.ReadToken()
-		if err != nil || dec.StackDepth() > maxJSONDepth {
+		if err != nil || dec.StackDepth() > limits.JSONDepth {
 			return nil, false, errNotOneValue
 		}
 		if isScalar(token) {

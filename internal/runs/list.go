@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -59,7 +59,7 @@ func (e *Engine) Summaries(ctx context.Context, tenant string, filter Filter) (p
 	if filter.Status != "" && !slices.Contains(Statuses, filter.Status) || strings.ContainsFunc(filter.WorkflowID, outsideIDs) {
 		return page, nil
 	}
-	limit := min(cmp.Or(max(filter.Limit, 0), defaultPageSize), MaxPageSize)
+	limit := limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize)
 	query, args := filter.query(tenant, below, limit+1)
 	page.Runs, err = store.Collect(ctx, e.db, func(row store.Row) (Summary, error) {
 		summary := Summary{RunID: ids.Bound{Tenant: tenant}}

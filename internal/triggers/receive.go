@@ -15,15 +15,13 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
-const (
-	hookIssuer   = "urn:wophost:hook"
-	maxJSONDepth = 64
-)
+const hookIssuer = "urn:wophost:hook"
 
 // Receipt answers a message.
 type Receipt struct {
@@ -114,8 +112,8 @@ func readMessage(body []byte) (jsontext.Value, error) {
 		} else if err != nil {
 			return nil, fault.New(fault.Validation, fmt.Sprintf("the message is not valid JSON after byte %d", dec.InputOffset()))
 		}
-		if dec.StackDepth() > maxJSONDepth {
-			return nil, fault.New(fault.Validation, fmt.Sprintf("the message is nested more than %d deep", maxJSONDepth)).With(fault.Details{Limit: maxJSONDepth})
+		if dec.StackDepth() > limits.JSONDepth {
+			return nil, fault.New(fault.Validation, fmt.Sprintf("the message is nested more than %d deep", limits.JSONDepth)).With(fault.Details{Limit: limits.JSONDepth})
 		}
 	}
 	message := jsontext.Value(body).Clone()

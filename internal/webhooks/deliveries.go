@@ -9,6 +9,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -73,7 +74,7 @@ func (s *Service) Deliveries(ctx context.Context, tenant string, f Filter) (Page
 	if err != nil {
 		return Page{}, err
 	}
-	limit := pageSize(f.Limit)
+	limit := limits.PageSize(f.Limit, defaultPageSize, MaxPageSize)
 	query, args, err := s.selectKeys(ctx, tenant, f, before, limit+1)
 	if err != nil {
 		return Page{}, err
@@ -242,7 +243,7 @@ func (s *Service) DeadLetters(ctx context.Context, tenant string, id ids.Bound, 
 	if err != nil {
 		return DeadLetterPage{}, err
 	}
-	limit = pageSize(limit)
+	limit = limits.PageSize(limit, defaultPageSize, MaxPageSize)
 	dead, err := s.readDeliveries(ctx, tenant,
 		`d.state = 'dead' AND d.tenant = $1 AND d.webhook = $2 AND d.ended < $3 AND d.ended >= $4 ORDER BY d.ended DESC LIMIT $5`,
 		tenant, sub.key, before, store.KeyAt(s.db.Now().Add(-s.retention())), limit+1)

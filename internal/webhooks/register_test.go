@@ -13,6 +13,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -42,8 +43,8 @@ func TestBadRegistrationsAreRefusedAndNothingIsStored(t *testing.T) {
 			func(g *Registration) { g.Events = []string{"run.complete"} },
 		},
 		"tags": {
-			func(g *Registration) { g.Tags = make([]string, MaxTags+1) },
-			func(g *Registration) { g.Tags = []string{strings.Repeat("t", MaxTagLength+1)} },
+			func(g *Registration) { g.Tags = make([]string, limits.Tags+1) },
+			func(g *Registration) { g.Tags = []string{strings.Repeat("t", limits.TagLength+1)} },
 		},
 		"signatureAlgorithms": {
 			func(g *Registration) { g.SignatureAlgorithms = []string{} },

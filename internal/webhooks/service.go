@@ -125,10 +125,3 @@ func (s *Service) now() int64 { return s.db.Now().UnixMilli() }
 func (s *Service) retention() time.Duration {
 	return time.Duration(s.options.RetentionDays) * 24 * time.Hour
 }
-
-func pageSize(limit int) int {
-	if limit < 1 {
-		return defaultPageSize
-	}
-	return min(limit, MaxPageSize)
-}

@@ -15,13 +15,12 @@ import (
 
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/limits"
 )
 
 // Limits on what a subscription holds.
 const (
 	MaxEventTypes   = 200
-	MaxTags         = 100
-	MaxTagLength    = 256
 	MaxSecretLength = 512
 	MaxHeaders      = 32
 	MaxHeaderBytes  = 8 << 10
@@ -76,11 +75,11 @@ func overLimit(field string, limit int64, format string) error {
 }
 
 func checkTags(tags []string) error {
-	if len(tags) > MaxTags {
-		return overLimit("tags", MaxTags, "%s may list at most %d tags")
+	if len(tags) > limits.Tags {
+		return overLimit("tags", limits.Tags, "%s may list at most %d tags")
 	}
-	if slices.ContainsFunc(tags, func(tag string) bool { return utf8.RuneCountInString(tag) > MaxTagLength }) {
-		return overLimit("tags", MaxTagLength, "each of %s may have at most %d characters")
+	if slices.ContainsFunc(tags, func(tag string) bool { return utf8.RuneCountInString(tag) > limits.TagLength }) {
+		return overLimit("tags", limits.TagLength, "each of %s may have at most %d characters")
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/limits"
 )
 
 // A browser sends every line break as CRLF, and cannot show NUL.
@@ -56,8 +57,8 @@ func (f *Field) Read(sent url.Values) (jsontext.Value, error) {
 	return Quote(typed), nil
 }
 
-// maxTypedDepth leaves room, within the API's 64 levels, for what an answer is wrapped in.
-const maxTypedDepth = 56
+// maxTypedDepth leaves room, within the API's limit, for what an answer is wrapped in.
+const maxTypedDepth = limits.JSONDepth - 8
 
 func depthOf(value jsontext.Value) (deepest int) {
 	for decoder := jsontext.NewDecoder(bytes.NewReader(value)); ; deepest = max(deepest, decoder.StackDepth()) {

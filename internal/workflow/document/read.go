@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
 
-const maxDepth = 64
+	"github.com/wophost/wophost/internal/limits"
+)
 
 var (
 	// YAML can start with a brace too, but then hardly with a quoted key or a // comment.
@@ -98,7 +98,7 @@ var errTooDeep = errors.New("values are nested more than 64 deep")
 func CheckDepth(root *Item, r *Report) {
 	var descend func(it *Item, depth int)
 	descend = func(it *Item, depth int) {
-		if depth > maxDepth && (it.kind == '{' || it.kind == '[') {
+		if depth > limits.JSONDepth && (it.kind == '{' || it.kind == '[') {
 			r.Add(it.At(), "%v", errTooDeep)
 			return
 		}
@@ -140,7 +140,7 @@ func (j jsonReader) read() (*Item, error) {
 		it.spelling = token.String()
 		return it, nil
 	}
-	if j.dec.StackDepth() > maxDepth {
+	if j.dec.StackDepth() > limits.JSONDepth {
 		return nil, errTooDeep
 	}
 	for next := j.dec.PeekKind(); next != '}' && next != ']'; next = j.dec.PeekKind() {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/wophost/wophost/internal/limits"
 )
 
 const (
@@ -116,7 +118,7 @@ func (c *yamlConverter) convert(node *yaml.Node, depth int) *Item {
 	if c.size += len(node.Value) + len(", "); c.size > maxExpandedBytes {
 		c.stop(node, "the document is larger than 2 MiB once its aliases are written out")
 	}
-	if depth > maxDepth && node.Kind != yaml.ScalarNode {
+	if depth > limits.JSONDepth && node.Kind != yaml.ScalarNode {
 		c.stop(node, errTooDeep.Error())
 	}
 	// Dropping an unknown tag would silently turn "! approved" into "approved".
