@@ -11,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -33,25 +34,18 @@ func start(t *testing.T, options store.Options) process {
 	return process{auth.Authenticator{Keys: keys}, t, db, log, auth.NewSessions(keys)}
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func (p process) create(tenant string, request auth.KeyRequest) auth.CreatedKey {
-	return must(p.Keys.Create(p.t.Context(), auth.Operator(tenant), request, nil))
+	return must.Get(p.Keys.Create(p.t.Context(), auth.Operator(tenant), request, nil))
 }
 
 func TestKeyStandsForItsSubjectAndScopes(t *testing.T) {
 	p := start(t, storetest.Options(t))
-	person := must(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret))
+	person := must.Get(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret))
 	want := auth.Subject{Issuer: auth.KeyIssuer, ID: "alice", Tenant: "acme", Lane: "api-key", Kind: "user"}
 	if person.Subject != want || person.Require(auth.ProtocolScopes()...) != nil || person.Has(auth.Admin) || person.Has(auth.WorkflowsWrite) {
 		t.Errorf("got %+v", person)
 	}
-	machine := must(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "ci", Scopes: []string{"admin"}, Service: true}).Secret))
+	machine := must.Get(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "ci", Scopes: []string{"admin"}, Service: true}).Secret))
 	if machine.Kind != auth.KindWorkload || !machine.Has(auth.WorkflowsWrite) || !fault.Is(machine.Require(auth.RunsRead), fault.Forbidden) {
 		t.Errorf("got %+v", machine)
 	}
@@ -60,7 +54,7 @@ func TestKeyStandsForItsSubjectAndScopes(t *testing.T) {
 func TestOnlyTheExactKeyIsAccepted(t *testing.T) {
 	p := start(t, storetest.Options(t))
 	key := p.create("acme", auth.KeyRequest{Subject: "alice"})
-	must(p.Authenticate(t.Context(), key.Secret))
+	must.Get(p.Authenticate(t.Context(), key.Secret))
 	for _, wrong := range []string{"", "junk", "wop_", key.ID, "wop_" + key.ID + "_", key.Secret + "x", key.Secret[4:], key.Secret[:len(key.Secret)-1]} {
 		if _, err := p.Authenticate(t.Context(), wrong); !fault.Is(err, fault.Unauthenticated) {
 			t.Errorf("%q: %v", wrong, err)
@@ -101,7 +95,7 @@ func TestBadRequestsNameTheFieldAndStoreNothing(t *testing.T) {
 			t.Errorf("%+v: %v", test, err)
 		}
 	}
-	if must(p.Keys.Any(t.Context())) {
+	if must.Get(p.Keys.Any(t.Context())) {
 		t.Error("a key was stored")
 	}
 }
@@ -110,16 +104,16 @@ func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
 	options, ctx := storetest.Options(t), t.Context()
 	server, command := start(t, options), start(t, options)
 	key := command.create("acme", auth.KeyRequest{Subject: "alice"})
-	session := must(command.sessions.OpenWithKey(ctx, key.Secret, func(string) error { return nil }))
-	must(server.Authenticate(ctx, key.Secret))
-	if who := must(server.sessions.Principal(ctx, session.Secret)); who.ID != "alice" || who.Surface != "console" {
+	session := must.Get(command.sessions.OpenWithKey(ctx, key.Secret, func(string) error { return nil }))
+	must.Get(server.Authenticate(ctx, key.Secret))
+	if who := must.Get(server.sessions.Principal(ctx, session.Secret)); who.ID != "alice" || who.Surface != "console" {
 		t.Errorf("got %+v", who)
 	}
 	if _, err := command.Keys.Revoke(ctx, auth.Operator("other"), key.ID, nil); !fault.Is(err, fault.NotFound) {
 		t.Errorf("another tenant: %v", err)
 	}
 	for range 2 {
-		must(command.Keys.Revoke(ctx, auth.Operator("acme"), key.ID, nil))
+		must.Get(command.Keys.Revoke(ctx, auth.Operator("acme"), key.ID, nil))
 	}
 	if err := server.db.Refresh(ctx); err != nil {
 		t.Fatal(err)
@@ -130,7 +124,7 @@ func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
 		t.Errorf("key: %v; session: %v", byKey, bySession)
 	}
 	var actions []string
-	for _, entry := range must(server.audit.List(ctx, "acme", "", 0)).Entries {
+	for _, entry := range must.Get(server.audit.List(ctx, "acme", "", 0)).Entries {
 		actions = append(actions, entry.Action)
 	}
 	if !slices.Equal(actions, []string{"key.revoke", "session.open", "key.create"}) {
@@ -143,22 +137,22 @@ func TestSessionEndsOnSignOutAndOnExpiry(t *testing.T) {
 	options.Clock = clock.Now
 	p := start(t, options)
 	login := auth.Principal{Subject: auth.Subject{ID: "u1", Tenant: "acme", Lane: auth.LaneOIDC}, Groups: []string{"ops"}}
-	closed, expiring := must(p.sessions.OpenWithLogin(ctx, login, time.Hour)), must(p.sessions.OpenWithLogin(ctx, login, time.Hour))
+	closed, expiring := must.Get(p.sessions.OpenWithLogin(ctx, login, time.Hour)), must.Get(p.sessions.OpenWithLogin(ctx, login, time.Hour))
 	if err := p.sessions.Close(ctx, closed.Secret); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := p.sessions.Principal(ctx, closed.Secret); !fault.Is(err, fault.Unauthenticated) {
 		t.Errorf("after signing out: %v", err)
 	}
-	if who := must(p.sessions.Principal(ctx, expiring.Secret)); who.Subject != login.Subject || !slices.Equal(who.Groups, login.Groups) {
+	if who := must.Get(p.sessions.Principal(ctx, expiring.Secret)); who.Subject != login.Subject || !slices.Equal(who.Groups, login.Groups) {
 		t.Errorf("got %+v", who)
 	}
 	clock.Advance(time.Hour)
 	if _, err := p.sessions.Principal(ctx, expiring.Secret); !fault.Is(err, fault.Unauthenticated) {
 		t.Errorf("after an hour: %v", err)
 	}
-	must(p.sessions.OpenWithLogin(ctx, login, time.Hour))
-	if rows := must(store.Column[int](p.db.QueryRow(ctx, `SELECT count(*) FROM sessions`))); rows != 1 {
+	must.Get(p.sessions.OpenWithLogin(ctx, login, time.Hour))
+	if rows := must.Get(store.Column[int](p.db.QueryRow(ctx, `SELECT count(*) FROM sessions`))); rows != 1 {
 		t.Errorf("%d sessions are kept", rows)
 	}
 }
@@ -168,9 +162,9 @@ func TestListPagesOneTenantWithoutSecrets(t *testing.T) {
 	oldest := p.create("acme", auth.KeyRequest{Subject: "alice"})
 	p.create("other", auth.KeyRequest{Subject: "eve"})
 	p.create("acme", auth.KeyRequest{Subject: "bob"})
-	first := must(p.Keys.List(t.Context(), "acme", "", 1))
-	last := must(p.Keys.List(t.Context(), "acme", first.NextCursor, 1))
-	text := string(must(json.Marshal(last)))
+	first := must.Get(p.Keys.List(t.Context(), "acme", "", 1))
+	last := must.Get(p.Keys.List(t.Context(), "acme", first.NextCursor, 1))
+	text := string(must.Get(json.Marshal(last)))
 	if first.Keys[0].Subject != "bob" || last.Keys[0].ID != oldest.ID || last.NextCursor != "" || strings.Contains(text, "wop_") || strings.Contains(text, "revokedAt") {
 		t.Errorf("got %+v, then %s", first, text)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -36,11 +37,11 @@ func TestActions(t *testing.T) {
 		r, view := verdict.Resolution, f.view(g)
 		if r.Action != test.action || r.Decision != test.decision || r.Granted() != (test.decision == "granted") ||
 			r.ResolvedBy.ID != "ana" || string(r.ResumeValue) != test.value || string(verdict.ResumeValue.Real) != test.value {
-			t.Errorf("%s resolved as %s", test.value, must(json.Marshal(r)))
+			t.Errorf("%s resolved as %s", test.value, must.Get(json.Marshal(r)))
 		}
 		if view.Feedback != test.feedback || string(view.Artifact) != test.artifact || view.ClosedAt == "" || view.Votes[0].Voter != "ana" ||
 			(view.RefineFeedback != nil) != (test.outcome == SentBack) {
-			t.Errorf("%s reads as %s", test.value, must(json.Marshal(view)))
+			t.Errorf("%s reads as %s", test.value, must.Get(json.Marshal(view)))
 		}
 	}
 }
@@ -64,7 +65,7 @@ func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
 
 func TestLoopbackWithdrawsRefine(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(must(approval(Policy{}).InLoop(2, 2, true)))
+	g := f.open(must.Get(approval(Policy{}).InLoop(2, 2, true)))
 	f.refuse(g, as(key("ana")), `{"action":"refine","refineFeedback":{"scope":"whole"}}`, fault.Validation)
 	if got := *f.view(g).Loopback; got != (Round{Round: 2, MaxIterations: 2, Exhausted: true}) {
 		t.Errorf("loopback is %+v", got)
@@ -113,7 +114,7 @@ func TestEditClearsEarlierVotes(t *testing.T) {
 	if view := f.view(g); view.Accepts != 1 || view.Revision != 1 || string(view.Artifact) != `{"amount":5}` {
 		t.Errorf("after the edit: %+v", view)
 	}
-	if asked := must(f.Inspect(t.Context(), token)); !strings.Contains(string(asked), `"artifactData":{"amount":5}`) {
+	if asked := must.Get(f.Inspect(t.Context(), token)); !strings.Contains(string(asked), `"artifactData":{"amount":5}`) {
 		t.Errorf("inspection shows %s", asked)
 	}
 	f.refuse(g, as(key("cy")), `{"action":"accept","revision":0}`, fault.VersionConflict)
@@ -131,13 +132,13 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	g := f.open(request)
 	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
 	verdict := f.vote(g, as(key("ben")), `{"action":"accept","revision":1}`, Edited)
-	outputs := must(verdict.Outputs()).Object()
+	outputs := must.Get(verdict.Outputs()).Object()
 	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
 		t.Errorf("later nodes see %s", outputs.Real)
 	}
 	var summary, ballot, result, event []byte
 	f.check(f.db.QueryRow(t.Context(), `SELECT summary, ballot, result, event FROM interrupts`).Scan(&summary, &ballot, &result, &event))
-	public := fmt.Sprintf("%s", [][]byte{summary, ballot, result, event, must(json.Marshal(verdict.Resolution)), outputs.Logged()})
+	public := fmt.Sprintf("%s", [][]byte{summary, ballot, result, event, must.Get(json.Marshal(verdict.Resolution)), outputs.Logged()})
 	if strings.Contains(public, "SECRET") {
 		t.Errorf("leaked in %s", public)
 	}
@@ -176,7 +177,7 @@ func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
 		t.Errorf("read %+v", view)
 	}
 	var trail []string
-	for _, entry := range must(f.audit.List(t.Context(), "acme", "", 0)).Entries {
+	for _, entry := range must.Get(f.audit.List(t.Context(), "acme", "", 0)).Entries {
 		trail = append(trail, strings.Join([]string{entry.Actor, entry.Action, entry.Surface}, " "))
 	}
 	if got, want := strings.Join(trail, ","), "host interrupt.timeout ,ana vote api"; got != want {
@@ -195,13 +196,13 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 		for range maxEdits {
 			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
 			action := []string{"accept", "accept", "reject", "edit-accept", "ask"}[random.IntN(5)]
-			before := string(must(json.Marshal(g, json.Deterministic(true))))
+			before := string(must.Get(json.Marshal(g, json.Deterministic(true))))
 			value := fmt.Appendf(nil, `{"action":%q,"revision":%d}`, action, g.Revision)
 			if action == "edit-accept" {
 				value = []byte(`{"action":"edit-accept","editedArtifactData":1}`)
 			}
 			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value)
-			if err != nil || string(must(json.Marshal(g, json.Deterministic(true)))) != before {
+			if err != nil || string(must.Get(json.Marshal(g, json.Deterministic(true)))) != before {
 				t.Fatalf("Decide failed or changed its argument: %v", err)
 			}
 			switch action {

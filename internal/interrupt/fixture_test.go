@@ -24,6 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/mail/mailtest"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -61,21 +62,14 @@ func newFixture(t *testing.T) *fixture {
 	options.Clock = f.clock.Now
 	db, key := storetest.OpenWith(t, options), seal.NewKey([seal.KeyBytes]byte{1})
 	log := audit.New(audit.Options{DB: db, Key: key})
-	client := must(egress.New(egress.Options{AllowPrivate: true, Resolver: &egresstest.Resolver{}, Dialer: &egresstest.Dialer{Loopback: true}}))
+	client := must.Get(egress.New(egress.Options{AllowPrivate: true, Resolver: &egresstest.Resolver{}, Dialer: &egresstest.Dialer{Loopback: true}}))
 	outbox := webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log, RetryBase: 10 * time.Millisecond})
 	f.Service = New(Options{
 		DB: db, Key: key, Audit: log, Webhooks: outbox, PublicURL: "https://host.example/wop/",
 		Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: outbox}),
-		Mail:      must(mail.New(mail.Options{URL: f.smtp.URL, From: "approvals@example.com"})),
+		Mail:      must.Get(mail.New(mail.Options{URL: f.smtp.URL, From: "approvals@example.com"})),
 	})
 	return f
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func (f *fixture) check(err error) {
@@ -196,7 +190,7 @@ func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
 	f.t.Helper()
 	event := webhooks.Event{
 		RunID: g.RunID, ID: g.ID.Opaque, Type: "interrupt.requested", Sequence: 2,
-		JSON: fmt.Appendf(nil, `{"type":"interrupt.requested","payload":%s}`, must(g.Payload())),
+		JSON: fmt.Appendf(nil, `{"type":"interrupt.requested","payload":%s}`, must.Get(g.Payload())),
 	}
 	f.check(f.Opened(f.t.Context(), w, g, event, callbackURL))
 }
@@ -213,7 +207,7 @@ func (f *fixture) respond(g *Gate, a Actor, value string) (Verdict, error) {
 		f.Closed(&w, verdict.Gate, verdict.Resolution)
 	}
 	f.check(f.db.Commit(f.t.Context(), &w))
-	stored := must(json.Marshal(cmp.Or(verdict.Gate, g)))
+	stored := must.Get(json.Marshal(cmp.Or(verdict.Gate, g)))
 	*g = Gate{}
 	f.check(json.Unmarshal(stored, g))
 	return verdict, nil

@@ -9,12 +9,13 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
 func (f *fixture) inbox(caller auth.Principal, limit int) (listed []ids.Bound, pages int) {
 	for filter := (Filter{Limit: limit}); ; {
-		page := must(f.List(f.t.Context(), caller, filter))
+		page := must.Get(f.List(f.t.Context(), caller, filter))
 		for _, summary := range page.Approvals {
 			listed = append(listed, summary.ID)
 		}
@@ -49,7 +50,7 @@ func TestInboxHoldsWhatWaitsForTheCaller(t *testing.T) {
 	if got, _ := f.inbox(service("ana"), 0); len(got) != 0 {
 		t.Errorf("a service key is shown %v", got)
 	}
-	if stats := must(f.Stats(t.Context())); stats.Open != 10 {
+	if stats := must.Get(f.Stats(t.Context())); stats.Open != 10 {
 		t.Errorf("%d are open", stats.Open)
 	}
 }
@@ -76,7 +77,7 @@ func TestGetChecksTheCaller(t *testing.T) {
 	g := f.open(approval(finance))
 	approver, stranger, foreigner := key("ana"), key("zoe"), key("ana")
 	approver.Scopes, stranger.Scopes, foreigner.Tenant = []auth.Scope{auth.ApprovalsRespond}, []auth.Scope{auth.ApprovalsRespond}, "other"
-	if view := must(f.Get(t.Context(), approver, g.RunID, 0)); view.ID != g.ID {
+	if view := must.Get(f.Get(t.Context(), approver, g.RunID, 0)); view.ID != g.ID {
 		t.Errorf("the run's id gives %+v", view)
 	}
 	for _, test := range []struct {
@@ -98,11 +99,11 @@ func TestGetChecksTheCaller(t *testing.T) {
 func TestLongPoll(t *testing.T) {
 	f := newFixture(t)
 	g := f.open(approval(Policy{}))
-	if view := must(f.Get(t.Context(), key("starter"), g.RunID, time.Millisecond)); view.Outcome != Pending {
+	if view := must.Get(f.Get(t.Context(), key("starter"), g.RunID, time.Millisecond)); view.Outcome != Pending {
 		t.Errorf("a wait that ran out gives %s", view.Outcome)
 	}
 	outcome := make(chan Outcome)
-	go func() { outcome <- must(f.Get(t.Context(), key("starter"), g.RunID, MaxWait)).Outcome }()
+	go func() { outcome <- must.Get(f.Get(t.Context(), key("starter"), g.RunID, MaxWait)).Outcome }()
 	f.close(g, nil)
 	if got := <-outcome; got != Cancelled {
 		t.Errorf("the wait gives %s", got)
@@ -117,7 +118,7 @@ func TestRunStandsForTheGateThatClosedLast(t *testing.T) {
 	var w store.Write
 	f.announceGate(&w, &beside, "")
 	f.check(f.db.Commit(t.Context(), &w))
-	outcome := func() Outcome { return must(f.Get(t.Context(), key("starter"), first.RunID, 0)).Outcome }
+	outcome := func() Outcome { return must.Get(f.Get(t.Context(), key("starter"), first.RunID, 0)).Outcome }
 
 	f.vote(&beside, as(key("ana")), accept, Approved)
 	f.clock.Advance(time.Second)

@@ -9,6 +9,7 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
@@ -26,10 +27,10 @@ func TestCallbackTokenResolves(t *testing.T) {
 	body := f.nextNotice()
 	if body.RunID != g.RunID || body.Intent != IntentResolve || body.Approver != (noticeRecipient{}) ||
 		body.InterruptURL != "https://host.example/wop/interrupts/"+body.Token || body.ApprovalURL != "https://host.example/wop/approve/"+body.Token ||
-		!strings.Contains(string(body.Event), string(must(g.Payload()))) {
+		!strings.Contains(string(body.Event), string(must.Get(g.Payload()))) {
 		t.Errorf("callback %+v", body)
 	}
-	claims := must(f.VerifyToken(t.Context(), body.Token))
+	claims := must.Get(f.VerifyToken(t.Context(), body.Token))
 	f.vote(g, Actor{Token: &claims}, accept, Approved)
 }
 
@@ -57,14 +58,14 @@ func TestEachEligiblePersonGetsTheirOwnLink(t *testing.T) {
 		!strings.Contains(message.Body, "\n> https://evil.example") || strings.Contains(message.Body, "the artifact") {
 		t.Errorf("mail %q:\n%s", message.Subject, message.Body)
 	}
-	f.vote(g, must(f.Link(t.Context(), token, nil)).Actor, accept, Pending)
+	f.vote(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, Pending)
 	_, token = f.smtp.Next(t, "watcher@example.com").Link()
-	f.refuse(g, must(f.Link(t.Context(), token, nil)).Actor, accept, fault.Forbidden)
+	f.refuse(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, fault.Forbidden)
 	body := f.nextNotice()
 	if body.Approver != (noticeRecipient{ID: "ben", Name: "Ben"}) {
 		t.Errorf("the notice is for %+v", body.Approver)
 	}
-	f.vote(g, must(f.Link(t.Context(), body.Token, nil)).Actor, accept, Approved)
+	f.vote(g, must.Get(f.Link(t.Context(), body.Token, nil)).Actor, accept, Approved)
 }
 
 func TestNoticeIsJudgedAgainWhenSent(t *testing.T) {
@@ -127,7 +128,7 @@ func TestResend(t *testing.T) {
 	f.check(f.Resend(t.Context(), callback))
 
 	_, fresh := f.smtp.Next(t, "ana@example.com").Link()
-	f.vote(g, must(f.Link(t.Context(), fresh, nil)).Actor, accept, Approved)
+	f.vote(g, must.Get(f.Link(t.Context(), fresh, nil)).Actor, accept, Approved)
 	wantCode(t, f.Resend(t.Context(), ana), fault.InterruptAlreadyResolved)
 
 	var w store.Write

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 )
 
 func TestAnyChangeToATokenVoidsIt(t *testing.T) {
@@ -32,7 +33,7 @@ func TestTokenLifetime(t *testing.T) {
 	f := newFixture(t)
 	g := f.open(approval(Policy{}))
 	token := f.token(g, "")
-	if got, want := must(f.Inspect(t.Context(), token)), must(g.Payload()); string(got) != string(want) {
+	if got, want := must.Get(f.Inspect(t.Context(), token)), must.Get(g.Payload()); string(got) != string(want) {
 		t.Errorf("inspection gives %s, want %s", got, want)
 	}
 	f.close(g, nil)
@@ -54,10 +55,10 @@ func TestRotationOrphansNoToken(t *testing.T) {
 	f := newFixture(t)
 	g := f.open(approval(Policy{}))
 	old := f.token(g, "")
-	forged := must(sign(must(f.keyring.Get(t.Context(), struct{}{}))[0],
+	forged := must.Get(sign(must.Get(f.keyring.Get(t.Context(), struct{}{}))[0],
 		Claims{RunID: g.RunID, InterruptID: g.ID, Intent: IntentResolve, ExpiresAt: f.db.Now().AddDate(1, 0, 0)}))
-	must(RotateTokenKey(t.Context(), f.db, f.key))
-	kid := must(RotateTokenKey(t.Context(), f.db, f.key))
+	must.Get(RotateTokenKey(t.Context(), f.db, f.key))
+	kid := must.Get(RotateTokenKey(t.Context(), f.db, f.key))
 	fresh := f.token(g, "")
 	if kid != "k3" || !strings.HasPrefix(fresh, "ow2.hs256.k3.") {
 		t.Errorf("kid %s, token %s", kid, fresh)
@@ -78,22 +79,22 @@ func TestLink(t *testing.T) {
 	callback, personal := f.token(g, ""), f.token(g, "ana")
 	ben, stranger := key("ben"), key("zoe")
 
-	if link := must(f.Link(t.Context(), callback, nil)); link.View.CanDecide || link.View.Refusal == "" || link.View.Artifact == nil {
+	if link := must.Get(f.Link(t.Context(), callback, nil)); link.View.CanDecide || link.View.Refusal == "" || link.View.Artifact == nil {
 		t.Errorf("the callback's link: %+v", link)
 	}
-	if link := must(f.Link(t.Context(), callback, &ben)); !link.View.CanDecide || link.Actor.Principal != &ben {
+	if link := must.Get(f.Link(t.Context(), callback, &ben)); !link.View.CanDecide || link.Actor.Principal != &ben {
 		t.Errorf("the callback's link, signed in: %+v", link)
 	}
-	link := must(f.Link(t.Context(), personal, &stranger))
+	link := must.Get(f.Link(t.Context(), personal, &stranger))
 	f.vote(g, link.Actor, accept, Pending)
-	if view := must(f.Link(t.Context(), personal, nil)).View; view.Viewer != "ana" || view.YourVote != ActionAccept || view.Accepts != 1 {
+	if view := must.Get(f.Link(t.Context(), personal, nil)).View; view.Viewer != "ana" || view.YourVote != ActionAccept || view.Accepts != 1 {
 		t.Errorf("after the vote: %+v", view)
 	}
 
 	f.vote(g, as(ben), accept, Approved)
 	f.clock.Advance(DefaultTokenTTL)
-	link = must(f.Link(t.Context(), personal, nil))
-	shown := string(must(json.Marshal(link.View)))
+	link = must.Get(f.Link(t.Context(), personal, nil))
+	shown := string(must.Get(json.Marshal(link.View)))
 	if !link.Expired || link.View.Outcome != Approved || link.View.CanDecide || regexp.MustCompile(`Refund|amount|"ben"`).MatchString(shown) {
 		t.Errorf("an expired link shows %s", shown)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 )
 
 const oneDelay = `
@@ -26,14 +27,14 @@ func TestPauseDrainsOrCuts(t *testing.T) {
 		g := newRig(t)
 		g.define("slow", oneDelay)
 		id := g.start("slow", `{}`)
-		must(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: policy}, nil))
+		must.Get(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: policy}, nil))
 		_, err := g.Pause(g.ctx, ada, id, ControlRequest{}, nil)
 		refused(t, err, fault.RunStateConflict)
 		g.pass(time.Hour)
 		g.expect(id, Paused)
 		equal(t, len(g.find(id, "node.completed")) == 1, policy == DrainCurrentNode)
 		g = g.another()
-		must(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
+		must.Get(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
 		g.pass(time.Hour)
 		g.expect(id, Completed)
 		equal(t, g.nodesOf(id, "node.started"), wantStarts)
@@ -48,7 +49,7 @@ func TestParentAndChildEndTogether(t *testing.T) {
 	parent := g.start("parent", `{}`)
 	child := g.childOf(parent)
 	g = g.another()
-	must(g.Cancel(g.ctx, ada, parent, ControlRequest{}, nil))
+	must.Get(g.Cancel(g.ctx, ada, parent, ControlRequest{}, nil))
 	contains(t, g.find(child, "run.cancelled")[0].Payload, `"reason":"parent-cancelled"`)
 	refused(t, g.answer(ada, child, "gate", `{"action":"accept"}`), fault.InterruptAlreadyResolved)
 
@@ -63,8 +64,8 @@ func TestBulkCancelAnswersForEachID(t *testing.T) {
 	g := newRig(t)
 	g.define("slow", oneDelay)
 	live, ended := g.start("slow", `{}`), g.start("slow", `{}`)
-	must(g.Cancel(g.ctx, ada, ended, ControlRequest{}, nil))
-	results := must(g.BulkCancel(g.ctx, ada, BulkCancelRequest{RunIDs: []string{
+	must.Get(g.Cancel(g.ctx, ada, ended, ControlRequest{}, nil))
+	results := must.Get(g.BulkCancel(g.ctx, ada, BulkCancelRequest{RunIDs: []string{
 		live.String(), ended.String(), "other/" + live.Opaque, "acme/0123456789abcdef", "nonsense",
 	}}, nil)).Results
 	equal(t, results[0].OK, true)
@@ -78,11 +79,11 @@ func TestDedupRefusesOnlyWhileTheScopeIsActive(t *testing.T) {
 	g.define("slow", oneDelay)
 	for _, firstEnforces := range []bool{false, true} {
 		request := CreateRequest{WorkflowID: "slow", ScopeID: "order 7", Dedup: firstEnforces}
-		first := must(g.Create(g.ctx, ada, request, nil))
+		first := must.Get(g.Create(g.ctx, ada, request, nil))
 		request.Dedup = true
 		_, err := g.Create(g.ctx, ada, request, nil)
 		refused(t, err, fault.RunAlreadyActive)
-		must(g.Cancel(g.ctx, ada, first.RunID, ControlRequest{}, nil))
+		must.Get(g.Cancel(g.ctx, ada, first.RunID, ControlRequest{}, nil))
 	}
-	equal(t, len(must(g.Summaries(g.ctx, "acme", Filter{})).Runs), 2)
+	equal(t, len(must.Get(g.Summaries(g.ctx, "acme", Filter{})).Runs), 2)
 }

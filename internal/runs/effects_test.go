@@ -10,6 +10,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 )
 
 // provider is a server whose every answer the test gives by hand.
@@ -64,7 +65,7 @@ func (p *provider) payNode(config string) string {
 
 func (g *rig) ledgerStates(id ids.Bound) string {
 	var states []string
-	for _, effect := range must(g.Effects(g.ctx, id)).Effects {
+	for _, effect := range must.Get(g.Effects(g.ctx, id)).Effects {
 		states = append(states, effect.State)
 	}
 	return strings.Join(states, " ")
@@ -121,7 +122,7 @@ func TestBusinessKeyPaysOnceAcrossRuns(t *testing.T) {
 	cancelled := g.start("pay", `{"amount":5}`)
 	inFlight := p.next()
 	second := g.start("pay", `{"amount":5}`)
-	must(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil))
+	must.Get(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil))
 	inFlight.answer <- http.StatusCreated
 	contains(t, g.await(second, "run.completed").Payload, `"status":201`)
 
@@ -158,8 +159,8 @@ func TestResumedNodeWaitsForItsOwnRequestInFlight(t *testing.T) {
 	g.define("pay", "nodes: ["+p.payNode(keyed)+"]")
 	id := g.start("pay", `{}`)
 	inFlight := p.next()
-	must(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: Immediate}, nil))
-	must(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
+	must.Get(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: Immediate}, nil))
+	must.Get(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
 	select {
 	case <-p.calls:
 		t.Fatal("the request was sent again")
@@ -175,7 +176,7 @@ func TestRunCancelledWhileItWaitsForAKeySendsNothing(t *testing.T) {
 	g.define("pay", "nodes: ["+p.payNode(keyed+", timeoutMs: 5000")+"]")
 	g.start("pay", `{}`)
 	holder := p.next()
-	must(g.Cancel(g.ctx, ada, g.start("pay", `{}`), ControlRequest{}, nil))
+	must.Get(g.Cancel(g.ctx, ada, g.start("pay", `{}`), ControlRequest{}, nil))
 	holder.answer <- http.StatusBadRequest
 	g.slots.inFlight.Wait()
 	equal(t, len(p.calls), 0)
@@ -188,8 +189,8 @@ func TestBranchCannotStartAWithdrawnWorkflow(t *testing.T) {
 	g.define("old", "isActive: false\nnodes: [{id: a, type: core.noop}]")
 	_, err := g.fork(ada, source, Branch, 0)
 	refused(t, err, fault.Forbidden)
-	g.expect(must(g.fork(ada, source, Replay, 0)), Completed)
-	g.expect(must(g.fork(person("root", auth.Admin), source, Branch, 0)), Completed)
+	g.expect(must.Get(g.fork(ada, source, Replay, 0)), Completed)
+	g.expect(must.Get(g.fork(person("root", auth.Admin), source, Branch, 0)), Completed)
 }
 
 func TestBranchCannotEscapeAGateAddedLater(t *testing.T) {
@@ -197,7 +198,7 @@ func TestBranchCannotEscapeAGateAddedLater(t *testing.T) {
 	g.define("pay", chain(2))
 	source := g.start("pay", `{}`)
 	g.define("pay", chain(3))
-	g.expect(must(g.fork(ada, source, Branch, 0)), Completed)
+	g.expect(must.Get(g.fork(ada, source, Branch, 0)), Completed)
 	g.define("pay", oneGate)
 	_, err := g.fork(ada, source, Branch, 0)
 	refused(t, err, fault.Forbidden)
@@ -217,24 +218,24 @@ edges: [gate -> pay]`)
 
 	t.Run("ReplayFromAnywhereAsksAndSendsNothing", func(t *testing.T) {
 		for from := range last + 1 {
-			replay := must(g.fork(ada, source, Replay, from))
+			replay := must.Get(g.fork(ada, source, Replay, from))
 			g.expect(replay, Completed)
 			equal(t, len(g.find(replay, "replay.diverged"))+len(p.calls), 0)
 		}
-		diff := must(g.Diff(g.ctx, source, must(g.fork(ada, source, Replay, 0))))
+		diff := must.Get(g.Diff(g.ctx, source, must.Get(g.fork(ada, source, Replay, 0))))
 		equal(t, diff.DivergedAtSeq, nil)
 	})
 	t.Run("BranchBeforeTheAnswerAsksAgain", func(t *testing.T) {
-		branch := must(g.fork(person("bo"), source, Branch, resolved))
+		branch := must.Get(g.fork(person("bo"), source, Branch, resolved))
 		g.expect(branch, WaitingApproval)
-		equal(t, *must(g.Diff(g.ctx, source, branch)).DivergedAtSeq, resolved)
+		equal(t, *must.Get(g.Diff(g.ctx, source, branch)).DivergedAtSeq, resolved)
 	})
 	t.Run("BranchAfterTheAnswerNeedsAdminEvenByWayOfAReplay", func(t *testing.T) {
-		for _, from := range []ids.Bound{source, must(g.fork(ada, source, Replay, 0))} {
+		for _, from := range []ids.Bound{source, must.Get(g.fork(ada, source, Replay, 0))} {
 			_, err := g.fork(ada, from, Branch, resolved+1)
 			refused(t, err, fault.Forbidden)
 		}
-		branch := must(g.fork(person("root", auth.Admin), source, Branch, resolved+1))
+		branch := must.Get(g.fork(person("root", auth.Admin), source, Branch, resolved+1))
 		equal(t, p.answer(http.StatusOK) == paid, false)
 		g.await(branch, "run.completed")
 	})
@@ -243,7 +244,7 @@ edges: [gate -> pay]`)
 		refused(t, err, fault.ForkPointInvalid)
 	})
 	t.Run("ReplayInventsNoOutcome", func(t *testing.T) {
-		g.expect(must(g.fork(ada, g.start("pay", `{}`), Replay, 0)), Failed, fault.ReplaySourceMissing)
+		g.expect(must.Get(g.fork(ada, g.start("pay", `{}`), Replay, 0)), Failed, fault.ReplaySourceMissing)
 	})
 }
 
@@ -263,12 +264,12 @@ edges: [late -> stop]`)
 		g.pass(45 * time.Minute)
 	}
 	g.decide(source, "late", "accept")
-	replay := must(g.fork(ada, source, Replay, 0))
+	replay := must.Get(g.fork(ada, source, Replay, 0))
 	g = g.another()
 	g.pass(time.Hour)
 	g.expect(replay, Failed, fault.Validation)
 	equal(t, g.nodesOf(replay, "node.completed"), "delay quick slow late")
-	equal(t, must(g.Diff(g.ctx, source, replay)).DivergedAtSeq, nil)
+	equal(t, must.Get(g.Diff(g.ctx, source, replay)).DivergedAtSeq, nil)
 }
 
 func TestBranchCannotStartAChildOrCarryItsGate(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
@@ -46,13 +47,6 @@ func person(name string, scopes ...auth.Scope) auth.Principal {
 
 var ada = person("ada")
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // newRig's engine may reach only the given origins, which are the test's own servers.
 func newRig(t testing.TB, origins ...string) *rig {
 	clock := &storetest.Clock{}
@@ -60,12 +54,12 @@ func newRig(t testing.TB, origins ...string) *rig {
 	storage.Clock = clock.Now
 	db, key := storetest.OpenWith(t, storage), seal.NewKey([32]byte{7})
 	log := audit.New(audit.Options{DB: db, Key: key})
-	client := must(egress.New(egress.Options{Allow: origins}))
+	client := must.Get(egress.New(egress.Options{Allow: origins}))
 	hooks := webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log})
 	catalog := nodes.NewCatalog(nodes.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: log})})
 	options := Options{
 		DB: db, Key: key, Audit: log, Webhooks: hooks,
-		Workflows: must(workflow.New(workflow.Options{DB: db, Audit: log, Catalog: catalog})),
+		Workflows: must.Get(workflow.New(workflow.Options{DB: db, Audit: log, Catalog: catalog})),
 		Interrupts: interrupt.New(interrupt.Options{
 			DB: db, Key: key, Audit: log, Webhooks: hooks, PublicURL: "http://127.0.0.1", TokenTTL: time.Hour,
 			Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: hooks}),
@@ -95,7 +89,7 @@ func (g *rig) serve() {
 // pass moves the clock and fires every timer that is then due.
 func (g *rig) pass(d time.Duration) {
 	g.clock.Advance(d)
-	for must(g.wakeDue(g.ctx)) == 0 {
+	for must.Get(g.wakeDue(g.ctx)) == 0 {
 		g.timers.workers.Wait()
 	}
 }
@@ -135,7 +129,7 @@ func (g *rig) fork(by auth.Principal, id ids.Bound, mode ForkMode, from int64) (
 	return fork.RunID, err
 }
 
-func (g *rig) events(id ids.Bound) []Event { return must(g.Read(g.ctx, id, -1)).Events }
+func (g *rig) events(id ids.Bound) []Event { return must.Get(g.Read(g.ctx, id, -1)).Events }
 
 // find returns a run's events of one type.
 func (g *rig) find(id ids.Bound, kind string) []Event {
@@ -157,7 +151,7 @@ func (g *rig) await(id ids.Bound, kind string) Event {
 	follower := g.Follow(id)
 	defer follower.Close()
 	for after := int64(-1); ; {
-		log := must(follower.Next(g.ctx, after, patience))
+		log := must.Get(follower.Next(g.ctx, after, patience))
 		if len(log.Events) == 0 {
 			g.t.Fatalf("no %s in\n%s", kind, g.dump(id))
 		}
@@ -180,7 +174,7 @@ func (g *rig) dump(id ids.Bound) string {
 // expect checks a run's status, and its error code if it failed.
 func (g *rig) expect(id ids.Bound, status Status, code ...fault.Code) Snapshot {
 	g.t.Helper()
-	snapshot := must(g.Get(g.ctx, id))
+	snapshot := must.Get(g.Get(g.ctx, id))
 	if snapshot.Status != status || len(code) > 0 && snapshot.Error.Code != code[0] {
 		g.t.Fatalf("the run is %s, want %s %v\n%s", snapshot.Status, status, code, g.dump(id))
 	}

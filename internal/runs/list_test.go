@@ -8,12 +8,13 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
 func (g *rig) listAll(filter Filter) (all []ids.Bound) {
 	for {
-		page := must(g.List(g.ctx, "acme", filter))
+		page := must.Get(g.List(g.ctx, "acme", filter))
 		for _, run := range page.Runs {
 			all = append(all, run.RunID)
 		}
@@ -31,7 +32,7 @@ func TestListPagesNewestFirstUnderEveryFilter(t *testing.T) {
 	for i := range 6 {
 		request := CreateRequest{WorkflowID: []string{"gated", "quick"}[i%2]}
 		request.Tags = []string{"all", "all", []string{"early\x00", "late"}[i/3]}
-		made = append(made, must(g.Create(g.ctx, ada, request, nil)).RunID)
+		made = append(made, must.Get(g.Create(g.ctx, ada, request, nil)).RunID)
 	}
 	g.decide(made[2], "gate", "accept")
 	for filter, want := range map[Filter][]int{
@@ -49,7 +50,7 @@ func TestListPagesNewestFirstUnderEveryFilter(t *testing.T) {
 			t.Errorf("%+v: got %v, want %v of %v", filter, got, want, made)
 		}
 	}
-	equal(t, len(must(g.List(g.ctx, "other", Filter{})).Runs), 0)
+	equal(t, len(must.Get(g.List(g.ctx, "other", Filter{})).Runs), 0)
 }
 
 func TestLargeRunsShortenPagesAndLoseNothing(t *testing.T) {
@@ -61,16 +62,16 @@ nodes: [{id: echo, type: core.identity, inputs: {text: "${text}"}}]`)
 	for range 3 {
 		last = g.start("echo", `{"text":"`+strings.Repeat("x", 300<<10)+`"}`)
 	}
-	equal(t, len(must(g.List(g.ctx, "acme", Filter{})).Runs), 2)
+	equal(t, len(must.Get(g.List(g.ctx, "acme", Filter{})).Runs), 2)
 	equal(t, len(g.listAll(Filter{})), 3)
 
 	follower := g.Follow(last)
 	defer follower.Close()
 	var seen int64
 	for log := (Log{}); !log.Done(); seen += int64(len(log.Events)) {
-		log = must(follower.Next(g.ctx, seen-1, 0))
+		log = must.Get(follower.Next(g.ctx, seen-1, 0))
 		equal(t, log.Events[0].Sequence, seen)
-		equal(t, must(follower.Snapshot(g.ctx, seen)).Status.Terminal(), log.Events[0].Type == "run.completed")
+		equal(t, must.Get(follower.Snapshot(g.ctx, seen)).Status.Terminal(), log.Events[0].Type == "run.completed")
 	}
 	equal(t, seen, 4)
 }
@@ -79,10 +80,10 @@ func TestPruneRemovesOnlyRunsThatEndedLongAgo(t *testing.T) {
 	g := newRig(t)
 	g.define("gated", oneGate)
 	request := CreateRequest{WorkflowID: "gated", RunOptions: RunOptions{Tags: []string{"x"}}}
-	old, lately := must(g.Create(g.ctx, ada, request, nil)).RunID, g.start("gated", `{}`)
+	old, lately := must.Get(g.Create(g.ctx, ada, request, nil)).RunID, g.start("gated", `{}`)
 	waiting := g.start("gated", `{}`)
 	g.decide(old, "gate", "accept")
-	must(g.Annotate(g.ctx, ada, old, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
+	must.Get(g.Annotate(g.ctx, ada, old, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
 	g.clock.Advance(20 * time.Minute)
 	g.decide(lately, "gate", "accept")
 	equal(t, g.Prune(g.ctx, g.db.Now().Add(-10*time.Minute)), nil)
@@ -91,7 +92,7 @@ func TestPruneRemovesOnlyRunsThatEndedLongAgo(t *testing.T) {
 	refused(t, err, fault.NotFound)
 	equal(t, slices.Equal(g.listAll(Filter{}), []ids.Bound{waiting, lately}), true)
 	for _, table := range []string{"run_log", "run_tags", "run_annotations"} {
-		equal(t, must(store.Column[int](g.db.QueryRow(g.ctx, `SELECT count(*) FROM `+table+` WHERE run_id = $1`, old.Key()))), 0)
+		equal(t, must.Get(store.Column[int](g.db.QueryRow(g.ctx, `SELECT count(*) FROM `+table+` WHERE run_id = $1`, old.Key()))), 0)
 	}
 }
 
@@ -101,11 +102,11 @@ func TestAnnotationsDropCredentialsAndCheckTheirTarget(t *testing.T) {
 	id := g.start("quick", `{}`)
 	request := AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}, Note: "it used wop_abcdefghijklmnopqrstuvwxyz here"}
 	request.Target.EventID = eventID(id, 1)
-	must(g.Annotate(g.ctx, ada, id, request, nil))
+	must.Get(g.Annotate(g.ctx, ada, id, request, nil))
 	request.Target.EventID = eventID(id, 99)
 	_, err := g.Annotate(g.ctx, ada, id, request, nil)
 	refused(t, err, fault.Validation)
-	stored := must(g.Annotations(g.ctx, id)).Annotations
+	stored := must.Get(g.Annotations(g.ctx, id)).Annotations
 	equal(t, len(stored), 1)
 	equal(t, stored[0].Note, "it used [REDACTED] here")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -52,7 +53,7 @@ func TestRandomGraphs(t *testing.T) {
 			g.define("random", graph)
 			request := CreateRequest{WorkflowID: "random", Inputs: []byte(`{"secret":"hush"}`)}
 			request.Configurable = []byte(`{"version":1,"run":{"recursionLimit":30}}`)
-			id := must(g.Create(g.ctx, ada, request, nil)).RunID
+			id := must.Get(g.Create(g.ctx, ada, request, nil)).RunID
 			defer func() {
 				if t.Failed() {
 					t.Log(graph, g.dump(id))
@@ -62,7 +63,7 @@ func TestRandomGraphs(t *testing.T) {
 			if !cyclic {
 				g.checkRejectionsHeld(id)
 			}
-			fork := must(g.fork(ada, id, pick(random, Replay, Branch), random.Int64N(int64(len(g.events(id))))))
+			fork := must.Get(g.fork(ada, id, pick(random, Replay, Branch), random.Int64N(int64(len(g.events(id))))))
 			g.drive(fork, random)
 		})
 	}
@@ -71,8 +72,8 @@ func TestRandomGraphs(t *testing.T) {
 // drive sends random commands until the run ends, and compares memory with the store after each.
 func (g *rig) drive(id ids.Bound, random *rand.Rand) {
 	for range 500 {
-		live := must(g.current(g.ctx, id)).state
-		if got, want := fingerprint(must(g.replayLog(g.ctx, id, nil))), fingerprint(live); got != want {
+		live := must.Get(g.current(g.ctx, id)).state
+		if got, want := fingerprint(must.Get(g.replayLog(g.ctx, id, nil))), fingerprint(live); got != want {
 			g.t.Fatalf("rebuilt from the store:\n%s\nlive:\n%s", got, want)
 		}
 		gate := live.waitingAt()
@@ -85,9 +86,9 @@ func (g *rig) drive(id ids.Bound, random *rand.Rand) {
 			}
 			return
 		case live.paused && roll < 5:
-			must(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
+			must.Get(g.Resume(g.ctx, ada, id, ControlRequest{}, nil))
 		case !live.paused && roll == 0:
-			must(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: pick(random, Immediate, DrainCurrentNode)}, nil))
+			must.Get(g.Pause(g.ctx, ada, id, ControlRequest{DrainPolicy: pick(random, Immediate, DrainCurrentNode)}, nil))
 		case gate != nil && roll < 8:
 			g.decide(id, gate.ID, pick(random, "accept", "accept", "reject"))
 		default:
@@ -101,7 +102,7 @@ func (g *rig) drive(id ids.Bound, random *rand.Rand) {
 func fingerprint(s *state) string {
 	var text strings.Builder
 	note := func(values ...any) {
-		text.Write(must(json.Marshal(values, exactly)))
+		text.Write(must.Get(json.Marshal(values, exactly)))
 		text.WriteByte('\n')
 	}
 	note(s.snapshot(), s.variables, s.header, s.executions, s.paused, s.doom, s.spent, s.now, s.onPeople, s.logBytes, s.ledger)
@@ -124,7 +125,7 @@ func (g *rig) checkRejectionsHeld(id ids.Bound) {
 	ran := strings.Fields(g.nodesOf(id, "node.started"))
 	succeeded := strings.Fields(g.nodesOf(id, "node.completed"))
 	shut := map[*workflow.Node]bool{}
-	wf := must(g.Get(g.ctx, id)).Workflow
+	wf := must.Get(g.Get(g.ctx, id)).Workflow
 	for _, event := range g.find(id, "interrupt.resolved") {
 		if strings.Contains(string(event.Payload), `"decision":"rejected"`) {
 			shut[wf.Node(event.NodeID)] = true

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 )
 
 // These tests hold the rules of the protocol that no check can provoke over HTTP.
@@ -19,7 +20,7 @@ func TestTheHostsCeilingsApplyWhereTheyAreLower(t *testing.T) {
 	g.define("counting", counting)
 	request := CreateRequest{WorkflowID: "counting", Inputs: jsontext.Value(`{"limit":1e6}`)}
 	request.Configurable = jsontext.Value(`{"version":1,"run":{"recursionLimit":1000000}}`)
-	id := must(g.Create(g.ctx, ada, request, nil)).RunID
+	id := must.Get(g.Create(g.ctx, ada, request, nil)).RunID
 	g.serve()
 	contains(t, g.await(id, "cap.breached").Payload, `"limit":10000,"observed":10001`)
 
@@ -40,8 +41,8 @@ func TestAPureNodeThatDiffersInAReplayIsNoted(t *testing.T) {
 nodes: [{id: same, type: core.noop}, {id: wait, type: core.delay, config: {ms: 60000}}]
 edges: [same -> wait]`)
 	source := g.start("cut", `{}`)
-	must(g.Cancel(g.ctx, ada, source, ControlRequest{}, nil))
-	replay := must(g.fork(ada, source, Replay, 0))
+	must.Get(g.Cancel(g.ctx, ada, source, ControlRequest{}, nil))
+	replay := must.Get(g.fork(ada, source, Replay, 0))
 	g.pass(time.Hour)
 	g.expect(replay, Completed)
 	equal(t, g.nodesOf(replay, "replay.diverged"), "wait")
@@ -103,7 +104,7 @@ func TestAnAnnotationIsAudited(t *testing.T) {
 	g := newRig(t)
 	g.define("quick", chain(2))
 	id := g.start("quick", `{}`)
-	must(g.Annotate(g.ctx, ada, id, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
-	newest := must(g.audit.List(g.ctx, "acme", "", 1)).Entries[0]
+	must.Get(g.Annotate(g.ctx, ada, id, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
+	newest := must.Get(g.audit.List(g.ctx, "acme", "", 1)).Entries[0]
 	equal(t, newest.Action+" "+newest.Target, "run.annotate "+id.String())
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
@@ -13,7 +14,7 @@ func TestManySubscriptionsShortenASlice(t *testing.T) {
 	const origin, subscriptions, steps = "http://127.0.0.1:9", 64, 40
 	g := newRig(t, origin)
 	for range subscriptions {
-		must(g.webhooks.Register(g.ctx, ada, webhooks.Registration{URL: origin, Events: []string{"node.completed"}}, nil))
+		must.Get(g.webhooks.Register(g.ctx, ada, webhooks.Registration{URL: origin, Events: []string{"node.completed"}}, nil))
 	}
 	body := "nodes:\n"
 	for i := range steps {
@@ -21,10 +22,10 @@ func TestManySubscriptionsShortenASlice(t *testing.T) {
 	}
 	g.define("wide", body)
 	id := g.start("wide", "{}")
-	if queued := must(g.webhooks.Stats(g.ctx)).Pending; queued > sliceFanOut {
+	if queued := must.Get(g.webhooks.Stats(g.ctx)).Pending; queued > sliceFanOut {
 		t.Fatalf("one commit queued %d deliveries", queued)
 	}
 	g.serve()
 	g.await(id, "run.completed")
-	equal(t, must(g.webhooks.Stats(g.ctx)).Pending, subscriptions*steps)
+	equal(t, must.Get(g.webhooks.Stats(g.ctx)).Pending, subscriptions*steps)
 }

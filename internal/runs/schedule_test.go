@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 )
 
 func TestUsersJSONComesBackExactly(t *testing.T) {
@@ -77,7 +78,7 @@ func TestLongRunGoesOnInSlicesUntilItsLimit(t *testing.T) {
 	g.define("counting", counting)
 	request := CreateRequest{WorkflowID: "counting", Inputs: jsontext.Value(`{"limit":1e6}`)}
 	request.Configurable = jsontext.Value(`{"version":1,"run":{"recursionLimit":600}}`)
-	id := must(g.Create(g.ctx, ada, request, nil)).RunID
+	id := must.Get(g.Create(g.ctx, ada, request, nil)).RunID
 	g.expect(id, Running)
 	g.serve()
 	contains(t, g.await(id, "cap.breached").Payload, `"limit":600,"observed":601`)
@@ -92,7 +93,7 @@ nodes: [{id: start, type: core.noop}, {id: again, type: core.noop}]
 edges: [start -> again -> again]`)
 	request := CreateRequest{WorkflowID: "endless"}
 	request.Configurable = jsontext.Value(`{"version":1,"run":{"recursionLimit":1000000}}`)
-	id := must(g.Create(g.ctx, ada, request, nil)).RunID
+	id := must.Get(g.Create(g.ctx, ada, request, nil)).RunID
 	g.serve()
 	contains(t, g.await(id, "cap.breached").Payload, fmt.Sprintf(`"limit":%d,"observed":%d`, MaxNodeExecutions, MaxNodeExecutions+1))
 	g.expect(id, Failed, fault.RecursionLimitExceeded)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -17,7 +18,7 @@ func TestListsFilterAndPage(t *testing.T) {
 	r := newRig(t, retries(1, time.Second)).start()
 	healthy, broken := newReceiver(t, status(http.StatusOK)), newReceiver(t, status(http.StatusNotFound))
 	good, bad, paused := r.subscribe(acme, healthy.URL).WebhookID, r.subscribe(acme, broken.URL).WebhookID, r.subscribe(acme, healthy.URL).WebhookID
-	must(r.Pause(r.ctx, acme, paused, nil))
+	must.Get(r.Pause(r.ctx, acme, paused, nil))
 	run := r.complete(acme, 5).RunID
 	r.notify(acme, healthy.URL, broken.URL)
 	r.notify(globex, healthy.URL)
@@ -32,7 +33,7 @@ func TestListsFilterAndPage(t *testing.T) {
 		var keys []int64
 		for f := filter; ; {
 			f.Limit = 2
-			page := must(r.Deliveries(r.ctx, "acme", f))
+			page := must.Get(r.Deliveries(r.ctx, "acme", f))
 			for _, d := range page.Deliveries {
 				keys = append(keys, -d.DeliveryID.Key())
 			}
@@ -46,12 +47,12 @@ func TestListsFilterAndPage(t *testing.T) {
 	}
 	wantFault(t, errorOf(r.Deliveries(r.ctx, "acme", Filter{State: "lost"})), fault.Validation, "state")
 
-	first := must(r.DeadLetters(r.ctx, "acme", bad, "", 3))
-	rest := must(r.DeadLetters(r.ctx, "acme", bad, first.NextCursor, 1_000_000))
+	first := must.Get(r.DeadLetters(r.ctx, "acme", bad, "", 3))
+	rest := must.Get(r.DeadLetters(r.ctx, "acme", bad, first.NextCursor, 1_000_000))
 	equal(t, "dead letters", [2]int{len(first.Deliveries), len(rest.Deliveries)}, [2]int{3, 2})
 	equal(t, "cursor after the last page", rest.NextCursor, "")
 	wantFault(t, errorOf(r.DeadLetters(r.ctx, "acme", good, first.NextCursor, 0)), fault.Validation, "cursor")
-	equal(t, "pending", must(r.Stats(r.ctx)).Pending, 5)
+	equal(t, "pending", must.Get(r.Stats(r.ctx)).Pending, 5)
 }
 
 func TestRedeliveryStartsAFullScheduleAndKeepsTheHistory(t *testing.T) {
@@ -61,13 +62,13 @@ func TestRedeliveryStartsAFullScheduleAndKeepsTheHistory(t *testing.T) {
 	event := r.complete(acme, 1)
 	id := r.awaitAttempts(event, 1).DeliveryID
 	for attempts, want := range []State{Dead, Pending, Dead} {
-		equal(t, "answer", must(r.Redeliver(r.ctx, acme, id, nil)).State, Pending)
+		equal(t, "answer", must.Get(r.Redeliver(r.ctx, acme, id, nil)).State, Pending)
 		d := r.awaitAttempts(event, attempts+2)
 		equal(t, "state", d.State, want)
 		equal(t, "history", len(d.Attempts), attempts+2)
 		equal(t, "id", receiver.next().Header.Get(HeaderDeliveryID), id.String())
 	}
-	must(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
+	must.Get(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
 	wantFault(t, errorOf(r.Redeliver(r.ctx, acme, id, nil)), fault.NotFound, "")
 }
 
@@ -76,7 +77,7 @@ func TestRedeliveryOfWhatDiesMeanwhile(t *testing.T) {
 	r := newRig(t)
 	r.subscribe(acme, newReceiver(t, status(http.StatusOK)).URL)
 	event := r.complete(acme, 1)
-	must(r.Redeliver(r.ctx, acme, r.await(event, Pending).DeliveryID, func(*store.Write, Delivery) error {
+	must.Get(r.Redeliver(r.ctx, acme, r.await(event, Pending).DeliveryID, func(*store.Write, Delivery) error {
 		return r.db.Exec(r.ctx, `UPDATE deliveries SET state = 'dead', ended = 1, ended_at = 1`)
 	}))
 	r.start().await(event, Delivered)
@@ -103,8 +104,8 @@ func TestRedeliveryOfATimeRange(t *testing.T) {
 	}
 	mended.Store(true)
 	wantFault(t, errorOf(r.RedeliverDead(r.ctx, acme, Redelivery{Since: marks[1], Until: marks[0]}, nil)), fault.Validation, "until")
-	equal(t, "the middle round", must(r.RedeliverDead(r.ctx, acme, Redelivery{Since: marks[1], Until: marks[2]}, nil)).Count, 3)
-	equal(t, "the other callbacks", must(r.RedeliverDead(r.ctx, acme, Redelivery{WebhookID: CallbackID("acme")}, nil)).Count, 2)
+	equal(t, "the middle round", must.Get(r.RedeliverDead(r.ctx, acme, Redelivery{Since: marks[1], Until: marks[2]}, nil)).Count, 3)
+	equal(t, "the other callbacks", must.Get(r.RedeliverDead(r.ctx, acme, Redelivery{WebhookID: CallbackID("acme")}, nil)).Count, 2)
 	r.awaitCount("deliveries WHERE state = 'delivered'", 5)
 	equal(t, "still dead", r.count("deliveries WHERE state = 'dead'"), 7)
 }
@@ -115,18 +116,18 @@ func TestPruneKeepsWhatIsPendingOrRecentAndItsEvent(t *testing.T) {
 	r.subscribe(acme, receiver.URL)
 	r.complete(acme, changeBatch+5)
 	paused := r.subscribe(acme, receiver.URL).WebhookID
-	must(r.Pause(r.ctx, acme, paused, nil))
+	must.Get(r.Pause(r.ctx, acme, paused, nil))
 	r.complete(acme, 1)
 	r.awaitCount("deliveries WHERE state = 'pending'", 1)
 	pruneAfter := func(d time.Duration) [2]int {
 		r.clock.Advance(d)
-		check(r.Prune(r.ctx))
+		must.Do(r.Prune(r.ctx))
 		return [2]int{r.count("deliveries"), r.count("outbox_events")}
 	}
 	equal(t, "before the retention ends", pruneAfter(r.retention()-time.Hour), [2]int{changeBatch + 7, changeBatch + 6})
 	equal(t, "after it", pruneAfter(2*time.Hour), [2]int{1, 1})
 
-	must(r.Resume(r.ctx, acme, paused, nil))
+	must.Get(r.Resume(r.ctx, acme, paused, nil))
 	r.awaitCount("deliveries WHERE state = 'delivered'", 1)
 	equal(t, "old but just ended", pruneAfter(0), [2]int{1, 1})
 	equal(t, "at last", pruneAfter(r.retention()+time.Hour), [2]int{0, 0})

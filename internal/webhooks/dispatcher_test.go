@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -39,13 +40,13 @@ func TestOnlyMatchingSubscriptionsGetAnEventAndItIsStoredOnce(t *testing.T) {
 	r.subscribe(acme, receiver.URL+"/other-type", "run.failed")
 	r.subscribe(globex, receiver.URL+"/other-tenant")
 	for path, tags := range map[string][]string{"/yes": {"eu", "prod"}, "/other-tag": {"test"}} {
-		must(r.Register(r.ctx, acme, Registration{URL: receiver.URL + path, Events: []string{"run.completed"}, Tags: tags}, nil))
+		must.Get(r.Register(r.ctx, acme, Registration{URL: receiver.URL + path, Events: []string{"run.completed"}, Tags: tags}, nil))
 	}
 	large := r.event(acme, "run.completed")
 	large.JSON = []byte(`"` + strings.Repeat("x", 2*smallBody) + `"`)
 	var w store.Write
-	check(r.Publish(r.ctx, &w, []string{"prod"}, []Event{r.event(acme, "run.started"), large}))
-	check(r.db.Commit(r.ctx, &w))
+	must.Do(r.Publish(r.ctx, &w, []string{"prod"}, []Event{r.event(acme, "run.started"), large}))
+	must.Do(r.db.Commit(r.ctx, &w))
 
 	for range 2 {
 		got := receiver.next()
@@ -69,8 +70,8 @@ func TestFailuresAreRetriedUnderOneIDAndThenDeadLettered(t *testing.T) {
 	if second.at.Sub(first.at) < 35*time.Millisecond || third.at.Sub(second.at) < 71*time.Millisecond {
 		t.Errorf("the gaps were %v and %v, want 40ms and 80ms", second.at.Sub(first.at), third.at.Sub(second.at))
 	}
-	letter := must(r.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)).Deliveries[0]
-	kept := must(time.Parse(time.RFC3339, letter.ExpiresAt)).Sub(must(time.Parse(time.RFC3339, letter.DeadLetteredAt)))
+	letter := must.Get(r.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)).Deliveries[0]
+	kept := must.Get(time.Parse(time.RFC3339, letter.ExpiresAt)).Sub(must.Get(time.Parse(time.RFC3339, letter.DeadLetteredAt)))
 	equal(t, "retention", kept, DefaultRetentionDays*24*time.Hour)
 	equal(t, "dead letter", letter, DeadLetter{DeliveryID: dead.DeliveryID, WebhookID: sub.WebhookID, RunID: event.RunID,
 		EventID: event.ID, EventType: event.Type, Attempts: 3, DeadLetteredAt: dead.EndedAt, ExpiresAt: letter.ExpiresAt,
@@ -86,7 +87,7 @@ func TestRetryAfterIsHonouredUpToTheLongestGap(t *testing.T) {
 	})
 	for after, want := range map[string]time.Duration{"600": 10 * time.Minute, "99999999999999999999": maxGap} {
 		d := r.awaitAttempts(r.notify(acme, receiver.URL+"?after="+after).Event, 1)
-		wait := must(time.Parse(time.RFC3339, d.NextAttemptAt)).Sub(must(time.Parse(time.RFC3339, d.Attempts[0].At)))
+		wait := must.Get(time.Parse(time.RFC3339, d.NextAttemptAt)).Sub(must.Get(time.Parse(time.RFC3339, d.Attempts[0].At)))
 		if wait < want || wait > want+patience {
 			t.Errorf("Retry-After: %s gave a wait of %v, want %v", after, wait, want)
 		}
@@ -99,7 +100,7 @@ func TestMaxElapsedHoldsEvenWhilePaused(t *testing.T) {
 	sub := r.subscribe(acme, receiver.URL)
 	tried := r.complete(acme, 1)
 	r.awaitAttempts(tried, 1)
-	must(r.Pause(r.ctx, acme, sub.WebhookID, nil))
+	must.Get(r.Pause(r.ctx, acme, sub.WebhookID, nil))
 	untried := r.complete(acme, 1)
 
 	r.advance(time.Duration(r.Facet().RetryPolicy.MaxElapsedMs)*time.Millisecond - surveyEvery)
@@ -107,7 +108,7 @@ func TestMaxElapsedHoldsEvenWhilePaused(t *testing.T) {
 	r.settle()
 	equal(t, "attempts while paused", r.await(untried, Pending).AttemptCount, 0)
 
-	must(r.Resume(r.ctx, acme, sub.WebhookID, nil))
+	must.Get(r.Resume(r.ctx, acme, sub.WebhookID, nil))
 	r.awaitAttempts(untried, 1)
 }
 
@@ -116,10 +117,10 @@ func TestNothingIsSentAfterUnregister(t *testing.T) {
 	r, receiver := newRig(t, retries(3, time.Minute)).start(), newReceiver(t, status(http.StatusInternalServerError))
 	sub := r.subscribe(acme, receiver.URL)
 	r.awaitAttempts(r.complete(acme, 1), 1)
-	must(r.Pause(r.ctx, acme, sub.WebhookID, nil))
+	must.Get(r.Pause(r.ctx, acme, sub.WebhookID, nil))
 	r.complete(acme, changeBatch+10)
 
-	must(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
+	must.Get(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
 	r.awaitCount("deliveries WHERE state = 'withdrawn'", changeBatch+11)
 	equal(t, "requests", len(receiver.requests), 1)
 	wantFault(t, errorOf(r.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)), fault.NotFound, "")
@@ -135,7 +136,7 @@ func TestEachAttemptOfACallbackIsComposedAfreshAndItsURLStaysSecret(t *testing.T
 	equal(t, "message id", second.Header.Get("webhook-id"), first.Header.Get("webhook-id"))
 	equal(t, "webhook id", first.Header.Get("OpenWOP-Webhook-Id"), CallbackID("acme").String())
 	equal(t, "kind and origin", dead.Kind+" "+dead.Origin, "callback "+receiver.URL)
-	stored := must(store.Column[[]byte](r.db.QueryRow(r.ctx, `SELECT address FROM deliveries`)))
+	stored := must.Get(store.Column[[]byte](r.db.QueryRow(r.ctx, `SELECT address FROM deliveries`)))
 	if shown := fmt.Sprintf("%+v %s %s", dead, r.logs.String(), stored); strings.Contains(shown, "hunter2") {
 		t.Errorf("the URL shows in %q", shown)
 	}
@@ -154,7 +155,7 @@ func TestWithdrawal(t *testing.T) {
 	withdraw := func(n Notice) {
 		var w store.Write
 		r.Withdraw(&w, n.Subject)
-		check(r.db.Commit(r.ctx, &w))
+		must.Do(r.db.Commit(r.ctx, &w))
 	}
 	statuses := make(chan int, 1)
 	receiver := newReceiver(t, func(w http.ResponseWriter, _ received) { w.WriteHeader(<-statuses) })
@@ -202,7 +203,7 @@ func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 		var w store.Write
 		w.Invalidate()
 		w.Exec(statement, append([]any{key}, args...)...)
-		check(r.db.Commit(r.ctx, &w))
+		must.Do(r.db.Commit(r.ctx, &w))
 		return event
 	}
 	cases := map[string]Event{
@@ -214,7 +215,7 @@ func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 		"must use https":         r.notify(globex, "ftp://127.0.0.1/").Event,
 		"no mail server":         r.notify(globex, "mailto:ann@example.com").Event,
 	}
-	check(r.db.Exec(r.ctx, `UPDATE deliveries SET address = $1, log = 'junk
+	must.Do(r.db.Exec(r.ctx, `UPDATE deliveries SET address = $1, log = 'junk
 ' WHERE tenant = 'acme' AND webhook = 0`, []byte("junk")))
 	spoilWebhook("run.resumed", `DELETE FROM outbox_events WHERE id IN (SELECT event FROM deliveries WHERE webhook = $1)`)
 	r.subscribe(acme, receiver.URL)
@@ -229,7 +230,7 @@ func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 	}
 	r.awaitCount("deliveries WHERE state = 'dead' AND reason = 'payload_unprojectable'", 2)
 	equal(t, "requests", len(receiver.requests), 1)
-	equal(t, "health", must(r.List(r.ctx, "acme")).Webhooks[2].Health.Status, "invalid")
+	equal(t, "health", must.Get(r.List(r.ctx, "acme")).Webhooks[2].Health.Status, "invalid")
 }
 
 func TestANameThatTurnsRefusedIsDeadAtOnceAndAFailedLookupIsRetried(t *testing.T) {
@@ -255,12 +256,12 @@ func TestAResultThatCannotBeRecordedIsKeptAndNotSentAgain(t *testing.T) {
 	r.subscribe(acme, receiver.URL)
 	event := r.complete(acme, 1)
 	receiver.next()
-	check(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN reason TO hidden`))
+	must.Do(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN reason TO hidden`))
 	close(proceed)
 	r.eventually("recording to fail", func() bool { return strings.Contains(r.logs.String(), `work="record deliveries"`) })
 
 	r.advance(0)
-	check(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN hidden TO reason`))
+	must.Do(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN hidden TO reason`))
 	equal(t, "attempts", r.await(event, Delivered).AttemptCount, 1)
 	equal(t, "further requests", len(receiver.requests), 0)
 }
@@ -278,7 +279,7 @@ func TestAnAttemptCutShortByShutdownIsSentAgainAndNotCounted(t *testing.T) {
 	event := r.complete(acme, 1)
 	receiver.next()
 	r.stop()
-	check(r.db.Close())
+	must.Do(r.db.Close())
 
 	r.clock.Advance(surveyEvery)
 	restarted := newRigOn(t, r.storage, r.clock).start()

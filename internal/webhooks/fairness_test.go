@@ -13,6 +13,7 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/egress"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
@@ -80,7 +81,7 @@ func TestManyOriginsWinATenantNoMoreCapacity(t *testing.T) {
 	for i := range urls {
 		name := fmt.Sprintf("origin%d.example.com", i)
 		r.names.Set(name, "127.0.0.1")
-		urls[i] = "http://" + name + ":" + must(url.Parse(hanging.URL)).Port()
+		urls[i] = "http://" + name + ":" + must.Get(url.Parse(hanging.URL)).Port()
 	}
 	r.notify(acme, urls...)
 	r.awaitInFlight(tenantSlots)
@@ -142,9 +143,9 @@ func TestLargeCallbacksCountTowardTheBytesInFlight(t *testing.T) {
 	event.JSON = make([]byte, size)
 	var w store.Write
 	for range tenantBytes / size {
-		check(r.Notify(r.ctx, &w, Notice{Subject: r.db.NewKey(), Event: event, URL: hanging.URL}))
+		must.Do(r.Notify(r.ctx, &w, Notice{Subject: r.db.NewKey(), Event: event, URL: hanging.URL}))
 	}
-	check(r.db.Commit(r.ctx, &w))
+	must.Do(r.db.Commit(r.ctx, &w))
 	r.awaitInFlight(tenantBytes / 2 / size)
 	equal(t, "stored envelopes", r.count("outbox_events WHERE envelope IS NOT NULL"), 0)
 	r.await(r.notify(acme, newReceiver(t, status(http.StatusOK)).URL).Event, Delivered)
@@ -167,7 +168,7 @@ func TestAFailingEndpointIsProbedSlowlyAndNothingIsDropped(t *testing.T) {
 	r.notify(acme, slices.Repeat([]string{receiver.URL}, 30)...)
 	r.awaitCount("deliveries WHERE webhook = 0 AND queue = endpoint", 30)
 	equal(t, "requests before a probe is due", len(receiver.requests), 2*failuresToProbe)
-	equal(t, "health", must(r.Get(r.ctx, "acme", sub.WebhookID)).Health,
+	equal(t, "health", must.Get(r.Get(r.ctx, "acme", sub.WebhookID)).Health,
 		Health{Status: "probing", ConsecutiveFailures: failuresToProbe, Pending: failuresToProbe + 30})
 
 	r.advance(maxProbeGap)
@@ -178,7 +179,7 @@ func TestAFailingEndpointIsProbedSlowlyAndNothingIsDropped(t *testing.T) {
 	mended.Store(true)
 	r.advance(2 * time.Hour)
 	r.awaitCount("deliveries WHERE tenant = 'acme' AND state = 'delivered'", 2*(failuresToProbe+30))
-	equal(t, "health", must(r.Get(r.ctx, "acme", sub.WebhookID)).Health, Health{Status: "ok"})
+	equal(t, "health", must.Get(r.Get(r.ctx, "acme", sub.WebhookID)).Health, Health{Status: "ok"})
 }
 
 func TestRateLimit(t *testing.T) {
@@ -205,7 +206,7 @@ func TestFindingWorkNeitherScansNorSortsABacklog(t *testing.T) {
 		queueHeads: "deliveries_due (tenant=? AND queue>?)",
 		overdue:    "deliveries_expiring (deadline>? AND deadline<?)",
 	} {
-		plan := strings.Join(must(store.Collect(r.ctx, r.db, func(row store.Row) (step string, err error) {
+		plan := strings.Join(must.Get(store.Collect(r.ctx, r.db, func(row store.Row) (step string, err error) {
 			err = row.Scan(new(int), new(int), new(int), &step)
 			return step, err
 		}, `EXPLAIN QUERY PLAN `+query, 1, 2, 3, 4, 5, 6, 7)), "\n") + "\n"

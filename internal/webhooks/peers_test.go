@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
 
@@ -69,11 +70,11 @@ func TestALeaseIsRenewedAndAStalledHostIsFenced(t *testing.T) {
 func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
 	a, b := twoHosts(t)
 	receiver := newReceiver(t, status(http.StatusOK))
-	must(b.start().List(b.ctx, "acme"))
+	must.Get(b.start().List(b.ctx, "acme"))
 	sub := a.subscribe(acme, receiver.URL)
 	a.await(a.complete(acme, 1), Delivered)
 
-	must(a.Unregister(a.ctx, acme, sub.WebhookID, nil))
+	must.Get(a.Unregister(a.ctx, acme, sub.WebhookID, nil))
 	if b.complete(acme, 1); b.count("deliveries") > 1 {
 		b.awaitCount("deliveries WHERE state = 'withdrawn'", 1)
 	}
@@ -83,11 +84,11 @@ func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
 func TestAHostSendsAgainOnceAnotherResumes(t *testing.T) {
 	a, b := twoHosts(t)
 	sub := a.start().subscribe(acme, newReceiver(t, status(http.StatusOK)).URL)
-	must(a.Pause(a.ctx, acme, sub.WebhookID, nil))
+	must.Get(a.Pause(a.ctx, acme, sub.WebhookID, nil))
 	event := a.complete(acme, 1)
 	a.settle()
 
-	check(b.db.Refresh(b.ctx))
-	must(b.Resume(b.ctx, acme, sub.WebhookID, nil))
+	must.Do(b.db.Refresh(b.ctx))
+	must.Get(b.Resume(b.ctx, acme, sub.WebhookID, nil))
 	a.await(event, Delivered)
 }

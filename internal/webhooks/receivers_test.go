@@ -10,14 +10,16 @@ import (
 	"net/http/httptest"
 	"testing"
 	"time"
+
+	"github.com/wophost/wophost/internal/must"
 )
 
 func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
 	t.Parallel()
 	var bomb bytes.Buffer
-	zipper := must(gzip.NewWriterLevel(&bomb, gzip.BestSpeed))
-	must(zipper.Write(make([]byte, 4<<20)))
-	check(zipper.Close())
+	zipper := must.Get(gzip.NewWriterLevel(&bomb, gzip.BestSpeed))
+	must.Get(zipper.Write(make([]byte, 4<<20)))
+	must.Do(zipper.Close())
 	drip := func(w io.Writer, flush func() error) {
 		for range time.Tick(50 * time.Millisecond) {
 			if _, err := w.Write([]byte("x")); err != nil || flush() != nil {
@@ -62,7 +64,7 @@ func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
 		}).URL, long, Delivered, ""},
 		"resets": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
-			check(conn.(*net.TCPConn).SetLinger(0))
+			must.Do(conn.(*net.TCPConn).SetLinger(0))
 			conn.Close()
 		}).URL, long, Dead, "the connection ended without a valid response"},
 		"redirects": {newReceiver(t, func(w http.ResponseWriter, got received) {
@@ -84,5 +86,5 @@ func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
 		}
 	}
 	equal(t, "requests that followed the redirect", len(elsewhere.requests), 0)
-	equal(t, "attempts in flight", must(r.Stats(r.ctx)).InFlight, 0)
+	equal(t, "attempts in flight", must.Get(r.Stats(r.ctx)).InFlight, 0)
 }

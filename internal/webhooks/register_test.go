@@ -14,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/limits"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -25,7 +26,7 @@ func optIn(url, secret string) Registration {
 
 // passesLibrary asks the Standard Webhooks project's own verifier.
 func passesLibrary(secret string, got received) bool {
-	return must(standardwebhooks.NewWebhook(secret)).VerifyIgnoringTimestamp(got.body, got.Header) == nil
+	return must.Get(standardwebhooks.NewWebhook(secret)).VerifyIgnoringTimestamp(got.body, got.Header) == nil
 }
 
 func passesV1(secret string, got received) bool {
@@ -108,9 +109,9 @@ func TestAnOptInMustEchoTheChallenge(t *testing.T) {
 	}
 	equal(t, "stored", r.count("webhooks"), 0)
 
-	registered := must(r.Register(r.ctx, acme, optIn(good.URL, secret), nil))
+	registered := must.Get(r.Register(r.ctx, acme, optIn(good.URL, secret), nil))
 	got := good.next()
-	equal(t, "the library's verdict", must(standardwebhooks.NewWebhook(secret)).Verify(got.body, got.Header), nil)
+	equal(t, "the library's verdict", must.Get(standardwebhooks.NewWebhook(secret)).Verify(got.body, got.Header), nil)
 	equal(t, "event type", got.Header.Get(HeaderEventType), "")
 	equal(t, "echoed secret", registered.Secret, "")
 	equal(t, "echoed algorithms", slices.Equal(registered.SignatureAlgorithms, bothAlgorithms), true)
@@ -123,7 +124,7 @@ func TestRotationOverlapsForWebhooksAndCallbacksAlike(t *testing.T) {
 	t.Parallel()
 	r, receiver := newRig(t).start(), newReceiver(t, echo)
 	first := NewSecret()
-	id := must(r.Register(r.ctx, acme, optIn(receiver.URL, first), nil)).WebhookID
+	id := must.Get(r.Register(r.ctx, acme, optIn(receiver.URL, first), nil)).WebhookID
 	receiver.next()
 
 	for _, kind := range []struct {
@@ -132,7 +133,7 @@ func TestRotationOverlapsForWebhooksAndCallbacksAlike(t *testing.T) {
 		rotate func(Rotation) (Rotated, error)
 	}{
 		{first, func() { r.complete(acme, 1) }, func(to Rotation) (Rotated, error) { return r.RotateSecret(r.ctx, acme, id, to, nil) }},
-		{must(r.CallbackSecret(r.ctx, "acme")).Secret, func() { r.notify(acme, receiver.URL) },
+		{must.Get(r.CallbackSecret(r.ctx, "acme")).Secret, func() { r.notify(acme, receiver.URL) },
 			func(to Rotation) (Rotated, error) { return r.RotateCallbackSecret(r.ctx, acme, to, nil) }},
 	} {
 		secrets := []string{kind.first, NewSecret(), NewSecret()}
@@ -146,16 +147,16 @@ func TestRotationOverlapsForWebhooksAndCallbacksAlike(t *testing.T) {
 		}
 		expect("at first", 0, 0)
 		wantFault(t, errorOf(kind.rotate(Rotation{"short"})), fault.Validation, "secret")
-		equal(t, "echoed secret", must(kind.rotate(Rotation{secrets[1]})).Secret, "")
+		equal(t, "echoed secret", must.Get(kind.rotate(Rotation{secrets[1]})).Secret, "")
 		expect("in the overlap", 0, 0, 1)
-		must(kind.rotate(Rotation{secrets[2]}))
+		must.Get(kind.rotate(Rotation{secrets[2]}))
 		expect("after a second rotation", 1, 1, 2)
 		r.clock.Advance(DefaultSecretOverlap)
 		expect("after the overlap", 2, 2)
 	}
 
-	made := must(r.RotateCallbackSecret(r.ctx, acme, Rotation{}, nil))
-	equal(t, "callback secret", must(r.CallbackSecret(r.ctx, "acme")), CallbackSecret{made.Secret, made.PreviousSecretExpiresAt})
+	made := must.Get(r.RotateCallbackSecret(r.ctx, acme, Rotation{}, nil))
+	equal(t, "callback secret", must.Get(r.CallbackSecret(r.ctx, "acme")), CallbackSecret{made.Secret, made.PreviousSecretExpiresAt})
 	plain := r.subscribe(acme, receiver.URL).WebhookID
 	wantFault(t, errorOf(r.RotateSecret(r.ctx, acme, plain, Rotation{NewSecret()}, nil)), fault.Validation, "signatureAlgorithms")
 }
@@ -182,8 +183,8 @@ func TestTenantsAreApart(t *testing.T) {
 		}
 	}
 	renamed := Filter{RunID: ids.Bound{Tenant: "globex", Opaque: event.RunID.Opaque}}
-	equal(t, "deliveries of the run", len(must(r.Deliveries(r.ctx, "globex", renamed)).Deliveries), 0)
-	equal(t, "same callback secret", must(r.CallbackSecret(r.ctx, "acme")) == must(r.CallbackSecret(r.ctx, "globex")), false)
+	equal(t, "deliveries of the run", len(must.Get(r.Deliveries(r.ctx, "globex", renamed)).Deliveries), 0)
+	equal(t, "same callback secret", must.Get(r.CallbackSecret(r.ctx, "acme")) == must.Get(r.CallbackSecret(r.ctx, "globex")), false)
 }
 
 func TestEndpointSettings(t *testing.T) {
@@ -216,15 +217,15 @@ func TestEndpointSettings(t *testing.T) {
 	r.complete(acme, 1)
 	got := receiver.next()
 	equal(t, "method and header", got.Method+" "+got.Header.Get("Authorization"), "PATCH Bearer s3cret")
-	shown := must(r.Get(r.ctx, "acme", id))
+	shown := must.Get(r.Get(r.ctx, "acme", id))
 	equal(t, "header names", strings.Join(shown.HeaderNames, ","), "authorization")
 	var settings, sealed []byte
-	check(r.db.QueryRow(r.ctx, `SELECT settings, sealed FROM webhooks`).Scan(&settings, &sealed))
+	must.Do(r.db.QueryRow(r.ctx, `SELECT settings, sealed FROM webhooks`).Scan(&settings, &sealed))
 	for _, secret := range []string{"s3cret", "hunter2", sub.Secret} {
 		equal(t, secret+" is stored in the clear", strings.Contains(string(settings)+string(sealed), secret), false)
 	}
 
-	must(change(r.ctx, r.Service, "acme", id, nil, func(_ *store.Write, sub *subscription) (bool, error) {
+	must.Get(change(r.ctx, r.Service, "acme", id, nil, func(_ *store.Write, sub *subscription) (bool, error) {
 		sub.Headers = map[string]string{"Webhook-Id": "forged", "Content-Type": "text/plain", "Host": "elsewhere"}
 		return true, nil
 	}))
@@ -237,8 +238,8 @@ func TestAPasswordInTheURLIsSentAndNeverShown(t *testing.T) {
 	t.Parallel()
 	r, receiver := newRig(t), newReceiver(t, status(http.StatusOK))
 	id := r.subscribe(acme, strings.Replace(receiver.URL, "//", "//ana:hunter2@", 1)).WebhookID
-	equal(t, "URL", must(r.Pause(r.ctx, acme, id, nil)).URL, strings.Replace(receiver.URL, "//", "//ana:xxxxx@", 1))
-	must(r.Ping(r.ctx, acme, id, nil))
+	equal(t, "URL", must.Get(r.Pause(r.ctx, acme, id, nil)).URL, strings.Replace(receiver.URL, "//", "//ana:xxxxx@", 1))
+	must.Get(r.Ping(r.ctx, acme, id, nil))
 	_, password, _ := receiver.next().BasicAuth()
 	equal(t, "password", password, "hunter2")
 }
@@ -254,7 +255,7 @@ func TestPingIsSignedReportedAndBounded(t *testing.T) {
 	var pings sync.WaitGroup
 	for range directCallsPerTenant {
 		pings.Go(func() {
-			pinged := must(r.Ping(r.ctx, acme, sub.WebhookID, nil))
+			pinged := must.Get(r.Ping(r.ctx, acme, sub.WebhookID, nil))
 			equal(t, "result", fmt.Sprint(pinged.Delivered, pinged.Status), "false 418")
 		})
 		got := receiver.next()

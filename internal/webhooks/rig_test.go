@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -73,7 +74,7 @@ func newRigOn(tb testing.TB, storage store.Options, clock *storetest.Clock, conf
 	for _, change := range configure {
 		change(&o)
 	}
-	o.Egress = must(egress.New(o.egress))
+	o.Egress = must.Get(egress.New(o.egress))
 	tb.Cleanup(o.Egress.Close)
 	o.Audit = audit.New(audit.Options{DB: o.DB, Key: o.Key})
 	r.Service = New(o.Options)
@@ -99,7 +100,7 @@ func (r *rig) start() *rig {
 // advance moves the clock and surveys at once, in place of waiting for the next survey.
 func (r *rig) advance(d time.Duration) {
 	r.clock.Advance(d)
-	must((&dispatcher{Service: r.Service}).survey(r.ctx))
+	must.Get((&dispatcher{Service: r.Service}).survey(r.ctx))
 	nudge(r.schedule.wake)
 }
 
@@ -107,11 +108,11 @@ func (r *rig) subscribe(caller auth.Principal, url string, events ...string) Reg
 	if events == nil {
 		events = []string{"run.completed"}
 	}
-	return must(r.Register(r.ctx, caller, Registration{URL: url, Events: events}, nil))
+	return must.Get(r.Register(r.ctx, caller, Registration{URL: url, Events: events}, nil))
 }
 
 func (r *rig) update(id ids.Bound, u Update) {
-	must(r.Update(r.ctx, auth.Operator(id.Tenant), id, u, nil))
+	must.Get(r.Update(r.ctx, auth.Operator(id.Tenant), id, u, nil))
 }
 
 func (r *rig) event(caller auth.Principal, eventType string) Event {
@@ -122,8 +123,8 @@ func (r *rig) event(caller auth.Principal, eventType string) Event {
 
 func (r *rig) publish(events ...Event) {
 	var w store.Write
-	check(r.Publish(r.ctx, &w, nil, events))
-	check(r.db.Commit(r.ctx, &w))
+	must.Do(r.Publish(r.ctx, &w, nil, events))
+	must.Do(r.db.Commit(r.ctx, &w))
 }
 
 // complete publishes run.completed for new runs and returns the last event.
@@ -141,9 +142,9 @@ func (r *rig) notify(caller auth.Principal, urls ...string) (n Notice) {
 	var w store.Write
 	for _, url := range urls {
 		n = Notice{Subject: r.db.NewKey(), Event: r.event(caller, "interrupt.requested"), URL: url}
-		check(r.Notify(r.ctx, &w, n))
+		must.Do(r.Notify(r.ctx, &w, n))
 	}
-	check(r.db.Commit(r.ctx, &w))
+	must.Do(r.db.Commit(r.ctx, &w))
 	return n
 }
 
@@ -161,14 +162,14 @@ func (r *rig) awaitAttempts(event Event, attempts int) Delivery {
 func (r *rig) awaitThat(event Event, what string, holds func(Delivery) bool) (d Delivery) {
 	r.tb.Helper()
 	r.eventually("the delivery "+what, func() bool {
-		d = must(r.Deliveries(r.ctx, event.RunID.Tenant, Filter{RunID: event.RunID})).Deliveries[0]
+		d = must.Get(r.Deliveries(r.ctx, event.RunID.Tenant, Filter{RunID: event.RunID})).Deliveries[0]
 		return holds(d)
 	})
 	return d
 }
 
 func (r *rig) count(from string) int {
-	return must(store.Column[int](r.db.QueryRow(r.ctx, `SELECT count(*) FROM `+from)))
+	return must.Get(store.Column[int](r.db.QueryRow(r.ctx, `SELECT count(*) FROM `+from)))
 }
 
 func (r *rig) awaitCount(from string, want int) {
@@ -272,17 +273,6 @@ func (b *lockedBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
 }
 
 func errorOf[T any](_ T, err error) error { return err }

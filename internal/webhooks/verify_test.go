@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/wophost/wophost/internal/must"
 )
 
 type vector struct {
@@ -19,7 +21,7 @@ type vector struct {
 }
 
 func readVector() (v vector) {
-	check(json.Unmarshal(must(os.ReadFile("../../spec/signature-vector.json")), &v))
+	must.Do(json.Unmarshal(must.Get(os.ReadFile("../../spec/signature-vector.json")), &v))
 	return v
 }
 
@@ -37,7 +39,7 @@ func TestThePublishedVectorIsWhatWeSend(t *testing.T) {
 	equal(t, "the library's verdict", passesLibrary(v.Secret, received{Request: &http.Request{Header: header}, body: []byte(v.Body)}), true)
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	equal(t, "the schema's verdict", compiler.MustCompile("../../spec/callback.schema.json").Validate(must(jsonschema.UnmarshalJSON(strings.NewReader(v.Body)))), nil)
+	equal(t, "the schema's verdict", compiler.MustCompile("../../spec/callback.schema.json").Validate(must.Get(jsonschema.UnmarshalJSON(strings.NewReader(v.Body)))), nil)
 }
 
 func TestVerifyTakesEachSchemeAlone(t *testing.T) {
@@ -51,7 +53,7 @@ func TestVerifyTakesEachSchemeAlone(t *testing.T) {
 					header.Set(name, value)
 				}
 			}
-			equal(t, "signed", must(Verify(v.Secret, header, body, now.Add(Tolerance))), Signed{messageID, now.UTC()})
+			equal(t, "signed", must.Get(Verify(v.Secret, header, body, now.Add(Tolerance))), Signed{messageID, now.UTC()})
 			equal(t, "late", errorOf(Verify(v.Secret, header, body, now.Add(Tolerance+time.Second))), ErrStale)
 			equal(t, "early", errorOf(Verify(v.Secret, header, body, now.Add(-Tolerance-time.Second))), ErrStale)
 			equal(t, "another secret", errorOf(Verify(NewSecret(), header, body, now)), ErrBadSignature)
@@ -80,6 +82,6 @@ func TestVerifyTakesEitherSecretDuringARotation(t *testing.T) {
 	secrets := keyring{Current: NewSecret(), Previous: NewSecret(), PreviousExpiresAt: now.Add(time.Hour).UnixMilli()}
 	secrets.sign(header, "message", now, nil)
 	for _, secret := range []string{secrets.Current, secrets.Previous} {
-		equal(t, "message id", must(Verify(secret, header, nil, now)).MessageID, "message")
+		equal(t, "message id", must.Get(Verify(secret, header, nil, now)).MessageID, "message")
 	}
 }
