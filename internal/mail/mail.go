@@ -147,7 +147,8 @@ func headerText(text string) string {
 		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
 	})
 	// "=?" would open an encoded word, which the client decodes into other text.
-	return clip.Runes(strings.ReplaceAll(strings.Join(words, " "), "=?", "= ?"), maxSubjectRunes)
+	line := strings.ReplaceAll(strings.Join(words, " "), "=?", "= ?")
+	return clip.Runes(strings.ToValidUTF8(line, "\uFFFD"), maxSubjectRunes)
 }
 
 // IsAddress reports whether text is one bare ASCII address, such as ana@example.com.
