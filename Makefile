@@ -43,6 +43,7 @@ dist: ## Build release archives and their checksums into dist/
 		mkdir -p dist/$$name; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/wophost; \
 		cp -R README.md CHANGELOG.md deploy docs examples spec dist/$$name/; \
+		mkdir dist/$$name/api; cp api/openapi.yaml dist/$$name/api/; \
 		tar -C dist -czf dist/$$name.tar.gz $$name; \
 		rm -r dist/$$name; \
 	done

@@ -832,6 +832,23 @@ paths:
         "204": {description: It fails from the next request on.}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/runs:
+    get:
+      operationId: listRunSummaries
+      summary: List runs, newest first, without their data
+      description: As quick for large runs as for small ones.
+      tags: [Admin]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - {name: workflowId, in: query, schema: {$ref: "#/components/schemas/Name"}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
+        - {name: tag, in: query, schema: {type: string, maxLength: 256}}
+      responses:
+        "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/RunSummaryPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/audit:
     get:
       operationId: listAuditEntries
@@ -1160,6 +1177,25 @@ components:
       required: [runs]
       properties:
         runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    RunSummaryPage:
+      type: object
+      additionalProperties: false
+      required: [runs]
+      properties:
+        runs:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [runId, workflowId, status, startedAt]
+            properties:
+              runId: {$ref: "#/components/schemas/Id"}
+              workflowId: {type: string}
+              status: {$ref: "#/components/schemas/RunStatus"}
+              startedAt: {$ref: "#/components/schemas/Time"}
+              completedAt: {$ref: "#/components/schemas/Time"}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
 
     RunChange:

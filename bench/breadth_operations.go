@@ -50,7 +50,7 @@ var operations = map[string]recipe{
 	// The host has no identity provider.
 	"getResourceMetadata": func(*fixture) call { return call{request: request{want: http.StatusNotFound}} },
 
-	"listRuns": plain, "getRun": plain, "streamRunEvents": plain, "pollRunEvents": plain, "getRunEffects": plain,
+	"listRuns": plain, "listRunSummaries": plain, "getRun": plain, "streamRunEvents": plain, "pollRunEvents": plain, "getRunEffects": plain,
 	"getArtifact": plain, "listAnnotations": plain,
 	"streamRunEvents, values":      func(*fixture) call { return call{query: "?streamMode=values"} },
 	"createRun":                    built((*fixture).creation),

@@ -64,7 +64,7 @@ func TestATenantReachesNothingOfAnothers(t *testing.T) {
 	for _, path := range []string{
 		"/runs", "/runs?workflowId=gated", "/runs?status=waiting-approval", "/approvals", "/admin/webhooks", "/admin/deliveries",
 		"/admin/deliveries?runId=" + asOwn(run.ID), "/admin/deliveries?webhookId=" + asOwn(webhookID),
-		"/admin/workflows", "/admin/secrets", "/admin/approvers", "/admin/keys", "/admin/audit",
+		"/admin/workflows", "/admin/secrets", "/admin/approvers", "/admin/keys", "/admin/audit", "/admin/runs",
 	} {
 		listed := globex.Do(http.MethodGet, path, nil)
 		for _, foreign := range []string{"acme", "PAY", "zoe", "private", keyID, "interrupt.requested"} {

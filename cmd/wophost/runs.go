@@ -19,8 +19,8 @@ import (
 
 func runsCommand() *cobra.Command {
 	list := listing{
-		path: "/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
-		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"TAGS", "tags"}},
+		path: "/admin/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
+		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}},
 		filters: []filter{
 			{"workflow", "workflowId", "only this workflow's runs", nil},
 			{"tag", "tag", "only runs with this tag", nil},

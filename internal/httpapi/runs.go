@@ -23,15 +23,11 @@ func (s *Server) runHandlers() map[string]handler {
 		"forkRun":          commandOn(s.Runs.Fork),
 		"createAnnotation": commandOn(s.Runs.Annotate),
 		"bulkCancelRuns":   commandBy(s.Runs.BulkCancel),
-		"listRuns": query(func(c *call) (runs.Page, error) {
-			return s.Runs.List(c.ctx, c.tenant, runs.Filter{
-				WorkflowID: c.arg("workflowId").text, Status: runs.Status(c.arg("status").text), Tag: c.arg("tag").text,
-				Limit: c.limit(), Cursor: c.cursor(),
-			})
-		}),
-		"diffRun":         query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
-		"getRunEffects":   query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
-		"listAnnotations": query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),
+		"listRuns":         query(func(c *call) (runs.Page, error) { return s.Runs.List(c.ctx, c.tenant, c.runFilter()) }),
+		"listRunSummaries": query(func(c *call) (runs.SummaryPage, error) { return s.Runs.Summaries(c.ctx, c.tenant, c.runFilter()) }),
+		"diffRun":          query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
+		"getRunEffects":    query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
+		"listAnnotations":  query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),
 	}
 }
 
@@ -71,4 +67,11 @@ func (s *Server) getRun(c *call) error {
 		return err
 	}
 	return respond(c, &snapshot, nil)
+}
+
+func (c *call) runFilter() runs.Filter {
+	return runs.Filter{
+		WorkflowID: c.arg("workflowId").text, Status: runs.Status(c.arg("status").text), Tag: c.arg("tag").text,
+		Limit: c.limit(), Cursor: c.cursor(),
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/limits"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -23,18 +24,19 @@ type Filter struct {
 
 // Summary is what a list can say of a run without reading its log.
 type Summary struct {
-	RunID      ids.Bound
-	WorkflowID string
-	Status     Status
-	StartedAt  time.Time
-	// EndedAt is zero while the run goes on.
-	EndedAt time.Time
+	RunID      ids.Bound `json:"runId"`
+	WorkflowID string    `json:"workflowId"`
+	Status     Status    `json:"status"`
+	StartedAt  string    `json:"startedAt"`
+	// CompletedAt and Took are zero while the run goes on.
+	CompletedAt string        `json:"completedAt,omitempty"`
+	Took        time.Duration `json:"-"`
 }
 
 // SummaryPage is a page of summaries, newest first.
 type SummaryPage struct {
-	Runs       []Summary
-	NextCursor string
+	Runs       []Summary `json:"runs"`
+	NextCursor string    `json:"nextCursor,omitempty"`
 }
 
 // Page is a page of snapshots, newest first.
@@ -66,8 +68,8 @@ func (e *Engine) Summaries(ctx context.Context, tenant string, filter Filter) (p
 		var startedAt int64
 		var endedAt *int64
 		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Status, &startedAt, &endedAt)
-		if summary.StartedAt = millis(startedAt); endedAt != nil {
-			summary.EndedAt = millis(*endedAt)
+		if summary.StartedAt = stamp.Millis(startedAt); endedAt != nil {
+			summary.CompletedAt, summary.Took = stamp.Millis(*endedAt), time.Duration(*endedAt-startedAt)*time.Millisecond
 		}
 		return summary, err
 	}, query, args...)

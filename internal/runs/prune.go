@@ -47,15 +47,6 @@ func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
 
 // PruneEffects forgets business keys whose time is up. It is due with or without a retention for runs.
 func (e *Engine) PruneEffects(ctx context.Context) error {
-	for {
-		var deleted int64
-		err := e.db.Transact(ctx, func(tx store.Tx) (err error) {
-			deleted, err = tx.Exec(ctx, `DELETE FROM business_effects WHERE expires_at < $1 AND effect_id IN
-				(SELECT effect_id FROM business_effects WHERE expires_at < $1 LIMIT $2)`, e.db.Now().UnixMilli(), pruneBatch)
-			return err
-		})
-		if err != nil || deleted < pruneBatch {
-			return err
-		}
-	}
+	return e.db.Drain(ctx, `DELETE FROM business_effects WHERE effect_id IN
+		(SELECT effect_id FROM business_effects WHERE expires_at < $1 LIMIT $2 {skip locked})`, e.db.Now().UnixMilli(), pruneBatch)
 }

@@ -104,6 +104,20 @@ func (db *DB) Exec(ctx context.Context, query string, args ...any) error {
 	return db.Commit(ctx, &w)
 }
 
+// Drain repeats a DELETE of one small batch until it finds no row.
+func (db *DB) Drain(ctx context.Context, query string, args ...any) error {
+	for {
+		var deleted int64
+		err := db.Transact(ctx, func(tx Tx) (err error) {
+			deleted, err = tx.Exec(ctx, query, args...)
+			return err
+		})
+		if err != nil || deleted == 0 {
+			return err
+		}
+	}
+}
+
 // Tx is a transaction that can read what it writes.
 type Tx struct {
 	session

@@ -5,7 +5,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -91,15 +90,7 @@ func (s *Service) recall(ctx context.Context, f fingerprint) (ids.Bound, error) 
 
 // Prune forgets the messages that can no longer be sent again.
 func (s *Service) Prune(ctx context.Context) error {
-	db, errNoneLeft := s.options.DB, errors.New("none left")
-	for {
-		var w store.Write
-		w.MustChange(errNoneLeft, `DELETE FROM hook_messages WHERE digest IN (SELECT digest FROM hook_messages WHERE expires_at < $1 LIMIT $2 {skip locked})`,
-			db.Now().UnixMilli(), int64(pruneBatch))
-		if err := db.Commit(ctx, &w); errors.Is(err, errNoneLeft) {
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("prune hook messages: %w", err)
-		}
-	}
+	db := s.options.DB
+	return db.Drain(ctx, `DELETE FROM hook_messages WHERE digest IN (SELECT digest FROM hook_messages WHERE expires_at < $1 LIMIT $2 {skip locked})`,
+		db.Now().UnixMilli(), pruneBatch)
 }
