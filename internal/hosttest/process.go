@@ -35,7 +35,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer building.Close()
-	command := exec.Command("go", "build", "-buildvcs=false", "-pgo=off", "-o", dir, "./cmd/wophost")
+	command := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./cmd/wophost")
 	command.Dir = Root()
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build wophost: %w\n%s", err, output)
