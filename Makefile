@@ -33,8 +33,8 @@ soak: ## Kill loaded hosts 200 times on each database and check that nothing is 
 	$(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
 	$(WITH_POSTGRES) $(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
 
-bench: ## Measure wophost beside its peers; BENCH passes flags
-	cd bench && go run . $(BENCH)
+bench: build ## Measure the release build beside its peers; BENCH passes flags
+	cd bench && go run . -binary ../wophost $(BENCH)
 
 dist: ## Build release archives and their checksums into dist/
 	rm -rf dist

@@ -14,7 +14,7 @@ var (
 		// SQLite's one writer already excludes every other.
 		"{for update}", "",
 		"{skip locked}", "",
-		"{keys}", "(SELECT value FROM json_each",
+		"IN {keys}", "IN (SELECT value FROM json_each",
 		"{/keys}", ")",
 	)
 	postgresDialect = strings.NewReplacer(
@@ -23,8 +23,9 @@ var (
 		"{clustered}", "",
 		"{for update}", "FOR UPDATE",
 		"{skip locked}", "FOR UPDATE SKIP LOCKED",
-		"{keys}", "(SELECT json_array_elements_text",
-		"{/keys}", "::bigint)",
+		// As a join, it would be planned on a small table to read a whole index, and stay so.
+		"IN {keys}", "= ANY (ARRAY(SELECT json_array_elements_text",
+		"{/keys}", "::bigint))",
 	)
 )
 
