@@ -25,6 +25,7 @@ var (
 		"{skip locked}", "FOR UPDATE SKIP LOCKED",
 		// As a join, it would be planned on a small table to read a whole index, and stay so.
 		"IN {keys}", "= ANY (ARRAY(SELECT json_array_elements_text",
+		"NOT IN {keys}", "NOT IN ((SELECT json_array_elements_text",
 		"{/keys}", "::bigint))",
 	)
 )

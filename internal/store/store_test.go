@@ -63,8 +63,8 @@ func TestFailedTransactionKeepsNothing(t *testing.T) {
 			return err
 		}
 		var name string
-		if err := tx.QueryRow(ctx, `SELECT name FROM counters WHERE value IN {keys}($1){/keys} {skip locked}`,
-			store.KeyList([]int64{7, 1 << 62})).Scan(&name); err != nil {
+		if err := tx.QueryRow(ctx, `SELECT name FROM counters WHERE value IN {keys}($1){/keys}
+			AND value NOT IN {keys}($2){/keys} {skip locked}`, store.KeyList([]int64{7, 1 << 62}), store.KeyList([]int64{1, 2})).Scan(&name); err != nil {
 			return err
 		}
 		return errGaveUp
