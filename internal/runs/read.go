@@ -78,7 +78,13 @@ func (p *page) add(lines []byte, last int64) error {
 func (e *Engine) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
 	p := page{id: id, after: after, bytesAllowed: pageBytes}
 	var err error
-	if held := e.cache.get(id); e.trusted(held) && (held.log != nil || after >= held.lastSequence) {
+	held := e.cache.get(id)
+	if held == nil && !e.db.Shared() {
+		// A run leaves the cache while it commits. Waiting that out costs less than a read, and gives newer events.
+		e.locks.lock(id.Key())()
+		held = e.cache.get(id)
+	}
+	if e.trusted(held) && (held.log != nil || after >= held.lastSequence) {
 		if p.Status, p.LastSequence = held.status, held.lastSequence; after < held.lastSequence {
 			err = p.add(held.log, held.lastSequence)
 		}
