@@ -30,7 +30,8 @@ type entry struct {
 	lastSequence int64
 	log          []byte
 	size         int
-	made         time.Time
+	// made is no later than the moment that the store was known to hold the run.
+	made time.Time
 }
 
 func newEntry(s *state, log []byte, source *recording) *entry {
@@ -52,6 +53,8 @@ type cache struct {
 	mu      sync.Mutex
 	entries *simplelru.LRU[ids.Bound, *entry]
 	bytes   int
+	// prunedAt is when this host last deleted runs.
+	prunedAt time.Time
 }
 
 func newCache() *cache {
@@ -64,7 +67,7 @@ func newCache() *cache {
 func (c *cache) get(id ids.Bound) *entry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if held, ok := c.entries.Get(id); ok && time.Since(held.made) < cacheLife {
+	if held, ok := c.entries.Get(id); ok && time.Since(held.made) < cacheLife && held.made.After(c.prunedAt) {
 		return held
 	}
 	return nil
@@ -84,4 +87,11 @@ func (c *cache) drop(id ids.Bound) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(id)
+}
+
+// pruned forgets every entry, even one whose read began before now and that is put later.
+func (c *cache) pruned() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.prunedAt = time.Now()
 }

@@ -86,7 +86,10 @@ func TestPruneRemovesOnlyRunsThatEndedLongAgo(t *testing.T) {
 	must.Get(g.Annotate(g.ctx, ada, old, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
 	g.clock.Advance(20 * time.Minute)
 	g.decide(lately, "gate", "accept")
+	// A read that overlaps the pruning must not bring the run back.
+	overlapping := must.Get(g.refresh(g.ctx, old, nil))
 	equal(t, g.Prune(g.ctx, g.db.Now().Add(-10*time.Minute)), nil)
+	g.cache.put(overlapping)
 
 	_, err := g.Get(g.ctx, old)
 	refused(t, err, fault.NotFound)

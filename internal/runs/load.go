@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
@@ -72,6 +73,7 @@ func (e *Engine) refresh(ctx context.Context, id ids.Bound, held *entry) (*entry
 	if held != nil {
 		s, source, sequence, version = held.state, held.source, held.lastSequence, held.state.version
 	}
+	began := time.Now()
 	lines, version, err := e.readLog(ctx, id, sequence, version, wholeLog)
 	if err != nil {
 		return nil, err
@@ -88,7 +90,9 @@ func (e *Engine) refresh(ctx context.Context, id ids.Bound, held *entry) (*entry
 			lines = nil
 		}
 	}
-	return newEntry(s, lines, source), nil
+	fresh := newEntry(s, lines, source)
+	fresh.made = began
+	return fresh, nil
 }
 
 // readLog returns the records committed after a version, and the version that they lead to.

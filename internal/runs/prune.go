@@ -35,8 +35,8 @@ func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
 	for i, id := range old {
 		keys[i] = id.Key()
 		e.interrupts.Forget(&w, id)
-		w.AfterCommit(func() { e.cache.drop(id) })
 	}
+	w.AfterCommit(e.cache.pruned)
 	list := store.KeyList(keys)
 	w.Exec(`DELETE FROM runs WHERE id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_log WHERE run_id IN {keys}($1){/keys}`, list)
