@@ -3,17 +3,17 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/hosttest"
+	"github.com/wophost/wophost/internal/repotest"
 )
 
 func withExampleWorkflows(c *host.Config) {
-	c.Workflows = append(c.Workflows, filepath.Join(hosttest.Root(), "examples", "workflows"))
+	c.Workflows = append(c.Workflows, repotest.Path("examples", "workflows"))
 }
 
 // enrol records a person and gives their client.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/hosttest"
+	"github.com/wophost/wophost/internal/repotest"
 )
 
 const fixturePrefix = "conformance-"
@@ -272,7 +272,7 @@ var clockFixtures = []string{"delay", "interrupt-external-event", "replay-side-e
 
 func TestUpstreamFixtures(t *testing.T) {
 	t.Parallel()
-	folder := filepath.Join(hosttest.Root(), "..", "shared", "openwop-v2", "fixtures")
+	folder := repotest.Path("..", "shared", "openwop-v2", "fixtures")
 	files, err := os.ReadDir(folder)
 	if err != nil {
 		t.Skip("OpenWOP's fixtures are not beside this checkout")

@@ -13,7 +13,7 @@ import (
 // Nothing can be delivered here: the workflow raises no interrupt, the event
 // never happens, and the dialer only records.
 func TestURLVectorsHoldForCallbacksAndWebhooks(t *testing.T) {
-	vectors, dialer := egresstest.Vectors(t), &egresstest.Dialer{}
+	vectors, dialer := egresstest.Vectors(), &egresstest.Dialer{}
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, "{id: quiet, nodes: [{id: a, type: core.noop}]}"), func(c *host.Config) {
 		c.Egress.AllowPrivate, c.Egress.Dialer = false, dialer
 	})

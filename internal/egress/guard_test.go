@@ -35,7 +35,7 @@ func newRig(t testing.TB, o Options) rig {
 
 func TestVectors(t *testing.T) {
 	r := newRig(t, Options{})
-	for _, v := range egresstest.Vectors(t) {
+	for _, v := range egresstest.Vectors() {
 		if err := r.Check(t.Context(), acmeWebhook, v.URL); (err == nil) != v.Accept {
 			t.Errorf("%s: got %v, want accept=%v", v.URL, err, v.Accept)
 		}

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,17 +15,12 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/wophost/wophost/internal/host"
+	"github.com/wophost/wophost/internal/repotest"
 )
-
-// Root gives the top folder of the repository.
-func Root() string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..")
-}
 
 // Every test package shares one binary, which go build leaves alone when it is up to date.
 var build = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(Root(), "bin", "test")
+	dir := repotest.Path("bin", "test")
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}
@@ -36,7 +30,7 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer building.Close()
 	command := exec.Command("go", "build", "-buildvcs=false", "-o", dir, "./cmd/wophost")
-	command.Dir = Root()
+	command.Dir = repotest.Path()
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build wophost: %w\n%s", err, output)
 	}

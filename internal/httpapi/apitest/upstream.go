@@ -9,13 +9,14 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/wophost/wophost/internal/repotest"
 )
 
 // upstreamSchemas names, for each operation, the schema of the protocol's own that its success fits.
@@ -44,8 +45,7 @@ type corpus struct {
 }
 
 var loadCorpus = sync.OnceValues(func() (*corpus, error) {
-	_, thisFile, _, _ := runtime.Caller(0)
-	folder := filepath.Join(filepath.Dir(thisFile), "../../../../shared/openwop-v2/schemas")
+	folder := repotest.Path("..", "shared", "openwop-v2", "schemas")
 	if _, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
