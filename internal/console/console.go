@@ -22,7 +22,7 @@ import (
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 const (
@@ -45,7 +45,7 @@ type Options struct {
 	Audit      *audit.Log
 	Runs       *runs.Engine
 	Interrupts *interrupt.Service
-	Workflows  *workflow.Registry
+	Workflows  *registry.Registry
 	Webhooks   *webhooks.Service
 }
 

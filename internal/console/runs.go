@@ -18,7 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 const (
@@ -31,7 +31,7 @@ type runList struct {
 	Runs      []runs.Summary
 	Filter    runs.Filter
 	Statuses  []runs.Status
-	Workflows []workflow.Summary
+	Workflows []registry.Summary
 	Older     string
 }
 

@@ -30,6 +30,7 @@ import (
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 // Host holds its ports and its database from Open until Serve returns.
@@ -133,7 +134,7 @@ func (h *Host) wire() error {
 		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: outbox, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
-	workflows, err := workflow.New(workflow.Options{
+	workflows, err := registry.New(registry.Options{
 		DB: db, Audit: h.Audit, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
 		Catalog: nodes.NewCatalog(nodes.Options{Egress: h.egress, Secrets: vault}),
 	})

@@ -28,7 +28,7 @@ import (
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 // Options are the services behind the API, and its limits.
@@ -38,7 +38,7 @@ type Options struct {
 	Auth        *auth.Authenticator
 	Idempotency *idempotency.Store
 	Audit       *audit.Log
-	Workflows   *workflow.Registry
+	Workflows   *registry.Registry
 	Runs        *runs.Engine
 	Interrupts  *interrupt.Service
 	Webhooks    *webhooks.Service

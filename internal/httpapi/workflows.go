@@ -5,40 +5,40 @@ import (
 
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 type workflowList struct {
-	Workflows []workflow.Summary `json:"workflows"`
+	Workflows []registry.Summary `json:"workflows"`
 }
 
 type revisionList struct {
-	Revisions []workflow.Summary `json:"revisions"`
+	Revisions []registry.Summary `json:"revisions"`
 }
 
 func (s *Server) workflowHandlers() map[string]handler {
-	registry := s.Workflows
 	current := definition(func(c *call) (*workflow.Workflow, error) {
-		return registry.Get(c.ctx, c.tenant, c.arg("workflowId").text)
+		return s.Workflows.Get(c.ctx, c.tenant, c.arg("workflowId").text)
 	})
 	return map[string]handler{
 		"getWorkflow":           current,
 		"getWorkflowDefinition": current,
 		"getWorkflowRevision": definition(func(c *call) (*workflow.Workflow, error) {
-			return registry.Revision(c.ctx, c.tenant, c.arg("workflowId").text, c.arg("revision").number)
+			return s.Workflows.Revision(c.ctx, c.tenant, c.arg("workflowId").text, c.arg("revision").number)
 		}),
 		"listWorkflows": query(func(c *call) (workflowList, error) {
-			workflows, err := registry.List(c.ctx, c.tenant)
+			workflows, err := s.Workflows.List(c.ctx, c.tenant)
 			return workflowList{workflows}, err
 		}),
 		"listWorkflowRevisions": query(func(c *call) (revisionList, error) {
-			revisions, err := registry.Revisions(c.ctx, c.tenant, c.arg("workflowId").text)
+			revisions, err := s.Workflows.Revisions(c.ctx, c.tenant, c.arg("workflowId").text)
 			return revisionList{revisions}, err
 		}),
 		// The registry reads the text itself, so that it can give each mistake's line.
-		"putWorkflow": action(func(c *call, ack store.Ack[workflow.Summary]) (workflow.Summary, error) {
-			return registry.Put(c.ctx, c.caller, c.arg("workflowId").text, c.body, ack)
+		"putWorkflow": action(func(c *call, ack store.Ack[registry.Summary]) (registry.Summary, error) {
+			return s.Workflows.Put(c.ctx, c.caller, c.arg("workflowId").text, c.body, ack)
 		}),
-		"deleteWorkflow": actionOnNamed("workflowId", registry.Delete),
+		"deleteWorkflow": actionOnNamed("workflowId", s.Workflows.Delete),
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 // Options are what an Engine works with.
@@ -22,7 +22,7 @@ type Options struct {
 	DB         *store.DB
 	Key        *seal.Key
 	Log        *slog.Logger
-	Workflows  *workflow.Registry
+	Workflows  *registry.Registry
 	Interrupts *interrupt.Service
 	Webhooks   *webhooks.Service
 	Audit      *audit.Log
@@ -37,7 +37,7 @@ type Engine struct {
 	db         *store.DB
 	key        *seal.Key
 	log        *slog.Logger
-	workflows  *workflow.Registry
+	workflows  *registry.Registry
 	interrupts *interrupt.Service
 	webhooks   *webhooks.Service
 	audit      *audit.Log

@@ -24,7 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store/storetest"
 	"github.com/wophost/wophost/internal/webhooks"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 const patience = 30 * time.Second
@@ -59,7 +59,7 @@ func newRig(t testing.TB, origins ...string) *rig {
 	catalog := nodes.NewCatalog(nodes.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: log})})
 	options := Options{
 		DB: db, Key: key, Audit: log, Webhooks: hooks,
-		Workflows: must.Get(workflow.New(workflow.Options{DB: db, Audit: log, Catalog: catalog})),
+		Workflows: must.Get(registry.New(registry.Options{DB: db, Audit: log, Catalog: catalog})),
 		Interrupts: interrupt.New(interrupt.Options{
 			DB: db, Key: key, Audit: log, Webhooks: hooks, PublicURL: "http://127.0.0.1", TokenTTL: time.Hour,
 			Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: hooks}),

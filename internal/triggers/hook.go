@@ -24,6 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 const (
@@ -36,7 +37,7 @@ type Options struct {
 	DB        *store.DB
 	Key       *seal.Key
 	Audit     *audit.Log
-	Workflows *workflow.Registry
+	Workflows *registry.Registry
 	Runs      *runs.Engine
 	// PublicURL is the base of the hooks' URLs.
 	PublicURL string

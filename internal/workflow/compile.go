@@ -23,6 +23,11 @@ func Parse(file string, source []byte, catalog Catalog) (*Workflow, error) {
 	return compile(file, source, catalog)
 }
 
+// Restore compiles the Document of a workflow that Parse once accepted.
+func Restore(stored []byte, catalog Catalog) (*Workflow, error) {
+	return compile("stored definition", stored, catalog)
+}
+
 // compiler holds what is known while one definition is compiled. It goes on
 // after a mistake wherever it can, so that the author sees all of them at once.
 type compiler struct {
@@ -93,7 +98,7 @@ func (c *compiler) decode(root *document.Item) bool {
 func (c *compiler) build() {
 	def := &c.def
 	c.wf = &Workflow{
-		ID: def.ID, Name: def.Name, Version: def.Version, Description: def.Description, tenant: def.TenantID,
+		ID: def.ID, Name: def.Name, Version: def.Version, Description: def.Description, Tenant: def.TenantID,
 		Active: (def.IsActive == nil || *def.IsActive) && (def.Status == "" || def.Status == "active"),
 	}
 	c.checkLabels()
@@ -112,6 +117,9 @@ var (
 	workflowID = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,127}$`)
 	slug       = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 )
+
+// ValidID reports whether a workflow could have that id.
+func ValidID(id string) bool { return workflowID.MatchString(id) }
 
 func (c *compiler) checkLabels() {
 	const maxLabel, maxTags = 256, 100

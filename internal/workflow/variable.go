@@ -99,7 +99,7 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 			problems = append(problems, fault.Problem{Path: "inputs." + name, Message: "is set by the workflow itself, and is not declared as an input"})
 		}
 	}
-	if wf.onlyDeclared {
+	if wf.OnlyDeclared {
 		problems = append(problems, wf.unknownInput(inputs)...)
 	}
 	if len(problems) == 0 {

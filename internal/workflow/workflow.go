@@ -1,5 +1,5 @@
-// Package workflow reads, checks and compiles workflow definitions, and keeps
-// each tenant's own. A compiled Workflow never changes and is shared by all its runs.
+// Package workflow reads, checks and compiles workflow definitions.
+// A compiled Workflow never changes and is shared by all its runs.
 package workflow
 
 import (
@@ -38,15 +38,16 @@ type Workflow struct {
 	Calls []string
 	// Timeout is zero when there is none.
 	Timeout time.Duration
+	// Tenant is the only one that the definition may be pushed to, if it names one.
+	Tenant string
+	// OnlyDeclared refuses any other input. It is set for built-ins, whose callers did not write them.
+	OnlyDeclared bool
 
-	tenant       string
 	nodes        map[string]*Node
 	variables    map[string]*Variable
 	configurable *userschema.Schema
 	// undeclared lists the variables that only nodes set.
 	undeclared []string
-	// onlyDeclared refuses any other input. It is set for built-ins, whose callers did not write them.
-	onlyDeclared bool
 }
 
 // Node returns the node with that id, or nil.

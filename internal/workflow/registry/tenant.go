@@ -1,4 +1,4 @@
-package workflow
+package registry
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 const (
@@ -35,7 +36,7 @@ type Summary struct {
 	UpdatedBy string `json:"updatedBy,omitempty"`
 }
 
-func summarize(wf *Workflow, source Source) Summary {
+func summarize(wf *workflow.Workflow, source Source) Summary {
 	return Summary{ID: wf.ID, Name: wf.Name, Version: wf.Version, Hash: wf.Hash, Active: wf.Active, Source: source}
 }
 
@@ -56,13 +57,13 @@ func scanEntry(row store.Row) (entry, error) {
 	return entry{Summary: stored.Summary, calls: stored.Calls, key: key}, err
 }
 
-func (r *Registry) loadShelf(ctx context.Context, tenant string) (*shelf, error) {
+func (r *Registry) loadListing(ctx context.Context, tenant string) (*listing, error) {
 	own, err := store.Collect(ctx, r.db, scanEntry,
 		`SELECT definition, summary FROM workflow_revisions WHERE tenant = $1 AND live = 1`, tenant)
 	if err != nil {
 		return nil, err
 	}
-	s := &shelf{entries: make(map[string]entry, len(own)+len(r.common)), parents: map[string]string{}}
+	s := &listing{entries: make(map[string]entry, len(own)+len(r.common)), parents: map[string]string{}}
 	for _, e := range own {
 		s.entries[e.ID] = e
 	}
@@ -77,7 +78,7 @@ func (r *Registry) loadShelf(ctx context.Context, tenant string) (*shelf, error)
 
 // List returns every workflow that the tenant may run, by id.
 func (r *Registry) List(ctx context.Context, tenant string) ([]Summary, error) {
-	s, err := r.shelves.Get(ctx, tenant)
+	s, err := r.listings.Get(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +91,7 @@ func (r *Registry) List(ctx context.Context, tenant string) ([]Summary, error) {
 
 // Describe returns the summary of a workflow's current definition.
 func (r *Registry) Describe(ctx context.Context, tenant, id string) (Summary, error) {
-	s, err := r.shelves.Get(ctx, tenant)
+	s, err := r.listings.Get(ctx, tenant)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -107,7 +108,7 @@ func (r *Registry) Revisions(ctx context.Context, tenant, id string) ([]Summary,
 	if common, ok := r.common[id]; ok {
 		return []Summary{common.Summary}, nil
 	}
-	if !workflowID.MatchString(id) {
+	if !workflow.ValidID(id) {
 		return nil, notFound(id)
 	}
 	summaries, err := store.Collect(ctx, r.db, func(row store.Row) (Summary, error) {
@@ -122,8 +123,8 @@ func (r *Registry) Revisions(ctx context.Context, tenant, id string) ([]Summary,
 }
 
 // Revision returns one revision of a tenant's workflow.
-func (r *Registry) Revision(ctx context.Context, tenant, id string, revision int64) (*Workflow, error) {
-	if !workflowID.MatchString(id) {
+func (r *Registry) Revision(ctx context.Context, tenant, id string, revision int64) (*workflow.Workflow, error) {
+	if !workflow.ValidID(id) {
 		return nil, notFound(id)
 	}
 	var key int64
@@ -143,11 +144,11 @@ var errChangedMeanwhile = fault.New(fault.VersionConflict, "another request chan
 // workflow. Sending the current definition again changes nothing. Runs under
 // way keep the definition they started with.
 func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, source []byte, ack store.Ack[Summary]) (Summary, error) {
-	wf, err := Parse("", source, r.catalog)
+	wf, err := workflow.Parse("", source, r.catalog)
 	if err != nil {
 		return Summary{}, err
 	}
-	s, err := r.shelves.Get(ctx, caller.Tenant)
+	s, err := r.listings.Get(ctx, caller.Tenant)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -182,12 +183,12 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 
 const retireRevision = `UPDATE workflow_revisions SET live = 0 WHERE tenant = $1 AND workflow = $2 AND live = 1`
 
-func (r *Registry) checkPut(tenant, id string, wf *Workflow, s *shelf) error {
+func (r *Registry) checkPut(tenant, id string, wf *workflow.Workflow, s *listing) error {
 	_, replaces := s.entries[id]
 	switch {
 	case wf.ID != id:
 		return fault.Invalid("id", "the definition's id, "+wf.ID+", differs from the one in the path")
-	case wf.tenant != "" && wf.tenant != tenant:
+	case wf.Tenant != "" && wf.Tenant != tenant:
 		return fault.Invalid("tenantId", "the definition's tenantId is not the caller's tenant")
 	case !replaces && len(s.entries)-len(r.common) >= maxTenantWorkflows:
 		return fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a tenant may have at most %d workflows", maxTenantWorkflows))
@@ -216,7 +217,7 @@ func (r *Registry) Delete(ctx context.Context, caller auth.Principal, id string,
 	if err := r.refuseCommon(id); err != nil {
 		return none, err
 	}
-	s, err := r.shelves.Get(ctx, caller.Tenant)
+	s, err := r.listings.Get(ctx, caller.Tenant)
 	if err != nil {
 		return none, err
 	}

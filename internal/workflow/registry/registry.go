@@ -1,4 +1,6 @@
-package workflow
+// Package registry finds the workflows that a tenant may run, stores each
+// tenant's own, and keeps the exact definition of every run.
+package registry
 
 import (
 	"context"
@@ -13,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -26,7 +29,7 @@ const (
 type Options struct {
 	DB      *store.DB
 	Audit   *audit.Log
-	Catalog Catalog
+	Catalog workflow.Catalog
 	// Folders hold definitions that every tenant may run.
 	Folders []string
 	// BuiltIn are the sources of the definitions that come with the host.
@@ -48,25 +51,25 @@ const (
 type Registry struct {
 	db      *store.DB
 	audit   *audit.Log
-	catalog Catalog
+	catalog workflow.Catalog
 	// common holds the built-in and folder workflows.
 	common   map[string]entry
-	shelves  *store.Cache[string, *shelf]
-	compiled *lru.Cache[int64, *Workflow]
+	listings *store.Cache[string, *listing]
+	compiled *lru.Cache[int64, *workflow.Workflow]
 	// pins maps a hash to its stored definition's key.
 	pins *lru.Cache[string, int64]
 }
 
-// entry is a workflow as a shelf knows it. One of workflow and key is set.
+// entry is a workflow as a listing knows it. One of workflow and key is set.
 type entry struct {
 	Summary
 	calls    []string
-	workflow *Workflow
+	workflow *workflow.Workflow
 	key      int64
 }
 
-// shelf is all that one tenant can run, as of one moment.
-type shelf struct {
+// listing is all that one tenant can run, as of one moment.
+type listing struct {
 	entries map[string]entry
 	// parents maps a workflow to one that calls it.
 	parents map[string]string
@@ -77,23 +80,23 @@ type shelf struct {
 // New loads the folders. Its error lists every mistake in them.
 func New(options Options) (*Registry, error) {
 	r := &Registry{db: options.DB, audit: options.Audit, catalog: options.Catalog, common: map[string]entry{}}
-	r.shelves = store.NewCache(options.DB, cachedTenants, r.loadShelf)
+	r.listings = store.NewCache(options.DB, cachedTenants, r.loadListing)
 	var err error
-	if r.compiled, err = lru.New[int64, *Workflow](cachedDefinitions); err != nil {
+	if r.compiled, err = lru.New[int64, *workflow.Workflow](cachedDefinitions); err != nil {
 		return nil, err
 	}
 	if r.pins, err = lru.New[string, int64](cachedDefinitions); err != nil {
 		return nil, err
 	}
 	for _, source := range options.BuiltIn {
-		wf, err := Parse(string(SourceBuiltIn), source, options.Catalog)
+		wf, err := workflow.Parse(string(SourceBuiltIn), source, options.Catalog)
 		if err != nil {
 			return nil, err
 		}
-		wf.onlyDeclared = true
+		wf.OnlyDeclared = true
 		r.common[wf.ID] = entry{Summary: summarize(wf, SourceBuiltIn), calls: wf.Calls, workflow: wf}
 	}
-	workflows, err := Load(options.Folders, options.Catalog)
+	workflows, err := workflow.Load(options.Folders, options.Catalog)
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +104,7 @@ func New(options Options) (*Registry, error) {
 		if _, taken := r.common[wf.ID]; taken {
 			return nil, fmt.Errorf("a workflow file has the id %s, which belongs to a built-in workflow", wf.ID)
 		}
-		if wf.tenant != "" {
+		if wf.Tenant != "" {
 			return nil, fmt.Errorf("the workflow %s has a tenantId, but every tenant may run those in a folder; push it to its tenant instead", wf.ID)
 		}
 		r.common[wf.ID] = entry{Summary: summarize(wf, SourceFolder), calls: wf.Calls, workflow: wf}
@@ -121,18 +124,18 @@ func (r *Registry) Fixtures() []string {
 }
 
 // Get returns the current definition of a workflow.
-func (r *Registry) Get(ctx context.Context, tenant, id string) (*Workflow, error) {
+func (r *Registry) Get(ctx context.Context, tenant, id string) (*workflow.Workflow, error) {
 	if common, ok := r.common[id]; ok {
 		return common.workflow, nil
 	}
-	s, err := r.shelves.Get(ctx, tenant)
+	s, err := r.listings.Get(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
 	return r.open(ctx, s, id)
 }
 
-func (r *Registry) open(ctx context.Context, s *shelf, id string) (*Workflow, error) {
+func (r *Registry) open(ctx context.Context, s *listing, id string) (*workflow.Workflow, error) {
 	found, ok := s.entries[id]
 	switch {
 	case !ok:
@@ -150,8 +153,8 @@ func notFound(id string) error {
 
 // Startable is Get for a run that no parent starts. It refuses a workflow that
 // is inactive, that is meant only as a child, or whose children could not run.
-func (r *Registry) Startable(ctx context.Context, tenant, id string) (*Workflow, error) {
-	s, err := r.shelves.Get(ctx, tenant)
+func (r *Registry) Startable(ctx context.Context, tenant, id string) (*workflow.Workflow, error) {
+	s, err := r.listings.Get(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
@@ -165,7 +168,7 @@ func (r *Registry) Startable(ctx context.Context, tenant, id string) (*Workflow,
 	if !wf.Active {
 		return nil, fault.Invalid("workflowId", "the workflow "+id+" is not active")
 	}
-	isManual := func(trigger Trigger) bool { return trigger.Type == TriggerManual }
+	isManual := func(trigger workflow.Trigger) bool { return trigger.Type == workflow.TriggerManual }
 	if parent, isChild := s.parents[id]; isChild && !slices.ContainsFunc(wf.Triggers, isManual) {
 		return nil, fault.New(fault.Forbidden,
 			fmt.Sprintf("the workflow %s is a child of %s; to start it directly, give it a manual trigger", id, parent))
@@ -181,7 +184,7 @@ func (r *Registry) Startable(ctx context.Context, tenant, id string) (*Workflow,
 
 // Pin makes sure that the exact definition is stored, and returns the key by
 // which Pinned finds it for as long as the database lives.
-func (r *Registry) Pin(ctx context.Context, wf *Workflow) (int64, error) {
+func (r *Registry) Pin(ctx context.Context, wf *workflow.Workflow) (int64, error) {
 	if key, ok := r.pins.Get(wf.Hash); ok {
 		return key, nil
 	}
@@ -198,13 +201,13 @@ func (r *Registry) Pin(ctx context.Context, wf *Workflow) (int64, error) {
 	return key, nil
 }
 
-func (r *Registry) storeDefinition(w *store.Write, wf *Workflow) {
+func (r *Registry) storeDefinition(w *store.Write, wf *workflow.Workflow) {
 	w.Exec(`INSERT INTO workflow_definitions (id, hash, document) VALUES ($1, $2, $3) ON CONFLICT (hash) DO NOTHING`,
 		r.db.NewKey(), wf.Hash, []byte(wf.Document))
 }
 
 // Pinned returns the definition that Pin stored.
-func (r *Registry) Pinned(ctx context.Context, key int64) (*Workflow, error) {
+func (r *Registry) Pinned(ctx context.Context, key int64) (*workflow.Workflow, error) {
 	if wf, ok := r.compiled.Get(key); ok {
 		return wf, nil
 	}
@@ -212,7 +215,7 @@ func (r *Registry) Pinned(ctx context.Context, key int64) (*Workflow, error) {
 	if err := r.db.QueryRow(ctx, `SELECT document FROM workflow_definitions WHERE id = $1`, key).Scan(&source); err != nil {
 		return nil, fmt.Errorf("read workflow definition %d: %w", key, err)
 	}
-	wf, err := compile("stored definition", source, r.catalog)
+	wf, err := workflow.Restore(source, r.catalog)
 	if err != nil {
 		return nil, fault.New(fault.Internal, "a stored workflow definition no longer loads").Because(err)
 	}
@@ -220,7 +223,7 @@ func (r *Registry) Pinned(ctx context.Context, key int64) (*Workflow, error) {
 	return wf, nil
 }
 
-func (r *Registry) remember(key int64, wf *Workflow) {
+func (r *Registry) remember(key int64, wf *workflow.Workflow) {
 	r.compiled.Add(key, wf)
 	r.pins.Add(wf.Hash, key)
 }

@@ -1,7 +1,9 @@
-package workflow_test
+package registry_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -10,28 +12,42 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store/storetest"
-	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 var acme = auth.Principal{Subject: auth.Subject{ID: "ada", Tenant: "acme"}}
 
-func options(t *testing.T, files map[string]string) workflow.Options {
+const refund = "id: refund\nnodes: [{id: finance, type: core.approvalGate}]\n"
+
+func write(t *testing.T, files map[string]string) (folder string) {
+	t.Helper()
+	folder = t.TempDir()
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return folder
+}
+
+func options(t *testing.T, files map[string]string) registry.Options {
 	db := storetest.Open(t)
-	return workflow.Options{
-		DB: db, Catalog: catalog, Audit: audit.New(audit.Options{DB: db, Key: seal.NewKey([seal.KeyBytes]byte{1})}),
+	return registry.Options{
+		DB: db, Catalog: nodes.NewCatalog(nodes.Options{}), Audit: audit.New(audit.Options{DB: db, Key: seal.NewKey([seal.KeyBytes]byte{1})}),
 		Folders: []string{write(t, files)}, BuiltIn: [][]byte{[]byte(calling("approval"))},
 	}
 }
 
-func open(t *testing.T, options workflow.Options) *workflow.Registry {
+func open(t *testing.T, options registry.Options) *registry.Registry {
 	t.Helper()
-	registry, err := workflow.New(options)
+	r, err := registry.New(options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return registry
+	return r
 }
 
 func calling(id string, children ...string) string {
@@ -42,11 +58,11 @@ func calling(id string, children ...string) string {
 	return source
 }
 
-func put(t *testing.T, r *workflow.Registry, source string) (workflow.Summary, error) {
+func put(t *testing.T, r *registry.Registry, source string) (registry.Summary, error) {
 	return r.Put(t.Context(), acme, strings.Fields(source)[1], []byte(source), nil)
 }
 
-func mustPut(t *testing.T, r *workflow.Registry, source string) workflow.Summary {
+func mustPut(t *testing.T, r *registry.Registry, source string) registry.Summary {
 	t.Helper()
 	summary, err := put(t, r, source)
 	if err != nil {
@@ -99,7 +115,7 @@ func TestARunKeepsItsDefinitionThroughChangeDeletionAndRestart(t *testing.T) {
 		t.Errorf("the first revision: %v", err)
 	}
 	third := mustPut(t, r, refund)
-	if revisions, err := r.Revisions(ctx, "acme", "refund"); err != nil || !slices.Equal(revisions, []workflow.Summary{third, second, first}) {
+	if revisions, err := r.Revisions(ctx, "acme", "refund"); err != nil || !slices.Equal(revisions, []registry.Summary{third, second, first}) {
 		t.Errorf("%+v, %v", revisions, err)
 	}
 }
@@ -118,7 +134,7 @@ func TestCommonWorkflowsCannotBeShadowed(t *testing.T) {
 	wantCode(t, err, fault.Validation, "tenantId")
 	mustPut(t, r, calling("conformance-b"))
 	listed, err := r.List(ctx, "acme")
-	if err != nil || len(listed) != 3 || listed[0].Source != workflow.SourceBuiltIn || listed[2].Source != workflow.SourceTenant {
+	if err != nil || len(listed) != 3 || listed[0].Source != registry.SourceBuiltIn || listed[2].Source != registry.SourceTenant {
 		t.Errorf("%+v, %v", listed, err)
 	}
 	if fixtures := r.Fixtures(); !slices.Equal(fixtures, []string{"conformance-a"}) {
@@ -134,7 +150,7 @@ func TestFoldersThatCannotWorkAreRefused(t *testing.T) {
 		"tenantId":    {"a.yaml": calling("a") + "tenantId: acme"},
 	} {
 		options.Folders = []string{write(t, files)}
-		if _, err := workflow.New(options); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := registry.New(options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
@@ -171,7 +187,7 @@ func TestParentsAndChildren(t *testing.T) {
 
 func TestRacingPutsLeaveOneCurrentRevision(t *testing.T) {
 	r := open(t, options(t, nil))
-	accepted := make(chan workflow.Summary, 8)
+	accepted := make(chan registry.Summary, 8)
 	var racers sync.WaitGroup
 	for i := range cap(accepted) {
 		racers.Go(func() {
