@@ -12,6 +12,7 @@ import (
 
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -47,7 +48,7 @@ func workflowsCommand() *cobra.Command {
 
 // loadWorkflows prints problems bare, as file:line:column: cause, for editors to read.
 func loadWorkflows(cmd *cobra.Command, paths []string) ([]*workflow.Workflow, error) {
-	workflows, err := workflow.Load(paths, nodes.NewCatalog(nodes.Options{}))
+	workflows, err := workflow.Load(paths, nodes.NewCatalog(fetch.Type(fetch.Options{})))
 	if err != nil {
 		cmd.PrintErrln(printableLines(err.Error()))
 		return nil, exitError{code: exitFailure}
@@ -85,7 +86,7 @@ func pushFile(cmd *cobra.Command, c *client.Client, file string) (summary jsonte
 	if err != nil {
 		return nil, err
 	}
-	wf, err := workflow.Parse(file, source, nodes.NewCatalog(nodes.Options{}))
+	wf, err := workflow.Parse(file, source, nodes.NewCatalog(fetch.Type(fetch.Options{})))
 	if err != nil {
 		return nil, err
 	}

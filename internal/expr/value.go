@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -36,6 +37,36 @@ func Sensitive(v jsontext.Value) Value { return Value{Real: v, Shown: redactedJS
 
 // String makes a plain JSON string. Invalid UTF-8 becomes U+FFFD.
 func String(s string) Value { return Plain(appendQuoted(nil, s)) }
+
+// Int makes a plain JSON number.
+func Int(n int64) Value { return Plain(strconv.AppendInt(nil, n, 10)) }
+
+// Bool makes a plain true or false.
+func Bool(b bool) Value { return Plain(strconv.AppendBool(nil, b)) }
+
+// Null is the plain null.
+var Null = Plain(nullJSON)
+
+// Array joins values, each with its own masking.
+func Array(items []Value) Value {
+	joined := Plain([]byte("["))
+	for i, item := range items {
+		if i > 0 {
+			joined.append(Plain([]byte(",")))
+		}
+		joined.append(item)
+	}
+	joined.append(Plain([]byte("]")))
+	return joined
+}
+
+// Derived masks a result if what it was computed from is sensitive.
+func Derived(result, from Value) Value {
+	if from.IsSensitive() {
+		return Sensitive(result.Real)
+	}
+	return result
+}
 
 // IsSensitive reports whether any part of the value is masked.
 func (v Value) IsSensitive() bool { return v.Shown != nil }

@@ -23,6 +23,7 @@ import (
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/metrics"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
@@ -91,7 +92,7 @@ func (h *Host) open(ctx context.Context) (err error) {
 	// The registry, which reads the folders, needs the database. Reading them
 	// twice is worth it only where a broken file would leave a new one behind.
 	if c.IsNew() {
-		if _, err := workflow.Load(c.Workflows, nodes.NewCatalog(nodes.Options{})); err != nil {
+		if _, err := workflow.Load(c.Workflows, nodes.NewCatalog(fetch.Type(fetch.Options{}))); err != nil {
 			return err
 		}
 	}
@@ -136,7 +137,7 @@ func (h *Host) wire() error {
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
 	workflows, err := registry.New(registry.Options{
 		DB: db, Audit: h.Audit, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
-		Catalog: nodes.NewCatalog(nodes.Options{Egress: h.egress, Secrets: vault}),
+		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault})),
 	})
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ func compileIf(spec workflow.NodeSpec) Runner {
 	if !spec.Decode(&config) {
 		return step{}
 	}
-	var test source
+	var test Source
 	switch {
 	case (config.Condition == "") == (config.Predicate == nil):
 		require(spec, false, "either a condition or a predicate")

@@ -5,16 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
-// Options are what nodes need to perform effects. Validating needs none.
-type Options struct {
-	Egress  *egress.Client
-	Secrets *secrets.Service
+// Type is a node type from another package, where it may reach the outside world.
+type Type struct {
+	ID      string
+	Compile func(workflow.NodeSpec) Runner
 }
 
 // Catalog is the workflow.Catalog of the built-in node types.
@@ -22,9 +20,9 @@ type Catalog struct {
 	compilers map[string]func(workflow.NodeSpec) Runner
 }
 
-// NewCatalog returns the built-in node types.
-func NewCatalog(options Options) *Catalog {
-	return &Catalog{compilers: map[string]func(workflow.NodeSpec) Runner{
+// NewCatalog returns the node types of this package and the others given.
+func NewCatalog(others ...Type) *Catalog {
+	c := &Catalog{compilers: map[string]func(workflow.NodeSpec) Runner{
 		"core.noop":                    compileNoop,
 		"core.identity":                compileIdentity,
 		"core.fail":                    compileFail,
@@ -40,8 +38,11 @@ func NewCatalog(options Options) *Catalog {
 		"core.subWorkflow":             compileSubWorkflow,
 		"core.conformance.hold":        compileHold,
 		"core.conformance.side-effect": compileEmptyEffect,
-		"core.openwop.http.fetch":      options.compileFetch,
 	}}
+	for _, t := range others {
+		c.compilers[t.ID] = t.Compile
+	}
+	return c
 }
 
 // Types lists the type ids in order.

@@ -7,19 +7,19 @@ import (
 	"testing"
 
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
 func TestEveryTypeRefusesUnknownKeys(t *testing.T) {
-	for _, typeID := range nodes.NewCatalog(nodes.Options{}).Types() {
-		if _, err := parse(nodes.Options{}, "type: "+typeID+", config: {colour: red}", ""); err == nil || !strings.Contains(err.Error(), "colour") {
+	for _, typeID := range nodes.NewCatalog().Types() {
+		if _, err := parse("type: "+typeID+", config: {colour: red}", ""); err == nil || !strings.Contains(err.Error(), "colour") {
 			t.Errorf("%s: %v", typeID, err)
 		}
 	}
 }
 
 func TestMistakesAreFoundAtLoad(t *testing.T) {
-	const post = `method: POST, url: "https://example.com", `
 	for typeID, cases := range map[string]map[string]string{
 		"core.delay":       {``: "needs the input delayMs", `ms: -1`: "from zero to 366 days", `ms: soon`: "must be a number"},
 		"core.fail":        {`code: WORKFLOW_STOPPED`: "WORKFLOW_STOPPED", `message: "${c}"`: "unknown variable"},
@@ -53,37 +53,9 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 			`kind: approval`: "approval", `kind: custom`: "customKind", `kind: external-event, data: {eventType: e, payload: 1}`: "nothing else",
 			`kind: external-event, data: {eventType: e, correlation: [1]}`: "must be an object",
 		},
-		"core.openwop.http.fetch": {
-			``: "needs a url", `url: example.com/x`: "must begin with https://", `url: "ftp://example.com"`: "must begin with https://",
-			`url: "https://example.com/a b"`: "%20", `url: "https://me:pw@example.com"`: "credentials", `url: "https://example.com/#${a}"`: "fragment",
-			`url: "https://example.com${a}"`: "extend the host", `url: "${a}${b}"`: "extend the host", `url: "${a}.example.com"`: "followed by / or ?",
-			`url: "http${a}://example.com"`: "must begin with", `url: "https://example.com/{{id}}"`: "write ${name}",
-			`url: "${secrets.URL}"`: "not in its host", `url: "https://${secrets.HOST}/x"`: "not in its host",
-			`url: "${a}/x", headers: {A: "${secrets.KEY}"}`:                              "must spell out",
-			`url: "https://${a}.example.com/${secrets.KEY}"`:                             "must spell out",
-			`url: "https://example.com:${a}/", query: {key: "${secrets.KEY}"}`:           "must spell out",
-			`method: POST, url: "${a}", body: {login: [{password: "${secrets.KEY}"}]}`:   "must spell out",
-			`url: "https://example.com", body: {}`:                                       "has no body",
-			`url: "https://example.com", method: TRACE`:                                  "TRACE",
-			post + `body: '{"name": "${a}"}'`:                                            "as an object or a list",
-			post + `headers: {content-type: text/plain}, body: {}`:                       "must be text",
-			post + `headers: {content-type: application/x-www-form-urlencoded}, body: x`: "a member for each field",
-			post + `headers: {content-type: "${a}"}`:                                     "cannot be computed",
-			post + `headers: {host: example.net}`:                                        "sets this header itself",
-			post + `headers: {idempotency-key: k}`:                                       "set businessKey",
-			post + `headers: {A: x, a: z}`:                                               "twice",
-			post + `headers: {"a b": x}`:                                                 "valid header name",
-			post + `headers: {A: "x\r\nB: z"}`:                                           "line break",
-			post + `businessKey: "refund-{{a}}"`:                                         "tells one call from another",
-			post + `businessKey: null`:                                                   "tells one call from another",
-			post + `businessKey: "${secrets.KEY}"`:                                       "only in the config of a fetch",
-			post + `timeoutMs: 120001`:                                                   "from 100 to 120000",
-			post + `retry: {maxAttempts: 0}`:                                             "from 1 to 100",
-			post + `retry: {initialDelayMs: 9, maxDelayMs: 8}`:                           "at least initialDelayMs",
-		},
 	} {
 		for config, want := range cases {
-			_, err := parse(nodes.Options{}, "type: "+typeID+", config: {"+config+"}", "")
+			_, err := parse("type: "+typeID+", config: {"+config+"}", "")
 			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "test.yaml:5") {
 				t.Errorf("%s {%s}: got %v, want %q on line 5", typeID, config, err, want)
 			}
@@ -93,7 +65,7 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 
 func TestExamplesLoad(t *testing.T) {
 	const folder = "../../examples/workflows"
-	loaded, err := workflow.Load([]string{folder}, nodes.NewCatalog(nodes.Options{}))
+	loaded, err := workflow.Load([]string{folder}, nodes.NewCatalog(fetch.Type(fetch.Options{})))
 	if err != nil || len(loaded) < 3 {
 		t.Fatalf("loaded %d: %v", len(loaded), err)
 	}

@@ -30,12 +30,12 @@ func (x *execution) refuse(name string, cause error) {
 	x.fail(fault.Validation, name+": "+cause.Error())
 }
 
-// source is an expression, a template, a text or a port.
-type source interface {
+// Source is an expression, a template, a text or a port.
+type Source interface {
 	Eval(scope expr.Scope, inputs expr.Values) (expr.Value, error)
 }
 
-func (x *execution) eval(name string, s source) expr.Value {
+func (x *execution) eval(name string, s Source) expr.Value {
 	if x.failure != nil {
 		return expr.Plain(nullJSON)
 	}
@@ -55,10 +55,11 @@ func (x *execution) textOr(name string, text *expr.Text, fallback string) expr.V
 	return expr.String(fallback)
 }
 
-// port is the source that reads one of the node's inputs.
-type port string
+// Port is the Source that reads one of the node's inputs.
+type Port string
 
-func (p port) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
+// Eval gives the input's value.
+func (p Port) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
 	v, ok := inputs[string(p)]
 	if !ok {
 		return v, fmt.Errorf("the input %s has no value", string(p))
@@ -70,7 +71,7 @@ func (p port) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
 // and evaluates to the zero T.
 type param[T any] struct {
 	name   string
-	source source
+	source Source
 	// parse never quotes the value, which may be sensitive.
 	parse func(jsontext.Value) (T, error)
 	// constant is set when the value is known, and was checked, at load.
@@ -98,7 +99,7 @@ func portOrConfig[T any](spec workflow.NodeSpec, input string, raw jsontext.Valu
 	if raw != nil {
 		spec.Problem(fmt.Sprintf("give %s here or the input %s, not both", key, input), key)
 	}
-	p := param[T]{name: input, source: port(input), parse: parse}
+	p := param[T]{name: input, source: Port(input), parse: parse}
 	if constant, ok := spec.StaticPort(input); ok {
 		p.settle(spec, constant)
 	}

@@ -24,7 +24,7 @@ func plain(json string) expr.Value     { return expr.Plain(jsontext.Value(json))
 func sensitive(json string) expr.Value { return expr.Sensitive(jsontext.Value(json)) }
 
 // parse loads a workflow whose node n has the given members, in YAML's flow style.
-func parse(options nodes.Options, node, edges string) (*workflow.Workflow, error) {
+func parse(node, edges string) (*workflow.Workflow, error) {
 	return workflow.Parse("test.yaml", []byte(`
 id: test
 variables: [{name: a, type: string}, {name: b, type: string}]
@@ -32,12 +32,12 @@ nodes:
   - {id: n, `+node+`}
   - {id: next, type: core.noop}
 edges: [`+edges+`]
-`), nodes.NewCatalog(options))
+`), nodes.NewCatalog())
 }
 
-func load(t testing.TB, options nodes.Options, node, edges string) *workflow.Node {
+func load(t testing.TB, node, edges string) *workflow.Node {
 	t.Helper()
-	wf, err := parse(options, node, edges)
+	wf, err := parse(node, edges)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func startNode(t testing.TB, node *workflow.Node, scope variables) (nodes.Outcom
 
 func start[T nodes.Outcome](t *testing.T, node string, scope variables) T {
 	t.Helper()
-	outcome, err := startNode(t, load(t, nodes.Options{}, node, ""), scope)
+	outcome, err := startNode(t, load(t, node, ""), scope)
 	if err != nil {
 		t.Fatalf("%s: %v", node, err)
 	}
@@ -64,7 +64,7 @@ func start[T nodes.Outcome](t *testing.T, node string, scope variables) T {
 
 func startFails(t *testing.T, node string, scope variables, code fault.Code, message string) {
 	t.Helper()
-	_, err := startNode(t, load(t, nodes.Options{}, node, ""), scope)
+	_, err := startNode(t, load(t, node, ""), scope)
 	if wantFailure(t, err, code, message).Retryable {
 		t.Errorf("%s would be retried", node)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -56,7 +57,7 @@ func newRig(t testing.TB, origins ...string) *rig {
 	log := audit.New(audit.Options{DB: db, Key: key})
 	client := must.Get(egress.New(egress.Options{Allow: origins}))
 	hooks := webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log})
-	catalog := nodes.NewCatalog(nodes.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: log})})
+	catalog := nodes.NewCatalog(fetch.Type(fetch.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: log})}))
 	options := Options{
 		DB: db, Key: key, Audit: log, Webhooks: hooks,
 		Workflows: must.Get(registry.New(registry.Options{DB: db, Audit: log, Catalog: catalog})),

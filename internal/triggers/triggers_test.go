@@ -53,7 +53,7 @@ func open(t *testing.T) *fixture {
 	f.db = storetest.OpenWith(t, options)
 	key := seal.NewKey([seal.KeyBytes]byte{1})
 	log := audit.New(audit.Options{DB: f.db, Key: key})
-	workflows, err := registry.New(registry.Options{DB: f.db, Audit: log, Catalog: nodes.NewCatalog(nodes.Options{}), BuiltIn: [][]byte{[]byte(definition)}})
+	workflows, err := registry.New(registry.Options{DB: f.db, Audit: log, Catalog: nodes.NewCatalog(), BuiltIn: [][]byte{[]byte(definition)}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,10 +8,11 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
-var catalog = nodes.NewCatalog(nodes.Options{})
+var catalog = nodes.NewCatalog(fetch.Type(fetch.Options{}))
 
 const refund = `id: refund
 version: 1.10

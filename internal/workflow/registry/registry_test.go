@@ -36,7 +36,7 @@ func write(t *testing.T, files map[string]string) (folder string) {
 func options(t *testing.T, files map[string]string) registry.Options {
 	db := storetest.Open(t)
 	return registry.Options{
-		DB: db, Catalog: nodes.NewCatalog(nodes.Options{}), Audit: audit.New(audit.Options{DB: db, Key: seal.NewKey([seal.KeyBytes]byte{1})}),
+		DB: db, Catalog: nodes.NewCatalog(), Audit: audit.New(audit.Options{DB: db, Key: seal.NewKey([seal.KeyBytes]byte{1})}),
 		Folders: []string{write(t, files)}, BuiltIn: [][]byte{[]byte(calling("approval"))},
 	}
 }

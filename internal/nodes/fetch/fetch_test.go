@@ -1,4 +1,4 @@
-package nodes_test
+package fetch_test
 
 import (
 	"encoding/base64"
@@ -22,6 +22,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -35,7 +36,7 @@ const (
 // service is a loopback server, and all that a fetch node needs to call it.
 type service struct {
 	*httptest.Server
-	options nodes.Options
+	options fetch.Options
 
 	mu       sync.Mutex
 	requests int
@@ -64,7 +65,7 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 	}
 	t.Cleanup(client.Close)
 	db, key := storetest.Open(t), seal.NewKey([seal.KeyBytes]byte{1})
-	s.options = nodes.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: audit.New(audit.Options{DB: db, Key: key})})}
+	s.options = fetch.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: audit.New(audit.Options{DB: db, Key: key})})}
 	for name, request := range map[string]secrets.PutRequest{
 		"KEY":       {Value: secret, Hosts: []string{s.URL}},
 		"LINES":     {Value: "first\nsecond", Hosts: []string{s.URL}},
@@ -242,7 +243,7 @@ func TestOnlyRepeatableRequestsRetryByDefault(t *testing.T) {
 		`method: GET`: 2, `method: POST`: 2, `method: POST, idempotency: {mode: disabled}`: 0,
 		`method: POST, idempotency: {mode: disabled}, retry: {maxAttempts: 5}`: 4,
 	} {
-		if got := load(t, nodes.Options{}, `type: core.openwop.http.fetch, config: {url: "https://example.com", `+config+`}`, "").Retry.Max; got != want {
+		if got := load(t, fetch.Options{}, `type: core.openwop.http.fetch, config: {url: "https://example.com", `+config+`}`, "").Retry.Max; got != want {
 			t.Errorf("%s: %d retries, want %d", config, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"errors"
@@ -14,25 +14,27 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes"
 )
 
 const maxRequestBytes = 2 << 20
 
-// layout is one text of a request as its author wrote it: literals, and holes
+// template is one text of a request as its author wrote it: literals, and holes
 // that each know how a value must be escaped to land there.
-type layout []part
+type template []part
 
 // part is a literal, a computed value or a secret.
 type part struct {
 	literal string
-	source  source
+	source  nodes.Source
 	secret  string
 	place   place
 	// field is the escaped name that each value of an asField part follows.
 	field string
 }
 
-// draft is a layout with the run's data filled in. That data only ever becomes
+// draft is a template with the run's data filled in. That data only ever becomes
 // Text, which is never read as a template again, so it cannot name a secret.
 type draft []piece
 
@@ -59,11 +61,11 @@ const (
 	inKey        place = "key"
 )
 
-func compileLayout(text *expr.Text, where place) layout {
+func compileTemplate(text *expr.Text, where place) template {
 	if text == nil {
 		return nil
 	}
-	l := make(layout, len(text.Parts))
+	l := make(template, len(text.Parts))
 	for i, p := range text.Parts {
 		switch {
 		case p.Program != nil:
@@ -79,7 +81,7 @@ func compileLayout(text *expr.Text, where place) layout {
 
 func (p part) isLiteral() bool { return p.source == nil && p.secret == "" }
 
-func (l layout) constant() (string, bool) {
+func (l template) constant() (string, bool) {
 	var text strings.Builder
 	for _, p := range l {
 		if !p.isLiteral() {
@@ -91,21 +93,30 @@ func (l layout) constant() (string, bool) {
 }
 
 // escapeLiterals is for a text whose literals are data too, such as a query value.
-func (l layout) escapeLiterals(escape func(string) string) layout {
+func (l template) escapeLiterals(escape func(string) string) template {
 	for i := range l {
 		l[i].literal = escape(l[i].literal)
 	}
 	return l
 }
 
-// rendering is what the layouts of one request have in common.
+// rendering is what the templates of one request have in common.
 type rendering struct {
-	*execution
-	size     int
-	exposure exposure
+	scope  expr.Scope
+	inputs expr.Values
+	// failure is the first thing that came out wrong.
+	failure        error
+	size           int
+	sensitiveReads sensitiveReads
 }
 
-func (l layout) render(r *rendering, name string) draft {
+func (r *rendering) refuse(name string, cause error) {
+	if r.failure == nil {
+		r.failure = &nodes.Failure{Code: fault.Validation, Message: name + ": " + cause.Error()}
+	}
+}
+
+func (l template) render(r *rendering, name string) draft {
 	var d draft
 	var text strings.Builder
 	flush := func() {
@@ -122,9 +133,12 @@ func (l layout) render(r *rendering, name string) draft {
 		}
 		escaped := p.literal
 		if p.source != nil {
-			v := r.eval(name, p.source)
-			r.exposure.sent = appendSensitive(r.exposure.sent, v)
-			var err error
+			v, err := p.source.Eval(r.scope, r.inputs)
+			if err != nil {
+				r.refuse(name, err)
+				return nil
+			}
+			r.sensitiveReads.sent = appendSensitive(r.sensitiveReads.sent, v)
 			if escaped, err = p.fill(v.Real); err != nil {
 				r.refuse(name, fmt.Errorf("a value %w", err))
 			}

@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"bytes"
@@ -22,25 +22,25 @@ import (
 // Shorter texts occur in too many others, so they count only as a whole value.
 const shortestEcho = 4
 
-// echoes finds what a response repeats of its request. A secret is scrubbed,
+// redactor finds what a response repeats of its request. A secret is scrubbed,
 // so that not even later nodes see it. A sensitive value is only masked.
-type echoes struct {
+type redactor struct {
 	secrets, sensitive *strings.Replacer
-	hidden             hiddenValues
+	hidden             sensitiveTexts
 }
 
-func newEchoes(secrets []string, hidden hiddenValues) echoes {
+func newRedactor(secrets []string, hidden sensitiveTexts) redactor {
 	for _, secret := range secrets {
 		// A secret stored with its scheme, as "Bearer abc", may come back without it.
 		if _, credential, ok := strings.Cut(secret, " "); ok {
 			secrets = append(secrets, credential)
 		}
 	}
-	return echoes{secrets: redactor(secrets), sensitive: redactor(hidden.Texts), hidden: hidden}
+	return redactor{secrets: replacer(secrets), sensitive: replacer(hidden.Texts), hidden: hidden}
 }
 
-// redactor replaces the texts in their common encodings. It is nil if there are none.
-func redactor(texts []string) *strings.Replacer {
+// replacer replaces the texts in their common encodings. It is nil if there are none.
+func replacer(texts []string) *strings.Replacer {
 	var forms []string
 	for _, text := range texts {
 		if len(text) >= shortestEcho {
@@ -73,18 +73,18 @@ func encodings(text string) []string {
 	return forms
 }
 
-func (e echoes) scrub(text string) string {
+func (e redactor) scrub(text string) string {
 	if e.secrets == nil {
 		return text
 	}
 	return e.secrets.Replace(text)
 }
 
-func (e echoes) isSensitive(text string) bool {
+func (e redactor) isSensitive(text string) bool {
 	return slices.Contains(e.hidden.Texts, text) || e.sensitive != nil && e.sensitive.Replace(text) != text
 }
 
-func (e echoes) text(text string) expr.Value {
+func (e redactor) text(text string) expr.Value {
 	text = e.scrub(text)
 	if e.hidden.TooMany || e.isSensitive(text) {
 		return expr.Sensitive(expr.String(text).Real)
@@ -92,7 +92,7 @@ func (e echoes) text(text string) expr.Value {
 	return expr.String(text)
 }
 
-func (e echoes) headers(header http.Header) expr.Value {
+func (e redactor) headers(header http.Header) expr.Value {
 	members := make(expr.Values, len(header))
 	for name, values := range header {
 		name = strings.ToLower(name)
@@ -105,9 +105,9 @@ func (e echoes) headers(header http.Header) expr.Value {
 }
 
 // body is the parsed JSON where the response is JSON, null where it is empty, and text otherwise.
-func (e echoes) body(body []byte, isJSON bool) expr.Value {
+func (e redactor) body(body []byte, isJSON bool) expr.Value {
 	if len(body) == 0 {
-		return expr.Plain(nullJSON)
+		return expr.Null
 	}
 	// JSON under another content type is rewritten too, since its escapes could hide an echo.
 	scrubbed, _, err := rewrite(body, e.scrub)
@@ -132,7 +132,7 @@ func (e echoes) body(body []byte, isJSON bool) expr.Value {
 		if !v.IsSensitive() && (e.secrets == nil || !bytes.Contains(scrubbed, []byte(expr.Redacted))) {
 			return e.text(string(body))
 		}
-		v = derived(expr.String(string(scrubbed)), v)
+		v = expr.Derived(expr.String(string(scrubbed)), v)
 	}
 	if e.hidden.TooMany {
 		return expr.Sensitive(v.Real)

@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"errors"
@@ -12,12 +12,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
-func compileURL(spec workflow.NodeSpec, written string) layout {
-	require(spec, written != "", "a url")
-	l := expandPackVariables(compileLayout(spec.SecretText(written, "url"), inPath))
+func compileURL(spec workflow.NodeSpec, written string) template {
+	if written == "" {
+		spec.Problem(spec.TypeID + " needs a url")
+	}
+	l := expandPackVariables(compileTemplate(spec.SecretText(written, "url"), inPath))
 	if len(l) == 0 {
 		return nil
 	}
@@ -32,7 +35,7 @@ func compileURL(spec workflow.NodeSpec, written string) layout {
 
 // placeInURL gives each hole its place, judged by the literals before it. It
 // does so on a sample URL, in which every hole holds a harmless value.
-func placeInURL(l layout) error {
+func placeInURL(l template) error {
 	sample := ""
 	for i := range l {
 		p := &l[i]
@@ -83,7 +86,7 @@ func placeInURL(l layout) error {
 }
 
 // queryless is a base URL that more follows, which must not land in a query.
-type queryless struct{ source }
+type queryless struct{ source nodes.Source }
 
 func (q queryless) Eval(scope expr.Scope, inputs expr.Values) (expr.Value, error) {
 	v, err := q.source.Eval(scope, inputs)
@@ -96,7 +99,7 @@ func (q queryless) Eval(scope expr.Scope, inputs expr.Values) (expr.Value, error
 // packVariable is the http pack's own way to fill a URL, from the input variables.
 var packVariable = regexp.MustCompile(`\{\{\s*([\w.-]+)\s*\}\}`)
 
-func expandPackVariables(l layout) (expanded layout) {
+func expandPackVariables(l template) (expanded template) {
 	for _, p := range l {
 		for {
 			match := packVariable.FindStringSubmatchIndex(p.literal)
@@ -122,7 +125,7 @@ func (name variablesMember) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, 
 }
 
 // compileFields lays out a query or a form. Each field begins with &.
-func compileFields(spec workflow.NodeSpec, fields map[string]jsontext.Value, key string) (l layout) {
+func compileFields(spec workflow.NodeSpec, fields map[string]jsontext.Value, key string) (l template) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if text, ok := secretText(spec, fields[name], inQuery, key, name); ok {
 			l = append(append(l, part{literal: "&" + url.QueryEscape(name) + "="}), text.escapeLiterals(url.QueryEscape)...)

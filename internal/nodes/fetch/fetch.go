@@ -1,4 +1,9 @@
-package nodes
+// Package fetch is the node type that makes an HTTP request.
+//
+// Starting the node fills its templates with the run's data and gives a stored
+// request, which names secrets but holds none. Each attempt adds the secrets,
+// sends the request through the egress guard and takes them out of the response.
+package fetch
 
 import (
 	"cmp"
@@ -16,10 +21,23 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
-type fetchConfig struct {
+// Options are what sending needs. Validating needs none.
+type Options struct {
+	Egress  *egress.Client
+	Secrets *secrets.Service
+}
+
+// Type is core.openwop.http.fetch, for nodes.NewCatalog.
+func Type(options Options) nodes.Type {
+	return nodes.Type{ID: "core.openwop.http.fetch", Compile: options.compile}
+}
+
+type config struct {
 	URL         string                    `json:"url"`
 	Method      string                    `json:"method"`
 	Headers     map[string]string         `json:"headers"`
@@ -27,41 +45,40 @@ type fetchConfig struct {
 	Body        jsontext.Value            `json:"body"`
 	BusinessKey string                    `json:"businessKey"`
 	TimeoutMs   int64                     `json:"timeoutMs"`
-	Retry       *fetchRetry               `json:"retry"`
+	Retry       *retryConfig              `json:"retry"`
 	Idempotency struct {
 		Mode string `json:"mode"`
 	} `json:"idempotency"`
 }
 
-type fetchRetry struct {
+type retryConfig struct {
 	MaxAttempts    *int   `json:"maxAttempts"`
 	InitialDelayMs *int64 `json:"initialDelayMs"`
 	MaxDelayMs     *int64 `json:"maxDelayMs"`
 }
 
-// fetch is core.openwop.http.fetch. Start renders a fetchRequest; Perform adds
-// the secrets and sends it.
-type fetch struct {
-	step
+// node is one compiled fetch. Start renders a storedRequest; Perform sends it.
+type node struct {
 	Options
+	traits           workflow.Traits
 	method           string
-	url, query, body layout
-	headers          map[string]layout
-	businessKey      layout
+	url, query, body template
+	headers          map[string]template
+	businessKey      template
 	timeout          time.Duration
 	isForm           bool
 	sendsKey         bool
 	routesOnStatus   bool
 }
 
-// fetchRequest is the stored form of one request.
-type fetchRequest struct {
+// storedRequest is the stored form of one request.
+type storedRequest struct {
 	Method  string           `json:"method"`
 	URL     draft            `json:"url"`
 	Query   draft            `json:"query,omitempty"`
 	Headers map[string]draft `json:"headers,omitempty"`
 	Body    draft            `json:"body,omitempty"`
-	Hidden  hiddenValues     `json:"hidden,omitzero"`
+	Hidden  sensitiveTexts   `json:"hidden,omitzero"`
 }
 
 const (
@@ -70,28 +87,28 @@ const (
 )
 
 var (
-	safeMethods  = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
-	fetchMethods = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, safeMethods...)
+	safeMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
+	methods     = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, safeMethods...)
 	// Accept-Encoding is here because a compressed response could not be scrubbed.
 	reservedHeaders = []string{
 		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
 		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	}
-	fetchOutputs = []string{"status", "headers", "body", "durationMs", "attempts", "idempotencyKey", "networkError"}
+	outputNames = []string{"status", "headers", "body", "durationMs", "attempts", "idempotencyKey", "networkError"}
 )
 
-func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
-	config := fetchConfig{Method: http.MethodGet, TimeoutMs: 30_000}
+func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
+	config := config{Method: http.MethodGet, TimeoutMs: 30_000}
 	if !spec.Decode(&config) {
-		return step{}
+		return &node{}
 	}
-	f := &fetch{
+	f := &node{
 		Options:        o,
 		method:         strings.ToUpper(config.Method),
 		timeout:        time.Duration(config.TimeoutMs) * time.Millisecond,
 		routesOnStatus: spec.RoutesOn("status"),
 	}
-	spec.OneOf(f.method, fetchMethods, "method")
+	spec.OneOf(f.method, methods, "method")
 	if longest := egress.MaxFetchResponse.Milliseconds(); config.TimeoutMs < 100 || config.TimeoutMs > longest {
 		spec.Problem(fmt.Sprintf("timeoutMs must be from 100 to %d", longest), "timeoutMs")
 	}
@@ -107,12 +124,12 @@ func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
-	f.step = step{traits: workflow.Traits{SideEffect: true, Outputs: fetchOutputs}, start: f.render}
+	f.traits = workflow.Traits{SideEffect: true, Outputs: outputNames}
 	switch {
 	case config.Retry != nil:
 		f.traits.Retry, f.traits.RetryConfigured = compileRetry(spec, *config.Retry), true
 	case isSafe || f.sendsKey:
-		f.traits.Retry = compileRetry(spec, fetchRetry{})
+		f.traits.Retry = compileRetry(spec, retryConfig{})
 	default:
 		// Repeating this request could repeat its effect, so only the node itself can ask for retries.
 		f.traits.Retry, f.traits.RetryConfigured = &workflow.Retry{}, true
@@ -120,24 +137,24 @@ func (o Options) compileFetch(spec workflow.NodeSpec) Runner {
 	return f
 }
 
-func compileRetry(spec workflow.NodeSpec, config fetchRetry) *workflow.Retry {
+func compileRetry(spec workflow.NodeSpec, config retryConfig) *workflow.Retry {
 	attempts := *cmp.Or(config.MaxAttempts, new(3))
 	initial := *cmp.Or(config.InitialDelayMs, new(int64(500)))
 	longest := *cmp.Or(config.MaxDelayMs, new(max(initial, 8000)))
 	if attempts < 1 || attempts > 100 {
 		spec.Problem("maxAttempts must be from 1 to 100", "retry", "maxAttempts")
 	}
-	if initial < 1 || longest < initial || longest > day.Milliseconds() {
+	if initial < 1 || longest < initial || longest > (24*time.Hour).Milliseconds() {
 		spec.Problem("the delays must be from 1 ms to a day, and maxDelayMs at least initialDelayMs", "retry")
 	}
 	return &workflow.Retry{Max: attempts - 1, Initial: time.Duration(initial) * time.Millisecond, Longest: time.Duration(longest) * time.Millisecond}
 }
 
-func (f *fetch) compileHeaders(spec workflow.NodeSpec, headers map[string]string) {
-	f.headers = make(map[string]layout, len(headers)+1)
+func (f *node) compileHeaders(spec workflow.NodeSpec, headers map[string]string) {
+	f.headers = make(map[string]template, len(headers)+1)
 	for _, written := range slices.Sorted(maps.Keys(headers)) {
 		name := http.CanonicalHeaderKey(written)
-		value := compileLayout(spec.SecretText(headers[written], "headers", written), inHeader)
+		value := compileTemplate(spec.SecretText(headers[written], "headers", written), inHeader)
 		_, repeated := f.headers[name]
 		_, isConstant := value.constant()
 		problem := ""
@@ -162,48 +179,57 @@ func (f *fetch) compileHeaders(spec workflow.NodeSpec, headers map[string]string
 	}
 }
 
-func (f *fetch) compileBusinessKey(spec workflow.NodeSpec, written string) {
+func (f *node) compileBusinessKey(spec workflow.NodeSpec, written string) {
 	text := spec.Text(written, "businessKey")
-	f.businessKey = compileLayout(text, inKey)
+	f.businessKey = compileTemplate(text, inKey)
 	_, given := expr.Plain(spec.Config).At("businessKey")
 	if _, isConstant := f.businessKey.constant(); given && text != nil && isConstant {
 		spec.Problem("a business key needs a ${…} that tells one call from another, as in refund-${refundId}", "businessKey")
 	}
 }
 
-func (f *fetch) namesSecret() bool {
-	all := slices.AppendSeq([]layout{f.url, f.query, f.body}, maps.Values(f.headers))
+func (f *node) namesSecret() bool {
+	all := slices.AppendSeq([]template{f.url, f.query, f.body}, maps.Values(f.headers))
 	return slices.ContainsFunc(slices.Concat(all...), func(p part) bool { return p.secret != "" })
 }
 
-func (f *fetch) render(x *execution) Outcome {
-	key := f.renderBusinessKey(x)
-	r := &rendering{execution: x}
-	x.scope = watchedScope{Scope: x.scope, exposure: &r.exposure}
-	request := fetchRequest{Method: f.method, URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
+func (f *node) Traits() workflow.Traits { return f.traits }
+
+func (f *node) Start(scope expr.Scope, inputs expr.Values) (nodes.Outcome, error) {
+	key, err := f.renderBusinessKey(scope, inputs)
+	if err != nil {
+		return nil, err
+	}
+	r := &rendering{inputs: inputs}
+	r.scope = watchedScope{Scope: scope, sensitiveReads: &r.sensitiveReads}
+	request := storedRequest{Method: f.method, URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}
 	if r.size > egress.MaxURLLength {
-		x.fail(fault.Validation, fmt.Sprintf("url: it came out longer than %d characters", egress.MaxURLLength))
+		r.refuse("url", fmt.Errorf("it came out longer than %d characters", egress.MaxURLLength))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.headers)) {
 		request.Headers[name] = f.headers[name].render(r, "headers."+name)
 	}
 	request.Body = f.body.render(r, "body")
-	request.Hidden = r.exposure.hidden(x.inputs)
+	request.Hidden = r.sensitiveReads.hidden(inputs)
+	if r.failure != nil {
+		return nil, r.failure
+	}
 
 	stored, err := json.Marshal(request, json.Deterministic(true))
 	if err != nil {
-		x.fail(fault.Internal, "the request could not be recorded")
+		return nil, &nodes.Failure{Code: fault.Internal, Message: "the request could not be recorded"}
 	}
-	if r.exposure.isSensitive() {
-		return Effect{Request: expr.Sensitive(stored), BusinessKey: key}
+	if r.sensitiveReads.isSensitive() {
+		return nodes.Effect{Request: expr.Sensitive(stored), BusinessKey: key}, nil
 	}
-	return Effect{Request: expr.Plain(stored), BusinessKey: key}
+	return nodes.Effect{Request: expr.Plain(stored), BusinessKey: key}, nil
 }
 
 // The key is not part of the request, so a sensitive one masks nothing in the response.
-func (f *fetch) renderBusinessKey(x *execution) string {
-	if key := f.businessKey.render(&rendering{execution: x}, "businessKey"); len(key) > 0 {
-		return key[0].Text
+func (f *node) renderBusinessKey(scope expr.Scope, inputs expr.Values) (string, error) {
+	r := &rendering{scope: scope, inputs: inputs}
+	if key := f.businessKey.render(r, "businessKey"); len(key) > 0 {
+		return key[0].Text, nil
 	}
-	return ""
+	return "", r.failure
 }

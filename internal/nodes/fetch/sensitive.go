@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"bytes"
@@ -18,16 +18,16 @@ const (
 	maxHiddenBytes  = 16 << 10
 )
 
-// hiddenValues are the sensitive strings and numbers that went into a request.
-type hiddenValues struct {
+// sensitiveTexts are the sensitive strings and numbers that went into a request.
+type sensitiveTexts struct {
 	Texts   []string `json:"texts,omitempty"`
 	TooMany bool     `json:"tooMany,omitzero"`
 }
 
-// exposure gathers the sensitive values that a request is made from. It holds
+// sensitiveReads gathers the sensitive values that a request is made from. It holds
 // what was read as well as what was sent, because a service may echo by itself
 // a card number that it got inside a longer text.
-type exposure struct {
+type sensitiveReads struct {
 	sent      []expr.Value
 	variables expr.Values
 	outputs   map[string]expr.Values
@@ -40,12 +40,12 @@ func appendSensitive(values []expr.Value, v expr.Value) []expr.Value {
 	return values
 }
 
-func (e *exposure) isSensitive() bool { return len(e.sent) > 0 }
+func (e *sensitiveReads) isSensitive() bool { return len(e.sent) > 0 }
 
 // hidden is the same for the same request, since a business key compares requests.
-func (e *exposure) hidden(inputs expr.Values) hiddenValues {
+func (e *sensitiveReads) hidden(inputs expr.Values) sensitiveTexts {
 	if !e.isSensitive() {
-		return hiddenValues{}
+		return sensitiveTexts{}
 	}
 	texts, ok := maskedLeaves(slices.AppendSeq(e.sent, maps.Values(e.variables)))
 	// Ports are read a whole set at a time, so only those that show in what was sent count.
@@ -55,12 +55,12 @@ func (e *exposure) hidden(inputs expr.Values) hiddenValues {
 	}
 	nearby, nearbyOK := maskedLeaves(ports)
 	if !ok || !nearbyOK {
-		return hiddenValues{TooMany: true}
+		return sensitiveTexts{TooMany: true}
 	}
 	sent := strings.Join(texts, "\n")
 	texts = append(texts, slices.DeleteFunc(nearby, func(text string) bool { return !strings.Contains(sent, text) })...)
 	slices.Sort(texts)
-	return hiddenValues{Texts: slices.Compact(texts)}
+	return sensitiveTexts{Texts: slices.Compact(texts)}
 }
 
 // maskedLeaves lists the strings and numbers that the values hide, unless they are too many.
@@ -111,20 +111,20 @@ func readName(dec *jsontext.Decoder) bool {
 // watchedScope notes what expressions read.
 type watchedScope struct {
 	expr.Scope
-	exposure *exposure
+	sensitiveReads *sensitiveReads
 }
 
 func (s watchedScope) Variable(name string) (expr.Value, bool) {
 	v, ok := s.Scope.Variable(name)
 	if v.IsSensitive() {
-		note(&s.exposure.variables, name, v)
+		note(&s.sensitiveReads.variables, name, v)
 	}
 	return v, ok
 }
 
 func (s watchedScope) Outputs(nodeID string) (expr.Values, bool) {
 	outputs, ok := s.Scope.Outputs(nodeID)
-	note(&s.exposure.outputs, nodeID, outputs)
+	note(&s.sensitiveReads.outputs, nodeID, outputs)
 	return outputs, ok
 }
 

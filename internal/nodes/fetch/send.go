@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"context"
@@ -16,22 +16,23 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/secrets"
 )
 
 // Perform sends the request once, through the egress guard.
-func (f *fetch) Perform(ctx context.Context, attempt Attempt) (expr.Values, error) {
-	var stored fetchRequest
+func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values, error) {
+	var stored storedRequest
 	if err := json.Unmarshal(attempt.Request.Real, &stored); err != nil {
 		// The decoder's message could quote a sensitive value.
-		return nil, &Failure{Code: fault.Internal, Message: "the recorded request cannot be read"}
+		return nil, &nodes.Failure{Code: fault.Internal, Message: "the recorded request cannot be read"}
 	}
 	keyring := keyring{secrets: f.Secrets, tenant: attempt.Tenant, destination: stored.URL[0].Text}
 	request := f.assemble(ctx, stored, &keyring)
 	if keyring.err != nil {
 		return nil, keyring.err
 	}
-	outputs := expr.Values{"attempts": integer(int64(attempt.Number))}
+	outputs := expr.Values{"attempts": expr.Int(int64(attempt.Number))}
 	if f.sendsKey {
 		request.Header.Set(idempotencyHeader, attempt.IdempotencyKey)
 		outputs["idempotencyKey"] = expr.String(attempt.IdempotencyKey)
@@ -39,9 +40,9 @@ func (f *fetch) Perform(ctx context.Context, attempt Attempt) (expr.Values, erro
 
 	started := time.Now()
 	response, err := f.Egress.Do(ctx, request)
-	outputs["durationMs"] = integer(time.Since(started).Milliseconds())
+	outputs["durationMs"] = expr.Int(time.Since(started).Milliseconds())
 	if refusal, ok := errors.AsType[*egress.Refusal](err); ok {
-		return nil, &Failure{Code: fault.EgressDenied, Message: "the request was not sent: " + refusal.Error()}
+		return nil, &nodes.Failure{Code: fault.EgressDenied, Message: "the request was not sent: " + refusal.Error()}
 	}
 	if (err != nil || response.Cut) && ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -56,10 +57,10 @@ func (f *fetch) Perform(ctx context.Context, attempt Attempt) (expr.Values, erro
 		response = egress.Response{}
 		outputs["networkError"] = expr.String(failure.Message)
 	}
-	echoes := newEchoes(slices.Collect(maps.Values(keyring.opened)), stored.Hidden)
-	outputs["status"] = integer(int64(response.Status))
-	outputs["headers"] = echoes.headers(response.Header)
-	outputs["body"] = echoes.body(response.Body, isJSONType(mediaType(response.Header.Get(contentTypeHeader))))
+	redactor := newRedactor(slices.Collect(maps.Values(keyring.opened)), stored.Hidden)
+	outputs["status"] = expr.Int(int64(response.Status))
+	outputs["headers"] = redactor.headers(response.Header)
+	outputs["body"] = redactor.body(response.Body, isJSONType(mediaType(response.Header.Get(contentTypeHeader))))
 	if failure != nil {
 		failure.Outputs = outputs
 		return nil, failure
@@ -67,7 +68,7 @@ func (f *fetch) Perform(ctx context.Context, attempt Attempt) (expr.Values, erro
 	return outputs, nil
 }
 
-func (f *fetch) assemble(ctx context.Context, stored fetchRequest, keyring *keyring) egress.Request {
+func (f *node) assemble(ctx context.Context, stored storedRequest, keyring *keyring) egress.Request {
 	request := egress.Request{
 		Use:    egress.Use{Tenant: keyring.tenant, Purpose: egress.Fetch},
 		Method: stored.Method,
@@ -112,7 +113,7 @@ func (k *keyring) complete(ctx context.Context, d draft) string {
 		value := k.open(ctx, p.Secret)
 		escaped, err := p.Place.escape(value)
 		if err != nil && k.err == nil {
-			k.err = &Failure{Code: fault.Validation, Message: fmt.Sprintf("the secret %s does not fit a %s: it %v", p.Secret, p.Place, err)}
+			k.err = &nodes.Failure{Code: fault.Validation, Message: fmt.Sprintf("the secret %s does not fit a %s: it %v", p.Secret, p.Place, err)}
 		}
 		text.WriteString(escaped)
 	}
@@ -125,7 +126,7 @@ func (k *keyring) open(ctx context.Context, name string) string {
 	}
 	value, err := k.secrets.Open(ctx, k.tenant, name, k.destination)
 	if k.err = err; fault.Is(err, fault.CredentialNotFound) || fault.Is(err, fault.CredentialForbidden) {
-		k.err = &Failure{Code: fault.From(err).Code, Message: fault.From(err).Message}
+		k.err = &nodes.Failure{Code: fault.From(err).Code, Message: fault.From(err).Message}
 	}
 	if k.opened == nil {
 		k.opened = map[string]string{}
@@ -135,18 +136,18 @@ func (k *keyring) open(ctx context.Context, name string) string {
 }
 
 // judge returns nil only for a whole 2xx response. It quotes nothing that the service wrote.
-func judge(response egress.Response, err error) *Failure {
+func judge(response egress.Response, err error) *nodes.Failure {
 	if err != nil {
-		return &Failure{Code: fault.UpstreamUnavailable, Message: "the service gave no response: " + err.Error(), Retryable: true}
+		return &nodes.Failure{Code: fault.UpstreamUnavailable, Message: "the service gave no response: " + err.Error(), Retryable: true}
 	}
 	status := response.Status
 	if status/100 == 2 && !response.Cut {
 		return nil
 	}
-	failure := &Failure{
+	failure := &nodes.Failure{
 		Code:       fault.UpstreamUnavailable,
 		Message:    strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
-		Details:    expr.Values{"status": integer(int64(status))}.Object().Real,
+		Details:    expr.Values{"status": expr.Int(int64(status))}.Object().Real,
 		Retryable:  status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
 		RetryAfter: retryAfter(response.Header.Get("Retry-After")),
 	}

@@ -1,4 +1,4 @@
-package nodes
+package fetch
 
 import (
 	"bytes"
@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -28,7 +29,7 @@ func isJSONType(media string) bool {
 }
 
 // compileBody chooses the escaping by the content type, which is JSON unless a header says otherwise.
-func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
+func (f *node) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 	fromPort := spec.HasPort("body") && body == nil
 	if !fromPort && body == nil {
 		return
@@ -37,14 +38,14 @@ func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 		spec.Problem("a " + f.method + " request has no body; set method")
 	}
 	if _, ok := f.headers[contentTypeHeader]; !ok {
-		f.headers[contentTypeHeader] = layout{{literal: "application/json"}}
+		f.headers[contentTypeHeader] = template{{literal: "application/json"}}
 	}
 	contentType, _ := f.headers[contentTypeHeader].constant()
 	media := mediaType(contentType)
 	var fields map[string]jsontext.Value
 	switch {
 	case isJSONType(media) && fromPort:
-		f.body = layout{{source: port("body"), place: asJSON}}
+		f.body = template{{source: nodes.Port("body"), place: asJSON}}
 	case isJSONType(media):
 		if body.Kind() == '"' && !bytes.HasPrefix(body, []byte(`"${`)) {
 			spec.Problem("write a JSON body as an object or a list, not as text; to send text, set a Content-Type header", "body")
@@ -56,7 +57,7 @@ func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 		}
 		f.body, f.isForm = compileFields(spec, fields, "body"), true
 	case fromPort:
-		f.body = layout{{source: port("body"), place: inText}}
+		f.body = template{{source: nodes.Port("body"), place: inText}}
 	case body.Kind() != '"':
 		spec.Problem("a body of this content type must be text", "body")
 	default:
@@ -65,32 +66,32 @@ func (f *fetch) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 		if (strings.HasSuffix(media, "xml") || media == "text/html") && text != nil && len(text.Parts) > 1 {
 			where = inXML
 		}
-		f.body = compileLayout(text, where)
+		f.body = compileTemplate(text, where)
 	}
 }
 
 var mentionsSecret = regexp.MustCompile(`\$\{\s*secrets\.`)
 
 // secretText lays out a JSON string if it names a secret, which a template cannot.
-func secretText(spec workflow.NodeSpec, v jsontext.Value, where place, path ...string) (layout, bool) {
+func secretText(spec workflow.NodeSpec, v jsontext.Value, where place, path ...string) (template, bool) {
 	if v.Kind() != '"' || !mentionsSecret.Match(v) {
 		return nil, false
 	}
-	return compileLayout(spec.SecretText(expr.Plain(v).Text(), path...), where), true
+	return compileTemplate(spec.SecretText(expr.Plain(v).Text(), path...), where), true
 }
 
 // compileJSON descends only toward secrets; all else is one template.
-func compileJSON(spec workflow.NodeSpec, v jsontext.Value, path ...string) layout {
+func compileJSON(spec workflow.NodeSpec, v jsontext.Value, path ...string) template {
 	if text, ok := secretText(spec, v, inJSONString, path...); ok {
-		return slices.Concat(layout{{literal: `"`}}, text.escapeLiterals(escapeJSON), layout{{literal: `"`}})
+		return slices.Concat(template{{literal: `"`}}, text.escapeLiterals(escapeJSON), template{{literal: `"`}})
 	}
 	if !mentionsSecret.Match(v) {
-		return layout{{source: spec.Template(v, path...), place: asJSON}}
+		return template{{source: spec.Template(v, path...), place: asJSON}}
 	}
 	// The config has been parsed once already, so these reads cannot fail.
 	dec := jsontext.NewDecoder(bytes.NewReader(v))
 	opening, _ := dec.ReadToken()
-	l, isObject := layout{{literal: opening.String()}}, v.Kind() == '{'
+	l, isObject := template{{literal: opening.String()}}, v.Kind() == '{'
 	for i := 0; !slices.Contains([]jsontext.Kind{'}', ']', 0}, dec.PeekKind()); i++ {
 		if i > 0 {
 			l = append(l, part{literal: ","})
