@@ -18,6 +18,7 @@ var layers = []string{
 	"nodes",
 	"interrupt",
 	"workflow approvers secrets",
+	"gate",
 	"expr userschema webhooks mail",
 	"oidc",
 	"auth",
@@ -25,7 +26,7 @@ var layers = []string{
 	"seal",
 	"store",
 	"ids",
-	"egress fault loop stamp clip limits pattern api spec",
+	"egress identity fault loop stamp clip limits pattern api spec",
 }
 
 func TestImportsRunOneWay(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -50,7 +51,7 @@ func (d *Directory) List(ctx context.Context, tenant string, filter Filter) (Pag
 	}
 	limit := limits.PageSize(filter.Limit, MaxPageSize, MaxPageSize)
 	var page Page
-	switch refs := Refs(nil, []string{filter.Group}, []string{filter.Role}); {
+	switch refs := identity.Refs(nil, []string{filter.Group}, []string{filter.Role}); {
 	case filter.Group != "" && filter.Role != "":
 		return Page{}, fault.Invalid("role", "filter by a group or by a role, not both")
 	case len(refs) > 0:
@@ -108,7 +109,7 @@ func (d *Directory) Put(ctx context.Context, caller auth.Principal, id string, p
 
 // Delete removes a person, which voids their links. Votes already cast stand.
 func (d *Directory) Delete(ctx context.Context, caller auth.Principal, id string, ack store.Ack[struct{}]) (struct{}, error) {
-	if !isName(id) {
+	if !identity.IsName(id) {
 		return struct{}{}, notFound()
 	}
 	var w store.Write

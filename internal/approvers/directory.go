@@ -12,6 +12,7 @@ import (
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -46,7 +47,7 @@ func New(options Options) *Directory {
 
 func (d *Directory) cache(query string) *store.Cache[lookup, *Person] {
 	return store.NewCache(d.options.DB, cachedPeople, func(ctx context.Context, key lookup) (*Person, error) {
-		if !isName(key.name) {
+		if !identity.IsName(key.name) {
 			return nil, nil
 		}
 		person, err := d.scanner(key.tenant)(d.options.DB.QueryRow(ctx, query, key.tenant, key.name))
@@ -79,38 +80,30 @@ func (d *Directory) Find(ctx context.Context, tenant, id string) (*Person, error
 	return d.byID.Get(ctx, lookup{tenant, id})
 }
 
-// IdentityOf is who a subject is by their credential alone.
-func IdentityOf(subject auth.Subject) Identity {
-	if subject.Lane == auth.LaneOIDC {
-		return Identity{Login: subject.ID}
-	}
-	return Identity{ID: subject.ID}
-}
-
 // Lookup completes an identity with what is on record now, if anything is.
-func (d *Directory) Lookup(ctx context.Context, tenant string, identity Identity) (Member, error) {
-	people, name := d.byID, identity.ID
+func (d *Directory) Lookup(ctx context.Context, tenant string, who identity.Identity) (identity.Member, error) {
+	people, name := d.byID, who.ID
 	if name == "" {
-		people, name = d.byLogin, identity.Login
+		people, name = d.byLogin, who.Login
 	}
 	person, err := people.Get(ctx, lookup{tenant, name})
 	if person == nil || err != nil {
-		return Member{Identity: identity}, err
+		return identity.Member{Identity: who}, err
 	}
 	return person.Member(), nil
 }
 
 // Identify returns the caller with the groups and roles of their record and
 // those that their identity provider asserted.
-func (d *Directory) Identify(ctx context.Context, caller auth.Principal) (Member, error) {
-	member, err := d.Lookup(ctx, caller.Tenant, IdentityOf(caller.Subject))
+func (d *Directory) Identify(ctx context.Context, caller auth.Principal) (identity.Member, error) {
+	member, err := d.Lookup(ctx, caller.Tenant, identity.Of(caller.Subject))
 	member.Groups = slices.Concat(member.Groups, caller.Groups)
 	member.Roles = slices.Concat(member.Roles, caller.Roles)
 	return member, err
 }
 
 // Named returns, once each, the recorded people that any of the refs names.
-func (d *Directory) Named(ctx context.Context, tenant string, refs []Ref) ([]*Person, error) {
+func (d *Directory) Named(ctx context.Context, tenant string, refs []identity.Ref) ([]*Person, error) {
 	var people []*Person
 	seen := map[int64]bool{}
 	for _, ref := range refs {
@@ -128,7 +121,7 @@ func (d *Directory) Named(ctx context.Context, tenant string, refs []Ref) ([]*Pe
 	return people, nil
 }
 
-func (d *Directory) named(ctx context.Context, tenant string, ref Ref, before int64, limit int) ([]*Person, error) {
+func (d *Directory) named(ctx context.Context, tenant string, ref identity.Ref, before int64, limit int) ([]*Person, error) {
 	return store.Collect(ctx, d.options.DB, d.scanner(tenant), `
 		SELECT a.id, a.profile FROM approver_refs r JOIN approvers a ON a.id = r.approver
 		WHERE r.tenant = $1 AND r.ref = $2 AND r.approver < $3 ORDER BY r.approver DESC LIMIT $4`,

@@ -11,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store/storetest"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -66,7 +67,7 @@ func TestPutReplacesAndDeleteRemoves(t *testing.T) {
 	if person, err := d.Get(t.Context(), "acme", "ana"); err != nil || person.Name != "Ana" {
 		t.Errorf("Get: %+v, %v", person, err)
 	}
-	if member, err := d.Lookup(t.Context(), "acme", Identity{Login: "sub"}); err != nil || member.ID != "" {
+	if member, err := d.Lookup(t.Context(), "acme", identity.Identity{Login: "sub"}); err != nil || member.ID != "" {
 		t.Errorf("the dropped login is %+v, %v", member, err)
 	}
 
@@ -100,7 +101,7 @@ func TestBadProfilesStoreNothing(t *testing.T) {
 		{"ben", Profile{Email: "ANA@example.com"}, "email"},
 		{"ben", Profile{OIDCSubject: "sub"}, "oidcSubject"},
 		{"ben", Profile{Groups: []string{""}}, "groups"},
-		{"ben", Profile{Roles: []string{strings.Repeat("r", maxNameRunes+1)}}, "roles"},
+		{"ben", Profile{Roles: []string{strings.Repeat("r", identity.MaxNameRunes+1)}}, "roles"},
 		{"ben", Profile{NotificationURL: "https://127.0.0.1/x"}, "notificationUrl"},
 		{"ben", Profile{NotificationURL: "mailto:eve@example.com"}, "notificationUrl"},
 	} {

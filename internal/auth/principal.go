@@ -10,23 +10,18 @@ import (
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/identity"
 )
 
-// Subject is the protocol's record of an identity, as runs and events hold it.
-type Subject struct {
-	Issuer string `json:"issuer"`
-	ID     string `json:"subjectId"`
-	Tenant string `json:"tenant"`
-	Lane   string `json:"lane"`
-	Kind   string `json:"kind"`
-}
+// Subject is the protocol's record of an identity.
+type Subject = identity.Subject
 
 // The lanes and kinds of subject that this host knows.
 const (
-	LaneAPIKey   = "api-key"
-	LaneOIDC     = "oidc"
-	KindUser     = "user"
-	KindWorkload = "workload"
+	LaneAPIKey   = identity.LaneAPIKey
+	LaneOIDC     = identity.LaneOIDC
+	KindUser     = identity.KindUser
+	KindWorkload = identity.KindWorkload
 	KeyIssuer    = "urn:wophost:api-key"
 )
 
@@ -45,7 +40,7 @@ type Principal struct {
 
 // LoginPrefix marks a login's subject wherever it stands beside those of keys.
 // No key's subject may start with it.
-const LoginPrefix = "oidc:"
+const LoginPrefix = identity.LoginPrefix
 
 // Operator is whoever has the database at hand, acting for one tenant.
 func Operator(tenant string) Principal {
@@ -54,14 +49,6 @@ func Operator(tenant string) Principal {
 		Scopes:  []Scope{Admin},
 		Surface: audit.SurfaceCommand,
 	}
-}
-
-// Name tells a login from a key that has the same subject.
-func (s Subject) Name() string {
-	if s.Lane == LaneOIDC {
-		return LoginPrefix + s.ID
-	}
-	return s.ID
 }
 
 // Did is the audit entry for an act of p's.

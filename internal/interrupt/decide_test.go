@@ -12,6 +12,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
@@ -54,7 +55,7 @@ func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
 		`{"action":"accept","feedback":5}`, `{"action":"edit-accept"}`, `{"action":"accept","editedArtifactData":{}}`, `{"action":"refine"}`,
 		`{"action":"refine","refineFeedback":{"scope":"all"}}`, `{"action":"refine","refineFeedback":{"scope":"whole","more":1}}`,
 		`{"action":"refine","refineFeedback":{"scope":"whole","text":null}}`,
-		`{"action":"accept","feedback":"` + strings.Repeat("x", maxCommentBytes+1) + `"}`,
+		`{"action":"accept","feedback":"` + strings.Repeat("x", gate.MaxCommentBytes+1) + `"}`,
 	} {
 		f.refuse(g, as(key("ana")), value, fault.Validation)
 	}
@@ -147,20 +148,20 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 func TestResponsesAreBoundedButADecisionAlwaysGetsThrough(t *testing.T) {
 	f := newFixture(t)
 	g := f.open(approval(Policy{Required: 2}))
-	for i := range maxTurnsEach {
+	for i := range gate.MaxTurnsEach {
 		f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, i), Pending)
 	}
 	f.refuse(g, as(key("ana")), accept, fault.Validation)
-	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, maxTurnsEach-1), Pending)
-	for i := range maxAsks {
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, gate.MaxTurnsEach-1), Pending)
+	for i := range gate.MaxAsks {
 		f.vote(g, as(key(fmt.Sprint("asker", i))), `{"action":"ask"}`, Pending)
 	}
 	f.refuse(g, as(key("ben")), `{"action":"ask"}`, fault.Validation)
-	for i := range maxEdits {
+	for i := range gate.MaxEdits {
 		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":%d}`, i), Pending)
 	}
 	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":0}`, fault.Validation)
-	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, maxEdits), Edited)
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, gate.MaxEdits), Edited)
 }
 
 func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
@@ -193,7 +194,7 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 		policy := Policy{Required: 1 + random.IntN(4), Majority: random.IntN(2) == 0}
 		g := &Gate{RunID: ids.New("acme", f.db.NewKey()), ID: ids.New("acme", f.db.NewKey()), Request: approval(policy)}
 		latest := map[string]string{}
-		for range maxEdits {
+		for range gate.MaxEdits {
 			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
 			action := []string{"accept", "accept", "reject", "edit-accept", "ask"}[random.IntN(5)]
 			before := string(must.Get(json.Marshal(g, json.Deterministic(true))))
@@ -227,4 +228,15 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 			g = cmp.Or(verdict.Gate, g)
 		}
 	}
+}
+
+func TestEditThatOthersMustApproveHidesNoChange(t *testing.T) {
+	f := newFixture(t)
+	request := approval(Policy{Required: 2})
+	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`))}.Object()).Object()
+	g := f.open(request)
+	for _, edit := range []string{`{"iban":"DE-ANA"}`, `["DE-ANA"]`} {
+		f.refuse(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":`+edit+`}`, fault.Validation)
+	}
+	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, Pending)
 }

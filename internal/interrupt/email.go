@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/webhooks"
 )
@@ -31,7 +32,7 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 	if err != nil {
 		return err
 	}
-	data, err := readData(asked.Data)
+	data, err := gate.ReadData(asked.Data)
 	if err != nil {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
@@ -78,7 +78,7 @@ func (s *Service) List(ctx context.Context, caller auth.Principal, filter Filter
 }
 
 // candidates returns the next batch of open interrupts that name one of the refs or nobody.
-func (s *Service) candidates(ctx context.Context, tenant string, refs []approvers.Ref, before int64) (rows []*row, more bool, err error) {
+func (s *Service) candidates(ctx context.Context, tenant string, refs []identity.Ref, before int64) (rows []*row, more bool, err error) {
 	keys, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT id FROM interrupts
 		WHERE outcome = 'pending' AND tenant = $1 AND everyone = 1 AND id < $2 ORDER BY id DESC LIMIT $3`, tenant, before, batchSize)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
@@ -50,7 +51,7 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 			return err
 		}
 	}
-	refs := append(r.Policy.refs(), approvers.Refs(r.Audience.Subjects, r.Audience.Groups, r.Audience.Roles)...)
+	refs := append(r.Policy.Refs(), identity.Refs(r.Audience.Subjects, r.Audience.Groups, r.Audience.Roles)...)
 	people, err := s.people.Named(ctx, r.Tenant, refs)
 	if err != nil {
 		return err
@@ -78,12 +79,12 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 // intentFor says what a person's link would permit now. It is empty for someone who gets none.
 func (s *Service) intentFor(ctx context.Context, r *row, person *approvers.Person) (string, error) {
 	member := person.Member()
-	refusal := s.qualify(ctx, r.rules, member)
+	refusal := r.Qualify(member, s.lookup(ctx, r.Tenant))
 	if refusal != nil && !fault.Is(refusal, fault.Forbidden) {
 		return "", refusal
 	}
 	// A gate open to anyone takes a scope, which being in its audience does not grant.
-	isApprover := refusal == nil && r.Policy.namesPeople()
+	isApprover := refusal == nil && r.Policy.NamesPeople()
 	switch {
 	case isApprover && !r.Policy.RequireAuth:
 		return IntentResolve, nil

@@ -10,9 +10,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -22,17 +22,17 @@ const maxHeadingRunes = 200
 
 // summary is the part of a row that never changes, kept small for lists.
 type summary struct {
-	rules
-	ID         string   `json:"id"`
-	RunID      string   `json:"run"`
-	WorkflowID string   `json:"workflow"`
-	NodeID     string   `json:"node"`
-	Heading    string   `json:"heading"`
-	RaisedAt   int64    `json:"raised"`
-	Deadline   int64    `json:"deadline,omitzero"`
-	Audience   audience `json:"audience,omitzero"`
-	EventID    string   `json:"event"`
-	Sequence   int64    `json:"sequence"`
+	gate.Rules
+	ID         string        `json:"id"`
+	RunID      string        `json:"run"`
+	WorkflowID string        `json:"workflow"`
+	NodeID     string        `json:"node"`
+	Heading    string        `json:"heading"`
+	RaisedAt   int64         `json:"raised"`
+	Deadline   int64         `json:"deadline,omitzero"`
+	Audience   gate.Audience `json:"audience,omitzero"`
+	EventID    string        `json:"event"`
+	Sequence   int64         `json:"sequence"`
 }
 
 func (s *summary) id() ids.Bound    { return ids.Bound{Tenant: s.Tenant, Opaque: s.ID} }
@@ -132,14 +132,14 @@ func (s *Service) loadOfRun(ctx context.Context, run ids.Bound) (*row, error) {
 }
 
 // payload returns what was asked, with the artifact as it now stands.
-func (r *row) payload() (payload, error) {
+func (r *row) payload() (gate.Payload, error) {
 	var event struct {
-		Payload payload `json:"payload"`
+		Payload gate.Payload `json:"payload"`
 	}
 	err := json.Unmarshal(r.event, &event)
 	if err == nil && r.result.EditedArtifact != nil {
-		event.Payload.Data, err = editMembers(event.Payload.Data, func(data map[string]jsontext.Value) {
-			data[artifactMember] = r.result.EditedArtifact
+		event.Payload.Data, err = gate.EditMembers(event.Payload.Data, func(data map[string]jsontext.Value) {
+			data[gate.ArtifactMember] = r.result.EditedArtifact
 		})
 	}
 	return event.Payload, err
@@ -149,18 +149,16 @@ func callbackLabel(id ids.Bound) string { return "interrupt callback " + id.Stri
 
 func closedTopic(key int64) string { return "interrupt:" + strconv.FormatInt(key, 36) }
 
-func (p Policy) refs() []approvers.Ref { return approvers.Refs(p.Approvers, p.Groups, p.Roles) }
-
 // Opened stores a gate that was just raised, and queues its callback and its
 // personal notices. It reads nothing unless the gate names people.
 func (s *Service) Opened(ctx context.Context, w *store.Write, g *Gate, requested webhooks.Event, callbackURL string) error {
-	data, err := readData(g.Request.Data.Logged())
+	data, err := gate.ReadData(g.Request.Data.Logged())
 	if err != nil {
 		return err
 	}
 	r := row{summary: summary{
-		rules: g.rules(), ID: g.ID.Opaque, RunID: g.RunID.Opaque, WorkflowID: g.WorkflowID, NodeID: g.NodeID,
-		Heading: shorten(data.heading(), maxHeadingRunes), RaisedAt: g.RaisedAt.UnixMilli(), Audience: data.Audience,
+		Rules: g.Rules(), ID: g.ID.Opaque, RunID: g.RunID.Opaque, WorkflowID: g.WorkflowID, NodeID: g.NodeID,
+		Heading: shorten(data.Heading(), maxHeadingRunes), RaisedAt: g.RaisedAt.UnixMilli(), Audience: data.Audience,
 		EventID: requested.ID, Sequence: requested.Sequence,
 	}, event: requested.JSON}
 	if deadline := g.Deadline(); !deadline.IsZero() {
@@ -174,13 +172,13 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *Gate, requested
 		r.sealedCallback = s.key.Seal(callbackLabel(g.ID), []byte(callbackURL))
 	}
 	var everyone int64
-	if !r.Policy.namesPeople() && r.Kind != ExternalEvent {
+	if !r.Policy.NamesPeople() && r.Kind != ExternalEvent {
 		everyone = 1
 	}
 	key := g.ID.Key()
 	w.Exec(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
 		key, g.RunID.Key(), r.Tenant, everyone, stored, r.sealedCallback, requested.JSON)
-	for _, ref := range r.Policy.refs() {
+	for _, ref := range r.Policy.Refs() {
 		w.Exec(`INSERT INTO interrupt_refs (tenant, ref, interrupt) VALUES ($1, $2, $3)`, r.Tenant, string(ref), key)
 	}
 	return s.announce(ctx, w, &r, callbackURL)
@@ -205,7 +203,7 @@ func saveProgress(w *store.Write, before, after *Gate) error {
 		if err != nil {
 			return err
 		}
-		edited, err := json.Marshal(result{EditedArtifact: data[artifactMember].Logged()})
+		edited, err := json.Marshal(result{EditedArtifact: data[gate.ArtifactMember].Logged()})
 		if err != nil {
 			return err
 		}
@@ -226,7 +224,7 @@ func (s *Service) Closed(w *store.Write, g *Gate, r *Resolution) {
 	case SentBack:
 		produced.RefineFeedback = r.RefineFeedback
 		if data, err := g.Request.Data.Members(); err == nil && g.Revision > 0 {
-			produced.EditedArtifact = data[artifactMember].Logged()
+			produced.EditedArtifact = data[gate.ArtifactMember].Logged()
 		}
 	case Answered:
 		produced.Answer = r.ResumeValue
@@ -239,10 +237,10 @@ func (s *Service) Closed(w *store.Write, g *Gate, r *Resolution) {
 	}
 	w.Exec(`UPDATE interrupts SET outcome = $2, closed = $3, ballot = $4, result = coalesce($5, result), callback = NULL WHERE id = $1`,
 		key, string(outcome), s.db.Now().UnixMilli(), marshalChecked(g.Ballot), storedResult)
-	for _, ref := range g.Request.Policy.refs() {
+	for _, ref := range g.Request.Policy.Refs() {
 		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
 	}
-	if g.wasAnnounced() {
+	if wasAnnounced(g) {
 		s.outbox.Withdraw(w, key)
 	}
 	w.Signal(closedTopic(key))
@@ -256,8 +254,8 @@ func marshalChecked[T Ballot | result](value T) []byte {
 }
 
 // wasAnnounced errs towards true, which costs only a statement that changes nothing.
-func (g *Gate) wasAnnounced() bool {
-	return g.HasCallback || g.Request.Policy.namesPeople() || bytes.Contains(g.Request.Data.Real, []byte(`"audience"`))
+func wasAnnounced(g *Gate) bool {
+	return g.HasCallback || g.Request.Policy.NamesPeople() || bytes.Contains(g.Request.Data.Real, []byte(`"audience"`))
 }
 
 // Forget deletes the interrupts of a run that has ended.

@@ -8,9 +8,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/stamp"
 )
@@ -34,7 +35,7 @@ func outcomeOf(r *Resolution) Outcome {
 	switch {
 	case r == nil:
 		return Cancelled
-	case r.Reason == reasonTimeout:
+	case r.Reason == gate.ReasonTimeout:
 		return Lapsed
 	case r.Rejected():
 		return Rejected
@@ -112,7 +113,7 @@ type Response struct {
 func (r *row) summarize() Summary {
 	summary := Summary{
 		ID: r.id(), RunID: r.runID(), WorkflowID: r.WorkflowID, NodeID: r.NodeID, Kind: r.Kind, Title: r.Heading,
-		Outcome: r.outcome, RaisedAt: stamp.Millis(r.RaisedAt), Deadline: stamp.Millis(r.Deadline), RequiredApprovals: r.Policy.quorum(),
+		Outcome: r.outcome, RaisedAt: stamp.Millis(r.RaisedAt), Deadline: stamp.Millis(r.Deadline), RequiredApprovals: r.Policy.Quorum(),
 	}
 	for _, vote := range r.Votes {
 		if vote.Action == ActionAccept || vote.Action == ActionEditAccept {
@@ -122,7 +123,7 @@ func (r *row) summarize() Summary {
 	return summary
 }
 
-func (r *row) voteOf(voter approvers.Identity) *Vote {
+func (r *row) voteOf(voter identity.Identity) *Vote {
 	if at := slices.IndexFunc(r.Votes, func(vote Vote) bool { return voter.Same(vote.Voter) }); at >= 0 {
 		return &r.Votes[at]
 	}
@@ -143,7 +144,7 @@ func (r *row) view() (View, error) {
 		return View{}, err
 	}
 	var data struct {
-		requestData
+		gate.Data
 		Artifact jsontext.Value `json:"artifactData"`
 	}
 	if err := json.Unmarshal(asked.Data, &data); err != nil {
@@ -155,7 +156,7 @@ func (r *row) view() (View, error) {
 		Questions: data.Questions, ResumeSchema: asked.ResumeSchema, Votes: responses(r.Votes), Asks: responses(r.Asks),
 		RefineFeedback: r.result.RefineFeedback, Answer: r.result.Answer,
 	}
-	view.Title = data.heading()
+	view.Title = data.Heading()
 	switch {
 	case r.Kind == Approval && r.Policy.Majority:
 		view.RejectionPolicy = "majority"
@@ -172,15 +173,15 @@ func (r *row) view() (View, error) {
 
 // standing is what Decide would make of an actor.
 type standing struct {
-	member approvers.Member
+	member identity.Member
 	// refusal is empty when they may respond.
 	refusal string
 }
 
 func (s *Service) standing(ctx context.Context, r *row, a Actor) (standing, error) {
-	member, err := s.admit(ctx, r.rules, a)
+	member, err := s.admit(ctx, r.Rules, a)
 	if err == nil && r.outcome == Pending {
-		_, err = s.othersVotes(ctx, r.Tenant, r.Votes, member.Identity)
+		_, err = gate.OthersVotes(r.Votes, member.Identity, s.lookup(ctx, r.Tenant))
 	}
 	if fault.Is(err, fault.Forbidden) {
 		return standing{member: member, refusal: fault.From(err).Message}, nil

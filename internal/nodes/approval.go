@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -28,7 +28,7 @@ type approvalConfig struct {
 }
 
 var approvalActions = []string{
-	interrupt.ActionAccept, interrupt.ActionReject, interrupt.ActionRefine, interrupt.ActionEditAccept, interrupt.ActionAsk,
+	gate.ActionAccept, gate.ActionReject, gate.ActionRefine, gate.ActionEditAccept, gate.ActionAsk,
 }
 
 func compileApprovalGate(spec workflow.NodeSpec) Runner {
@@ -38,10 +38,10 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		return step{traits: traits}
 	}
 	if config.Actions == nil {
-		config.Actions = []string{interrupt.ActionAccept, interrupt.ActionReject}
+		config.Actions = []string{gate.ActionAccept, gate.ActionReject}
 	}
 	checkActions(spec, config.Actions)
-	traits.OffersRefine = slices.Contains(config.Actions, interrupt.ActionRefine)
+	traits.OffersRefine = slices.Contains(config.Actions, gate.ActionRefine)
 	if config.OnTimeout != "" {
 		spec.OneOf(config.OnTimeout, []string{"reject", "approve", "escalate"}, "onTimeout")
 	}
@@ -77,7 +77,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 			data["onTimeout"] = expr.String(config.OnTimeout)
 		}
 		policy := people.eval(x, suspension.requireAuth, data)
-		return suspension.ask(x, interrupt.Approval, data.Object(), policy)
+		return suspension.ask(x, gate.Approval, data.Object(), policy)
 	}}
 }
 
@@ -98,7 +98,7 @@ func checkActions(spec workflow.NodeSpec, actions []string) {
 			spec.Problem("the action "+action+" is listed twice", "actions", strconv.Itoa(i))
 		}
 	}
-	if !slices.ContainsFunc(actions, func(action string) bool { return action != interrupt.ActionAsk }) {
+	if !slices.ContainsFunc(actions, func(action string) bool { return action != gate.ActionAsk }) {
 		spec.Problem("a gate needs an action that decides it, such as accept", "actions")
 	}
 }

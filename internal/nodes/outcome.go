@@ -13,7 +13,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -71,7 +71,7 @@ type Sleep struct {
 
 // Ask suspends the node on an interrupt.
 type Ask struct {
-	Request interrupt.Request
+	Request gate.Request
 }
 
 // Call runs another workflow and waits for its end.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -51,7 +51,7 @@ func compilePolicy(spec workflow.NodeSpec, config policyConfig) policy {
 		spec.OneOf(p.rejection, []string{"single-veto", "majority"}, "rejectionPolicy")
 	}
 	if p.approvers.constant != nil && p.required.constant != nil && !p.groups.given() && !p.roles.given() {
-		if err := checkQuorum(interrupt.Policy{Approvers: *p.approvers.constant, Required: *p.required.constant}); err != nil {
+		if err := checkQuorum(gate.Policy{Approvers: *p.approvers.constant, Required: *p.required.constant}); err != nil {
 			spec.Problem(err.Error(), "requiredApprovals")
 		}
 	}
@@ -59,7 +59,7 @@ func compilePolicy(spec workflow.NodeSpec, config policyConfig) policy {
 }
 
 // eval returns the policy, and adds to data the part of it that the protocol shows.
-func (p policy) eval(x *execution, requireAuth bool, data expr.Values) interrupt.Policy {
+func (p policy) eval(x *execution, requireAuth bool, data expr.Values) gate.Policy {
 	named := func(list param[[]string]) []string {
 		names, from := list.eval(x)
 		if !list.given() {
@@ -71,7 +71,7 @@ func (p policy) eval(x *execution, requireAuth bool, data expr.Values) interrupt
 		data[list.name] = stringList(names, from)
 		return names
 	}
-	result := interrupt.Policy{
+	result := gate.Policy{
 		Approvers: named(p.approvers), Groups: named(p.groups), Roles: named(p.roles),
 		Majority: p.rejection == "majority", ForbidSelf: p.forbidSelf, RequireAuth: requireAuth,
 	}
@@ -94,7 +94,7 @@ func (p policy) eval(x *execution, requireAuth bool, data expr.Values) interrupt
 }
 
 // checkQuorum refuses a gate that could only time out or be rejected.
-func checkQuorum(p interrupt.Policy) error {
+func checkQuorum(p gate.Policy) error {
 	if len(p.Approvers) == 0 || len(p.Groups)+len(p.Roles) > 0 {
 		return nil
 	}

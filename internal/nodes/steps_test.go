@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/nodes"
 )
 
@@ -113,7 +113,7 @@ func TestApprovalGate(t *testing.T) {
 	wantJSON(t, full.Data.Logged(), `{"title":"Pay [REDACTED]","artifactId":"n","artifactType":"approval","actions":["accept","reject"],
 		"artifactData":{"card":"[REDACTED]","by":["bob","ada"]},"approversList":["ada","bob","eve"],"approverGroupRefs":["finance"],
 		"audience":{"groups":["support"]},"requiredApprovals":2,"rejectionPolicy":"majority"}`)
-	want := interrupt.Policy{
+	want := gate.Policy{
 		Approvers: []string{"ada", "bob", "eve"}, Groups: []string{"finance"}, Exclude: []string{"bob"},
 		Required: 2, Majority: true, ForbidSelf: true, RequireAuth: true,
 	}

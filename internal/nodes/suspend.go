@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -75,8 +75,8 @@ func isDue(reminder, timeout time.Duration) bool {
 	return reminder > 0 && (timeout == 0 || reminder < timeout)
 }
 
-func (s suspension) ask(x *execution, kind interrupt.Kind, data expr.Value, policy interrupt.Policy) Ask {
-	request := interrupt.Request{Kind: kind, Data: data, ResumeSchema: s.resumeSchema, Policy: policy}
+func (s suspension) ask(x *execution, kind gate.Kind, data expr.Value, policy gate.Policy) Ask {
+	request := gate.Request{Kind: kind, Data: data, ResumeSchema: s.resumeSchema, Policy: policy}
 	request.Policy.RequireAuth = s.requireAuth
 	request.Timeout, _ = s.timeout.eval(x)
 	for _, reminder := range s.reminders {
@@ -94,8 +94,8 @@ var resumeOutputs = []string{"resumeValue"}
 func compileClarificationGate(spec workflow.NodeSpec) Runner {
 	var config struct {
 		suspendConfig
-		Questions   []interrupt.Question `json:"questions"`
-		ContextType string               `json:"contextType"`
+		Questions   []gate.Question `json:"questions"`
+		ContextType string          `json:"contextType"`
 	}
 	if !spec.Decode(&config) {
 		return step{}
@@ -127,7 +127,7 @@ func compileClarificationGate(spec workflow.NodeSpec) Runner {
 			if config.ContextType != "" {
 				data["contextType"] = expr.String(config.ContextType)
 			}
-			return suspension.ask(x, interrupt.Clarification, data.Object(), interrupt.Policy{})
+			return suspension.ask(x, gate.Clarification, data.Object(), gate.Policy{})
 		},
 	}
 }
@@ -143,13 +143,13 @@ func compileInterrupt(spec workflow.NodeSpec) Runner {
 			Payload     jsontext.Value `json:"payload"`
 		} `json:"data"`
 	}
-	if !spec.Decode(&config) || !spec.OneOf(config.Kind, []string{string(interrupt.ExternalEvent), string(interrupt.Custom)}, "kind") {
+	if !spec.Decode(&config) || !spec.OneOf(config.Kind, []string{string(gate.ExternalEvent), string(gate.Custom)}, "kind") {
 		return step{}
 	}
-	kind, given := interrupt.Kind(config.Kind), config.Data
+	kind, given := gate.Kind(config.Kind), config.Data
 	nameKey, name, detailKey := "customKind", given.CustomKind, "payload"
 	var detail param[jsontext.Value]
-	if kind == interrupt.Custom {
+	if kind == gate.Custom {
 		require(spec, name != "" && given.EventType == "" && given.Correlation == nil, "data with a customKind, an optional payload and nothing else")
 		detail = configParam(spec, given.Payload, anyJSON, "data", detailKey)
 	} else {
@@ -169,10 +169,10 @@ func compileInterrupt(spec workflow.NodeSpec) Runner {
 			if _, v := detail.eval(x); detail.given() {
 				data[detailKey] = v
 			}
-			if kind == interrupt.ExternalEvent {
+			if kind == gate.ExternalEvent {
 				data[detailKey] = maskMembers(data[detailKey])
 			}
-			return suspension.ask(x, kind, data.Object(), interrupt.Policy{})
+			return suspension.ask(x, kind, data.Object(), gate.Policy{})
 		},
 	}
 }

@@ -1,4 +1,4 @@
-package interrupt
+package gate
 
 import (
 	"time"
@@ -6,9 +6,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/approvers"
-	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 )
 
@@ -22,7 +21,7 @@ type Gate struct {
 	Request    Request   `json:"request"`
 	RaisedAt   time.Time `json:"raisedAt"`
 	// Starters started this run or one in its lineage.
-	Starters []auth.Subject `json:"starters,omitempty"`
+	Starters []identity.Subject `json:"starters,omitempty"`
 	// HasCallback says that the run's callback was told, so there is a notice to withdraw.
 	HasCallback bool `json:"hasCallback,omitzero"`
 	Ballot
@@ -41,11 +40,11 @@ type Ballot struct {
 
 // Vote is one response. The voter is nobody when a bare token was used.
 type Vote struct {
-	Voter   approvers.Identity `json:"voter,omitzero"`
-	Name    string             `json:"name,omitempty"`
-	Action  string             `json:"action"`
-	Comment string             `json:"comment,omitempty"`
-	Surface string             `json:"surface,omitempty"`
+	Voter   identity.Identity `json:"voter,omitzero"`
+	Name    string            `json:"name,omitempty"`
+	Action  string            `json:"action"`
+	Comment string            `json:"comment,omitempty"`
+	Surface string            `json:"surface,omitempty"`
 	// At is in Unix milliseconds.
 	At int64 `json:"at"`
 }
@@ -58,8 +57,8 @@ func (g *Gate) Deadline() time.Time {
 	return g.RaisedAt.Add(g.Request.Timeout)
 }
 
-// payload is the body of interrupt.requested and of a token inspection.
-type payload struct {
+// Payload is the body of interrupt.requested and of a token inspection.
+type Payload struct {
 	Kind         Kind           `json:"kind"`
 	Key          string         `json:"key"`
 	Data         jsontext.Value `json:"data"`
@@ -69,43 +68,13 @@ type payload struct {
 
 // Payload is the payload of interrupt.requested, with sensitive parts masked.
 func (g *Gate) Payload() (jsontext.Value, error) {
-	return json.Marshal(payload{
+	return json.Marshal(Payload{
 		Kind:         g.Request.Kind,
 		Key:          g.Key,
 		Data:         g.Request.Data.Logged(),
 		ResumeSchema: g.Request.ResumeSchema,
 		TimeoutMs:    g.Request.Timeout.Milliseconds(),
 	})
-}
-
-// Actor is whoever responds to a gate. A Principal takes precedence over a Token.
-type Actor struct {
-	Principal *auth.Principal
-	Token     *Claims
-	// Surface is the way in, for the audit log. It defaults to the Principal's.
-	Surface string
-}
-
-// What a token permits.
-const (
-	IntentResolve = "resolve"
-	IntentInspect = "inspect"
-)
-
-// Claims is what a verified token says.
-type Claims struct {
-	RunID, InterruptID ids.Bound
-	Intent             string
-	// Person is the approver it was sent to, and empty for a run's callback.
-	Person    string
-	ExpiresAt time.Time
-	// address fingerprints where a personal token was sent.
-	address string
-}
-
-// Credential names the token's holder for rate limits and idempotency. It is no secret.
-func (c Claims) Credential() string {
-	return "token " + c.InterruptID.String() + " " + c.Intent + " " + c.Person
 }
 
 // Verdict is the result of one response. It is empty when nothing changed.
@@ -116,13 +85,15 @@ type Verdict struct {
 	Resolution *Resolution
 	// ResumeValue is the Resolution's, with its sensitive parts.
 	ResumeValue expr.Value
+	// Vote is the response as it was counted.
+	Vote Vote
 }
 
 // Outputs are the resolved node's: resumeValue, and artifact as it stands after any edit.
 func (v Verdict) Outputs() (expr.Values, error) {
 	outputs := expr.Values{"resumeValue": v.ResumeValue}
 	data, err := v.Gate.Request.Data.Members()
-	if artifact, ok := data[artifactMember]; ok {
+	if artifact, ok := data[ArtifactMember]; ok {
 		outputs["artifact"] = artifact
 	}
 	return outputs, err
@@ -136,23 +107,23 @@ const (
 
 // Resolution is how a gate ended, as interrupt.resolved records it. It holds nothing sensitive.
 type Resolution struct {
-	Action             string         `json:"action,omitempty"`
-	Decision           string         `json:"decision,omitempty"`
-	Reason             string         `json:"reason,omitempty"`
-	ResumeValue        jsontext.Value `json:"resumeValue,omitzero"`
-	RefineFeedback     jsontext.Value `json:"refineFeedback,omitzero"`
-	EditedArtifactData jsontext.Value `json:"editedArtifactData,omitzero"`
-	ResolvedBy         *auth.Subject  `json:"resolvedBy,omitzero"`
+	Action             string            `json:"action,omitempty"`
+	Decision           string            `json:"decision,omitempty"`
+	Reason             string            `json:"reason,omitempty"`
+	ResumeValue        jsontext.Value    `json:"resumeValue,omitzero"`
+	RefineFeedback     jsontext.Value    `json:"refineFeedback,omitzero"`
+	EditedArtifactData jsontext.Value    `json:"editedArtifactData,omitzero"`
+	ResolvedBy         *identity.Subject `json:"resolvedBy,omitzero"`
 }
 
 const (
-	reasonTimeout      = "timeout"
+	ReasonTimeout      = "timeout"
 	reasonQuorumReject = "quorum-reject"
 )
 
 // TimedOut is the resolution of a gate whose deadline passed. It never grants.
 func TimedOut(kind Kind) Resolution {
-	resolution := Resolution{Decision: DecisionRejected, Reason: reasonTimeout}
+	resolution := Resolution{Decision: DecisionRejected, Reason: ReasonTimeout}
 	if kind == Approval {
 		resolution.Action = ActionTimeout
 	}

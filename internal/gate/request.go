@@ -1,4 +1,4 @@
-package interrupt
+package gate
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/identity"
 )
 
 // Kind says what an interrupt waits for.
@@ -62,14 +63,19 @@ type Policy struct {
 
 // Restricted reports whether only an identified person may decide.
 func (p Policy) Restricted() bool {
-	return p.namesPeople() || p.Required > 1 || p.ForbidSelf || len(p.Exclude) > 0 || p.RequireAuth
+	return p.NamesPeople() || p.Required > 1 || p.ForbidSelf || len(p.Exclude) > 0 || p.RequireAuth
 }
 
-func (p Policy) namesPeople() bool {
+// NamesPeople reports whether only those named may decide.
+func (p Policy) NamesPeople() bool {
 	return len(p.Approvers)+len(p.Groups)+len(p.Roles) > 0
 }
 
-func (p Policy) quorum() int { return max(p.Required, 1) }
+// Refs spells the people, groups and roles that the policy names.
+func (p Policy) Refs() []identity.Ref { return identity.Refs(p.Approvers, p.Groups, p.Roles) }
+
+// Quorum is how many people must approve.
+func (p Policy) Quorum() int { return max(p.Required, 1) }
 
 // plainRequest has the fields of Request without its methods.
 type plainRequest Request
@@ -103,7 +109,7 @@ func (r Request) InLoop(round, maxIterations int, withdrawRefine bool) (Request,
 	}
 	members["loopback"] = expr.Plain(place)
 	if withdrawRefine {
-		data, err := readData(r.Data.Real)
+		data, err := ReadData(r.Data.Real)
 		if err != nil {
 			return Request{}, err
 		}
@@ -124,35 +130,36 @@ type Question struct {
 	Schema   jsontext.Value `json:"schema,omitzero"`
 }
 
-// requestData is what this package reads of any kind's data, the artifact aside.
-type requestData struct {
+// Data is what this package reads of any kind's data, the artifact aside.
+type Data struct {
 	Title        string     `json:"title"`
 	Description  string     `json:"description"`
 	ArtifactType string     `json:"artifactType"`
 	Actions      []string   `json:"actions"`
-	Audience     audience   `json:"audience"`
+	Audience     Audience   `json:"audience"`
 	Loopback     *Round     `json:"loopback"`
 	Questions    []Question `json:"questions"`
 	EventType    string     `json:"eventType"`
 	CustomKind   string     `json:"customKind"`
 }
 
-// audience is whom to notify besides the approvers. It grants nothing.
-type audience struct {
+// Audience is whom to notify besides the approvers. It grants nothing.
+type Audience struct {
 	Subjects []string `json:"subjects,omitempty"`
 	Groups   []string `json:"groups,omitempty"`
 	Roles    []string `json:"roles,omitempty"`
 }
 
-func readData(raw jsontext.Value) (data requestData, err error) {
+// ReadData reads the data of a request of any kind.
+func ReadData(raw jsontext.Value) (data Data, err error) {
 	if err := json.Unmarshal(raw, &data); err != nil {
 		return data, fmt.Errorf("read the gate's data: %w", err)
 	}
 	return data, nil
 }
 
-// heading names an interrupt of any kind in a list, a page or a subject line.
-func (d requestData) heading() string {
+// Heading names an interrupt of any kind in a list, a page or a subject line.
+func (d Data) Heading() string {
 	if len(d.Questions) > 0 {
 		return d.Questions[0].Question
 	}

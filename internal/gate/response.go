@@ -1,4 +1,4 @@
-package interrupt
+package gate
 
 import (
 	"cmp"
@@ -13,7 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/userschema"
 )
 
-const maxCommentBytes = 8192
+const MaxCommentBytes = 8192
 
 // response is the resume value of an approval. Other members, voter and
 // decidedBy among them, are tolerated and prove nothing.
@@ -52,7 +52,7 @@ func invalid(member, message string) error {
 }
 
 func readResponse(request Request, value jsontext.Value) (response, error) {
-	data, err := readData(request.Data.Real)
+	data, err := ReadData(request.Data.Real)
 	if err != nil {
 		return response{}, err
 	}
@@ -84,9 +84,9 @@ func readResponse(request Request, value jsontext.Value) (response, error) {
 		}
 		r.comment = cmp.Or(feedback.Text, r.Feedback)
 	}
-	if len(r.comment) > maxCommentBytes {
-		return r, fault.New(fault.Validation, fmt.Sprintf("feedback or a question may be %d bytes at most", maxCommentBytes)).
-			With(fault.Details{Field: "resumeValue.feedback", Limit: maxCommentBytes})
+	if len(r.comment) > MaxCommentBytes {
+		return r, fault.New(fault.Validation, fmt.Sprintf("feedback or a question may be %d bytes at most", MaxCommentBytes)).
+			With(fault.Details{Field: "resumeValue.feedback", Limit: MaxCommentBytes})
 	}
 	if r.Action == ActionAsk {
 		return r, nil
@@ -113,7 +113,7 @@ func checkApprovalSchema(schema, value jsontext.Value) error {
 	if schema == nil {
 		return nil
 	}
-	value, err := editMembers(value, func(members map[string]jsontext.Value) { delete(members, "revision") })
+	value, err := EditMembers(value, func(members map[string]jsontext.Value) { delete(members, "revision") })
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func checkSchema(schema, value jsontext.Value, member, what string) error {
 }
 
 func checkAnswers(request Request, value jsontext.Value) error {
-	data, err := readData(request.Data.Real)
+	data, err := ReadData(request.Data.Real)
 	if err != nil {
 		return err
 	}
@@ -169,8 +169,8 @@ func checkAnswers(request Request, value jsontext.Value) error {
 	return nil
 }
 
-// editMembers returns a copy of a JSON object with some members changed.
-func editMembers(object jsontext.Value, edit func(map[string]jsontext.Value)) (jsontext.Value, error) {
+// EditMembers returns a copy of a JSON object with some members changed.
+func EditMembers(object jsontext.Value, edit func(map[string]jsontext.Value)) (jsontext.Value, error) {
 	var members map[string]jsontext.Value
 	if err := json.Unmarshal(object, &members); err != nil {
 		return nil, err

@@ -1,6 +1,4 @@
-package approvers
-
-import "github.com/wophost/wophost/internal/auth"
+package identity
 
 // Identity is one person as far as the host can tell, whichever credential they came with.
 type Identity struct {
@@ -24,7 +22,15 @@ func (i Identity) Distinct(other Identity) bool {
 // String is the name that votes and the audit log show. It is empty for nobody.
 func (i Identity) String() string {
 	if i.ID == "" && i.Login != "" {
-		return auth.LoginPrefix + i.Login
+		return LoginPrefix + i.Login
 	}
 	return i.ID
+}
+
+// Of is who a subject is by their credential alone.
+func Of(subject Subject) Identity {
+	if subject.Lane == LaneOIDC {
+		return Identity{Login: subject.ID}
+	}
+	return Identity{ID: subject.ID}
 }

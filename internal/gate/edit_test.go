@@ -1,4 +1,4 @@
-package interrupt
+package gate
 
 import (
 	"strings"
@@ -42,15 +42,4 @@ func TestEditOfAMaskedArtifact(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestEditThatOthersMustApproveHidesNoChange(t *testing.T) {
-	f := newFixture(t)
-	request := approval(Policy{Required: 2})
-	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`))}.Object()).Object()
-	g := f.open(request)
-	for _, edit := range []string{`{"iban":"DE-ANA"}`, `["DE-ANA"]`} {
-		f.refuse(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":`+edit+`}`, fault.Validation)
-	}
-	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, Pending)
 }
