@@ -23,7 +23,7 @@ var layers = []string{
 	"oidc",
 	"auth",
 	"audit",
-	"seal",
+	"seal lease",
 	"store",
 	"ids",
 	"egress identity fault loop stamp clip limits pattern api spec",
