@@ -9,7 +9,7 @@ RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race)
 TEST = go test -count=1 -timeout 20m
 WITH_POSTGRES = go run ./internal/store/storetest/withpostgres
 
-.PHONY: help build test test-sqlite test-postgres lint soak bench dist clean
+.PHONY: help build test test-sqlite test-postgres lint settings soak bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,6 +28,9 @@ test-postgres: ## Run the tests on a throwaway PostgreSQL, if it is installed
 lint: ## Run golangci-lint and go vet on both modules
 	golangci-lint run ./... && go vet ./...
 	cd bench && golangci-lint run ./... && go vet ./...
+
+settings: ## Write the tables of docs/settings.md from the flags
+	go test ./cmd/wophost -run TestSettingsPage -rewrite-settings
 
 soak: ## Kill loaded hosts 200 times on each database and check that nothing is lost
 	$(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 func readPage(t *testing.T, name string) string {
@@ -18,26 +17,6 @@ func readPage(t *testing.T, name string) string {
 		t.Fatal(err)
 	}
 	return string(page)
-}
-
-func TestSettingsPageListsEveryFlagWithItsDefault(t *testing.T) {
-	listed := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)` \\|([^|]*)\\|").FindAllStringSubmatch(readPage(t, "settings.md"), -1) {
-		listed[row[1]] = strings.Trim(row[2], " `")
-	}
-	serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
-		want := strings.ToLower(flag.DefValue)
-		if want == "[]" || want == "0" {
-			want = ""
-		}
-		if got, ok := listed[flag.Name]; !ok || got != want {
-			t.Errorf("--%s: listed=%v with the default %q, want %q", flag.Name, ok, got, want)
-		}
-		delete(listed, flag.Name)
-	})
-	for name := range listed {
-		t.Errorf("--%s is listed, but serve has no such flag", name)
-	}
 }
 
 func TestEveryCommandIsInTheManualAndHasAnExampleThatParses(t *testing.T) {

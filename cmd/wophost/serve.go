@@ -16,9 +16,7 @@ import (
 const firstTenant = "default"
 
 func serveCommand() *cobra.Command {
-	config := host.Defaults()
-	var logFormat string
-	var logLevel slog.Level
+	config := settings{Config: host.Defaults()}
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the host",
@@ -26,17 +24,17 @@ func serveCommand() *cobra.Command {
 			"  wophost serve --listen :8787 --public-url https://approvals.example.com --workflows ./workflows",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options := &slog.HandlerOptions{Level: logLevel}
-			switch logFormat {
+			options := &slog.HandlerOptions{Level: config.logLevel}
+			switch config.logFormat {
 			case "text":
 				config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 			case "json":
 				config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
 			default:
-				return usageErrorf("--log-format is %q, but must be text or json", logFormat)
+				return usageErrorf("--log-format is %q, but must be text or json", config.logFormat)
 			}
 			config.Version = version()
-			h, err := host.Open(cmd.Context(), config)
+			h, err := host.Open(cmd.Context(), config.Config)
 			if err != nil {
 				return err
 			}
@@ -47,9 +45,10 @@ func serveCommand() *cobra.Command {
 			return h.Serve(cmd.Context())
 		},
 	}
-	serveFlags(cmd.Flags(), &config)
-	cmd.Flags().StringVar(&logFormat, "log-format", "text", "text or json")
-	cmd.Flags().TextVar(&logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	cmd.Flags().SortFlags = false
+	for _, section := range settingSections {
+		section.declare(cmd.Flags(), &config)
+	}
 	return cmd
 }
 

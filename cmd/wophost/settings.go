@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"strconv"
 	"strings"
@@ -17,51 +18,80 @@ import (
 // storageFlags has no flag for the master key, which other users could read in the process list.
 func storageFlags(f *pflag.FlagSet, s *host.Storage) {
 	s.MasterKey = os.Getenv("WOPHOST_MASTER_KEY")
-	f.StringVar(&s.DataDir, "data-dir", host.Defaults().DataDir, "`folder` of the SQLite database and the master key")
-	f.StringVar(&s.DatabaseURL, "database-url", "", "PostgreSQL `URL`, in place of SQLite; needs WOPHOST_MASTER_KEY")
+	f.StringVar(&s.DataDir, "data-dir", host.Defaults().DataDir, "`folder` of the SQLite database and the master key, readable by their owner only")
+	f.StringVar(&s.DatabaseURL, "database-url", "", "PostgreSQL `URL` in place of SQLite, such as postgres://user:password@db/wophost; needs WOPHOST_MASTER_KEY")
 }
 
 func egressPolicyFlags(f *pflag.FlagSet, o *egress.Options) {
 	// The egress package splits these at commas itself, to refuse an ambiguous one.
 	f.StringArrayVar(&o.Allow, "egress-allow", nil, "also reach these `places`: a host, *.suffix, IP, CIDR, or origin such as http://127.0.0.1:9000")
 	f.StringArrayVar(&o.Deny, "egress-deny", nil, "never reach these `places`; wins over --egress-allow")
-	f.BoolVar(&o.AllowPrivate, "egress-allow-private", false, "for development: reach http, loopback and private addresses")
+	f.BoolVar(&o.AllowPrivate, "egress-allow-private", false, "for development: reach http, loopback and private addresses; needs a loopback --listen")
 }
 
-// serveFlags takes its defaults from c.
-func serveFlags(f *pflag.FlagSet, c *host.Config) {
-	f.SortFlags = false
-	f.StringVar(&c.Listen, "listen", c.Listen, "`address` to listen on")
-	f.StringVar(&c.PublicURL, "public-url", "", "base `URL` of every link, path prefix included (default: from --listen)")
-	f.StringSliceVar(&c.Workflows, "workflows", nil, "`folders` of definitions that every tenant may run")
-	storageFlags(f, &c.Storage)
-	durationFlag(f, &c.Retention, "retention", "delete finished runs after this long, such as 90d (default: never)")
-	f.StringVar(&c.TLSCert, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
-	f.StringVar(&c.TLSKey, "tls-key", "", "PEM `file` of the certificate's private key")
-	f.StringVar(&c.MetricsListen, "metrics-listen", "", "`address` on which to serve Prometheus metrics")
+// settings is everything that serve can be told.
+type settings struct {
+	host.Config
+	logFormat string
+	logLevel  slog.Level
+}
 
+// settingSections declare the flags of serve, which take their defaults from the
+// settings given. `make settings` writes each section's table into docs/settings.md,
+// under the heading of the same name.
+var settingSections = []struct {
+	heading string
+	declare func(*pflag.FlagSet, *settings)
+}{
+	{"Serving", servingFlags},
+	{"Storage", retainedStorageFlags},
+	{"Deliveries and approvals", deliveryFlags},
+	{"Egress", egressFlags},
+	{"OpenID Connect", func(f *pflag.FlagSet, c *settings) { oidcFlags(f, &c.OIDC) }},
+	{"Logs, metrics and traces", observationFlags},
+}
+
+func servingFlags(f *pflag.FlagSet, c *settings) {
+	f.StringVar(&c.Listen, "listen", c.Listen, "`address` to listen on")
+	f.StringVar(&c.PublicURL, "public-url", "", "base `URL` of every link, path prefix included; otherwise built from --listen, and never from a request")
+	f.StringSliceVar(&c.Workflows, "workflows", nil, "`folders` of definitions that every tenant may run, read at start-up")
+	f.StringVar(&c.TLSCert, "tls-cert", "", "serve HTTPS with the PEM certificate chain in this `file`; a renewed one is picked up within a minute")
+	f.StringVar(&c.TLSKey, "tls-key", "", "PEM `file` of the certificate's private key")
+	f.StringSliceVar(&c.CORSOrigins, "cors-origin", nil, "`origins` whose pages may call the API")
+	f.Float64Var(&c.RateLimit, "rate-limit", c.RateLimit, "requests a second for one key, on each host, before 429; 0 is no limit")
+	f.IntVar(&c.MaxInFlight, "max-in-flight", c.MaxInFlight, "open requests, streams included, before 503; one tenant may hold three quarters of them")
+	durationFlag(f, &c.ClientTimeout, "client-timeout", "how long a client may take to send its headers or its body, or to read part of an answer")
+	durationFlag(f, &c.ShutdownTimeout, "shutdown-timeout", "how long open requests may take to finish after SIGTERM")
+}
+
+func retainedStorageFlags(f *pflag.FlagSet, c *settings) {
+	storageFlags(f, &c.Storage)
+	durationFlag(f, &c.Retention, "retention", "delete a run this long after it ends, such as 90d; without it, runs are kept for ever")
+	f.IntVar(&c.DeliveryRetentionDays, "delivery-retention-days", c.DeliveryRetentionDays, "days to keep ended deliveries, their attempts and dead letters")
+}
+
+func deliveryFlags(f *pflag.FlagSet, c *settings) {
+	durationFlag(f, &c.RetryBase, "retry-base", "gap after a delivery's first failure; later gaps double, up to 8h")
+	f.IntVar(&c.RetryAttempts, "retry-attempts", c.RetryAttempts, "attempts before a delivery is a dead letter, at most 100")
+	durationFlag(f, &c.SecretOverlap, "secret-overlap", "how long a rotated signing secret goes on signing, from 1m to 7d")
+	f.IntVar(&c.MaxWebhooks, "max-webhooks", c.MaxWebhooks, "most subscriptions that one tenant may hold")
+	durationFlag(f, &c.TokenTTL, "token-ttl", "life of a resolve token or an approval link, at most 30d")
+	f.StringVar(&c.SMTP.URL, "smtp-url", "", "email approvers through the relay at this `URL`: smtps://user:password@host:465, or smtp://host:587 for STARTTLS")
+	f.StringVar(&c.SMTP.From, "smtp-from", "", "sender's email `address`")
+}
+
+func egressFlags(f *pflag.FlagSet, c *settings) {
 	egressPolicyFlags(f, &c.Egress)
 	f.StringSliceVar(&c.Egress.CAFiles, "egress-ca", nil, "PEM `files` of extra root certificates")
-	durationFlag(f, &c.Egress.Limits.Connect, "egress-connect-timeout", "default time to connect, TLS included")
-	durationFlag(f, &c.Egress.Limits.Response, "egress-response-timeout", "default time to send a request and read its response")
-	f.Int64Var(&c.Egress.Limits.Body, "egress-response-bytes", c.Egress.Limits.Body, "default for the most bytes read of a response")
+	durationFlag(f, &c.Egress.Limits.Connect, "egress-connect-timeout", "default time to connect, TLS included, at most 30s")
+	durationFlag(f, &c.Egress.Limits.Response, "egress-response-timeout", "default time to send a request and read its response, at most 60s")
+	f.Int64Var(&c.Egress.Limits.Body, "egress-response-bytes", c.Egress.Limits.Body, "default for the most bytes read of a response, at most 10 MiB")
+}
 
-	durationFlag(f, &c.RetryBase, "retry-base", "gap after a delivery's first failure; later gaps double, up to 8h")
-	f.IntVar(&c.RetryAttempts, "retry-attempts", c.RetryAttempts, "attempts before a delivery is a dead letter")
-	f.IntVar(&c.DeliveryRetentionDays, "delivery-retention-days", c.DeliveryRetentionDays, "days to keep ended deliveries and dead letters")
-	durationFlag(f, &c.SecretOverlap, "secret-overlap", "how long a rotated signing secret goes on signing")
-	f.IntVar(&c.MaxWebhooks, "max-webhooks", c.MaxWebhooks, "most subscriptions that one tenant may hold")
-	durationFlag(f, &c.TokenTTL, "token-ttl", "life of a resolve token or an approval link")
-	f.StringVar(&c.SMTP.URL, "smtp-url", "", "email approvers through this relay: a `URL` such as smtps://user:password@host:465")
-	f.StringVar(&c.SMTP.From, "smtp-from", "", "sender's email `address`")
-
-	f.StringSliceVar(&c.CORSOrigins, "cors-origin", nil, "`origins` whose pages may call the API")
-	f.Float64Var(&c.RateLimit, "rate-limit", c.RateLimit, "requests a second for one key; 0 is no limit")
-	f.IntVar(&c.MaxInFlight, "max-in-flight", c.MaxInFlight, "requests served at once before the rest get 503")
-	durationFlag(f, &c.ClientTimeout, "client-timeout", "how long a client may take to send a request or read an answer")
-	durationFlag(f, &c.ShutdownTimeout, "shutdown-timeout", "how long requests may take to finish at shutdown")
-
-	oidcFlags(f, &c.OIDC)
+func observationFlags(f *pflag.FlagSet, c *settings) {
+	f.StringVar(&c.logFormat, "log-format", "text", "format of the log on standard error: text or json")
+	f.TextVar(&c.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug adds a line for each request, warn drops the line for each run's end; or info or error")
+	f.StringVar(&c.MetricsListen, "metrics-listen", "", "`address` on which to serve /metrics for Prometheus, with no authentication")
 }
 
 func oidcFlags(f *pflag.FlagSet, s *oidc.Settings) {

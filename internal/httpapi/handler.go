@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"context"
-	"maps"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
@@ -14,18 +13,6 @@ import (
 
 // handler answers a call, or returns the error to answer with.
 type handler func(*call) error
-
-// handlers has one entry for each operationId of the document.
-func (s *Server) handlers() map[string]handler {
-	all := map[string]handler{}
-	for _, group := range []map[string]handler{
-		s.hostHandlers(), s.runHandlers(), s.interruptHandlers(), s.webhookHandlers(),
-		s.workflowHandlers(), s.triggerHandlers(), s.tenantHandlers(),
-	} {
-		maps.Copy(all, group)
-	}
-	return all
-}
 
 // query declares an operation that changes nothing.
 func query[Out any](read func(*call) (Out, error)) handler {
