@@ -18,8 +18,14 @@ import (
 	"github.com/wophost/wophost/internal/repotest"
 )
 
+// BinaryVariable names the environment variable that puts another binary, such as a release, in this build's place.
+const BinaryVariable = "WOPHOST_TEST_BINARY"
+
 // Every test package shares one binary, which go build leaves alone when it is up to date.
 var build = sync.OnceValues(func() (string, error) {
+	if other := os.Getenv(BinaryVariable); other != "" {
+		return other, nil
+	}
 	dir := repotest.Path("bin", "test")
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
