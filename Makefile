@@ -9,7 +9,7 @@ RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race)
 TEST = go test -count=1 -timeout 20m
 WITH_POSTGRES = go run ./internal/store/storetest/withpostgres
 
-.PHONY: help build test test-sqlite test-postgres lint settings soak bench dist clean
+.PHONY: help build test test-sqlite test-postgres lint settings soak golden bench dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +35,12 @@ settings: ## Write the tables of docs/settings.md from the flags
 soak: ## Kill loaded hosts 200 times on each database and check that nothing is lost
 	$(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
 	$(WITH_POSTGRES) $(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
+
+golden: export WOPHOST_TEST_BINARY = $(abspath $(BINARY))
+golden: ## Have a released BINARY write the golden stores named RELEASE, on both databases
+	@test -n "$(BINARY)" -a -n "$(RELEASE)" || { echo 'usage: make golden BINARY=path/to/wophost RELEASE=name'; exit 2; }
+	$(TEST) -run TestWriteGoldenStore ./e2e/golden -release $(RELEASE)
+	$(WITH_POSTGRES) $(TEST) -run TestWriteGoldenStore ./e2e/golden -release $(RELEASE)
 
 bench: build ## Measure the release build beside its peers; BENCH passes flags
 	cd bench && go run . -binary ../wophost $(BENCH)
