@@ -164,7 +164,7 @@ paths:
         - $ref: "#/components/parameters/RunId"
         - $ref: "#/components/parameters/Version"
         - {name: afterSequence, in: query, description: Exclusive. Leave it out to get event 0., schema: {type: integer, minimum: 0}}
-        - {name: timeout, in: query, description: The longest wait in seconds., schema: {type: integer, minimum: 1, maximum: 60, default: 30}}
+        - {name: timeout, in: query, description: "The longest wait in seconds. An idle poll answers just before it.", schema: {type: integer, minimum: 1, maximum: 60, default: 30}}
       responses:
         "200": {description: Every event from the cursor to `lastSequence`., content: {application/json: {schema: {$ref: "#/components/schemas/EventPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -179,7 +179,7 @@ paths:
         - $ref: "#/components/parameters/RunId"
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
-      requestBody: {content: {application/json: {schema: {type: object, properties: {reason: {$ref: "#/components/schemas/Reason"}}}}}}
+      requestBody: {content: {application/json: {schema: {type: object, properties: {reason: {type: string}}}}}}
       responses:
         "200": {description: The run is cancelled., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -443,7 +443,7 @@ paths:
       security: [bearer: []]
       parameters:
         - {name: approvalId, in: path, required: true, description: An interrupt's id or its run's., schema: {$ref: "#/components/schemas/IdInUrl"}}
-        - {name: wait, in: query, description: The longest wait in seconds., schema: {type: integer, minimum: 0, maximum: 60}}
+        - {name: wait, in: query, description: "The longest wait in seconds. An idle poll answers just before it.", schema: {type: integer, minimum: 0, maximum: 60}}
       responses:
         "200": {description: Only the outcome `approved` is a plain yes., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
         default: {$ref: "#/components/responses/Error"}

@@ -77,17 +77,17 @@ func nearly(random *rand.Rand, schema *openapi3.Schema) any {
 }
 
 func TestLargeBodiesShareABudget(t *testing.T) {
-	limits, err := newLoad(DefaultMaxInFlight, 0)
+	limits, err := newCapacity(DefaultMaxInFlight, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{load: limits}
+	s := &Server{capacity: limits}
 	op := &operation{body: openapi3.NewRequestBody().WithJSONSchema(anything)}
 	send := func(tenant string, size int) (*call, error) {
 		request := httptest.NewRequest(http.MethodPost, "/", io.NopCloser(strings.NewReader(strings.Repeat(" ", size))))
 		request.Header.Set("Content-Type", jsonType)
 		c := &call{server: s, op: op, tenant: tenant, request: request, response: echo.NewResponse(httptest.NewRecorder(), nil)}
-		if err := limits.seat(c); err != nil {
+		if err := limits.enterShare(c); err != nil {
 			return c, err
 		}
 		return c, s.readBody(c)

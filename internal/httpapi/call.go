@@ -34,8 +34,8 @@ type call struct {
 	id        ids.Bound // the tenant-bound id in the path
 	arguments []argument
 	body      []byte
-	// party is whose share of the host this call counts against, once it does.
-	party string
+	// account is the tenant, or operation, whose share of the host this call holds.
+	account string
 	// isCutOff is set from another goroutine, on a slow reader that there is no room for.
 	isCutOff atomic.Bool
 	// reserved is this call's share of the memory for large bodies.
@@ -109,7 +109,7 @@ const partBytes = 64 << 10
 // write gives the client a bounded time to take each part of a response.
 func (c *call) write(text []byte) error {
 	if len(text) >= partBytes {
-		defer c.server.load.watchReader(c, int64(len(text)))()
+		defer c.server.capacity.watchReader(c, int64(len(text)))()
 	}
 	for len(text) > 0 {
 		part := text[:min(len(text), partBytes)]

@@ -2,11 +2,13 @@ package httpapi
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/labstack/echo/v4"
 	"github.com/labstack/echo/v4/middleware"
 )
 
@@ -17,7 +19,11 @@ func (s *Server) allowOrigins(operations []*operation) error {
 		return nil
 	}
 	config := middleware.CORSConfig{
-		AllowHeaders:  []string{"Authorization", "Content-Type", "Accept", "Cache-Control", "OpenWOP-Client-Version"},
+		// The middleware would answer any OPTIONS as a preflight, a health check's too.
+		Skipper: func(e echo.Context) bool {
+			return e.Request().Method == http.MethodOptions && e.Request().Header.Get("Origin") == ""
+		},
+		AllowHeaders:  []string{"Authorization", "Content-Type", "Accept", "Accept-Language", "Cache-Control", "OpenWOP-Client-Version", "traceparent", "tracestate"},
 		ExposeHeaders: []string{"OpenWOP-Version", "OpenWOP-Idempotent-Replay", "ETag", "Retry-After", "WWW-Authenticate"},
 		MaxAge:        600,
 	}

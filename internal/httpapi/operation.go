@@ -20,6 +20,7 @@ type operation struct {
 	needsToken       bool // the resolve token in its path is the credential
 	scopes           []auth.Scope
 	parameters       []parameter
+	queryNames       []string
 	body             *openapi3.RequestBody // nil if it takes none
 	status           int                   // of a success
 }
@@ -51,6 +52,9 @@ func newOperation(method, path string, item *openapi3.PathItem, declared *openap
 	}
 	for _, ref := range slices.Concat(item.Parameters, declared.Parameters) {
 		op.parameters = append(op.parameters, newParameter(ref.Value))
+		if ref.Value.In == openapi3.ParameterInQuery {
+			op.queryNames = append(op.queryNames, ref.Value.Name)
+		}
 	}
 	if declared.RequestBody != nil {
 		op.body = declared.RequestBody.Value

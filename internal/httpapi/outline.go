@@ -15,6 +15,7 @@ import (
 // outlineOf decodes as much of text as the schema describes. What the schema
 // leaves open is checked for syntax, duplicate names and depth, and is
 // represented by an empty value, so that large inputs are never built in memory.
+// Decoding 1 MiB of small objects into any takes 55 MB, and seven times as long.
 func outlineOf(text []byte, schema *openapi3.Schema) (any, error) {
 	root := outlined{schema: schema}
 	if err := json.Unmarshal(text, &root); err != nil {

@@ -1,9 +1,12 @@
 package httpapi
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -45,12 +48,15 @@ type argument struct {
 	id       ids.Bound
 }
 
-// readArguments checks every parameter that the operation declares, and ignores others.
+// readArguments checks every parameter that the operation declares.
 func (c *call) readArguments() (err error) {
 	var query url.Values
 	if raw := c.request.URL.RawQuery; raw != "" {
 		if query, err = url.ParseQuery(raw); err != nil {
 			return fault.New(fault.Validation, "the query string is malformed: "+excerpt(err.Error()))
+		}
+		if err := c.op.refuseUnknown(query); err != nil {
+			return err
 		}
 	}
 	for _, p := range c.op.parameters {
@@ -72,6 +78,23 @@ func (c *call) readArguments() (err error) {
 		if err := c.readArgument(p, values); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// refuseUnknown keeps a misspelt filter from passing for no filter. The protocol
+// has its own operations ignore what they do not know, and whoever calls a hook
+// or a probe may add parameters that the host has no say in.
+func (op *operation) refuseUnknown(query url.Values) error {
+	if op.isProtocol || !op.needsBearer {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if slices.Contains(op.queryNames, name) {
+			continue
+		}
+		hint := cmp.Or(suggestion(name, "parameters", op.queryNames), "; this operation takes none")
+		return about([]string{name}, "is not a known query parameter"+hint, fault.New(fault.Validation, ""))
 	}
 	return nil
 }

@@ -56,11 +56,18 @@ func (s *Server) pollRunEvents(c *call) error {
 func (s *Server) awaitEvents(c *call, follower *runs.Follower, after int64) (runs.Log, error) {
 	ctx, stop := s.whileServing(c)
 	defer stop()
-	log, err := follower.Next(ctx, after, time.Duration(c.arg("timeout").number)*time.Second)
+	log, err := follower.Next(ctx, after, pollWait(c.arg("timeout").number))
 	if err != nil && s.serving.Err() != nil {
 		return follower.Next(c.ctx, after, 0)
 	}
 	return log, err
+}
+
+// pollWait ends an idle poll a little early, because clients and proxies commonly
+// give up at the very timeout that was asked for, 30 s above all.
+func pollWait(seconds int64) time.Duration {
+	timeout := time.Duration(seconds) * time.Second
+	return timeout - min(timeout/20, time.Second)
 }
 
 func sizeOf(events []runs.Event) (size int) {

@@ -22,9 +22,9 @@ import (
 // Server is the host's HTTP handler.
 type Server struct {
 	Options
-	router *echo.Echo
-	public *url.URL
-	load   *load
+	router   *echo.Echo
+	public   *url.URL
+	capacity *capacity
 	// serving ends when the server starts to drain.
 	serving   context.Context
 	drain     context.CancelFunc
@@ -42,7 +42,7 @@ func New(options Options) (*Server, error) {
 	options.ClientTimeout = cmp.Or(options.ClientTimeout, 30*time.Second)
 	s := &Server{Options: options, router: echo.New(), outageLog: rate.Sometimes{Interval: 10 * time.Second}}
 	s.serving, s.drain = context.WithCancel(context.Background())
-	if s.load, err = newLoad(s.MaxInFlight, s.RateLimit); err != nil {
+	if s.capacity, err = newCapacity(s.MaxInFlight, s.RateLimit); err != nil {
 		return nil, err
 	}
 	if s.public, err = url.Parse(s.PublicURL); err != nil {
@@ -70,8 +70,13 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 		}
 		serve := wholeSegments(s.serve(op, handlers[op.id]), notFound)
 		s.router.Add(op.method, routeOf(op.path), serve)
-		// Otherwise echo answers 204. The CORS middleware takes preflights first.
-		s.router.OPTIONS(routeOf(op.path), notFound)
+		if op.id == "getHealth" || op.id == "getReadiness" {
+			// HAProxy's health check asks with OPTIONS unless it is told otherwise.
+			s.router.OPTIONS(routeOf(op.path), serve)
+		} else {
+			// Otherwise echo answers 204. The CORS middleware takes preflights first.
+			s.router.OPTIONS(routeOf(op.path), notFound)
+		}
 		if op.method == http.MethodPost && strings.Contains(op.path, "}:") {
 			// Otherwise a GET takes the verb for the end of an id.
 			s.router.GET(routeOf(op.path), notFound)
@@ -160,14 +165,14 @@ func (s *Server) run(c *call, handle handler) (err error) {
 	if c.op.id == "getHealth" {
 		return handle(c)
 	}
-	defer s.load.leave(c)
-	if err := s.load.enter(); err != nil {
+	defer s.capacity.leave(c)
+	if err := s.capacity.enter(); err != nil {
 		return err
 	}
 	if err := s.authorize(c); err != nil {
 		return err
 	}
-	if err := s.load.seat(c); err != nil {
+	if err := s.capacity.enterShare(c); err != nil {
 		return err
 	}
 	if err := c.readArguments(); err != nil {

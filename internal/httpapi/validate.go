@@ -37,7 +37,7 @@ func validate(schema *openapi3.Schema, value any, name string) error {
 	case "properties":
 		unknown := unknownMember(broken)
 		path = append(path, unknown)
-		complaint = "is not a known field" + suggestion(unknown, rule.Properties)
+		complaint = "is not a known field" + suggestion(unknown, "fields", slices.Sorted(maps.Keys(rule.Properties)))
 	case "maxLength":
 		refusal.Details.Limit = int64(*rule.MaxLength)
 	case "maxItems":
@@ -65,18 +65,19 @@ func unknownMember(broken *openapi3.SchemaError) string {
 	return slices.Min(unknown)
 }
 
-func suggestion(unknown string, known openapi3.Schemas) string {
-	const slips = 2
-	names := slices.Sorted(maps.Keys(known))
-	for _, name := range names {
-		if levenshtein.ComputeDistance(strings.ToLower(excerpt(unknown)), strings.ToLower(name)) <= slips {
-			return fmt.Sprintf("; did you mean %s?", name)
-		}
-	}
-	if len(names) == 0 {
+// suggestion names the nearest of the known names, or else lists them as what they are.
+func suggestion(unknown, what string, known []string) string {
+	if len(known) == 0 {
 		return ""
 	}
-	return "; the fields are " + strings.Join(names, ", ")
+	const slips = 2
+	distance := func(name string) int {
+		return levenshtein.ComputeDistance(strings.ToLower(excerpt(unknown)), strings.ToLower(name))
+	}
+	if nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= slips {
+		return fmt.Sprintf("; did you mean %s?", nearest)
+	}
+	return "; the " + what + " are " + strings.Join(known, ", ")
 }
 
 // excerpt bounds how much of a client's text an error repeats.

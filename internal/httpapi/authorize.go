@@ -3,40 +3,10 @@ package httpapi
 import (
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
-	"github.com/wophost/wophost/internal/discovery"
 	"github.com/wophost/wophost/internal/fault"
 )
-
-var (
-	versionHeader  = http.CanonicalHeaderKey("OpenWOP-Version")
-	servedVersion  = []string{discovery.ProtocolVersion}
-	versionGrammar = regexp.MustCompile(`^(0|[1-9][0-9]*)(\.[0-9]+)?$`)
-)
-
-// negotiate stamps the response with the protocol's version, and refuses a
-// request for another major.
-func (c *call) negotiate() error {
-	c.response.Header()["OpenWOP-Version"] = servedVersion
-	asked := c.request.Header.Get(versionHeader)
-	isOldPath := strings.HasPrefix(c.request.URL.Path, "/v1/")
-	if asked == "" || asked == discovery.ProtocolVersion && !isOldPath {
-		return nil
-	}
-	match := versionGrammar.FindStringSubmatch(asked)
-	switch {
-	case match == nil:
-		return fault.Invalid("OpenWOP-Version", "OpenWOP-Version must be a major, or a major and a minor, such as "+discovery.ProtocolVersion)
-	case isOldPath && match[1] != "1":
-		return fault.New(fault.ProtocolVersionMismatch, "paths under /v1 belong to major 1; leave the prefix out")
-	case !isOldPath && match[1] != "2":
-		return fault.New(fault.ProtocolVersionUnsupported, "this host serves OpenWOP "+discovery.ProtocolVersion+" only").
-			With(fault.Details{ProtocolVersions: servedVersion})
-	}
-	return nil
-}
 
 // authorize finds out who is calling, and refuses a caller who is over their
 // rate or lacks the operation's scopes, in that order.
@@ -50,7 +20,7 @@ func (s *Server) authorize(c *call) error {
 	if err := s.authenticate(c); err != nil {
 		return err
 	}
-	if err := s.load.charge(c.caller.Credential); err != nil {
+	if err := s.capacity.charge(c.caller.Credential); err != nil {
 		return err
 	}
 	return c.caller.Require(c.op.scopes...)
@@ -87,11 +57,11 @@ func (s *Server) authorizeToken(c *call, escaped string) error {
 		return err
 	}
 	c.claims, c.tenant = &claims, claims.RunID.Tenant
-	return s.load.charge(claims.Credential())
+	return s.capacity.charge(claims.Credential())
 }
 
 // Charge counts a request for a page against the same limit as the credential's calls.
-func (s *Server) Charge(credential string) error { return s.load.charge(credential) }
+func (s *Server) Charge(credential string) error { return s.capacity.charge(credential) }
 
 func bearerOf(request *http.Request) string {
 	scheme, credential, _ := strings.Cut(request.Header.Get("Authorization"), " ")

@@ -10,6 +10,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -28,32 +29,35 @@ const (
 	// A client that needs longer than slowAfter to take a response is slow.
 	slowAfter        = time.Second
 	slowReaderBudget = 128 << 20
-	// A small limit is not divided, so that the protocol's check can fill it with one key.
-	assuredPlaces = 64
+	// A tenant may always have this many requests open, so one key can reach a small --max-in-flight.
+	assuredRequests = 64
 	// A credential that is forgotten gets a full bucket, so this only bounds memory.
 	credentialsTracked = 10_000
 )
 
-// load refuses the requests that the host, one tenant or one credential has no room for.
-type load struct {
+// capacity refuses the requests that the host, one tenant or one credential has no room for.
+type capacity struct {
 	maxInFlight int64
 	inFlight    atomic.Int64
 	perSecond   float64
 	buckets     *lru.Cache[string, *rate.Limiter]
 
-	places, bodies, slowReaders *shares
+	// requests counts open requests; the other two count bytes.
+	requests, bodies, slowReaders *fair.Pool
 }
 
-func newLoad(maxInFlight int, perSecond float64) (*load, error) {
+func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
 	buckets, err := lru.New[string, *rate.Limiter](credentialsTracked)
-	return &load{
+	return &capacity{
 		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets,
-		places: newShares(int64(maxInFlight), assuredPlaces), bodies: newShares(largeBodyBudget, 0), slowReaders: newShares(slowReaderBudget, 0),
+		requests:    fair.NewPool(fair.Limits{Size: int64(maxInFlight), Headroom: true, Assured: assuredRequests}),
+		bodies:      fair.NewPool(fair.Limits{Size: largeBodyBudget, Headroom: true}),
+		slowReaders: fair.NewPool(fair.Limits{Size: slowReaderBudget, Headroom: true}),
 	}, err
 }
 
 // enter must be followed by leave, whatever it returns.
-func (l *load) enter() error {
+func (l *capacity) enter() error {
 	if l.inFlight.Add(1) > l.maxInFlight {
 		return overloaded(fmt.Sprintf("its limit of %d open requests", l.maxInFlight))
 	}
@@ -65,26 +69,26 @@ var errOverShare = &fault.Error{
 	Message: "too many requests and streams are open at once, and the rest of the host's room is kept for others; try again",
 }
 
-// seat counts an authorised call against its tenant's share. Calls without a
+// enterShare counts an authorised call against its tenant's share. Calls without a
 // tenant share by operation, so that a flood of one leaves the others served.
-func (l *load) seat(c *call) error {
-	party := c.tenant
-	if party == "" {
-		party = "/" + c.op.id // no tenant's name has a slash
+func (l *capacity) enterShare(c *call) error {
+	account := c.tenant
+	if account == "" {
+		account = "/" + c.op.id // no tenant's name has a slash
 	}
-	if !l.places.take(party, 1) {
+	if !l.requests.TryAcquire(account, 1) {
 		return errOverShare
 	}
-	c.party = party
+	c.account = account
 	return nil
 }
 
-func (l *load) leave(c *call) {
-	if c.party != "" {
-		l.places.giveBack(c.party, 1)
+func (l *capacity) leave(c *call) {
+	if c.account != "" {
+		l.requests.Release(c.account, 1)
 	}
 	if c.reserved > 0 {
-		l.bodies.giveBack(c.party, c.reserved)
+		l.bodies.Release(c.account, c.reserved)
 	}
 	l.inFlight.Add(-1)
 }
@@ -101,7 +105,7 @@ type meteredBody struct {
 func (b *meteredBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
 	if b.size += int64(n); b.size > smallBodyBytes {
-		if !b.call.server.load.bodies.take(b.call.party, int64(n)) {
+		if !b.call.server.capacity.bodies.TryAcquire(b.call.account, int64(n)) {
 			return 0, errNoRoomForBody
 		}
 		b.call.reserved += int64(n)
@@ -111,10 +115,10 @@ func (b *meteredBody) Read(into []byte) (int, error) {
 
 // watchReader gives a client slowAfter to take a response of size bytes. It then
 // reserves the memory that the response holds, or cuts the client off if there is none.
-func (l *load) watchReader(c *call, size int64) (stop func()) {
+func (l *capacity) watchReader(c *call, size int64) (stop func()) {
 	reserved := make(chan bool, 1)
 	timer := time.AfterFunc(slowAfter, func() {
-		fits := l.slowReaders.take(c.party, size)
+		fits := l.slowReaders.TryAcquire(c.account, size)
 		if !fits {
 			c.isCutOff.Store(true)
 			c.setWriteDeadline(time.Now())
@@ -123,7 +127,7 @@ func (l *load) watchReader(c *call, size int64) (stop func()) {
 	})
 	return func() {
 		if !timer.Stop() && <-reserved {
-			l.slowReaders.giveBack(c.party, size)
+			l.slowReaders.Release(c.account, size)
 		}
 	}
 }
@@ -133,7 +137,7 @@ func overloaded(limit string) error {
 }
 
 // charge counts a request against a credential, which may spend a second's worth at once.
-func (l *load) charge(credential string) error {
+func (l *capacity) charge(credential string) error {
 	if l.perSecond == 0 {
 		return nil
 	}
