@@ -31,7 +31,12 @@ type Gate struct {
 type Ballot struct {
 	// Votes holds each person's latest vote on the artifact as it now stands.
 	Votes []Vote `json:"votes,omitempty"`
-	Asks  []Vote `json:"asks,omitempty"`
+	// Asks holds the questions and the replies to them, oldest first.
+	Asks []Vote `json:"asks,omitempty"`
+	// Superseded holds the votes that an edit set aside.
+	Superseded []Vote `json:"superseded,omitempty"`
+	// Reassignments are oldest first.
+	Reassignments []Reassignment `json:"reassignments,omitempty"`
 	// Revision counts the edits of the artifact.
 	Revision int `json:"revision,omitzero"`
 	// Turns counts each person's responses that left the gate open.
@@ -47,6 +52,26 @@ type Vote struct {
 	Surface string            `json:"surface,omitempty"`
 	// At is in Unix milliseconds.
 	At int64 `json:"at"`
+	// For is the id of the absent person whose seat a stand-in fills, and ForName their name.
+	For     string `json:"for,omitempty"`
+	ForName string `json:"forName,omitempty"`
+	// Covers holds the refs of the groups and roles that the vote may count for under Policy.Each.
+	Covers []string `json:"covers,omitempty"`
+	// Revision is that of the artifact voted on.
+	Revision int `json:"revision,omitzero"`
+}
+
+// Reassignment is an admin's handing of an open gate to other people.
+type Reassignment struct {
+	// From is the id of the one person who is replaced. When empty, everyone is.
+	From string
+	// To holds ids.
+	To []string
+	// Covers is what they may count for, as in Vote.
+	Covers     []string
+	By, Reason string
+	// At is in Unix milliseconds.
+	At int64
 }
 
 // Deadline is when the gate times out, and the zero time if it never does.

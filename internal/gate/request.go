@@ -45,6 +45,16 @@ type Request struct {
 	Policy       Policy         `json:"policy,omitzero"`
 	// Reminders count from the raising, in ascending order.
 	Reminders []time.Duration `json:"reminders,omitempty"`
+	// Optional holds the ids of the questions that may go unanswered.
+	Optional []string `json:"optional,omitempty"`
+	// RequireComment holds the actions that must come with a comment.
+	RequireComment []string `json:"requireComment,omitempty"`
+	// AutoApproved is the autoApprove condition, when it held.
+	AutoApproved string `json:"autoApproved,omitempty"`
+	// EditRule is the editRule condition, for people to read. The node applies it.
+	EditRule string `json:"editRule,omitempty"`
+	// Original is the artifact as first asked. It is set by the first edit.
+	Original expr.Value `json:"original,omitzero"`
 }
 
 // Policy says who may decide. The zero value admits anyone, a bare token included.
@@ -59,6 +69,24 @@ type Policy struct {
 	Majority    bool `json:"majority,omitzero"`
 	ForbidSelf  bool `json:"forbidSelf,omitzero"`
 	RequireAuth bool `json:"requireAuth,omitzero"`
+	// SelfIfListed lifts ForbidSelf for someone whom Approvers names. At an approval the name must be literal.
+	SelfIfListed bool `json:"selfIfListed,omitzero"`
+	// Computed holds the names of people that came from the run's data. The others are literal.
+	Computed []string `json:"computed,omitempty"`
+	// Each asks for a different person from each of Groups and Roles.
+	Each bool `json:"each,omitzero"`
+	// Escalations are in ascending order.
+	Escalations []Escalation `json:"escalations,omitempty"`
+	// AnySpelling matches names by address too, and in any case. StandIns lets a
+	// delegate vote for someone who is away. A gate stored without them keeps its narrower meaning.
+	AnySpelling bool `json:"anySpelling,omitzero"`
+	StandIns    bool `json:"standIns,omitzero"`
+}
+
+// Escalation names more people, who are told and may decide from After the raising.
+type Escalation struct {
+	After                    time.Duration
+	Approvers, Groups, Roles []string
 }
 
 // Restricted reports whether only an identified person may decide.
