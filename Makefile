@@ -51,12 +51,16 @@ dist: ## Build release archives and their checksums into dist/
 		os=$${platform%/*} arch=$${platform#*/}; name=wophost_$(VERSION)_$${os}_$$arch; \
 		mkdir -p dist/$$name; \
 		GOOS=$$os GOARCH=$$arch $(BUILD) -o dist/$$name/ ./cmd/wophost; \
-		cp -R README.md CHANGELOG.md deploy docs examples spec dist/$$name/; \
+		cp -R README.md CHANGELOG.md docs examples spec dist/$$name/; \
+		if [ $$os = linux ]; then \
+			mkdir dist/$$name/deploy; cp deploy/* dist/$$name/deploy/; \
+			sed 's/^ARG BINARY=source/ARG BINARY=release/' deploy/Dockerfile > dist/$$name/deploy/Dockerfile; \
+		fi; \
 		mkdir dist/$$name/api; cp api/openapi.yaml dist/$$name/api/; \
-		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		if [ $$os = windows ]; then (cd dist && zip -qr $$name.zip $$name); else tar -C dist -czf dist/$$name.tar.gz $$name; fi; \
 		rm -r dist/$$name; \
 	done
-	cd dist && shasum -a 256 *.tar.gz > SHA256SUMS
+	cd dist && shasum -a 256 wophost_* > SHA256SUMS
 
 clean: ## Remove what the other targets built
 	rm -rf wophost bin dist

@@ -1,11 +1,22 @@
-# From the top of the repository: docker build -f deploy/Dockerfile -t wophost .
-FROM golang:1.26 AS build
+# From the top of the repository or of a release archive: docker build -f deploy/Dockerfile -t wophost .
+# Where the binary comes from: the stage "source", or in an archive "release".
+ARG BINARY=source
+
+FROM golang:1.26 AS base
 WORKDIR /src
+RUN mkdir -m 700 /data && mkdir -m 1777 /scratch
+
+FROM base AS source
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN make build VERSION=$VERSION && mkdir -m 700 /data && mkdir -m 1777 /scratch
+RUN make build VERSION=$VERSION
+
+FROM base AS release
+COPY wophost ./
+
+FROM $BINARY AS build
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -2,6 +2,7 @@
 #   (umask 077; printf 'WOPHOST_MASTER_KEY=%s\nPOSTGRES_PASSWORD=%s\n' "$(openssl rand -base64 32)" "$(openssl rand -hex 16)" > .env)
 #   docker compose up --detach
 #   docker compose exec wophost wophost keys create --tenant acme --subject ana --admin
+# Any other setting goes in .env too, such as WOPHOST_SMTP_URL.
 name: wophost
 
 services:
@@ -9,6 +10,7 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+    env_file: .env
     environment:
       WOPHOST_DATABASE_URL: postgres://wophost:${POSTGRES_PASSWORD:?set it in .env}@postgres/wophost?sslmode=disable
       WOPHOST_MASTER_KEY: ${WOPHOST_MASTER_KEY:?set it in .env}

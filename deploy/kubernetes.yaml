@@ -1,4 +1,5 @@
-# Replace the image and wophost.example.com, then:
+# Needs Kubernetes 1.30 or later, and a Gateway that terminates TLS.
+# Replace the image, my-gateway and wophost.example.com, then:
 #   kubectl create secret generic wophost \
 #     --from-literal WOPHOST_DATABASE_URL=postgres://... \
 #     --from-literal WOPHOST_MASTER_KEY="$(openssl rand -base64 32)"
@@ -46,7 +47,7 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
           lifecycle:
-            # Keeps serving until the ingress has noticed that the pod is going.
+            # Keeps serving until the gateway has noticed that the pod is going.
             preStop:
               sleep: {seconds: 5}
           resources:
@@ -66,37 +67,18 @@ spec:
   ports:
     - {name: http, port: 80, targetPort: http}
 ---
-apiVersion: networking.k8s.io/v1
-kind: Ingress
+# Paths under /approve/ and /interrupts/ hold tokens that can approve. The Gateway API has no switch for
+# access logs, so have your gateway leave the path out of them, or turn them off for this host name.
+apiVersion: gateway.networking.k8s.io/v1
+kind: HTTPRoute
 metadata:
   name: wophost
-  annotations:
-    # Above the longest poll, which is 60 s.
-    nginx.ingress.kubernetes.io/proxy-read-timeout: "90"
 spec:
-  ingressClassName: nginx
-  tls:
-    - {hosts: [wophost.example.com], secretName: wophost-tls}
+  parentRefs:
+    - {name: my-gateway, sectionName: https}
+  hostnames: [wophost.example.com]
   rules:
-    - host: wophost.example.com
-      http:
-        paths:
-          - {path: /, pathType: Prefix, backend: {service: {name: wophost, port: {name: http}}}}
----
-# These paths hold tokens that can approve, so they stay out of the access log.
-apiVersion: networking.k8s.io/v1
-kind: Ingress
-metadata:
-  name: wophost-tokens
-  annotations:
-    nginx.ingress.kubernetes.io/enable-access-log: "false"
-spec:
-  ingressClassName: nginx
-  tls:
-    - {hosts: [wophost.example.com], secretName: wophost-tls}
-  rules:
-    - host: wophost.example.com
-      http:
-        paths:
-          - {path: /approve, pathType: Prefix, backend: {service: {name: wophost, port: {name: http}}}}
-          - {path: /interrupts, pathType: Prefix, backend: {service: {name: wophost, port: {name: http}}}}
+    - backendRefs:
+        - {name: wophost, port: 80}
+      # None: a poll lasts up to 60 s, and an event stream as long as its run.
+      timeouts: {request: 0s}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -70,9 +71,17 @@ func greet(ctx context.Context, out io.Writer, h *host.Host, storage host.Storag
 	}
 	key, err := createAdminKey(ctx, h.Keys, firstTenant, "admin")
 	if err == nil {
-		fmt.Fprintf(out, "\nThis is the admin key of the tenant %q. It is shown only once.\n  export WOPHOST_URL=%s WOPHOST_KEY=%s\n\n", firstTenant, h.ListenURL(), key)
+		fmt.Fprintf(out, "\nThis is the admin key of the tenant %q. It is shown only once.\n  %s\n\n", firstTenant, clientEnvironment(h.ListenURL(), key))
 	}
 	return err
+}
+
+// clientEnvironment is the line to paste into this system's usual shell.
+func clientEnvironment(url, key string) string {
+	if runtime.GOOS == "windows" {
+		return fmt.Sprintf("$env:WOPHOST_URL='%s'; $env:WOPHOST_KEY='%s'", url, key)
+	}
+	return fmt.Sprintf("export WOPHOST_URL=%s WOPHOST_KEY=%s", url, key)
 }
 
 func createAdminKey(ctx context.Context, keys *auth.Keys, tenant, subject string) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,10 @@ import (
 // Server is the host's HTTP handler.
 type Server struct {
 	Options
-	router   *echo.Echo
-	public   *url.URL
+	router *echo.Echo
+	public *url.URL
+	// prefix is taken off the paths that have it.
+	prefix   string
 	capacity *capacity
 	// serving ends when the server starts to drain.
 	serving   context.Context
@@ -49,6 +52,7 @@ func New(options Options) (*Server, error) {
 		return nil, err
 	}
 	operations := operationsOf(document)
+	s.prefix = removablePrefix(s.public, operations)
 	if err := s.allowOrigins(operations); err != nil {
 		return nil, err
 	}
@@ -111,10 +115,13 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		// was refused. It fails only on a closed connection.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.ClientTimeout))
 	}
-	switch first, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/"); {
+	if s.prefix != "" {
+		removePrefix(r.URL, s.prefix)
+	}
+	switch {
 	case r.URL.Path == "/" && r.Method == http.MethodGet:
 		http.Redirect(w, r, s.public.EscapedPath()+"/console", http.StatusFound)
-	case first == "approve" || first == "console":
+	case slices.Contains(pageRoots, firstSegment(r.URL.Path)):
 		_ = s.serve(pages, s.servePage)(s.router.NewContext(r, w)) // serve answers every error itself
 	default:
 		// Otherwise echo routes on the decoded path, and %252F cannot be told from %2F.
