@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/audit"
-	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
@@ -31,17 +29,19 @@ type Options struct {
 
 // Directory is safe for concurrent use. What it returns is shared and must not be changed.
 type Directory struct {
-	options       Options
-	byID, byLogin *store.Cache[lookup, *Person]
+	options                Options
+	byID, byLogin, byEmail *store.Cache[lookup, *Person]
+	logins                 logins
 }
 
 type lookup struct{ tenant, name string }
 
 // New returns a Directory.
 func New(options Options) *Directory {
-	d := &Directory{options: options}
+	d := &Directory{options: options, logins: newLogins(options.DB)}
 	d.byID = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND person = $2`)
 	d.byLogin = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND login = $2`)
+	d.byEmail = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND email = $2`)
 	return d
 }
 
@@ -78,28 +78,6 @@ func (d *Directory) scanner(tenant string) func(store.Row) (*Person, error) {
 // Find returns the person with the id, or nil when there is no such record.
 func (d *Directory) Find(ctx context.Context, tenant, id string) (*Person, error) {
 	return d.byID.Get(ctx, lookup{tenant, id})
-}
-
-// Lookup completes an identity with what is on record now, if anything is.
-func (d *Directory) Lookup(ctx context.Context, tenant string, who identity.Identity) (identity.Member, error) {
-	people, name := d.byID, who.ID
-	if name == "" {
-		people, name = d.byLogin, who.Login
-	}
-	person, err := people.Get(ctx, lookup{tenant, name})
-	if person == nil || err != nil {
-		return identity.Member{Identity: who}, err
-	}
-	return person.Member(), nil
-}
-
-// Identify returns the caller with the groups and roles of their record and
-// those that their identity provider asserted.
-func (d *Directory) Identify(ctx context.Context, caller auth.Principal) (identity.Member, error) {
-	member, err := d.Lookup(ctx, caller.Tenant, identity.Of(caller.Subject))
-	member.Groups = slices.Concat(member.Groups, caller.Groups)
-	member.Roles = slices.Concat(member.Roles, caller.Roles)
-	return member, err
 }
 
 // Named returns, once each, the recorded people that any of the refs names.

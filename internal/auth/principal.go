@@ -32,10 +32,21 @@ type Principal struct {
 	// Groups and Roles are what an identity provider asserted; a key has none.
 	Groups []string
 	Roles  []string
+	// Login is what an identity provider said of a person; a key has none.
+	Login Login
 	// Credential names the key or login for rate limits and logs. It is no secret.
 	Credential string
 	// Surface is how the caller came, as the audit log names it.
 	Surface string
+}
+
+// Login describes the person behind a token.
+type Login struct {
+	// Sub is this token's subject. Some providers give one person several, and the principal's ID is then another claim.
+	Sub  string
+	Name string
+	// Email is an address that the provider vouches for, or empty.
+	Email string
 }
 
 // LoginPrefix marks a login's subject wherever it stands beside those of keys.

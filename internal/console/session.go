@@ -197,6 +197,6 @@ func (c *console) finishSignIn(v *visit) error {
 	if err != nil {
 		return c.showSignIn(v, pending.Next, err)
 	}
-	session, err := c.Sessions.OpenWithLogin(v.Context(), login, c.OIDC.MaxLifetime())
+	session, err := c.Sessions.OpenWithLogin(v.Context(), login, c.OIDC.SessionLifetime())
 	return c.enter(v, session, err, pending.Next)
 }

@@ -99,7 +99,7 @@ func lanes(login *oidc.Provider) []lane {
 		return all
 	}
 	return append(all, lane{
-		Lane: auth.LaneOIDC, Issuers: []string{login.Issuer()}, Revocation: "exp-only", MinimumAssurance: "bearer",
+		Lane: auth.LaneOIDC, Issuers: login.Issuers(), Revocation: "exp-only", MinimumAssurance: "bearer",
 		RevocationWindowSeconds: seconds(login.MaxLifetime()),
 	})
 }

@@ -45,6 +45,7 @@ type Host struct {
 	egress                    *egress.Client
 	mail                      *mail.Sender   // nil without SMTP
 	login                     *oidc.Provider // nil without OIDC
+	people                    *approvers.Directory
 	api                       *httpapi.Server
 	// workers each block until their context ends.
 	workers []func(context.Context)
@@ -80,7 +81,10 @@ func (h *Host) open(ctx context.Context) (err error) {
 		}
 	}
 	if !reflect.ValueOf(c.OIDC).IsZero() {
-		if h.login, err = oidc.New(oidc.Options{Settings: c.OIDC, Log: c.Log, Now: func() time.Time { return h.DB.Now() }}); err != nil {
+		if h.login, err = oidc.New(oidc.Options{
+			Settings: c.OIDC, Log: c.Log, Now: func() time.Time { return h.DB.Now() },
+			OnLogin: func(ctx context.Context, who auth.Principal) error { return h.people.NoteLogin(ctx, who) },
+		}); err != nil {
 			return err
 		}
 	}
@@ -131,6 +135,7 @@ func (h *Host) wire() error {
 		RetentionDays: c.DeliveryRetentionDays, MaxSubscriptions: c.MaxWebhooks,
 	})
 	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: outbox})
+	h.people = people
 	gates := interrupt.New(interrupt.Options{
 		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: outbox, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})

@@ -15,6 +15,8 @@ type Member struct {
 	Identity
 	Name, Email   string
 	Groups, Roles []string
+	// Aliases are other subjects that the identity provider has given the same login.
+	Aliases []string
 }
 
 // Ref is one way to name people, such as group:finance.
@@ -40,10 +42,18 @@ func Refs(people, groups, roles []string) []Ref {
 
 // spellings are the ways in which a list of people can name m.
 func (m Member) spellings() []string {
-	if m.Login == "" {
-		return []string{m.ID}
+	names := []string{m.ID}
+	for _, login := range m.logins() {
+		names = append(names, LoginPrefix+login)
 	}
-	return []string{m.ID, LoginPrefix + m.Login}
+	return names
+}
+
+func (m Member) logins() []string {
+	if m.Login == "" {
+		return nil
+	}
+	return append([]string{m.Login}, m.Aliases...)
 }
 
 // Refs returns every ref that names m.
@@ -66,7 +76,7 @@ func (m Member) MayBe(text string) bool {
 		text = text[open+1 : len(text)-1]
 	}
 	return text != "" && (strings.EqualFold(text, m.ID) || strings.EqualFold(text, m.Email) ||
-		m.Login != "" && strings.EqualFold(strings.TrimPrefix(text, LoginPrefix), m.Login))
+		slices.ContainsFunc(m.logins(), func(login string) bool { return strings.EqualFold(strings.TrimPrefix(text, LoginPrefix), login) }))
 }
 
 // IsName reports whether text can name a person, a group or a role.

@@ -36,7 +36,7 @@ func (s *Service) identify(ctx context.Context, r gate.Rules, a Actor) (identity
 		if err != nil {
 			return nobody, err
 		}
-		return person.Member(), nil
+		return s.people.Lookup(ctx, r.Tenant, person.Member().Identity)
 	case caller.Tenant != r.Tenant:
 		return nobody, forbidden("this request belongs to another tenant")
 	case !caller.Has(auth.ApprovalsRespond):

@@ -1,80 +1,55 @@
 package oidc
 
 import (
-	"slices"
+	"encoding/json"
+	"strconv"
 	"strings"
-
-	"github.com/golang-jwt/jwt/v5"
-
-	"github.com/wophost/wophost/internal/audit"
-	"github.com/wophost/wophost/internal/auth"
-	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/ids"
 )
 
-// resolve maps trusted claims to a principal. A claim counts only if a setting names it.
-func (p *Provider) resolve(claims jwt.MapClaims) (auth.Principal, error) {
-	subject, _ := claims.GetSubject()
-	if !auth.IsSubjectID(subject) {
-		return auth.Principal{}, fault.New(fault.IdentityUnresolvable, "the token's sub must be 1 to 256 characters, without spaces or slashes")
+// claims are what a token says of its bearer. A name that no claim has is read
+// as a path, such as realm_access.roles.
+type claims map[string]any
+
+func (c claims) find(name string) any {
+	if value, found := c[name]; found || name == "" {
+		return value
 	}
-	who := auth.Principal{
-		Subject: auth.Subject{Issuer: p.settings.Issuer, ID: subject, Tenant: p.settings.Tenant, Lane: auth.LaneOIDC, Kind: auth.KindUser},
-		Groups:  claimValues(claims, p.settings.GroupsClaim),
-		Roles:   claimValues(claims, p.settings.RolesClaim),
-		Surface: audit.SurfaceAPI,
-	}
-	who.Credential = who.Name()
-	if isMachine(claims, subject) {
-		who.Kind = auth.KindWorkload
-	}
-	if tenants := claimValues(claims, p.settings.TenantClaim); len(tenants) == 1 {
-		who.Tenant = tenants[0]
-	}
-	if ids.CheckTenant(who.Tenant) != nil {
-		return auth.Principal{}, fault.New(fault.Forbidden, "this login belongs to no tenant here; the operator maps logins with --oidc-tenant or --oidc-tenant-claim")
-	}
-	if who.Scopes = p.grant(claims, who.Groups); len(who.Scopes) == 0 {
-		return auth.Principal{}, fault.New(fault.Forbidden, "this login has no scopes here; the operator grants them with --oidc-scopes, --oidc-scopes-claim or --oidc-group-scopes")
-	}
-	return who, nil
+	outer, rest, _ := strings.Cut(name, ".")
+	inner, _ := c[outer].(map[string]any)
+	return claims(inner).find(rest)
 }
 
-func (p *Provider) grant(claims jwt.MapClaims, groups []string) []auth.Scope {
-	claimed := strings.Fields(strings.Join(claimValues(claims, p.settings.ScopesClaim), " "))
-	return slices.DeleteFunc(auth.AllScopes(), func(scope auth.Scope) bool {
-		byGroup := func(group string) bool { return slices.Contains(p.groupScopes[group], scope) }
-		return !slices.Contains(p.scopes, scope) && !slices.Contains(claimed, string(scope)) && !slices.ContainsFunc(groups, byGroup)
-	})
-}
+func (c claims) has(name string) bool { return name != "" && c.find(name) != nil }
 
-// isMachine recognises a client-credentials token, whose bearer must not vote:
-// by RFC 9068's rule that its subject is the client, or by a provider's own mark.
-func isMachine(claims jwt.MapClaims, subject string) bool {
-	username, _ := claims["preferred_username"].(string)
-	return claims["client_id"] == subject || claims["azp"] == subject || claims["cid"] == subject ||
-		claims["gty"] == "client-credentials" || claims["idtyp"] == "app" || strings.HasPrefix(username, "service-account-")
-}
-
-// claimValues returns the text in a claim, which is one string or a list. A
-// name that no claim has is read as a path, such as realm_access.roles.
-func claimValues(claims map[string]any, name string) []string {
+// values gives a claim, which is one value or a list, as text.
+func (c claims) values(name string) []string {
 	if name == "" {
 		return nil
 	}
-	switch value := claims[name].(type) {
-	case string:
-		return []string{value}
-	case []any:
-		var texts []string
-		for _, item := range value {
-			if text, ok := item.(string); ok {
-				texts = append(texts, text)
-			}
-		}
-		return texts
+	items, isList := c.find(name).([]any)
+	if !isList {
+		items = []any{c.find(name)}
 	}
-	outer, rest, _ := strings.Cut(name, ".")
-	inner, _ := claims[outer].(map[string]any)
-	return claimValues(inner, rest)
+	var texts []string
+	for _, item := range items {
+		switch item := item.(type) {
+		case string:
+			texts = append(texts, item)
+		case bool:
+			texts = append(texts, strconv.FormatBool(item))
+		case json.Number: // from a token
+			texts = append(texts, item.String())
+		case float64: // from UserInfo
+			texts = append(texts, strconv.FormatFloat(item, 'f', -1, 64))
+		}
+	}
+	return texts
+}
+
+// text gives a claim that has exactly one value.
+func (c claims) text(name string) string {
+	if values := c.values(name); len(values) == 1 {
+		return values[0]
+	}
+	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -46,20 +47,29 @@ type issuer struct {
 }
 
 type published struct {
-	Issuer                string `json:"issuer"`
-	KeysURL               string `json:"jwks_uri"`
-	AuthorizationEndpoint string `json:"authorization_endpoint"`
-	TokenEndpoint         string `json:"token_endpoint"`
+	Issuer                string   `json:"issuer"`
+	KeysURL               string   `json:"jwks_uri"`
+	AuthorizationEndpoint string   `json:"authorization_endpoint"`
+	TokenEndpoint         string   `json:"token_endpoint"`
+	UserInfoEndpoint      string   `json:"userinfo_endpoint"`
+	Scopes                []string `json:"scopes_supported"`
+	SubjectTypes          []string `json:"subject_types_supported"`
 
 	keys      []jose.JSONWebKey
 	fetchedAt time.Time
 }
 
-func newIssuer(url string, now func() time.Time, log *slog.Logger) *issuer {
+func newIssuer(url string, transport http.RoundTripper, now func() time.Time, log *slog.Logger) *issuer {
 	return &issuer{url: url, now: now, log: log, client: &http.Client{
+		Transport:     transport,
 		Timeout:       fetchTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+}
+
+// givesOnlyPairwiseSubjects is for use once a token has been verified, and so the document fetched.
+func (i *issuer) givesOnlyPairwiseSubjects() bool {
+	return slices.Equal(i.latest.Load().SubjectTypes, []string{"pairwise"})
 }
 
 // keysFor returns the keys that may have made a signature, asking again if it knows none.
@@ -125,16 +135,16 @@ func (i *issuer) refresh(ctx context.Context) error {
 
 func (i *issuer) fetch(ctx context.Context) (*published, error) {
 	document := &published{fetchedAt: i.now()}
-	if err := i.get(ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration", document); err != nil {
+	if err := i.get(ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration", "", document); err != nil {
 		return nil, err
 	}
 	if document.Issuer != i.url {
-		return nil, fmt.Errorf("the provider calls itself %.200q; --oidc-issuer must be exactly that", document.Issuer)
+		return nil, fmt.Errorf("the provider calls itself %.200q; the issuer must be set to exactly that", document.Issuer)
 	}
 	var set struct {
 		Keys []jsontext.Value `json:"keys"`
 	}
-	if err := i.get(ctx, document.KeysURL, &set); err != nil {
+	if err := i.get(ctx, document.KeysURL, "", &set); err != nil {
 		return nil, err
 	}
 	for _, text := range set.Keys {
@@ -147,13 +157,16 @@ func (i *issuer) fetch(ctx context.Context) (*published, error) {
 	return document, nil
 }
 
-func (i *issuer) get(ctx context.Context, address string, into any) error {
+func (i *issuer) get(ctx context.Context, address, bearer string, into any) error {
 	if err := checkEndpoint(address); err != nil {
 		return err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
+	}
+	if bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+bearer)
 	}
 	request.Close = true // the next fetch is minutes away
 	response, err := i.client.Do(request)

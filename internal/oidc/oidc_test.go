@@ -59,6 +59,7 @@ func TestEachRefusalHasItsCode(t *testing.T) {
 		"NearlyTheWholeWindow":  {signed(claims{"exp": in(3540)}), ""},
 		"OneOfSeveralAudiences": {signed(claims{"aud": []string{"x", oidctest.Audience}}), ""},
 		"IssuerSlightlyAhead":   {signed(claims{"iat": in(10), "nbf": in(10)}), ""},
+		"WholeWindowFromAhead":  {signed(claims{"iat": in(10), "exp": in(3610)}), ""},
 		"Junk":                  {"junk", fault.Unauthenticated},
 		"Huge":                  {signed(claims{"pad": strings.Repeat("x", 20<<10)}), fault.Unauthenticated},
 		"Expired":               {signed(claims{"iat": in(-60), "exp": in(-1)}), fault.Unauthenticated},
@@ -162,7 +163,7 @@ func visit(t *testing.T, provider *oidc.Provider, issuer *oidctest.Issuer, as cl
 	if err != nil {
 		t.Fatal(err)
 	}
-	browser := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	browser := http.Client{Transport: issuer, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := browser.Get(address)
 	if err != nil {
 		t.Fatal(err)
@@ -227,6 +228,11 @@ func TestBadSettingsNameTheirFlag(t *testing.T) {
 		"--oidc-client-id":        func(s *oidc.Settings) { s.ClientSecret = "x" },
 		"not both":                func(s *oidc.Settings) { s.Tenant, s.TenantClaim = "a", "b" },
 		"--oidc-tenant:":          func(s *oidc.Settings) { s.Tenant = "a/b" },
+		"--oidc-session-lifetime": func(s *oidc.Settings) { s.MaxLifetime, s.SessionLifetime = time.Hour, 2*time.Hour },
+		"--oidc-require:":         func(s *oidc.Settings) { s.Require = []string{"hd"} },
+		"starts with its issuer":  func(s *oidc.Settings) { s.Services = []string{"tenant=acme"} },
+		"one tenant=":             func(s *oidc.Settings) { s.Services = []string{"https://ci.example sub=x"} },
+		"needs a claim":           func(s *oidc.Settings) { s.Services = []string{"https://ci.example tenant=acme scope=runs:read"} },
 		"--oidc-scopes:":          func(s *oidc.Settings) { s.Scopes = []string{"root"} },
 		"--oidc-groups-claim":     func(s *oidc.Settings) { s.GroupScopes = []string{"ops=admin"} },
 		"of the form group=scope": func(s *oidc.Settings) { s.GroupsClaim, s.GroupScopes = "groups", []string{"ops"} },

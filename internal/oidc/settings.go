@@ -1,10 +1,12 @@
 package oidc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -21,12 +23,18 @@ type Settings struct {
 	Issuer string
 	// Audience is what an API token's aud must include.
 	Audience string
-	// MaxLifetime bounds a token's life and a browser's session. Zero is DefaultMaxLifetime.
+	// MaxLifetime bounds a token's life. Zero is DefaultMaxLifetime, or what the provider is known to need.
 	MaxLifetime time.Duration
+	// SessionLifetime is how long a browser stays signed in. Zero is an hour, or MaxLifetime if that is less.
+	SessionLifetime time.Duration
+	// Require holds entries of the form claim=value, which a login must meet.
+	Require []string
+	// Services are rules that admit machines, from this issuer or others.
+	Services []string
 
 	// ClientID turns on browser sign-in. A public client has no secret.
 	ClientID, ClientSecret string
-	// RequestScopes are asked for at sign-in beside openid, such as groups.
+	// RequestScopes are asked for at sign-in beside openid, profile and email, such as groups.
 	RequestScopes []string
 
 	// Tenant is every login's tenant, or else TenantClaim names the claim that holds it.
@@ -39,19 +47,39 @@ type Settings struct {
 	GroupScopes []string
 	// GroupsClaim and RolesClaim name the claims that gates' groups and roles are matched against.
 	GroupsClaim, RolesClaim string
+	// SubjectClaim names the claim that is the same in all of one person's tokens.
+	SubjectClaim string
+	// EmailClaim names a claim to trust as the person's address, in place of a verified email.
+	EmailClaim string
+}
+
+func (s Settings) withDefaults() Settings {
+	s.MaxLifetime = cmp.Or(s.MaxLifetime, max(usualLifetime(s.Issuer), s.SessionLifetime)).Truncate(time.Second)
+	s.SessionLifetime = cmp.Or(s.SessionLifetime, min(s.MaxLifetime, DefaultMaxLifetime))
+	return s
+}
+
+// grantsToAnyLogin reports whether a login needs no particular group to get scopes.
+func (s Settings) grantsToAnyLogin() bool { return len(s.Scopes) > 0 || s.ScopesClaim != "" }
+
+// mapsLogins reports whether any setting is about people, which only --oidc-issuer can vouch for.
+func (s Settings) mapsLogins() bool {
+	return s.ClientID+s.Tenant+s.TenantClaim+s.GroupsClaim+s.RolesClaim+s.SubjectClaim+s.EmailClaim != "" || s.grantsToAnyLogin() || len(s.Require) > 0
 }
 
 func (s Settings) check() error {
 	const shortestWindow = 2 * time.Minute
 	switch {
-	case s.Issuer == "":
+	case s.Issuer == "" && (len(s.Services) == 0 || s.mapsLogins()):
 		return errors.New("the --oidc-… settings need --oidc-issuer, such as https://login.example.com")
-	case checkEndpoint(s.Issuer) != nil || strings.ContainsAny(s.Issuer, "?# "):
-		return errors.New("--oidc-issuer must be an https URL without a query or password; http is for loopback only")
+	case s.Issuer != "" && checkIssuer(s.Issuer) != nil:
+		return fmt.Errorf("--oidc-issuer %w", checkIssuer(s.Issuer))
 	case s.Audience == "":
-		return errors.New("--oidc-issuer needs --oidc-audience: the aud that tokens for this host carry")
+		return errors.New("set --oidc-audience to the aud that tokens for this host carry")
 	case s.MaxLifetime < shortestWindow:
 		return fmt.Errorf("--oidc-max-lifetime is %s, but must be %s or more", s.MaxLifetime, shortestWindow)
+	case s.SessionLifetime < shortestWindow || s.SessionLifetime > s.MaxLifetime:
+		return fmt.Errorf("--oidc-session-lifetime is %s, but must be from %s to --oidc-max-lifetime", s.SessionLifetime, shortestWindow)
 	case s.ClientSecret != "" && s.ClientID == "":
 		return errors.New("--oidc-client-secret needs --oidc-client-id")
 	case s.Tenant != "" && s.TenantClaim != "":
@@ -62,6 +90,13 @@ func (s Settings) check() error {
 		if err := ids.CheckTenant(s.Tenant); err != nil {
 			return fmt.Errorf("--oidc-tenant: %w", err)
 		}
+	}
+	return nil
+}
+
+func checkIssuer(address string) error {
+	if checkEndpoint(address) != nil || strings.ContainsAny(address, "?# ") {
+		return errors.New("must be an https URL without a query or password; http is for loopback only")
 	}
 	return nil
 }
@@ -80,7 +115,7 @@ func checkEndpoint(address string) error {
 
 func parseGroupScopes(entries []string) (map[string][]auth.Scope, error) {
 	granted := map[string][]auth.Scope{}
-	for _, entry := range entries {
+	for _, entry := range joinDirectoryNames(entries) {
 		// The last one, because a group's name may hold others.
 		equals := strings.LastIndex(entry, "=")
 		names := strings.Fields(entry[equals+1:])
@@ -94,4 +129,19 @@ func parseGroupScopes(entries []string) (map[string][]auth.Scope, error) {
 		granted[entry[:equals]] = append(granted[entry[:equals]], scopes...)
 	}
 	return granted, nil
+}
+
+var directoryPart = regexp.MustCompile(`(?i)^\s*(cn|ou|dc|o|c|l|st|uid)=[^=]*$`)
+
+// joinDirectoryNames mends a name such as CN=Finance,DC=corp, which a list of values has split at its commas.
+func joinDirectoryNames(entries []string) (joined []string) {
+	var start string
+	for i, entry := range entries {
+		if directoryPart.MatchString(entry) && i+1 < len(entries) {
+			start += entry + ","
+			continue
+		}
+		joined, start = append(joined, start+entry), ""
+	}
+	return joined
 }

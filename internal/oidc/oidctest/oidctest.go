@@ -7,10 +7,12 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
+	"errors"
 	"maps"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -44,6 +46,10 @@ type Issuer struct {
 	fetches int
 	visitor Claims
 	codes   map[string]url.Values
+
+	address             string
+	accessToken         string
+	published, userInfo Claims
 }
 
 // Start runs an issuer until the test ends.
@@ -52,7 +58,21 @@ func Start(tb testing.TB) *Issuer {
 	i.Rotate()
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, Claims{"issuer": i.URL, "jwks_uri": i.URL + "/keys", "authorization_endpoint": i.URL + "/authorize", "token_endpoint": i.URL + "/token"})
+		document := Claims{
+			"issuer": i.URL, "jwks_uri": i.URL + "/keys", "authorization_endpoint": i.URL + "/authorize",
+			"token_endpoint": i.URL + "/token", "userinfo_endpoint": i.URL + "/userinfo",
+		}
+		maps.Copy(document, i.published)
+		reply(w, document)
+	})
+	mux.HandleFunc("GET /userinfo", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+i.accessToken {
+			http.Error(w, "unknown token", http.StatusUnauthorized)
+			return
+		}
+		info := Claims{"sub": i.visitor["sub"]}
+		maps.Copy(info, i.userInfo)
+		reply(w, info)
 	})
 	mux.HandleFunc("GET /keys", func(w http.ResponseWriter, _ *http.Request) {
 		i.fetches++
@@ -69,10 +89,41 @@ func Start(tb testing.TB) *Issuer {
 		}
 		mux.ServeHTTP(w, r)
 	}))
-	i.URL = "http://" + server.Listener.Addr().String()
+	i.address = server.Listener.Addr().String()
+	i.URL = "http://" + i.address
 	server.Start()
 	tb.Cleanup(server.Close)
 	return i
+}
+
+// StartAs runs an issuer that calls itself by a real provider's URL, and adds
+// published to its discovery document. Only its RoundTrip can reach it.
+func StartAs(tb testing.TB, url string, published Claims) *Issuer {
+	i := Start(tb)
+	i.URL, i.published = url, published
+	return i
+}
+
+// RoundTrip sends every request to this issuer, on loopback, whatever host it names.
+func (i *Issuer) RoundTrip(r *http.Request) (*http.Response, error) {
+	path, ours := strings.CutPrefix(r.URL.String(), strings.TrimSuffix(i.URL, "/"))
+	if !ours {
+		return nil, errors.New("not this issuer's address: " + r.URL.String())
+	}
+	local, err := url.Parse("http://" + i.address + "/" + strings.TrimLeft(path, "/"))
+	if err != nil {
+		return nil, err
+	}
+	r = r.Clone(r.Context())
+	r.URL, r.Close = local, true
+	return new(http.Transport).RoundTrip(r)
+}
+
+// SetUserInfo sets the claims that only the UserInfo endpoint gives.
+func (i *Issuer) SetUserInfo(claims Claims) {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	i.userInfo = claims
 }
 
 // Settings trust this issuer and read the claims tenant, scope, groups and roles.
@@ -160,6 +211,7 @@ func (i *Issuer) authorize(w http.ResponseWriter, r *http.Request) {
 	answer := url.Values{"state": {asked.Get("state")}}
 	if i.visitor == nil || asked.Get("client_id") != ClientID || asked.Get("code_challenge_method") != "S256" {
 		answer.Set("error", "access_denied")
+		answer.Set("error_description", "User is not assigned to the client application.")
 	} else {
 		answer.Set("code", rand.Text())
 		i.codes[answer.Get("code")] = asked
@@ -179,8 +231,9 @@ func (i *Issuer) exchange(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"error":"invalid_grant"}`, http.StatusBadRequest)
 		return
 	}
+	i.accessToken = rand.Text()
 	reply(w, Claims{
-		"access_token": rand.Text(), "token_type": "Bearer",
+		"access_token": i.accessToken, "token_type": "Bearer",
 		"id_token": i.sign(Claims{"aud": ClientID, "nonce": asked.Get("nonce")}, i.visitor),
 	})
 }
