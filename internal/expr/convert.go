@@ -5,8 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,17 +15,21 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-func fromJSON(v jsontext.Value) ref.Val {
-	dec := borrowDecoder(orNull(v))
+func fromJSON(v jsontext.Value) ref.Val { return fromValue(Plain(v)) }
+
+// fromValue puts an error in place of each string that a secret was taken out
+// of, so that only an expression which reads that string fails.
+func fromValue(v Value) ref.Val {
+	dec := borrowDecoder(orNull(v.Real))
 	defer dec.release()
-	value, err := dec.readCEL()
+	value, err := dec.readCEL(v.HoldsScrubbed())
 	if err != nil {
 		return types.NewErr("a value is not valid JSON")
 	}
 	return value
 }
 
-func (d *decoder) readCEL() (ref.Val, error) {
+func (d *decoder) readCEL(isScrubbed bool) (ref.Val, error) {
 	token, err := d.ReadToken()
 	if err != nil {
 		return nil, err
@@ -39,13 +41,16 @@ func (d *decoder) readCEL() (ref.Val, error) {
 	case 't', 'f':
 		return types.Bool(token.Bool()), nil
 	case '"':
+		if isScrubbed && !ReadName(&d.Decoder) && strings.Contains(token.String(), Scrubbed) {
+			return types.WrapErr(ErrScrubbed), nil
+		}
 		return types.String(token.String()), nil
 	case '0':
 		return fromNumber(token.String()), nil
 	}
 	var children []ref.Val
 	for !d.atEnd() {
-		child, err := d.readCEL()
+		child, err := d.readCEL(isScrubbed)
 		if err != nil {
 			return nil, err
 		}
@@ -58,42 +63,6 @@ func (d *decoder) readCEL() (ref.Val, error) {
 		return types.NewRefValList(types.DefaultTypeAdapter, children), nil
 	}
 	return newObject(children), nil
-}
-
-func fromNumber(literal string) ref.Val {
-	if strings.ContainsAny(literal, ".eE") {
-		if number, err := strconv.ParseFloat(literal, 64); err == nil {
-			return types.Double(number)
-		}
-	} else if number, err := strconv.ParseInt(literal, 10, 64); err == nil {
-		return types.Int(number)
-	}
-	return hugeNumber(literal)
-}
-
-// hugeNumber is a JSON number that CEL could hold only by rounding it. It can
-// be passed on, compared for equality and made a string; all else is an error.
-type hugeNumber string
-
-var hugeNumberType = types.NewOpaqueType("number_beyond_64_bits")
-
-func (n hugeNumber) Type() ref.Type { return hugeNumberType }
-func (n hugeNumber) Value() any     { return string(n) }
-
-func (n hugeNumber) Equal(other ref.Val) ref.Val {
-	same, ok := other.(hugeNumber)
-	return types.Bool(ok && same == n)
-}
-
-func (n hugeNumber) ConvertToNative(reflect.Type) (any, error) {
-	return nil, errors.New("the number does not fit in 64 bits")
-}
-
-func (n hugeNumber) ConvertToType(to ref.Type) ref.Val {
-	if to == types.TypeType {
-		return hugeNumberType
-	}
-	return types.String(n).ConvertToType(to)
 }
 
 // object is a map that iterates in document order, so that evaluating the same
@@ -139,15 +108,11 @@ func appendJSON(out []byte, v ref.Val) ([]byte, error) {
 		return strconv.AppendBool(out, bool(v)), nil
 	case types.Int:
 		return strconv.AppendInt(out, int64(v), 10), nil
-	case types.Uint:
-		return strconv.AppendUint(out, uint64(v), 10), nil
-	case hugeNumber:
-		return append(out, v...), nil
-	case types.Double:
-		if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
-			return nil, errors.New("the result is not a finite number")
-		}
-		return append(out, jsontext.Float(float64(v)).String()...), nil
+	case types.Uint, types.Double, decimal:
+		text, err := numberText(v)
+		return append(out, text...), err
+	case *types.Err:
+		return nil, v
 	case types.String:
 		return appendQuoted(out, string(v)), nil
 	case types.Bytes:

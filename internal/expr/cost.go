@@ -4,13 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common/functions"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 
 	"github.com/wophost/wophost/internal/pattern"
 )
@@ -21,6 +18,8 @@ const (
 	// costLimit is in steps: one operation, one element or bytesPerStep of text.
 	costLimit    = 1_000_000
 	bytesPerStep = 16
+	// decimalSteps is added for each operation that gives a fraction.
+	decimalSteps = 4
 )
 
 var (
@@ -74,6 +73,8 @@ func textLength(v ref.Val) uint64 {
 		return uint64(len(v))
 	case types.Bytes:
 		return uint64(len(v))
+	case decimal:
+		return uint64(len(v))
 	default:
 		return 0
 	}
@@ -91,6 +92,7 @@ var products = map[string]func(args []ref.Val) uint64{
 	"indexOf":     searchSteps,
 	"lastIndexOf": searchSteps,
 	"matches":     matchSteps,
+	"math.sqrt":   func([]ref.Val) uint64 { return 100 },
 	"replace": func(args []ref.Val) uint64 {
 		return (textLength(args[0]) + 1) / max(textLength(args[1]), 1) * textLength(args[2]) / bytesPerStep
 	},
@@ -134,38 +136,11 @@ func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint6
 			steps += textLength(arg) / bytesPerStep
 		}
 	}
+	if result != nil && result.Type() == types.DoubleType && function != weighFunction {
+		steps += decimalSteps
+	}
 	if product := products[function]; product != nil {
 		steps += product(args)
 	}
 	return &steps
-}
-
-// guardProducts refuses, before it is made, a call that would pass the limit by itself.
-func guardProducts(env *cel.Env) interpreter.InterpretableDecoratorV2 {
-	return func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
-		call, ok := step.(interpreter.InterpretableCall)
-		if !ok || products[call.Function()] == nil {
-			return step, nil
-		}
-		name := call.Function()
-		bindings, err := env.Functions()[name].Bindings()
-		if err != nil {
-			return nil, err
-		}
-		binding := bindings[slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })]
-		return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
-			switch {
-			case products[name](args) > costLimit:
-				return types.WrapErr(errTooCostly)
-			case binding.OperandTrait != 0 && !args[0].Type().HasTrait(binding.OperandTrait):
-				return types.NewErr("no such overload: %s", name)
-			case len(args) == 1 && binding.Unary != nil:
-				return binding.Unary(args[0])
-			case len(args) == 2 && binding.Binary != nil:
-				return binding.Binary(args[0], args[1])
-			default:
-				return binding.Function(args...)
-			}
-		}), nil
-	}
 }

@@ -80,6 +80,9 @@ func (e *evaluation) explain(p *Program, err error, sensitive bool) error {
 			}
 		}
 	}
+	if cause, ok := errors.AsType[mistake](err); ok {
+		return cause
+	}
 	if sensitive {
 		return errors.New("the cause is withheld, because the expression reads a sensitive value")
 	}
@@ -201,7 +204,7 @@ func (a *activation) convert(values Values) ref.Val {
 	pairs := make([]ref.Val, 0, 2*len(values))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		a.spent += uint64(len(values[name].Real)) / bytesPerStep
-		pairs = append(pairs, types.String(name), fromJSON(values[name].Real))
+		pairs = append(pairs, types.String(name), fromValue(values[name]))
 	}
 	return newObject(pairs)
 }

@@ -1,6 +1,9 @@
 package expr_test
 
 import (
+	"fmt"
+	"math/big"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -33,7 +36,8 @@ var run = scope{expr.Values{
 	"order":    plain(`{"z":1,"a":{"items":[{"price":2.5},{"price":4}]},"note":null}`),
 	"card":     expr.Sensitive([]byte(`"hunter2"`)),
 	"customer": {Real: []byte(`{"name":"Al","ssn":"hunter2"}`), Shown: []byte(`{"name":"Al","ssn":"[REDACTED]"}`)},
-	"long":     expr.String(strings.Repeat("a", 500_000)),
+	"price":    plain(`19.99`), "whole": plain(`1.0`), "vast": plain(`1e999999`),
+	"long": expr.String(strings.Repeat("a", 500_000)),
 }}
 
 func evaluate(source string) (expr.Value, error) {
@@ -44,86 +48,53 @@ func evaluate(source string) (expr.Value, error) {
 	return program.Eval(run, expr.Values{"n": plain(`2`)})
 }
 
-func TestExpressions(t *testing.T) {
-	for source, want := range map[string]string{
-		`amount > 500`:                                  `true`,
-		`amount > 500.5 && rate < 2`:                    `true`,
-		`amount == 750.0`:                               `true`,
-		`amount * 1.2`:                                  `900`,
-		`amount * 1.2 + 1 == 901`:                       `true`,
-		`amount / 100`:                                  `7.5`,
-		`big * 2 / 2`:                                   `9007199254740993`,
-		`7.5 % 2`:                                       `1.5`,
-		`-amount`:                                       `-750`,
-		`big + 2`:                                       `9007199254740995`,
-		`big == 9007199254740992`:                       `false`,
-		`rate`:                                          `1.10`,
-		`{"id": huge, "a": [big]}`:                      `{"a":[9007199254740993],"id":123456789012345678901234567890}`,
-		`"#" + string(huge)`:                            `"#123456789012345678901234567890"`,
-		`type + "!"`:                                    `"refund!"`,
-		`type(list) == list`:                            `true`,
-		`list.sort()[0] + size(list)`:                   `4`,
-		`list.map(vars, vars + amount)`:                 `[753,751,752]`,
-		`list.filter(amount, amount > 1)`:               `[3,2]`,
-		`order.map(key, key)`:                           `["z","a","note"]`,
-		`order.a.items.map(i, i.price).sum()`:           `6.5`,
-		`order.a.items[1].price`:                        `4`,
-		`order.note == null`:                            `true`,
-		`vars["order-id"]`:                              `"o-1"`,
-		`has(vars.unset) || has(order.nope)`:            `false`,
-		`vars.?unset.orValue("none")`:                   `"none"`,
-		`order.?nope`:                                   `null`,
-		`has(nodes.skipped)`:                            `false`,
-		`nodes["check-refund"].status`:                  `200`,
-		`nodes.pay.status + inputs.n`:                   `202`,
-		`inputs`:                                        `{"n":2}`,
-		`run.id.split("/")[0] == run.tenant`:            `true`,
-		`math.round(rate)`:                              `1`,
-		`math.greatest(amount, 1000)`:                   `1000`,
-		`"%.2f".format([rate])`:                         `"1.10"`,
-		`base64.encode(bytes(type))`:                    `"cmVmdW5k"`,
-		`type.matches("^re") && type.indexOf("f") == 2`: `true`,
-		`[type, type.replace("re", "")].join("/") + ["!"].join()`:  `"refund/fund!"`,
-		`order.?z.optMap(z, z + 1).orValue(0)`:                     `2`,
-		`order.a.items.sortBy(i, -i.price)[0].price`:               `4`,
-		`[amount, rate, 3].sort()`:                                 `[1.1,3,750]`,
-		`[1, 1, 2].distinct()`:                                     `[1,2]`,
-		`timestamp("2026-01-01T00:00:00Z") + duration("36h")`:      `"2026-01-02T12:00:00Z"`,
-		`lists.range(20000).map(i, i * 2).filter(i, i > 5).size()`: `19997`,
-		`customer.name + "!"`:                                      `"Al!"`,
-	} {
-		got, err := evaluate(source)
-		if err != nil || string(got.Real) != want || got.IsSensitive() {
-			t.Errorf("%s = %s (shown %s), %v; want %s", source, got.Real, got.Shown, err, want)
+func TestTheDialectIsFrozen(t *testing.T) {
+	vectors, err := os.ReadFile("testdata/dialect.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(vectors)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if source, want, ok := strings.Cut(line, "  =>  "); ok {
+			if got, err := evaluate(source); err != nil || string(got.Real) != want || got.IsSensitive() {
+				t.Errorf("%s = %s (shown %s), %v; want %s", source, got.Real, got.Shown, err, want)
+			}
+			continue
+		}
+		source, want, ok := strings.Cut(line, "  !!  ")
+		if got, err := evaluate(source); !ok || err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s = %s, %v; want an error with %q", source, got.Real, err, want)
 		}
 	}
 }
 
-func TestMistakesAreNamed(t *testing.T) {
-	for source, want := range map[string]string{
-		``:                         "empty",
-		`amount >`:                 "ends too early",
-		`amount = 1`:               "unexpected",
-		`count(list)`:              "there is no function count",
-		`size(1, 2)`:               "no matching overload",
-		`name.matches("(")`:        "missing closing )",
-		`nodes[type]`:              "must be followed by a name",
-		`unset + 1`:                "unset has no value",
-		`order.a.nope`:             "order.a.nope has no value",
-		`nodes.skipped.status > 1`: "nodes.skipped.status has no value",
-		`name + amount`:            "cannot compute string + int",
-		`name > 1`:                 "wrong type",
-		`amount / 0.0`:             "division by zero",
-		`big * big`:                "overflow",
-		`huge + 1`:                 "beyond_64_bits",
-		`1e308 * 10`:               "not a finite number",
-		`{1: 2}`:                   "strings as its keys",
-		`amount.matches("7")`:      "wrong type",
-		`amount.indexOf("7")`:      "wrong type",
-	} {
-		if got, err := evaluate(source); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s = %s, %v; want an error with %q", source, got.Real, err, want)
+func TestArithmeticIsExact(t *testing.T) {
+	program, err := expr.Compile(`[a + b, a - b, a * b, a * b / b, a < b]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		number := rapid.StringMatching(`-?[1-9][0-9]{0,20}(\.[0-9]{1,20})?`)
+		a, b := number.Draw(t, "a"), number.Draw(t, "b")
+		x, _ := new(big.Rat).SetString(a)
+		y, _ := new(big.Rat).SetString(b)
+		want := fmt.Sprintf("[%s,%s,%s,%s,%t]", new(big.Rat).Add(x, y).FloatString(40), new(big.Rat).Sub(x, y).FloatString(40),
+			new(big.Rat).Mul(x, y).FloatString(40), a, x.Cmp(y) < 0)
+		if got, err := program.Eval(scope{expr.Values{"a": plain(a), "b": plain(b)}}, nil); err != nil || !expr.Equal(got.Real, []byte(want)) {
+			t.Fatalf("got %s, %v; want %s", got.Real, err, want)
 		}
+	})
+}
+
+func TestNullIsNotWrittenIntoText(t *testing.T) {
+	template, err := compileTemplate(`"Dear ${order.note}"`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := template.Eval(run, nil); err == nil || !strings.Contains(err.Error(), "`order.note`: null cannot be written") {
+		t.Errorf("got %s, %v", got.Real, err)
 	}
 }
 
@@ -257,6 +228,8 @@ func TestEqualityIsByValue(t *testing.T) {
 		{`9007199254740993`, `9007199254740992`, false},
 		{`123456789012345678901234567890`, `123456789012345678901234567891`, false},
 		{`1`, `"1"`, false},
+		{`0.10000000000000000001`, `0.1`, false},
+		{`[1e30]`, `[1000000000000000000000000000000]`, true},
 		{``, `null`, false},
 	} {
 		if got := expr.Equal([]byte(c.a), []byte(c.b)); got != c.want {

@@ -1,14 +1,8 @@
 package expr
 
 import (
-	"bytes"
-	"slices"
 	"strconv"
-	"strings"
 
-	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/common/types/ref"
-	"cel.dev/cel-go/common/types/traits"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -68,43 +62,6 @@ func (v Value) Text() string {
 	}
 	return string(v.Real)
 }
-
-// Truthy follows JavaScript: false, 0, "", null and a missing value are falsy.
-func Truthy(v jsontext.Value) bool {
-	switch v.Kind() {
-	case '{', '[', 't':
-		return true
-	case '"':
-		return len(v) > len(`""`)
-	case '0':
-		number, _ := strconv.ParseFloat(string(v), 64) // out of range gives an infinity
-		return number != 0
-	default:
-		return false
-	}
-}
-
-// Equal compares two values as JSON: member order does not matter, 1 equals
-// 1.0, and large integers are compared exactly.
-func Equal(a, b jsontext.Value) bool {
-	return bytes.Equal(a, b) || a.Kind() == b.Kind() && sameValue(fromJSON(a), fromJSON(b))
-}
-
-// Contains reports whether a string has the substring, or an array the element.
-func Contains(whole, part jsontext.Value) bool {
-	switch whole.Kind() {
-	case '"':
-		return part.Kind() == '"' && strings.Contains(Plain(whole).Text(), Plain(part).Text())
-	case '[':
-		list, ok := fromJSON(whole).(traits.Lister)
-		wanted := fromJSON(part)
-		return ok && slices.ContainsFunc(elements(list), func(item ref.Val) bool { return sameValue(item, wanted) })
-	default:
-		return false
-	}
-}
-
-func sameValue(a, b ref.Val) bool { return types.Equal(a, b) == types.True }
 
 // Describe names a value's kind for a message: "a string", "an array", "null".
 func Describe(v jsontext.Value) string {

@@ -59,12 +59,13 @@ func (p *Program) compile() error {
 	if onlyNames {
 		return nil
 	}
+	r.applyDialect(tree, p.source)
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
 	p.compiled, err = env.Program(checked,
-		cel.CustomDecoratorV2(guardProducts(env)), cel.CostTracking(meter{}), cel.CostLimit(costLimit))
+		cel.CustomDecoratorV2(replaceCalls(env)), cel.CostTracking(meter{}), cel.CostLimit(costLimit))
 	return err
 }
 

@@ -44,9 +44,7 @@ func CompileTemplate(v jsontext.Value, compile func(text string, path []string) 
 		if err != nil {
 			return nil, err
 		}
-		parent, length := dec.StackIndex(dec.StackDepth())
-		isName := parent == '{' && length%2 == 1
-		if token.Kind() != '"' || isName || !strings.Contains(token.String(), opening) {
+		if token.Kind() != '"' || ReadName(&dec.Decoder) || !strings.Contains(token.String(), opening) {
 			continue
 		}
 		text, err := compile(token.String(), slices.Collect(dec.StackPointer().Tokens()))

@@ -148,6 +148,9 @@ func (e *evaluation) interpolate(t *Text) (Value, error) {
 		if err != nil {
 			return Value{}, err
 		}
+		if v.Real.Kind() == 'n' {
+			return Value{}, fmt.Errorf("%s: %w", part.Program, errNullText)
+		}
 		actual.WriteString(v.Text())
 		shown.WriteString(Plain(v.Logged()).Text())
 		sensitive = sensitive || v.IsSensitive()

@@ -15,6 +15,18 @@ import (
 // Redacted stands in for a sensitive value wherever people can read it.
 const Redacted = "[REDACTED]"
 
+// Scrubbed stands, in a real value, where a response repeated a secret. Such a
+// value is shown with Redacted, and can be neither computed with nor sent.
+const Scrubbed = "[REDACTED:secret]"
+
+// ErrScrubbed says why a value that holds Scrubbed cannot be used.
+var ErrScrubbed error = mistake("a response repeated one of its request's secrets in this value, and the secret was taken out; if it is an id and no credential, keep it out of the secrets")
+
+// HoldsScrubbed reports whether a secret was taken out of some part of the value.
+func (v Value) HoldsScrubbed() bool {
+	return v.IsSensitive() && bytes.Contains(v.Real, []byte(Scrubbed))
+}
+
 var (
 	redactedJSON = jsontext.Value(`"` + Redacted + `"`)
 	nullJSON     = jsontext.Value("null")

@@ -34,7 +34,7 @@ func movedMask() error {
 
 func (e editor) restore(original expr.Value, edited jsontext.Value) (expr.Value, error) {
 	switch {
-	case original.Real != nil && sameJSON(original.Logged(), edited):
+	case original.Real != nil && expr.Equal(original.Logged(), edited):
 		return original, nil
 	case original.Shown.Kind() == '{' && edited.Kind() == '{':
 		return e.restoreObject(original, edited)
@@ -84,7 +84,7 @@ func (e editor) restoreArray(original expr.Value, edited jsontext.Value) (expr.V
 				before.Shown = shown[i]
 			}
 		}
-		if before.IsSensitive() && !sameJSON(before.Shown, item) {
+		if before.IsSensitive() && !expr.Equal(before.Shown, item) {
 			changed++
 		}
 		restored, err := e.restore(before, item)
@@ -101,17 +101,6 @@ func (e editor) restoreArray(original expr.Value, edited jsontext.Value) (expr.V
 	result.Real, realErr = json.Marshal(after)
 	result.Shown, shownErr = json.Marshal(logged)
 	return result, errors.Join(realErr, shownErr)
-}
-
-// sameJSON ignores the order of members and the spelling of strings. Numbers
-// compare as written, so that large integers stay apart.
-func sameJSON(a, b jsontext.Value) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	a, b = a.Clone(), b.Clone()
-	reorder := jsontext.ReorderRawObjects(true)
-	return a.Format(reorder) == nil && b.Format(reorder) == nil && bytes.Equal(a, b)
 }
 
 func holdsMask(value jsontext.Value) bool {

@@ -1,13 +1,14 @@
 package httpapi
 
 import (
-	"fmt"
+	"errors"
 	"math"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/limits"
 )
@@ -106,12 +107,12 @@ func skipRest(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-var errTooDeep = fault.New(fault.Validation, fmt.Sprintf("the request body is nested more than %d levels deep", limits.JSONDepth)).
+var errTooDeep = fault.New(fault.Validation, "the request body "+expr.ErrTooDeep.Error()).
 	With(fault.Details{Limit: limits.JSONDepth})
 
 func readToken(decoder *jsontext.Decoder) (jsontext.Token, error) {
-	token, err := decoder.ReadToken()
-	if err == nil && decoder.StackDepth() > limits.JSONDepth {
+	token, err := expr.ReadToken(decoder)
+	if errors.Is(err, expr.ErrTooDeep) {
 		err = errTooDeep
 	}
 	return token, err

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/suggest"
 )
 
 // validate uses kin-openapi's built-in validator, which is thirty times faster
@@ -70,11 +70,7 @@ func suggestion(unknown, what string, known []string) string {
 	if len(known) == 0 {
 		return ""
 	}
-	const slips = 2
-	distance := func(name string) int {
-		return levenshtein.ComputeDistance(strings.ToLower(excerpt(unknown)), strings.ToLower(name))
-	}
-	if nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) }); distance(nearest) <= slips {
+	if nearest := suggest.Nearest(unknown, known); nearest != "" {
 		return fmt.Sprintf("; did you mean %s?", nearest)
 	}
 	return "; the " + what + " are " + strings.Join(known, ", ")

@@ -2,8 +2,8 @@ package nodes
 
 import (
 	"errors"
+	"fmt"
 	"maps"
-	"math/big"
 	"slices"
 	"strings"
 
@@ -23,40 +23,37 @@ type predicateConfig struct {
 	Value jsontext.Value `json:"value"`
 }
 
-// predicate is a source that gives true or false.
+// predicate is a Source that gives true or false.
 type predicate struct {
-	path []string
-	// holds gets nil when nothing is at the path.
-	holds func(jsontext.Value) bool
+	// path begins with the input's name.
+	path       []string
+	test       expr.Test
+	needsValue bool
 }
 
-var unaryOps = map[string]func(jsontext.Value) bool{
-	"exists":     func(v jsontext.Value) bool { return v != nil },
-	"not-exists": func(v jsontext.Value) bool { return v == nil },
-	"truthy":     func(v jsontext.Value) bool { return v != nil && expr.Truthy(v) },
-	"falsy":      func(v jsontext.Value) bool { return v == nil || !expr.Truthy(v) },
-}
+func exists(v expr.Value) (bool, error) { return v.Real != nil, nil }
 
-var binaryOps = map[string]func(v, operand jsontext.Value) bool{
-	"eq":          expr.Equal,
-	"neq":         func(v, operand jsontext.Value) bool { return !expr.Equal(v, operand) },
-	"lt":          ordered(-1),
-	"lte":         ordered(-1, 0),
-	"gt":          ordered(1),
-	"gte":         ordered(0, 1),
-	"in":          func(v, operand jsontext.Value) bool { return expr.Contains(operand, v) },
-	"contains":    expr.Contains,
-	"starts-with": onStrings(strings.HasPrefix),
-	"ends-with":   onStrings(strings.HasSuffix),
+// presenceTests are those that have an answer for a missing value.
+var presenceTests = map[string]expr.Test{
+	"exists": exists, "not-exists": expr.Not(exists), "truthy": expr.Truthy, "falsy": expr.Not(expr.Truthy),
 }
 
 func compilePredicate(spec workflow.NodeSpec, config predicateConfig) predicate {
-	var p predicate
+	p := predicate{path: []string{"value"}}
 	if config.Path != "" {
-		p.path = strings.Split(config.Path, ".")
+		p.path = append(p.path, strings.Split(config.Path, ".")...)
 	}
-	ops := slices.Concat(slices.Sorted(maps.Keys(binaryOps)), []string{"regex"}, slices.Sorted(maps.Keys(unaryOps)))
-	if p.holds = unaryOps[config.Op]; p.holds != nil || !spec.OneOf(config.Op, ops, "predicate", "op") {
+	if slices.Contains(p.path, "") || strings.Contains(config.Path, "[") || slices.Contains(p.path, "$") {
+		spec.Problem("a path is names and indexes with dots between, as in items.0.price", "predicate", "path")
+	}
+	ops := slices.Concat(slices.Sorted(maps.Keys(expr.Comparisons)), []string{"regex"}, slices.Sorted(maps.Keys(presenceTests)))
+	if p.test = presenceTests[config.Op]; p.test != nil {
+		if !slices.Contains([]string{"", "true", "null"}, string(config.Value)) {
+			spec.Problem("the op "+config.Op+" takes no value; to compare with one, use eq", "predicate", "value")
+		}
+		return p
+	}
+	if !spec.OneOf(config.Op, ops, "predicate", "op") {
 		return p
 	}
 	operand := configParam(spec, config.Value, anyJSON, "predicate", "value")
@@ -64,55 +61,33 @@ func compilePredicate(spec workflow.NodeSpec, config predicateConfig) predicate 
 		spec.Problem("this op needs a constant value; to compare with the run's data, write a condition", "predicate")
 		return p
 	}
-	compare := binaryOps[config.Op]
-	if compare == nil {
-		compiled, _, err := pattern.Compile(expr.Plain(*operand.constant).Text())
-		if err != nil {
-			spec.Problem(err.Error(), "predicate", "value")
-		}
-		compare = onStrings(func(text, _ string) bool { return compiled.MatchString(text) })
+	p.needsValue = true
+	if config.Op != "regex" {
+		p.test = expr.Comparisons[config.Op](*operand.constant)
+		return p
 	}
-	p.holds = func(v jsontext.Value) bool {
-		if v == nil {
-			return config.Op == "neq"
-		}
-		return compare(v, *operand.constant)
+	compiled, _, err := pattern.Compile(expr.Plain(*operand.constant).Text())
+	if err != nil {
+		spec.Problem(err.Error(), "predicate", "value")
 	}
+	p.test = expr.Matches(compiled)
 	return p
 }
 
 func (p predicate) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
-	v, found := inputs.At(append([]string{"value"}, p.path...)...)
-	if !found {
-		return derived(boolean(p.holds(nil)), inputs["value"]), nil
+	v, err := inputs.Find(p.path...)
+	if err != nil {
+		return v, err
 	}
-	return derived(boolean(p.holds(v.Real)), v), nil
-}
-
-// ordered compares two numbers or two strings. Anything else is in no order.
-func ordered(wanted ...int) func(v, operand jsontext.Value) bool {
-	asStrings := onStrings(func(a, b string) bool { return slices.Contains(wanted, strings.Compare(a, b)) })
-	return func(v, operand jsontext.Value) bool {
-		a, b := exactNumber(v), exactNumber(operand)
-		if a == nil || b == nil {
-			return asStrings(v, operand)
+	from := v
+	if v.Real == nil {
+		if from = inputs["value"]; p.needsValue {
+			return v, fmt.Errorf("%s is missing, so it cannot be compared; test for that first with the op exists", strings.Join(p.path, "."))
 		}
-		return slices.Contains(wanted, a.Cmp(b))
 	}
-}
-
-// exactNumber tells apart integers that a float64 would not.
-func exactNumber(v jsontext.Value) *big.Float {
-	const longest, precision = 400, 256
-	if v.Kind() != '0' || len(v) > longest {
-		return nil
+	holds, err := p.test(v)
+	if err != nil {
+		return v, fmt.Errorf("%s: %w", strings.Join(p.path, "."), err)
 	}
-	n, _ := new(big.Float).SetPrec(precision).SetString(string(v))
-	return n
-}
-
-func onStrings(test func(text, operand string) bool) func(v, operand jsontext.Value) bool {
-	return func(v, operand jsontext.Value) bool {
-		return v.Kind() == '"' && operand.Kind() == '"' && test(expr.Plain(v).Text(), expr.Plain(operand).Text())
-	}
+	return expr.Derived(expr.Bool(holds), from), nil
 }

@@ -56,16 +56,38 @@ func TestPredicates(t *testing.T) {
 	scope := variables{"a": plain(`{"n":9007199254740993,"s":"refund","list":[1,2],"zero":0}`)}
 	for predicate, want := range map[string]bool{
 		`path: n, op: gt, value: 9007199254740992`: true, `path: n, op: lte, value: 9007199254740992`: false,
-		`path: zero, op: gte, value: 0.0`: true, `path: s, op: lt, value: z`: true, `path: s, op: lt, value: 5`: false,
-		`path: list, op: eq, value: [1, 2]`: true, `path: gone, op: eq, value: null`: false, `path: gone, op: neq, value: 1`: true,
+		`path: zero, op: gte, value: 0.0`: true, `path: s, op: lt, value: z`: true,
+		`path: list, op: eq, value: [1, 2]`:       true,
 		`path: s, op: in, value: [order, refund]`: true, `path: list, op: contains, value: 3`: false,
 		`path: s, op: starts-with, value: ref`: true, `path: s, op: ends-with, value: ref`: false, `path: s, op: regex, value: "^r.*d$"`: true,
-		`path: zero, op: exists`: true, `path: s.x, op: not-exists`: true, `path: zero, op: truthy`: false, `path: gone, op: falsy`: true, `op: truthy`: true,
+		`path: zero, op: exists`: true, `path: gone.x, op: not-exists`: true, `path: zero, op: truthy`: false, `path: gone, op: falsy`: true, `op: truthy`: true,
 	} {
 		done := start[nodes.Done](t, `type: core.flow.if, inputs: {value: "${a}"}, config: {predicate: {`+predicate+`}}`, scope)
 		if got := done.Outputs["matched"].Text(); got != fmt.Sprint(want) {
 			t.Errorf("%s: %s", predicate, got)
 		}
+	}
+}
+
+func TestAPredicateThatCannotBeAnsweredFailsItsNode(t *testing.T) {
+	scope := variables{"a": plain(`{"total":"900.00","none":null,"flagged":true,"ok":"false","ids":[1,2],"n":5}`)}
+	for predicate, want := range map[string]string{
+		`path: total, op: gt, value: 500`:      "value.total: cannot compare a string with a number",
+		`path: total, op: gt, value: "1000"`:   "numbers written as text",
+		`path: total, op: neq, value: 900`:     "cannot compare a string with a number",
+		`path: none, op: gt, value: 500`:       "cannot compare null with a number",
+		`path: gone, op: gt, value: 500`:       "value.gone is missing",
+		`path: gone, op: neq, value: 500`:      "value.gone is missing",
+		`path: total, op: in, value: [900]`:    "cannot compare",
+		`path: ids, op: contains, value: "1"`:  "cannot compare",
+		`path: n, op: starts-with, value: "5"`: "two strings",
+		`path: ids, op: regex, value: "1"`:     "not an array",
+		`path: ok, op: truthy`:                 "spells a boolean",
+		`path: flaged, op: falsy`:              "value has no flaged, but has flagged",
+		`path: total.net, op: not-exists`:      "value.total is a string",
+		`path: ids.first, op: falsy`:           "must be an index",
+	} {
+		startFails(t, `type: core.flow.if, inputs: {value: "${a}"}, config: {predicate: {`+predicate+`}}`, scope, fault.Validation, want)
 	}
 }
 
@@ -78,6 +100,10 @@ func TestBranches(t *testing.T) {
 	wantJSON(t, outputs(check, "500"), `{"branch":"else","matched":false}`)
 	wantJSON(t, outputs(route, `"eu"`), `{"label":"europe","matched":true,"value":"eu"}`)
 	wantJSON(t, outputs(route, `7`), `{"label":"seven","matched":true,"value":7}`)
+	wantJSON(t, outputs(route, `7.0`), `{"label":"seven","matched":true,"value":7}`)
+	for _, unmatchable := range []string{`true`, `["eu"]`, `{"region":"eu"}`} {
+		startFails(t, route, variables{"a": plain(unmatchable)}, fault.Validation, "no case is one")
+	}
 	wantJSON(t, outputs(route, `"us"`), `{"label":"default","matched":false,"value":"us"}`)
 	startFails(t, `type: core.flow.if, config: {condition: a}`, variables{"a": plain(`"no"`)}, fault.Validation, "true or false")
 

@@ -91,13 +91,24 @@ func TestConditions(t *testing.T) {
 		`{type: notEquals, left: p.missing, right: 1}`:         true,
 		`{type: contains, left: p.text, right: éll}`:           true,
 		`{type: contains, left: p.list, right: {id: 7}}`:       true,
-		`{type: contains, left: p.ok, right: true}`:            false,
 		`{type: regex, left: p.text, right: ^h.llo$}`:          true,
 		`{type: regex, left: p.missing, right: ".*"}`:          false,
 		`{type: expression, expression: outputs.p.big > 5}`:    true,
 		`"${!outputs.p.ok}"`:                                   false,
 	} {
 		if got, err := holds(condition); err != nil || got != want {
+			t.Errorf("%s: %v, %v", condition, got, err)
+		}
+	}
+	for condition, want := range map[string]string{
+		`{type: contains, left: p.ok, right: true}`:        "p.ok: only a string or an array",
+		`{type: notEquals, left: p.list.0.id, right: "7"}`: "cannot compare a number with a string",
+		`{type: regex, left: p.list, right: "7"}`:          "not an array",
+		`{type: falsy, left: p.text.flagged}`:              "p.text is a string",
+		`{type: falsy, left: p.list.id}`:                   "must be an index",
+		`{type: falsy, left: p.OK}`:                        "p has no OK, but has ok",
+	} {
+		if got, err := holds(condition); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, %v", condition, got, err)
 		}
 	}

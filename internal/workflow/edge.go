@@ -103,13 +103,21 @@ func (c *compiler) buildCondition(def *conditionDefinition, source *Node) condit
 	path := strings.Split(def.Left, ".")
 	c.use(use{at: at.At("left"), node: source, onEdge: true}, outputReference(path...))
 	return condition{reads: path[:1], holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
-		left, _ := outputs.At(path...)
-		return test(left.Real), nil
+		left, err := outputs.Find(path...)
+		if err != nil {
+			return false, err
+		}
+		holds, err := test(left)
+		if err != nil {
+			return false, fmt.Errorf("%s: %w", def.Left, err)
+		}
+		return holds, nil
 	}}
 }
 
-// buildTest gives a test of the left value, which is nil when it is undefined.
-func (c *compiler) buildTest(def *conditionDefinition) func(left jsontext.Value) bool {
+// buildTest gives a test of the left value. The protocol calls a missing one
+// undefined, which equals and holds nothing.
+func (c *compiler) buildTest(def *conditionDefinition) expr.Test {
 	at, right := def.Item.At(), def.Right
 	if right == nil && slices.Contains([]string{"equals", "notEquals", "contains", "regex"}, def.Type) {
 		c.report.Add(at, "a condition of type %s needs right", def.Type)
@@ -118,20 +126,28 @@ func (c *compiler) buildTest(def *conditionDefinition) func(left jsontext.Value)
 	case "truthy":
 		return expr.Truthy
 	case "falsy":
-		return func(left jsontext.Value) bool { return !expr.Truthy(left) }
+		return expr.Not(expr.Truthy)
 	case "equals":
-		return func(left jsontext.Value) bool { return expr.Equal(left, right) }
+		return falseFor(expr.Comparisons["eq"](right), undefined)
 	case "notEquals":
-		return func(left jsontext.Value) bool { return !expr.Equal(left, right) }
+		return expr.Not(falseFor(expr.Comparisons["eq"](right), undefined))
 	case "contains":
-		return func(left jsontext.Value) bool { return expr.Contains(left, right) }
+		return falseFor(expr.Comparisons["contains"](right), undefined, 'n')
 	case "regex":
-		compiled := c.buildPattern(at.At("right"), expr.Plain(right).Text())
-		return func(left jsontext.Value) bool {
-			return (left.Kind() == '"' || left.Kind() == '0') && compiled.MatchString(expr.Plain(left).Text())
-		}
+		return falseFor(expr.Matches(c.buildPattern(at.At("right"), expr.Plain(right).Text())), undefined, 'n')
 	default:
 		return nil
+	}
+}
+
+const undefined jsontext.Kind = 0
+
+func falseFor(test expr.Test, kinds ...jsontext.Kind) expr.Test {
+	return func(left expr.Value) (bool, error) {
+		if slices.Contains(kinds, left.Real.Kind()) {
+			return false, nil
+		}
+		return test(left)
 	}
 }
 

@@ -7,10 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/suggest"
 )
 
 const (
@@ -69,7 +68,7 @@ func (r *Report) Add(at Place, format string, args ...any) {
 func (r *Report) Unknown(at Place, what, name string, valid []string) (meant string) {
 	var hint string
 	if !r.Full() {
-		meant = nearest(name, valid)
+		meant = suggest.Nearest(name, valid)
 	}
 	switch {
 	case meant != "":
@@ -96,30 +95,6 @@ func (r *Report) Problems() []fault.Problem {
 		problems = append(problems, fault.Problem{Message: fmt.Sprintf("only the first %d problems are listed", maxProblems)})
 	}
 	return problems
-}
-
-// nearest finds a name that differs by a slip, or that has the given one as its
-// first or last word.
-func nearest(name string, valid []string) string {
-	if name == "" || len(name) > maxQuoteBytes {
-		return ""
-	}
-	name = strings.ToLower(name)
-	var best, containing string
-	bestDistance := 2 + min(len(name)/4, 2)
-	for _, candidate := range valid {
-		if len(candidate) > maxQuoteBytes {
-			continue
-		}
-		lower := strings.ToLower(candidate)
-		if distance := levenshtein.ComputeDistance(name, lower); distance < min(bestDistance, len(name)) {
-			best, bestDistance = candidate, distance
-		}
-		if containing == "" && len(name) > 2 && (strings.HasPrefix(lower, name) || strings.HasSuffix(lower, name)) {
-			containing = candidate
-		}
-	}
-	return cmp.Or(best, containing)
 }
 
 // Quote makes a user's name safe and short enough for a message.
