@@ -1,18 +1,29 @@
 package console
 
 import (
+	"net/http"
 	"net/url"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // surfacePage is how the audit log names the approval page.
 const surfacePage = "page"
+
+func (c *console) approvalRoutes(r *router) {
+	r.open("GET /approve/{token}", c.showLink)
+	r.open("POST /approve/{token}", c.respondByLink)
+	r.open("POST /approve/{token}/resend", c.resendLink)
+	r.route("GET /console/approvals/{id}", c.showApproval, "getApproval")
+	r.route("POST /console/approvals/{id}", c.respondInConsole, "resolveInterruptByRun")
+}
 
 // approval is one interrupt as the approval page and the console both draw it.
 type approval struct {
@@ -22,7 +33,9 @@ type approval struct {
 	Controls *controls
 	// SignIn is offered when the visitor cannot decide and is not signed in.
 	SignIn *signInForm
-	actor  interrupt.Actor
+	// Restored is set when the controls were filled from a draft.
+	Restored bool
+	actor    interrupt.Actor
 }
 
 // Round counts from 1, and is 0 until the request has been sent back.
@@ -81,6 +94,10 @@ func (c *console) readApproval(v *visit) (approval, error) {
 }
 
 func (c *console) drawApproval(v *visit, a approval, problem error) error {
+	if draft := c.draft(v, a.ID.String()); draft != nil && a.CanDecide && v.Method != http.MethodPost {
+		a.Controls.restore(draft)
+		a.Restored = true
+	}
 	if a.Outcome == interrupt.Pending && !a.CanDecide && v.viewer == nil {
 		a.SignIn = c.offerSignIn(v, a.Path)
 	}
@@ -115,6 +132,9 @@ func (c *console) respondByLink(v *visit) error {
 	case err != nil:
 		return err
 	case expired:
+		if a.Outcome == interrupt.Pending {
+			c.keepDraft(v)
+		}
 		return c.drawExpired(v, a, fault.New(fault.InterruptExpired, "your response was not recorded"))
 	}
 	return c.respond(v, a)
@@ -128,7 +148,8 @@ func (c *console) resendLink(v *visit) error {
 	case !expired:
 		return c.redirect(v, a.Path)
 	}
-	if err := c.Interrupts.Resend(v.Context(), v.PathValue("token")); err != nil {
+	// Within a few minutes of one fresh link no other is sent, so a second tap has its wish already.
+	if err := c.Interrupts.Resend(v.Context(), v.PathValue("token")); err != nil && !fault.Is(err, fault.RateLimited) {
 		return c.drawExpired(v, a, err)
 	}
 	return c.redirect(v, a.Path+"?sent")
@@ -151,25 +172,30 @@ func (c *console) respondInConsole(v *visit) error {
 }
 
 func (c *console) respond(v *visit, a approval) error {
-	value, err := a.Controls.resumeValue(v.PostForm)
-	if err == nil {
-		_, err = c.Runs.Resolve(v.Context(), runs.ResolveRequest{RunID: a.RunID, InterruptID: a.ID, Actor: a.actor, ResumeValue: value}, nil)
+	resolve := func(ack store.Ack[runs.Resolved]) (none runs.Resolved, err error) {
+		value, err := a.Controls.resumeValue(v.PostForm)
+		if err != nil {
+			return none, err
+		}
+		return c.Runs.Resolve(v.Context(), runs.ResolveRequest{RunID: a.RunID, InterruptID: a.ID, Actor: a.actor, ResumeValue: value}, ack)
 	}
-	if err != nil {
-		return c.drawApproval(v, a, err)
+	if _, err := onceAs(c, v, a.idempotent(), resolve); err != nil {
+		if a.Outcome == interrupt.Pending && !a.CanDecide && v.viewer == nil {
+			c.keepDraft(v)
+		}
+		return c.drawApproval(v, a, a.Controls.blame(err, v.PostForm))
 	}
+	c.dropDraft(v)
 	return c.redirect(v, a.Path)
 }
 
-type inbox struct {
-	Approvals []interrupt.Summary
-	Older     string
-}
-
-func (c *console) listApprovals(v *visit) error {
-	found, err := c.Interrupts.List(v.Context(), *v.viewer, interrupt.Filter{Cursor: v.query("cursor"), Limit: pageSize})
-	if err != nil {
-		return err
+// idempotent names a response by who gives it, and not by the link that it came through.
+func (a approval) idempotent() idempotency.Request {
+	request := idempotency.Request{Tenant: a.ID.Tenant, Endpoint: itemPath("approvals", a.ID)}
+	if a.actor.Principal != nil {
+		request.Subject = a.actor.Principal.Name()
+	} else {
+		request.Subject = a.actor.Token.Credential()
 	}
-	return c.render(v, page{Template: "inbox", Title: "Inbox", Data: inbox{found.Approvals, v.older(found.NextCursor)}})
+	return request
 }

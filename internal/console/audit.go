@@ -6,6 +6,10 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 )
 
+func (c *console) auditRoutes(r *router) {
+	r.section("Audit", "/console/audit", c.listAudit, "listAuditEntries", "verifyAuditLog")
+}
+
 type auditTrail struct {
 	Entries []audit.Chained
 	Older   string

@@ -7,10 +7,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
 	"github.com/wophost/wophost/internal/hosttest"
@@ -25,28 +28,48 @@ type browser struct {
 	ctx context.Context
 }
 
-func startBrowser(t *testing.T) *browser {
-	t.Helper()
-	program, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") != "" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("the browser tests need chromium on PATH")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.DisableGPU,
+// chromium is started once, for the first test that asks. It lives until TestMain ends it.
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stopProgram := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, stopProgram := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); stopProgram() })
-	b := &browser{t: t, ctx: ctx}
-	// The browser lives as long as the context of its first action.
-	if err := chromedp.Do(ctx); err != nil {
+	stopChromium = func() { closeTab(); stopProgram() }
+	return ctx, chromedp.Do(ctx)
+})
+
+var stopChromium = func() {}
+
+func TestMain(m *testing.M) {
+	defer func() { stopChromium() }()
+	m.Run()
+}
+
+// startBrowser gives the test the one tab, with no cookies. Such tests do not run in parallel.
+func startBrowser(t *testing.T) *browser {
+	t.Helper()
+	if _, err := exec.LookPath("chromium"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("the browser tests need chromium on PATH")
+	}
+	ctx, err := chromium()
+	if err != nil {
 		t.Fatal(err)
 	}
+	b := &browser{t: t, ctx: ctx}
+	b.forgetCookies()
+	b.allowScripts(true)
 	b.resize(360, "light")
+	// A page that follows a run would otherwise keep asking a host that is shutting down.
+	t.Cleanup(func() { (&browser{t: t, ctx: ctx}).open("about:blank") })
 	return b
+}
+
+func (b *browser) forgetCookies() {
+	if _, err := chromedp.Call(b.ctx, network.ClearBrowserCookies, cdp.Empty{}); err != nil {
+		b.t.Fatal(err)
+	}
 }
 
 func perform[T any](b *browser, action chromedp.Action[T]) T {
@@ -69,10 +92,14 @@ func (b *browser) resize(width int64, scheme string) {
 	}
 }
 
-func (b *browser) withoutScripts() *browser {
-	if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {
+func (b *browser) allowScripts(allowed bool) {
+	if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: !allowed}); err != nil {
 		b.t.Fatal(err)
 	}
+}
+
+func (b *browser) withoutScripts() *browser {
+	b.allowScripts(false)
 	return b
 }
 
@@ -104,6 +131,11 @@ func (b *browser) click(selector string) {
 func (b *browser) fill(selector, text string) {
 	b.t.Helper()
 	perform(b, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).value = %q`, selector, text)))
+}
+
+func (b *browser) value(selector string) string {
+	b.t.Helper()
+	return perform(b, chromedp.Evaluate[string](fmt.Sprintf(`document.querySelector(%q).value`, selector)))
 }
 
 func (b *browser) signIn(key string) {

@@ -1,6 +1,6 @@
 // Package console serves the pages for people: the approval page, sign-in and
-// the console. It has no rules of its own: it checks a scope, calls the same
-// service as the API, and draws the answer.
+// the console. It has no rules of its own: it checks the API's scopes, calls the
+// same service, and draws the answer.
 package console
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/oidc"
@@ -30,14 +31,23 @@ const (
 	pageSize     = 30
 )
 
+// Contract is what the API's document says of each operation, by its id. Pages
+// ask it, so that a scope or a rule is stated once.
+type Contract interface {
+	Scopes(operations ...string) ([]auth.Scope, error)
+	CheckBody(operation string, request any) error
+}
+
 // Options are the services behind the pages.
 type Options struct {
 	DB  *store.DB
 	Key *seal.Key
 	Log *slog.Logger
 	// PublicURL's path is put in front of every link. Requests arrive without it.
-	PublicURL string
-	Sessions  *auth.Sessions
+	PublicURL   string
+	API         Contract
+	Idempotency *idempotency.Store
+	Sessions    *auth.Sessions
 	// Charge counts a request against a credential's rate limit.
 	Charge func(credential string) error
 	// OIDC is nil when there is no identity provider.
@@ -55,6 +65,7 @@ type console struct {
 	prefix string
 	secure bool
 	pages  pages
+	menu   []section
 }
 
 // New returns the handler for everything under /approve/ and /console.
@@ -67,40 +78,7 @@ func New(options Options) (http.Handler, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	c := &console{Options: options, prefix: public.EscapedPath(), secure: public.Scheme == "https"}
 	c.pages = c.loadPages()
-
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /console/static/{file}", serveStatic)
-	open := func(pattern string, handle handler) { mux.Handle(pattern, c.serve(handle)) }
-	open("GET /approve/{token}", c.showLink)
-	open("POST /approve/{token}", c.respondByLink)
-	open("POST /approve/{token}/resend", c.resendLink)
-	open("POST /console/sign-in", c.signInWithKey)
-	open("POST /console/sign-in/provider", c.beginSignIn)
-	open("GET /console/callback", c.finishSignIn)
-	open("POST /console/sign-out", c.signOut)
-	open("/", func(*visit) error { return fault.New(fault.NotFound, "there is no page at this address") })
-
-	route := func(pattern string, handle handler, scopes ...auth.Scope) { open(pattern, c.signedIn(handle, scopes)) }
-	route("GET /console", c.home)
-	route("GET /console/{$}", c.home)
-	route("GET /console/approvals", c.listApprovals, auth.ApprovalsRespond)
-	route("GET /console/approvals/{id}", c.showApproval)
-	route("POST /console/approvals/{id}", c.respondInConsole, auth.ApprovalsRespond)
-	route("GET /console/runs", c.listRuns, auth.RunsRead)
-	route("GET /console/runs/{id}", c.showRun, auth.RunsRead)
-	route("POST /console/runs/{id}/cancel", c.control(c.Runs.Cancel), auth.RunsCancel)
-	route("POST /console/runs/{id}/pause", c.control(c.Runs.Pause), auth.RunsCancel)
-	route("POST /console/runs/{id}/resume", c.control(c.Runs.Resume), auth.RunsCancel)
-	route("POST /console/runs/{id}/fork", c.forkRun, auth.RunsCreate, auth.RunsRead)
-	route("GET /console/workflows", c.listWorkflows, auth.ManifestRead)
-	route("GET /console/workflows/{id}", c.showWorkflow, auth.ManifestRead)
-	route("POST /console/workflows/{id}", c.startRun, auth.ManifestRead, auth.RunsCreate)
-	route("GET /console/deliveries", c.listDeliveries, auth.Admin)
-	route("GET /console/deliveries/{id}", c.showDelivery, auth.Admin)
-	route("POST /console/deliveries/{id}/redeliver", c.redeliver, auth.Admin)
-	route("GET /console/endpoints", c.listEndpoints, auth.Admin)
-	route("GET /console/audit", c.listAudit, auth.AuditRead)
-	return mux, nil
+	return c.routes()
 }
 
 // visit is one request for a page.
@@ -111,6 +89,8 @@ type visit struct {
 	cookie string
 	// viewer is nil unless someone is signed in.
 	viewer *auth.Principal
+	// unsent is set when the form could not be taken and has become a draft.
+	unsent *unsent
 }
 
 type handler func(*visit) error
@@ -197,45 +177,13 @@ func (c *console) redirect(v *visit, path string) error {
 	return nil
 }
 
-// section is one entry of the console's menu.
-type section struct {
-	Name, Path string
-	Current    bool
-	scope      auth.Scope
-}
-
-// sections returns those that the viewer may open.
-func (v *visit) sections() (open []section) {
-	for _, s := range []section{
-		{Name: "Inbox", Path: "/console/approvals", scope: auth.ApprovalsRespond},
-		{Name: "Runs", Path: "/console/runs", scope: auth.RunsRead},
-		{Name: "Workflows", Path: "/console/workflows", scope: auth.ManifestRead},
-		{Name: "Deliveries", Path: "/console/deliveries", scope: auth.Admin},
-		{Name: "Endpoints", Path: "/console/endpoints", scope: auth.Admin},
-		{Name: "Audit", Path: "/console/audit", scope: auth.AuditRead},
-	} {
-		if s.Current = strings.HasPrefix(v.URL.Path, s.Path); v.viewer.Has(s.scope) {
-			open = append(open, s)
-		}
-	}
-	return open
-}
-
-func (c *console) home(v *visit) error {
-	sections := v.sections()
-	if len(sections) == 0 {
-		return fault.New(fault.Forbidden, "your scopes open no part of the console; sign in with a key that has runs:read or approvals:respond")
-	}
-	return c.redirect(v, sections[0].Path)
-}
-
-// act does something to the item in the path, and then shows it.
-func (c *console) act(v *visit, section string, do func(ids.Bound) error) error {
+// act does something, once, to the item in the path, and then shows it.
+func act[T any](c *console, v *visit, section string, do func(ids.Bound, store.Ack[T]) (T, error)) error {
 	id, err := v.id()
 	if err != nil {
 		return err
 	}
-	if err := do(id); err != nil {
+	if _, err := once(c, v, func(ack store.Ack[T]) (T, error) { return do(id, ack) }); err != nil {
 		return err
 	}
 	return c.redirect(v, itemPath(section, id))

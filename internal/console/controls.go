@@ -1,10 +1,10 @@
 package console
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,55 +14,129 @@ import (
 	"github.com/wophost/wophost/internal/interrupt"
 )
 
-// controls are the fields with which someone responds to an interrupt.
+// controls are the forms with which someone responds to an interrupt.
 type controls struct {
 	view interrupt.View
-	// Action and Comment are what was sent, kept to be drawn again beside an error.
-	Action, Comment string
-	// Edit is the artifact, and Extra what an approval's resumeSchema asks for besides.
-	Edit  *form.Field
-	Extra []*form.Field
+	// An approval has a form for each action that it offers. Decide takes both accept and reject.
+	Decide, Edit, Refine, Ask *actionForm
 	// Answers has a field for each question, or one for the whole resume value.
 	Answers []*form.Field
 }
 
+// actionForm is the fields that go with one action.
+type actionForm struct {
+	// Used is set once it holds something that was typed.
+	Used     bool
+	Artifact *form.Field
+	// Extra is what the gate's resumeSchema asks for besides.
+	Extra   []*form.Field
+	Comment *form.Field
+}
+
+const editedMember = "editedArtifactData"
+
 // ownMembers are those of an approval's resume value that have their own controls.
-var ownMembers = []string{"action", "feedback", "question", "refineFeedback", "editedArtifactData", "revision", "decidedAt", "decidedBy", "voter"}
+var ownMembers = []string{"action", "feedback", "question", "refineFeedback", editedMember, "revision", "decidedAt", "decidedBy", "voter"}
+
+func extraFields(view interrupt.View) []*form.Field {
+	return slices.DeleteFunc(form.FromSchema("extra", "", view.ResumeSchema).Fields, func(f *form.Field) bool {
+		return slices.Contains(ownMembers, f.Key)
+	})
+}
+
+func commentField(label string, required bool) *form.Field {
+	return &form.Field{Name: "comment", Label: label, Control: form.Text, Required: required}
+}
 
 func newControls(view interrupt.View) *controls {
 	c := &controls{view: view}
 	switch {
 	case !view.CanDecide:
 	case view.Kind == interrupt.Approval:
-		if c.Offers(interrupt.ActionEditAccept) {
-			c.Edit = form.FromValue("edit", "Content", view.Artifact)
-		}
-		c.Extra = slices.DeleteFunc(form.FromSchema("extra", "", view.ResumeSchema).Fields, func(f *form.Field) bool {
-			return slices.Contains(ownMembers, f.Key)
-		})
+		c.addActions()
 	case view.Kind == interrupt.Clarification:
 		for i, question := range view.Questions {
 			field := form.FromSchema("answer."+strconv.Itoa(i), question.Question, question.Schema)
-			field.Key = question.ID
+			field.Key, field.Required = question.ID, true
 			c.Answers = append(c.Answers, field)
 		}
-	case view.ResumeSchema == nil:
-		c.Answers = []*form.Field{form.FromType("answer", "Response", "", "", jsontext.Value("{}"))}
 	default:
-		c.Answers = []*form.Field{form.FromSchema("answer", "Response", view.ResumeSchema)}
+		schema := view.ResumeSchema
+		if schema == nil {
+			schema = jsontext.Value(`{"default":{}}`)
+		}
+		c.Answers = []*form.Field{form.FromSchema("answer", "Response", schema)}
+		c.Answers[0].Required = true
 	}
 	return c
+}
+
+func (c *controls) addActions() {
+	if c.Offers(interrupt.ActionAccept) || c.Offers(interrupt.ActionReject) {
+		c.Decide = &actionForm{Extra: extraFields(c.view), Comment: commentField("Comment", false)}
+	}
+	if c.Offers(interrupt.ActionEditAccept) {
+		c.Edit = &actionForm{
+			Artifact: form.FromValue("edit", "Content", c.view.Artifact, form.At(c.view.ResumeSchema, "properties", editedMember)),
+			Extra:    extraFields(c.view), Comment: commentField("Comment on your edit", false),
+		}
+	}
+	if c.Offers(interrupt.ActionRefine) {
+		c.Refine = &actionForm{Comment: commentField("What should change?", true)}
+	}
+	if c.Offers(interrupt.ActionAsk) {
+		c.Ask = &actionForm{Comment: commentField("Your question", true)}
+		c.Ask.Comment.Hint = "The request stays open."
+	}
 }
 
 // Offers reports whether the gate takes an action.
 func (c *controls) Offers(action string) bool { return slices.Contains(c.view.Actions, action) }
 
-// CommentFor is the text to put back in the form of one of the actions.
-func (c *controls) CommentFor(actions ...string) string {
-	if slices.Contains(actions, c.Action) {
-		return c.Comment
+// Used reports whether any action's form holds something that was typed.
+func (c *controls) Used() bool {
+	return slices.ContainsFunc([]*actionForm{c.Decide, c.Edit, c.Refine, c.Ask}, func(f *actionForm) bool { return f != nil && f.Used })
+}
+
+// formFor never returns nil: the service is the one to refuse an action that is not offered.
+func (c *controls) formFor(action string) *actionForm {
+	f := map[string]*actionForm{
+		interrupt.ActionAccept: c.Decide, interrupt.ActionReject: c.Decide,
+		interrupt.ActionEditAccept: c.Edit, interrupt.ActionRefine: c.Refine, interrupt.ActionAsk: c.Ask,
+	}[action]
+	if f == nil {
+		f = &actionForm{Comment: commentField("Comment", false)}
 	}
-	return ""
+	f.Used = true
+	return f
+}
+
+// Fields are in the order of the page.
+func (f *actionForm) Fields() (fields []*form.Field) {
+	if f.Artifact != nil && f.Artifact.Control == form.Group {
+		fields = f.Artifact.Fields
+	} else if f.Artifact != nil {
+		fields = []*form.Field{f.Artifact}
+	}
+	return slices.Concat(fields, f.Extra, []*form.Field{f.Comment})
+}
+
+// restore puts back what was typed. Fields drawn from an artifact cannot be filled from another's.
+func (c *controls) restore(sent url.Values) {
+	if c.view.Kind != interrupt.Approval {
+		form.Restore(sent, c.Answers...)
+		return
+	}
+	f := c.formFor(sent.Get("action"))
+	if c.isCurrent(sent) {
+		form.Restore(sent, f.Fields()...)
+	} else {
+		form.Restore(sent, append(slices.Clip(f.Extra), f.Comment)...)
+	}
+}
+
+func (c *controls) isCurrent(sent url.Values) bool {
+	return sent.Get("revision") == strconv.Itoa(c.view.Revision)
 }
 
 // resumeValue turns a form into what the API takes.
@@ -75,12 +149,12 @@ func (c *controls) resumeValue(sent url.Values) (jsontext.Value, error) {
 	case c.view.Kind == interrupt.Approval:
 		return c.decision(sent)
 	}
-	answers, err := form.ReadAll(c.Answers, sent)
-	switch {
+	answers := form.ReadAll(c.Answers, sent)
+	switch err := form.Mistakes(c.Answers...); {
 	case err != nil:
 		return nil, err
 	case len(answers) == 0:
-		return nil, fault.Invalid("answer", "fill in an answer first")
+		return nil, fault.New(fault.Validation, "fill in an answer first")
 	case c.view.Kind != interrupt.Clarification:
 		return answers[0].Value, nil
 	}
@@ -92,31 +166,47 @@ func (c *controls) resumeValue(sent url.Values) (jsontext.Value, error) {
 }
 
 func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
-	c.Action, c.Comment = sent.Get("action"), form.Typed(sent, "comment")
-	// The fields were drawn from the artifact, so they cannot be read against another.
-	revision := strconv.Itoa(c.view.Revision)
-	if sent.Get("revision") != revision {
+	if !c.isCurrent(sent) {
+		c.restore(sent)
 		return nil, fault.New(fault.VersionConflict, "someone edited this while you were reading, so your response was not recorded; look it over again")
 	}
-	members, err := form.ReadAll(c.Extra, sent)
+	action := sent.Get("action")
+	f := c.formFor(action)
+	members := form.ReadAll(f.Extra, sent)
+	if action == interrupt.ActionReject {
+		// What an approval needs must not stand in the way of refusing one.
+		form.Excuse(f.Extra...)
+	}
 	add := func(name string, value jsontext.Value) {
-		members = append(members, form.Member{Name: name, Value: value})
-	}
-	add("action", form.Quote(c.Action))
-	add("revision", jsontext.Value(revision))
-	switch {
-	case c.Action == interrupt.ActionAsk:
-		add("question", form.Quote(c.Comment))
-	case c.Action == interrupt.ActionRefine:
-		add("refineFeedback", form.Object(form.Member{Name: "scope", Value: form.Quote("whole")}, form.Member{Name: "text", Value: form.Quote(c.Comment)}))
-	case c.Comment != "":
-		add("feedback", form.Quote(c.Comment))
-	}
-	if c.Action == interrupt.ActionEditAccept && c.Edit != nil {
-		edited, mistake := c.Edit.Read(sent)
-		if err = cmp.Or(mistake, err); edited != nil {
-			add("editedArtifactData", edited)
+		if value != nil {
+			members = append(members, form.Member{Name: name, Value: value})
 		}
 	}
-	return form.Object(members...), err
+	add("action", form.Quote(action))
+	add("revision", jsontext.Value(strconv.Itoa(c.view.Revision)))
+	switch comment := f.Comment.Read(sent); {
+	case comment == nil:
+	case action == interrupt.ActionAsk:
+		add("question", comment)
+	case action == interrupt.ActionRefine:
+		add("refineFeedback", form.Object(form.Member{Name: "scope", Value: form.Quote("whole")}, form.Member{Name: "text", Value: comment}))
+	default:
+		add("feedback", comment)
+	}
+	if f.Artifact != nil {
+		add(editedMember, f.Artifact.Read(sent))
+	}
+	return form.Object(members...), form.Mistakes(f.Fields()...)
+}
+
+// blame puts the service's refusal of a comment beside the comment.
+func (c *controls) blame(err error, sent url.Values) error {
+	refusal := fault.From(err)
+	member := strings.TrimPrefix(refusal.Details.Field, "resumeValue.")
+	if member != "feedback" && member != "question" && member != "refineFeedback" {
+		return err
+	}
+	f := c.formFor(sent.Get("action"))
+	f.Comment.Problem = refusal.Message
+	return form.Mistakes(f.Comment)
 }

@@ -2,8 +2,16 @@ package console
 
 import (
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
+
+func (c *console) deliveryRoutes(r *router) {
+	r.section("Deliveries", "/console/deliveries", c.listDeliveries, "listDeliveries")
+	r.route("GET /console/deliveries/{id}", c.showDelivery, "getDelivery")
+	r.route("POST /console/deliveries/{id}/redeliver", c.redeliver, "redeliver")
+	r.section("Endpoints", "/console/endpoints", c.listEndpoints, "listWebhooks")
+}
 
 type deliveryList struct {
 	Deliveries []webhooks.Delivery
@@ -55,9 +63,8 @@ func (c *console) showDelivery(v *visit) error {
 }
 
 func (c *console) redeliver(v *visit) error {
-	return c.act(v, "deliveries", func(id ids.Bound) error {
-		_, err := c.Webhooks.Redeliver(v.Context(), *v.viewer, id, nil)
-		return err
+	return act(c, v, "deliveries", func(id ids.Bound, ack store.Ack[webhooks.Delivery]) (webhooks.Delivery, error) {
+		return c.Webhooks.Redeliver(v.Context(), *v.viewer, id, ack)
 	})
 }
 

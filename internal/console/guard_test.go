@@ -116,7 +116,7 @@ func TestForgedAndStaleFormsDecideNothing(t *testing.T) {
 	alice.want(alice.send(http.MethodPost, link, accept+"&csrf="+alice.csrf, http.Header{"Sec-Fetch-Site": {"cross-site"}}), http.StatusForbidden, "another site")
 	alice.want(alice.post(link, "action=accept&revision=1"), http.StatusConflict, "edited this")
 	alice.want(alice.post(link, "action=timeout&revision=0"), http.StatusBadRequest, "offers")
-	alice.want(alice.post(link, "action=edit-accept&revision=0&edit.0=kept&edit.2=many"), http.StatusBadRequest, `value="kept"`)
+	alice.want(alice.post(link, "action=edit-accept&revision=0&edit.0=kept&edit.2=many"), http.StatusBadRequest, "kept</textarea>")
 	alice.want(alice.post(link, accept+"&comment=%ff"), http.StatusBadRequest, "UTF-8")
 	if len(run.Events("interrupt.resolved")) > 0 {
 		t.Fatal("the gate was decided")
@@ -132,7 +132,7 @@ func TestAnApprovalAsksForWhatItsResumeSchemaNeeds(t *testing.T) {
 	s.admin.Do(http.MethodPut, "/admin/workflows/change", object{"id": "change", "nodes": []object{gate}}).Want(http.StatusOK)
 	run, link := s.ask("change", object{})
 	v.want(v.get(link), http.StatusOK, "Change ticket")
-	v.want(v.post(link, "action=accept&revision=0&comment=kept"), http.StatusBadRequest, ">kept</textarea>")
+	v.want(v.post(link, "action=accept&revision=0&comment=kept"), http.StatusBadRequest, "kept</textarea>")
 	v.want(v.post(link, "action=accept&revision=0&extra.1=42"), http.StatusSeeOther, "")
 	if got := resumeValue(run); got.At("ticket").String() != "42" {
 		t.Errorf("resumed with %s", got)
@@ -247,13 +247,13 @@ func TestCookieIsSecureAndConfinedUnderHTTPS(t *testing.T) {
 func TestFormsKeepToTheLimitsOfTheAPI(t *testing.T) {
 	s := startSite(t, "")
 	v, start := s.signIn(s.admin.Key), s.URL+"/console/workflows/review"
-	v.want(v.post(start, "tags="+strings.Repeat("a,", 101)), http.StatusBadRequest, "100 tags")
-	v.want(v.post(start, "input.1="+strings.Repeat("[", 70)+strings.Repeat("]", 70)), http.StatusBadRequest, "levels deep")
-	v.want(v.post(start, "callback=ftp://localhost/"), http.StatusBadRequest, `value="ftp://localhost/"`)
-	v.want(v.post(start, "input.0="+strings.Repeat("a", 1<<20)), http.StatusBadRequest, "1 MiB")
+	v.want(v.post(start, "tags="+strings.Repeat("a,", 101)), http.StatusBadRequest, "100")
+	v.want(v.post(start, "inputs.draft="+strings.Repeat("[", 70)+strings.Repeat("]", 70)), http.StatusBadRequest, "levels deep")
+	v.want(v.post(start, "callbackUrl=ftp://localhost/"), http.StatusBadRequest, `value="ftp://localhost/"`)
+	v.want(v.post(start, "inputs.title="+strings.Repeat("a", 1<<20)), http.StatusBadRequest, "1 MiB")
 	v.want(v.get(s.URL+"/console/runs"), http.StatusOK, "No runs yet")
 	run, _ := s.ask("review", object{})
-	v.want(v.post(s.URL+runPage(run)+"/cancel", "reason="+strings.Repeat("a", 513)), http.StatusBadRequest, "512")
+	v.want(v.post(s.URL+runPage(run)+"/pause", "reason="+strings.Repeat("a", 513)), http.StatusBadRequest, "512")
 }
 
 func TestARunLinksToItsChildAndPagesALongTimeline(t *testing.T) {

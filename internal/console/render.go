@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
@@ -56,22 +57,33 @@ type frame struct {
 	Alert    string
 	// AfterSignOut is where signing out leads.
 	AfterSignOut string
+	// Problems lists the fields at fault.
+	Problems []fault.Problem
+	// Here is the page to come back to if a form finds its session ended.
+	Here   string
+	Unsent *unsent
+
+	may func(operations ...string) bool
 }
 
-// Can reports whether the viewer holds a scope.
-func (f frame) Can(scope auth.Scope) bool { return f.Viewer != nil && f.Viewer.Has(scope) }
+// May reports whether the viewer could call each of the API's operations.
+func (f frame) May(operations ...string) bool { return f.may(operations...) }
+
+// Once is a new idempotency key, for one form.
+func (frame) Once() string { return rand.Text() }
 
 func (c *console) render(v *visit, p page) error {
-	f, status := frame{page: p, Viewer: v.viewer, CSRF: c.formToken(v)}, http.StatusOK
+	f, status := frame{page: p, Viewer: v.viewer, CSRF: c.formToken(v), Here: v.page(), Unsent: v.unsent}, http.StatusOK
+	f.may = func(operations ...string) bool { return c.may(v, operations...) }
 	if token := v.PathValue("token"); token != "" {
 		f.AfterSignOut = linkPath(token)
 	} else if v.viewer != nil {
-		f.Sections = v.sections()
+		f.Sections = c.sections(v)
 	}
 	header := v.w.Header()
 	if p.Problem != nil {
 		problem := fault.From(p.Problem)
-		f.Alert, status = sentence(problem.Message), problem.Code.Status()
+		f.Alert, f.Problems, status = sentence(problem.Message), problem.Details.Problems, problem.Code.Status()
 		if problem.RetryAfter > 0 {
 			header.Set("Retry-After", strconv.Itoa(int(max(problem.RetryAfter/time.Second, 1))))
 		}

@@ -2,17 +2,16 @@ package console
 
 import (
 	"context"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console/diagram"
+	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs"
@@ -26,6 +25,15 @@ const (
 	// liveWait is short because deliveries change without an event to end the wait.
 	liveWait = 5 * time.Second
 )
+
+func (c *console) runRoutes(r *router) {
+	r.section("Runs", "/console/runs", c.listRuns, "listRunSummaries")
+	r.route("GET /console/runs/{id}", c.showRun, "getRun", "pollRunEvents")
+	r.route("POST /console/runs/{id}/cancel", c.control("cancelRun", c.Runs.Cancel), "cancelRun")
+	r.route("POST /console/runs/{id}/pause", c.control("pauseRun", c.Runs.Pause), "pauseRun")
+	r.route("POST /console/runs/{id}/resume", c.control("resumeRun", c.Runs.Resume), "resumeRun")
+	r.route("POST /console/runs/{id}/fork", c.forkRun, "forkRun")
+}
 
 type runList struct {
 	Runs      []runs.Summary
@@ -44,7 +52,7 @@ func (c *console) listRuns(v *visit) error {
 		return err
 	}
 	list.Runs, list.Older = found.Runs, v.older(found.NextCursor)
-	if v.viewer.Has(auth.ManifestRead) {
+	if c.may(v, "getWorkflow") {
 		if list.Workflows, err = c.Workflows.List(v.Context(), v.viewer.Tenant); err != nil {
 			return err
 		}
@@ -119,7 +127,7 @@ func (c *console) showRun(v *visit) error {
 	if err := c.readTimeline(v, &run, from); err != nil {
 		return err
 	}
-	if v.viewer.Has(auth.Admin) {
+	if c.may(v, "listDeliveries") {
 		if run.Deliveries, err = c.Webhooks.Deliveries(v.Context(), id.Tenant, webhooks.Filter{RunID: id, Limit: 10}); err != nil {
 			return err
 		}
@@ -164,16 +172,14 @@ func (c *console) readTimeline(v *visit, run *runDetail, from int64) error {
 }
 
 // control is the handler for a cancel, a pause or a resume.
-func (c *console) control(command runCommand) handler {
-	const maxReason = 512
+func (c *console) control(operation string, command runCommand) handler {
 	return func(v *visit) error {
-		reason := v.PostForm.Get("reason")
-		if utf8.RuneCountInString(reason) > maxReason {
-			return fault.Invalid("reason", fmt.Sprintf("a reason may be %d characters at most", maxReason))
-		}
-		return c.act(v, "runs", func(id ids.Bound) error {
-			_, err := command(v.Context(), *v.viewer, id, runs.ControlRequest{Reason: reason}, nil)
+		request := runs.ControlRequest{Reason: strings.TrimSpace(form.Typed(v.PostForm, "reason"))}
+		if err := c.API.CheckBody(operation, request); err != nil {
 			return err
+		}
+		return act(c, v, "runs", func(id ids.Bound, ack store.Ack[runs.Controlled]) (runs.Controlled, error) {
+			return command(v.Context(), *v.viewer, id, request, ack)
 		})
 	}
 }
@@ -189,7 +195,9 @@ func (c *console) forkRun(v *visit) error {
 	if err != nil {
 		return fault.Invalid("from", "give the number of the event to fork from")
 	}
-	forked, err := c.Runs.Fork(v.Context(), *v.viewer, id, runs.ForkRequest{Mode: runs.ForkMode(v.PostForm.Get("mode")), FromSeq: &from}, nil)
+	forked, err := once(c, v, func(ack store.Ack[runs.Forked]) (runs.Forked, error) {
+		return c.Runs.Fork(v.Context(), *v.viewer, id, runs.ForkRequest{Mode: runs.ForkMode(v.PostForm.Get("mode")), FromSeq: &from}, ack)
+	})
 	if err != nil {
 		return err
 	}

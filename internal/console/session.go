@@ -19,7 +19,16 @@ const (
 	sessionCookie = "wophost-session"
 	attemptCookie = "wophost-sign-in"
 	attemptLife   = 10 * time.Minute
+	// pageField is the page that a form was drawn on.
+	pageField = "page"
 )
+
+func (c *console) sessionRoutes(r *router) {
+	r.open("POST /console/sign-in", c.signInWithKey)
+	r.open("POST /console/sign-in/provider", c.beginSignIn)
+	r.open("GET /console/callback", c.finishSignIn)
+	r.open("POST /console/sign-out", c.signOut)
+}
 
 // cookieName has the prefix with which browsers stop a sibling domain, or
 // plain http, from planting the cookie.
@@ -73,7 +82,12 @@ func (c *console) formToken(v *visit) string {
 // over plain http, a page with no referrer posts with the origin "null".
 func (c *console) checkOrigin(v *visit) error {
 	site := v.Header.Get("Sec-Fetch-Site")
-	if site == "cross-site" || site == "same-site" || !hmac.Equal([]byte(v.PostForm.Get("csrf")), []byte(c.formToken(v))) {
+	current := hmac.Equal([]byte(v.PostForm.Get("csrf")), []byte(c.formToken(v)))
+	if site == "same-origin" && !current {
+		// The browser vouches for the form, so its owner has signed in or out in another tab.
+		c.keepDraft(v)
+	}
+	if site == "cross-site" || site == "same-site" || !current {
 		return fault.New(fault.Forbidden, "nothing was changed, because this form is out of date or came from another site; go back, reload the page and try again")
 	}
 	return nil
@@ -99,18 +113,29 @@ func (c *console) hasProvider() bool { return c.OIDC != nil && c.OIDC.SignsIn() 
 
 func (c *console) askToSignIn(v *visit) error {
 	if v.Method == http.MethodPost {
-		return c.showSignIn(v, "/console", fault.New(fault.Unauthenticated, "nothing was changed, because your session has ended"))
+		c.keepDraft(v)
+		return c.showSignIn(v, v.page(), fault.New(fault.Unauthenticated, "nothing was changed, because your session has ended"))
 	}
-	return c.showSignIn(v, v.URL.RequestURI(), nil)
+	return c.showSignIn(v, v.page(), nil)
 }
 
 func (c *console) showSignIn(v *visit, next string, problem error) error {
 	return c.render(v, page{Template: "sign-in", Title: "Sign in", Narrow: true, Problem: problem, Data: c.offerSignIn(v, next)})
 }
 
-// next is where a form asks to return to, if that is one of these pages.
-func (v *visit) next() string {
-	next := v.PostForm.Get("next")
+// page is the one that is asked for, or the one that a form was sent from.
+func (v *visit) page() string {
+	if v.Method == http.MethodPost {
+		return ownPage(v.PostForm.Get(pageField))
+	}
+	return v.URL.RequestURI()
+}
+
+// next is where a form asks to return to.
+func (v *visit) next() string { return ownPage(v.PostForm.Get("next")) }
+
+// ownPage keeps a redirect among these pages.
+func ownPage(next string) string {
 	ours := strings.HasPrefix(next, "/console/") || strings.HasPrefix(next, "/approve/")
 	if !ours || len(next) > 2048 || strings.Contains(next, "..") {
 		return "/console"
@@ -134,7 +159,8 @@ func (c *console) enter(v *visit, session auth.Session, failure error, next stri
 	if err := c.closeSession(v); err != nil {
 		return err
 	}
-	c.setCookie(v, sessionCookie, session.Secret, session.Lifetime)
+	// The cookie outlasts its session, so that a form sent late is still known to be genuine and is kept as a draft.
+	c.setCookie(v, sessionCookie, session.Secret, session.Lifetime+7*draftLife)
 	return c.redirect(v, next)
 }
 
@@ -150,6 +176,7 @@ func (c *console) signOut(v *visit) error {
 		return err
 	}
 	c.setCookie(v, sessionCookie, "", -time.Second)
+	c.setCookie(v, draftCookie, "", -time.Second)
 	return c.redirect(v, v.next())
 }
 
@@ -176,7 +203,7 @@ func (c *console) beginSignIn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	c.setCookie(v, attemptCookie, base64.RawURLEncoding.EncodeToString(c.Key.Seal(attemptCookie, pending)), attemptLife)
+	c.setCookie(v, attemptCookie, c.seal(attemptCookie, pending), attemptLife)
 	// A redirect would count as the form going to another site, which the content policy forbids.
 	v.w.Header().Set("Refresh", "0; url="+address)
 	return c.render(v, page{Template: "leaving", Title: "Signing in", Narrow: true, Data: address})
@@ -187,9 +214,8 @@ func (c *console) finishSignIn(v *visit) error {
 		return errNoProvider
 	}
 	var pending pendingSignIn
-	sealed, _ := base64.RawURLEncoding.DecodeString(c.readCookie(v, attemptCookie))
-	plain, err := c.Key.Open(attemptCookie, sealed)
-	if err != nil || json.Unmarshal(plain, &pending) != nil || c.DB.Now().After(pending.Expires) {
+	plain, ok := c.unseal(attemptCookie, c.readCookie(v, attemptCookie))
+	if !ok || json.Unmarshal(plain, &pending) != nil || c.DB.Now().After(pending.Expires) {
 		return c.showSignIn(v, "/console", fault.New(fault.Unauthenticated, "this sign-in took too long or was started in another browser; try again"))
 	}
 	c.setCookie(v, attemptCookie, "", -time.Second)

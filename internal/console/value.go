@@ -11,8 +11,8 @@ import (
 type shownValue struct {
 	Members []shownMember
 	Items   []shownValue
-	// Text is a string, Literal any other short value as written, and Code indented JSON.
-	Text, Literal, Code string
+	// Text is a string or a number as written, Word stands for true, null and the like, and Code is indented JSON.
+	Text, Word, Code string
 }
 
 type shownMember struct {
@@ -38,10 +38,10 @@ func arrange(value jsontext.Value, depth int, budget *int) (shown shownValue) {
 		_ = json.Unmarshal(value, &items) // without items it is shown as written
 	}
 	switch parts := len(members) + len(items); {
-	case value.Kind() == '"' && len(value) > len(`""`):
+	case value.Kind() == '0', value.Kind() == '"' && len(value) > len(`""`):
 		return shownValue{Text: form.Plain(value)}
 	case parts == 0:
-		return shownValue{Literal: string(value)}
+		return shownValue{Word: form.Words(value)}
 	case depth == maxShownDepth || parts > *budget:
 		return shownValue{Code: form.Indent(value)}
 	default:

@@ -1,21 +1,22 @@
 package console
 
 import (
-	"fmt"
 	"net/url"
-	"strconv"
-	"strings"
-	"unicode/utf8"
 
-	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console/diagram"
 	"github.com/wophost/wophost/internal/console/form"
-	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
-	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
 )
+
+func (c *console) workflowRoutes(r *router) {
+	// The list shows only what getWorkflow would, so it does not need the scope of listWorkflows.
+	r.section("Workflows", "/console/workflows", c.listWorkflows, "getWorkflow")
+	r.route("GET /console/workflows/{id}", c.showWorkflow, "getWorkflow")
+	r.route("POST /console/workflows/{id}", c.startRun, "getWorkflow", "createRun")
+}
 
 func (c *console) listWorkflows(v *visit) error {
 	workflows, err := c.Workflows.List(v.Context(), v.viewer.Tenant)
@@ -27,10 +28,8 @@ func (c *console) listWorkflows(v *visit) error {
 
 type workflowDetail struct {
 	*workflow.Workflow
-	Graph  graph
-	Inputs []*form.Field
-	// Tags and CallbackURL are what was sent, kept to be drawn again beside an error.
-	Tags, CallbackURL string
+	Graph graph
+	Start startForm
 	// Started is the new run, for a viewer who may not open its page.
 	Started *ids.Bound
 }
@@ -40,22 +39,11 @@ func (c *console) readWorkflow(v *visit) (workflowDetail, error) {
 	if err != nil {
 		return workflowDetail{}, err
 	}
-	detail := workflowDetail{Workflow: wf, Graph: graph{Diagram: diagram.Draw(wf)}}
-	for i, variable := range wf.Variables {
-		if variable.Sensitive {
-			variable.Default = nil
-		}
-		field := form.FromType("input."+strconv.Itoa(i), variable.Name, variable.Type, variable.Format, variable.Default)
-		field.Key, field.Hint, field.Required = variable.Name, variable.Description, variable.Required
-		if variable.Sensitive && variable.Type == "string" {
-			field.Control = form.Password
-		}
-		detail.Inputs = append(detail.Inputs, field)
-	}
-	return detail, nil
+	return workflowDetail{Workflow: wf, Start: newStartForm(wf)}, nil
 }
 
 func (c *console) drawWorkflow(v *visit, detail workflowDetail, problem error) error {
+	detail.Graph = graph{Diagram: diagram.Draw(detail.Workflow)}
 	return c.render(v, page{Template: "workflow", Title: detail.Name, Problem: problem, Data: detail})
 }
 
@@ -67,19 +55,10 @@ func (c *console) showWorkflow(v *visit) error {
 	if started, err := ids.Parse(v.query("started")); err == nil {
 		detail.Started = &started
 	}
-	return c.drawWorkflow(v, detail, nil)
-}
-
-func splitTags(list string) (tags []string, err error) {
-	for tag := range strings.SplitSeq(list, ",") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			tags = append(tags, tag)
-		}
-		if len(tags) > limits.Tags || utf8.RuneCountInString(tag) > limits.TagLength {
-			return nil, fault.Invalid("tags", fmt.Sprintf("a run may have %d tags of %d characters at most", limits.Tags, limits.TagLength))
-		}
+	if draft, fields := c.draft(v, detail.ID), detail.Start.fields(); draft != nil {
+		form.Restore(c.withSecrets(v, draft, fields), fields...)
 	}
-	return tags, nil
+	return c.drawWorkflow(v, detail, nil)
 }
 
 func (c *console) startRun(v *visit) error {
@@ -87,23 +66,22 @@ func (c *console) startRun(v *visit) error {
 	if err != nil {
 		return err
 	}
-	detail.Tags, detail.CallbackURL = v.PostForm.Get("tags"), strings.TrimSpace(v.PostForm.Get("callback"))
-	inputs, err := form.ReadAll(detail.Inputs, v.PostForm)
+	fields := detail.Start.fields()
+	request, mistake := detail.Start.read(c.withSecrets(v, v.PostForm, fields))
+	created, err := once(c, v, func(ack store.Ack[runs.Created]) (none runs.Created, err error) {
+		if mistake != nil {
+			return none, mistake
+		}
+		if err := c.API.CheckBody("createRun", request); err != nil {
+			return none, err
+		}
+		return c.Runs.Create(v.Context(), *v.viewer, request, ack)
+	})
 	if err != nil {
-		return c.drawWorkflow(v, detail, err)
+		return c.drawWorkflow(v, detail, form.Blame(err, fields...))
 	}
-	request := runs.CreateRequest{WorkflowID: detail.ID, Inputs: form.Object(inputs...), Transport: "ui"}
-	if request.Tags, err = splitTags(detail.Tags); err != nil {
-		return c.drawWorkflow(v, detail, err)
-	}
-	if detail.CallbackURL != "" {
-		request.CallbackURL = &detail.CallbackURL
-	}
-	created, err := c.Runs.Create(v.Context(), *v.viewer, request, nil)
-	if err != nil {
-		return c.drawWorkflow(v, detail, err)
-	}
-	if !v.viewer.Has(auth.RunsRead) {
+	c.dropDraft(v)
+	if !c.may(v, "getRun") {
 		return c.redirect(v, "/console/workflows/"+detail.ID+"?started="+url.QueryEscape(created.RunID.String()))
 	}
 	return c.redirect(v, itemPath("runs", created.RunID))

@@ -157,7 +157,12 @@ func (h *Host) wire() error {
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
 	answers := idempotency.New(idempotency.Options{DB: db, Key: key})
+	contract, err := httpapi.NewContract()
+	if err != nil {
+		return err
+	}
 	pages, err := console.New(console.Options{
+		API: contract, Idempotency: answers,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
 		Charge: func(credential string) error { return h.api.Charge(credential) },

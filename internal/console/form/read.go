@@ -2,17 +2,16 @@ package form
 
 import (
 	"bytes"
-	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/limits"
+	"github.com/wophost/wophost/internal/userschema"
 )
 
 // A browser sends every line break as CRLF, and cannot show NUL.
@@ -21,82 +20,135 @@ var asTyped = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
 // Typed returns the text of one control, with plain line breaks.
 func Typed(sent url.Values, name string) string { return asTyped.Replace(sent.Get(name)) }
 
-// Read returns the field's answer, or nil if it was left blank. The field then
-// holds what was sent, so that it can be drawn again beside an error.
-func (f *Field) Read(sent url.Values) (jsontext.Value, error) {
+// Read returns the field's answer, or nil if it is blank or has a Problem. The
+// field then holds what was sent, so that it can be drawn again.
+func (f *Field) Read(sent url.Values) jsontext.Value {
+	value, err := f.convert(sent)
+	switch {
+	case err != nil:
+	case value == nil && f.Required && Mistakes(f.Fields...) == nil:
+		err = errors.New("is required")
+	case value != nil && f.Control != Group && (!f.edits || !bytes.Equal(value, f.initial)):
+		err = f.check(value)
+	}
+	if f.Problem = ""; err != nil {
+		f.Problem = err.Error()
+		return nil
+	}
+	return value
+}
+
+// ReadAll returns the sound answers, each under its field's key.
+func ReadAll(fields []*Field, sent url.Values) (answers []Member) {
+	for _, field := range fields {
+		if value := field.Read(sent); value != nil {
+			answers = append(answers, Member{field.Key, value})
+		}
+	}
+	return answers
+}
+
+// Restore puts back what was typed earlier, and finds no fault with it yet.
+func Restore(sent url.Values, fields ...*Field) {
+	ReadAll(fields, sent)
+	Excuse(fields...)
+}
+
+func (f *Field) check(value jsontext.Value) error {
+	if f.schema == nil {
+		return nil
+	}
+	// A part that refers to the rest of its schema does not compile alone. The service checks it.
+	if compiled, err := userschema.Compile(f.schema); err == nil {
+		return compiled.Validate(value)
+	}
+	return nil
+}
+
+func (f *Field) convert(sent url.Values) (jsontext.Value, error) {
 	switch f.Control {
 	case Group:
-		members, err := ReadAll(f.Fields, sent)
-		if err != nil || members == nil {
-			return nil, err
-		}
-		return Object(members...), nil
+		return f.readGroup(sent), nil
 	case One, Several:
-		return f.readOptions(sent[f.Name]), nil
+		return f.readOptions(sent[f.Name])
 	}
 	typed := Typed(sent, f.Name)
-	if f.original != nil && typed == asTyped.Replace(f.Typed) {
-		return f.original, nil
+	if !f.Secret {
+		f.Typed = typed
 	}
-	if f.Typed = typed; f.Control == Password {
-		f.Typed = ""
-	}
-	value := jsontext.Value(strings.TrimSpace(typed))
+	trimmed := strings.TrimSpace(typed)
 	switch {
-	case typed == "" && f.original == nil:
+	case f.initial != nil && typed == asTyped.Replace(f.initialText()):
+		return f.initial, nil
+	case trimmed == "" && !f.edits:
 		return nil, nil
-	case f.Control == Number && (value.Kind() != '0' || !value.IsValid()):
-		return nil, fault.Invalid(f.Name, fmt.Sprintf("“%s” must be a number, such as 12 or 0.5", f.Label))
-	case f.Control == JSON && value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil:
-		return nil, fault.Invalid(f.Name, fmt.Sprintf(`“%s” must be JSON, such as {"a": 1}, [1, 2] or "text"`, f.Label))
-	case f.Control == JSON && depthOf(value) > maxTypedDepth:
-		return nil, fault.Invalid(f.Name, fmt.Sprintf("“%s” is nested more than %d levels deep", f.Label, maxTypedDepth))
-	case f.Control == Number || f.Control == JSON:
-		return value, nil
+	case f.Control == Number:
+		return readNumber(typed)
+	case f.Control == JSON:
+		return readJSON(trimmed)
+	case f.Control != Text:
+		return Quote(trimmed), nil
+	case !strings.Contains(trimmed, "\n"):
+		// A spreadsheet's cell is copied with a line break, and people press Enter to send.
+		return Quote(strings.Trim(typed, "\n")), nil
 	}
 	return Quote(typed), nil
+}
+
+func (f *Field) readGroup(sent url.Values) jsontext.Value {
+	members := ReadAll(f.Fields, sent)
+	if !f.Required && !f.edits && isBlank(f, sent) {
+		Excuse(f)
+		return nil
+	}
+	if members == nil || Mistakes(f.Fields...) != nil {
+		return nil
+	}
+	return Object(members...)
+}
+
+func isBlank(f *Field, sent url.Values) bool {
+	return strings.TrimSpace(sent.Get(f.Name)) == "" && !slices.ContainsFunc(f.Fields, func(member *Field) bool { return !isBlank(member, sent) })
 }
 
 // maxTypedDepth leaves room, within the API's limit, for what an answer is wrapped in.
 const maxTypedDepth = limits.JSONDepth - 8
 
-func depthOf(value jsontext.Value) (deepest int) {
-	for decoder := jsontext.NewDecoder(bytes.NewReader(value)); ; deepest = max(deepest, decoder.StackDepth()) {
+func readJSON(text string) (jsontext.Value, error) {
+	value := jsontext.Value(text)
+	if value.Compact(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false)) != nil {
+		return nil, errors.New(`must be JSON, such as {"a": 1}, [1, 2] or "text"`)
+	}
+	for decoder := jsontext.NewDecoder(bytes.NewReader(value)); decoder.StackDepth() <= maxTypedDepth; {
 		if _, err := decoder.ReadToken(); err != nil {
-			return deepest
+			return value, nil
 		}
 	}
+	return nil, fmt.Errorf("is nested more than %d levels deep", maxTypedDepth)
 }
 
-// ReadAll returns the answers that are not blank, each under its field's key.
-// It reads every field, and reports the first mistake.
-func ReadAll(fields []*Field, sent url.Values) (answers []Member, err error) {
-	for _, field := range fields {
-		value, mistake := field.Read(sent)
-		if err = cmp.Or(err, mistake); value != nil {
-			answers = append(answers, Member{field.Key, value})
-		}
+func (f *Field) readOptions(sent []string) (jsontext.Value, error) {
+	unmatched := map[string]bool{}
+	for _, value := range sent {
+		unmatched[value] = true
 	}
-	return answers, err
-}
-
-func (f *Field) readOptions(indexes []string) jsontext.Value {
-	sent := map[string]bool{}
-	for _, index := range indexes {
-		sent[index] = true
-	}
-	var chosen [][]byte
+	var chosen []string
 	for i := range f.Options {
 		option := &f.Options[i]
-		if option.Chosen = sent[strconv.Itoa(i)]; option.Chosen {
-			chosen = append(chosen, option.value)
+		if option.Chosen = unmatched[option.Value]; option.Chosen {
+			chosen = append(chosen, option.Value)
+			delete(unmatched, option.Value)
 		}
 	}
 	switch {
-	case f.Control == Several && (chosen != nil || f.Required):
-		return slices.Concat([]byte("["), bytes.Join(chosen, []byte(",")), []byte("]"))
+	case len(unmatched) > 0 || f.Control == One && len(chosen) > 1:
+		return nil, errors.New("must be one of the choices shown")
+	case f.Control == Several && (chosen != nil || f.Required || f.initial != nil):
+		return jsontext.Value("[" + strings.Join(chosen, ",") + "]"), nil
 	case chosen != nil:
-		return chosen[0]
+		return jsontext.Value(chosen[0]), nil
+	case f.edits:
+		return f.initial, nil
 	}
-	return f.original
+	return nil, nil
 }

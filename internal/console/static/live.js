@@ -7,7 +7,8 @@ const rest = (ms) => new Promise((wake) => setTimeout(wake, ms));
 
 // Changes only what differs, so focus, scrolling, open folds and typing survive.
 function patch(old, fresh) {
-  if (old.isEqualNode(fresh)) return;
+  // A form keeps its idempotency key, or a change between two clicks would make them two acts.
+  if (old.isEqualNode(fresh) || (old.name === "once" && fresh.name === "once")) return;
   if (old.nodeType !== Node.ELEMENT_NODE || old.nodeName !== fresh.nodeName || old.id !== fresh.id) {
     old.replaceWith(fresh);
     return;

@@ -1,0 +1,87 @@
+package console
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/wophost/wophost/internal/fault"
+)
+
+// router gathers the routes. Its err says that one of them names an operation that the API lacks.
+type router struct {
+	*console
+	mux *http.ServeMux
+	err error
+}
+
+// open adds a page that anyone may ask for.
+func (r *router) open(pattern string, handle handler) { r.mux.Handle(pattern, r.serve(handle)) }
+
+// route adds a page for whoever is signed in and may call each of the API's operations.
+func (r *router) route(pattern string, handle handler, operations ...string) {
+	scopes, err := r.API.Scopes(operations...)
+	r.err = errors.Join(r.err, err)
+	r.open(pattern, r.signedIn(handle, scopes))
+}
+
+// section adds a page to the menu too.
+func (r *router) section(name, path string, handle handler, operations ...string) {
+	r.route("GET "+path, handle, operations...)
+	r.menu = append(r.menu, section{Name: name, Path: path, operations: operations})
+}
+
+func (c *console) routes() (http.Handler, error) {
+	r := &router{console: c, mux: http.NewServeMux()}
+	r.mux.HandleFunc("GET /console/static/{file}", serveStatic)
+	r.open("/", func(*visit) error { return fault.New(fault.NotFound, "there is no page at this address") })
+	r.route("GET /console", c.home)
+	r.route("GET /console/{$}", c.home)
+	// In the menu's order.
+	for _, add := range []func(*router){
+		c.sessionRoutes,
+		c.inboxRoutes,
+		c.approvalRoutes,
+		c.runRoutes,
+		c.workflowRoutes,
+		c.deliveryRoutes,
+		c.auditRoutes,
+	} {
+		add(r)
+	}
+	return r.mux, r.err
+}
+
+// section is one entry of the console's menu.
+type section struct {
+	Name, Path string
+	Current    bool
+	operations []string
+}
+
+// may reports whether the viewer could call each of the API's operations.
+func (c *console) may(v *visit, operations ...string) bool {
+	scopes, err := c.API.Scopes(operations...)
+	if err != nil {
+		panic(err) // a misspelt name in this package
+	}
+	return v.viewer != nil && v.viewer.Require(scopes...) == nil
+}
+
+// sections returns those that the viewer may open.
+func (c *console) sections(v *visit) (open []section) {
+	for _, s := range c.menu {
+		if s.Current = strings.HasPrefix(v.URL.Path, s.Path); c.may(v, s.operations...) {
+			open = append(open, s)
+		}
+	}
+	return open
+}
+
+func (c *console) home(v *visit) error {
+	sections := c.sections(v)
+	if len(sections) == 0 {
+		return fault.New(fault.Forbidden, "your scopes open no part of the console; sign in with a key that has runs:read or approvals:respond")
+	}
+	return c.redirect(v, sections[0].Path)
+}

@@ -1,0 +1,77 @@
+package console
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/wophost/wophost/internal/console/form"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+const (
+	// definitionField is the hash of the definition that a start form was drawn from.
+	definitionField = "definition"
+	inputPrefix     = "inputs."
+)
+
+// startForm starts a run. Its fields are named like the members of the API's
+// request, so a value cannot land in another variable, and a refusal finds its field.
+type startForm struct {
+	Inputs         []*form.Field
+	Tags, Callback *form.Field
+	workflow       *workflow.Workflow
+}
+
+func newStartForm(wf *workflow.Workflow) startForm {
+	f := startForm{
+		workflow: wf,
+		Tags:     &form.Field{Name: "tags", Label: "Tags", Hint: "With commas between them.", Control: form.Text},
+		Callback: &form.Field{Name: "callbackUrl", Label: "Callback URL", Hint: "Gets a signed POST whenever the run waits for someone.", Control: form.Line},
+	}
+	for _, variable := range wf.Variables {
+		field := form.FromSchema(inputPrefix+variable.Name, variable.Name, form.Object(form.Member{Name: "type", Value: form.Quote(variable.Type)}, form.Member{Name: "format", Value: form.Quote(variable.Format)}))
+		field.Key, field.Hint, field.Required = variable.Name, variable.Description, variable.Required && variable.Default == nil
+		if field.Secret = variable.Sensitive && field.Options == nil; !variable.Sensitive {
+			field.Fill(variable.Default)
+		}
+		f.Inputs = append(f.Inputs, field)
+	}
+	return f
+}
+
+func (f startForm) fields() []*form.Field { return append(slices.Clip(f.Inputs), f.Tags, f.Callback) }
+
+func (f startForm) read(sent url.Values) (runs.CreateRequest, error) {
+	request := runs.CreateRequest{WorkflowID: f.workflow.ID, Inputs: form.Object(form.ReadAll(f.Inputs, sent)...), Transport: "ui"}
+	request.Tags = splitList(form.Plain(f.Tags.Read(sent)))
+	if callback := f.Callback.Read(sent); callback != nil {
+		request.CallbackURL = new(form.Plain(callback))
+	}
+	if drawn := sent.Get(definitionField); drawn != "" && drawn != f.workflow.Hash {
+		return request, fault.New(fault.VersionConflict, "this workflow was changed while its form was open, so no run was started; look it over and start again")
+	}
+	known := map[string]bool{draftField: true, definitionField: true}
+	for _, field := range f.fields() {
+		known[field.Name], known[secretPrefix+field.Name], known[keptPrefix+field.Name] = true, true, true
+	}
+	for name := range sent {
+		if !known[name] && !slices.Contains(bookkeeping, name) {
+			return request, fault.New(fault.Validation, fmt.Sprintf("this workflow has no input %.64q, so no run was started", strings.TrimPrefix(name, inputPrefix)))
+		}
+	}
+	return request, form.Mistakes(f.fields()...)
+}
+
+// splitList reads names with commas or line breaks between them.
+func splitList(list string) (names []string) {
+	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if name = strings.TrimSpace(name); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
