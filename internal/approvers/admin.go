@@ -85,7 +85,7 @@ func (d *Directory) Put(ctx context.Context, caller auth.Principal, id string, p
 
 	var w store.Write
 	// This comes first because it locks a row, so Puts take turns and the checks below hold.
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	w.Exec(`INSERT INTO approvers (id, tenant, person, profile) VALUES ($1, $2, $3, $4)
 		ON CONFLICT (tenant, person) DO UPDATE SET profile = excluded.profile, email = NULL, login = NULL`,
 		d.options.DB.NewKey(), caller.Tenant, id, d.options.Key.Seal(sealLabel(caller.Tenant), plain))
@@ -113,7 +113,7 @@ func (d *Directory) Delete(ctx context.Context, caller auth.Principal, id string
 		return struct{}{}, notFound()
 	}
 	var w store.Write
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	dropRefs(&w, caller.Tenant, id)
 	w.MustChange(notFound(), `DELETE FROM approvers WHERE tenant = $1 AND person = $2`, caller.Tenant, id)
 	d.options.Audit.Record(&w, caller.Did("approver.delete", id, ""))

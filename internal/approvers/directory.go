@@ -46,7 +46,7 @@ func New(options Options) *Directory {
 }
 
 func (d *Directory) cache(query string) *store.Cache[lookup, *Person] {
-	return store.NewCache(d.options.DB, cachedPeople, func(ctx context.Context, key lookup) (*Person, error) {
+	return store.NewCache(d.options.DB, cachedPeople, tenantOf, func(ctx context.Context, key lookup) (*Person, error) {
 		if !identity.IsName(key.name) {
 			return nil, nil
 		}
@@ -57,6 +57,8 @@ func (d *Directory) cache(query string) *store.Cache[lookup, *Person] {
 		return person, err
 	})
 }
+
+func tenantOf[V any](key lookup, _ V) string { return key.tenant }
 
 func sealLabel(tenant string) string { return "approver " + tenant }
 

@@ -28,7 +28,7 @@ type logins struct {
 func newLogins(db *store.DB) logins {
 	cache := func(findID string) *store.Cache[lookup, login] {
 		query := `SELECT subject, login, name, email FROM logins WHERE tenant = $1 AND login = (` + findID + `) ORDER BY subject`
-		return store.NewCache(db, cachedPeople, func(ctx context.Context, key lookup) (found login, err error) {
+		return store.NewCache(db, cachedPeople, tenantOf, func(ctx context.Context, key lookup) (found login, err error) {
 			if !identity.IsName(key.name) {
 				return login{}, nil
 			}
@@ -75,7 +75,7 @@ func (d *Directory) NoteLogin(ctx context.Context, who auth.Principal) error {
 	}
 
 	var w store.Write
-	w.Invalidate()
+	w.Invalidate(who.Tenant)
 	put := func(subject, name, email string) {
 		w.Exec(`INSERT INTO logins (tenant, subject, login, name, email, seen_at) VALUES ($1, $2, $3, $4, $5, $6)
 			ON CONFLICT (tenant, subject) DO UPDATE SET login = excluded.login, name = excluded.name, email = excluded.email, seen_at = excluded.seen_at`,

@@ -79,7 +79,8 @@ type storedKey struct {
 // NewKeys returns the keys of a database.
 func NewKeys(options KeysOptions) *Keys {
 	const cachedKeys = 4096
-	return &Keys{options: options, cache: store.NewCache(options.DB, cachedKeys, func(ctx context.Context, row int64) (*storedKey, error) {
+	owner := func(_ int64, key *storedKey) string { return key.Tenant }
+	return &Keys{options: options, cache: store.NewCache(options.DB, cachedKeys, owner, func(ctx context.Context, row int64) (*storedKey, error) {
 		return scanKey(options.DB.QueryRow(ctx, selectKeys+`WHERE id = $1`, row))
 	})}
 }
@@ -191,7 +192,7 @@ func (k *Keys) Revoke(ctx context.Context, caller Principal, keyID string, ack s
 	var w store.Write
 	if key.RevokedAt == "" {
 		w.Exec(`UPDATE api_keys SET revoked_at = $2 WHERE id = $1 AND revoked_at = 0`, key.row, db.Now().UnixMilli())
-		w.Invalidate()
+		w.Invalidate(caller.Tenant)
 		k.options.Audit.Record(&w, caller.Did("key.revoke", key.ID, "subject "+key.Subject))
 	}
 	return ack.Commit(ctx, db, &w, struct{}{})

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // authorize finds out who is calling, and refuses a caller who is over their
@@ -36,6 +37,7 @@ func (s *Server) authenticate(c *call) (err error) {
 	}
 	c.caller, err = s.Auth.Authenticate(c.ctx, bearer)
 	c.tenant = c.caller.Tenant
+	c.ctx = store.ForTenant(c.ctx, c.tenant)
 	return err
 }
 
@@ -57,6 +59,7 @@ func (s *Server) authorizeToken(c *call, escaped string) error {
 		return err
 	}
 	c.claims, c.tenant = &claims, claims.RunID.Tenant
+	c.ctx = store.ForTenant(c.ctx, c.tenant)
 	return s.capacity.charge(claims.Credential())
 }
 

@@ -16,12 +16,16 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/keylock"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 )
 
 // Retention is how long a record is kept at least.
 const Retention = 24 * time.Hour
+
+// duplicateWait is how long a duplicate waits for the request ahead of it.
+const duplicateWait = 15 * time.Second
 
 // Options are what a Store needs.
 type Options struct {
@@ -31,15 +35,15 @@ type Options struct {
 
 // Store keeps the answers to requests that carried an Idempotency-Key.
 type Store struct {
-	db      *store.DB
-	key     *seal.Key
-	pepper  []byte
-	running turns
+	db        *store.DB
+	key       *seal.Key
+	lookupKey []byte
+	running   keylock.Locks[lookup]
 }
 
 // New returns a Store.
 func New(options Options) *Store {
-	return &Store{db: options.DB, key: options.Key, pepper: options.Key.Derive("idempotency")}
+	return &Store{db: options.DB, key: options.Key, lookupKey: options.Key.Derive("idempotency")}
 }
 
 // Request is a mutation whose caller is already authorised.
@@ -82,11 +86,10 @@ func CheckKey(key string) error {
 // must commit the Ack with its write. A success is answered with status.
 func Do[T any](ctx context.Context, s *Store, request Request, status int, mutate func(store.Ack[T]) (T, error)) (Answer, error) {
 	record := s.recordOf(request)
-	release, err := s.running.take(ctx, record.lookup)
-	if err != nil {
+	if err := s.lock(ctx, record.lookup); err != nil {
 		return Answer{}, err
 	}
-	defer release()
+	defer s.running.Unlock(record.lookup)
 	if answer, err := record.read(ctx); !errors.Is(err, store.ErrNoRows) {
 		return answer, err
 	}
@@ -100,16 +103,34 @@ func Do[T any](ctx context.Context, s *Store, request Request, status int, mutat
 	})
 	switch {
 	case failure != nil:
-		return record.settle(ctx, failure)
+		return record.answerFailure(ctx, failure)
 	case answer.Status == 0:
 		return Answer{}, errors.New(request.Endpoint + " succeeded without recording its answer")
 	}
 	return answer, nil
 }
 
-// settle records a refusal that is final. Any failure may also mean that
+// lock lets one request at a time work on each record.
+func (s *Store) lock(ctx context.Context, name lookup) error {
+	if s.running.TryLock(name) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, duplicateWait)
+	defer cancel()
+	err := s.running.Lock(waiting, name)
+	if err != nil && ctx.Err() == nil {
+		return &fault.Error{
+			Code:       fault.IdempotencyInFlight,
+			Message:    "a request with this Idempotency-Key is still running; try again",
+			RetryAfter: time.Second,
+		}
+	}
+	return err
+}
+
+// answerFailure records a refusal that is final. Any failure may also mean that
 // another host got there first, and then its answer is the one that counts.
-func (r record) settle(ctx context.Context, failure error) (Answer, error) {
+func (r record) answerFailure(ctx context.Context, failure error) (Answer, error) {
 	if refusal := fault.From(failure); isFinal(refusal) {
 		answer, err := Encode(refusal.Code.Status(), refusal)
 		if err != nil {
@@ -140,16 +161,6 @@ func isFinal(refusal *fault.Error) bool {
 
 // Prune deletes the records that are older than Retention.
 func (s *Store) Prune(ctx context.Context) error {
-	const batch = 500
-	before := store.KeyAt(s.db.Now().Add(-Retention))
-	for {
-		keys, err := store.Collect(ctx, s.db, store.Column[int64],
-			`SELECT id FROM idempotency WHERE id < $1 ORDER BY id LIMIT $2`, before, batch)
-		if err != nil || len(keys) == 0 {
-			return err
-		}
-		if err := s.db.Exec(ctx, `DELETE FROM idempotency WHERE id BETWEEN $1 AND $2`, keys[0], keys[len(keys)-1]); err != nil {
-			return err
-		}
-	}
+	return s.db.Drain(ctx, `DELETE FROM idempotency WHERE id IN (SELECT id FROM idempotency WHERE id < $1 ORDER BY id LIMIT 500 {skip locked})`,
+		store.KeyAt(s.db.Now().Add(-Retention)))
 }

@@ -205,10 +205,9 @@ func TestTheHostThatLosesARaceReplaysTheWinner(t *testing.T) {
 
 func TestADuplicateWaitsOnlySoLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var running turns
-		release, _ := running.take(t.Context(), lookup{1})
-		defer release()
-		_, err := running.take(t.Context(), lookup{1})
+		var s Store
+		s.running.TryLock(lookup{1})
+		err := s.lock(t.Context(), lookup{1})
 		if !fault.Is(err, fault.IdempotencyInFlight) || fault.From(err).RetryAfter == 0 {
 			t.Errorf("got %v", err)
 		}

@@ -27,7 +27,7 @@ type record struct {
 var errRecorded = errors.New("another request recorded its answer under this Idempotency-Key")
 
 func (s *Store) recordOf(request Request) record {
-	name := hash(s.pepper, request.Tenant, request.Endpoint, request.Key)
+	name := hash(s.lookupKey, request.Tenant, request.Endpoint, request.Key)
 	return record{store: s, lookup: lookup(name[:]), digest: hash(request.Body, request.Subject, request.Target)}
 }
 

@@ -56,7 +56,8 @@ func New(options Options) *Service {
 		publicURL: strings.TrimSuffix(options.PublicURL, "/"),
 		tokenTTL:  cmp.Or(options.TokenTTL, DefaultTokenTTL),
 	}
-	s.keyring = store.NewCache(s.db, 1, func(ctx context.Context, _ struct{}) ([]tokenKey, error) {
+	owner := func(struct{}, []tokenKey) string { return store.EveryTenant }
+	s.keyring = store.NewCache(s.db, 1, owner, func(ctx context.Context, _ struct{}) ([]tokenKey, error) {
 		return loadTokenKeys(ctx, s.db, s.key)
 	})
 	return s

@@ -70,6 +70,6 @@ func RotateTokenKey(ctx context.Context, db *store.DB, master *seal.Key) (kid st
 	var w store.Write
 	w.MustChange(errors.New("the token key was rotated by someone else at the same moment"),
 		insertTokenKey, next, newTokenKey(master, next), db.Now().UnixMilli())
-	w.Invalidate()
+	w.Invalidate(store.EveryTenant)
 	return keyID(next), db.Commit(ctx, &w)
 }

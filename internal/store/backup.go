@@ -24,6 +24,9 @@ func Backup(ctx context.Context, dataDir, dest string, progress func(copiedPages
 	if _, err := os.Stat(source); err != nil {
 		return fmt.Errorf("no database to back up (name its folder with --data-dir): %w", err)
 	}
+	if dest, err = filepath.Abs(dest); err != nil {
+		return err
+	}
 	// The copy gets its real name only when it is whole.
 	draft, err := os.CreateTemp(dest, SQLiteFile+".partial-*")
 	if err != nil {
@@ -38,7 +41,11 @@ func Backup(ctx context.Context, dataDir, dest string, progress func(copiedPages
 		return err
 	}
 	if err := copyPages(ctx, source, draft.Name(), progress); err != nil {
-		return fmt.Errorf("copy %s: %w", source, err)
+		return fmt.Errorf("copy %s: %w", source, sqliteError(err))
+	}
+	// Pages are copied as they are, damage included.
+	if err := checkFile(ctx, draft.Name(), "integrity_check"); err != nil {
+		return fmt.Errorf("check the copy of %s: %w", source, err)
 	}
 	return os.Rename(draft.Name(), filepath.Join(dest, SQLiteFile))
 }

@@ -4,39 +4,55 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 )
 
+// EveryTenant stands for the tenant of what belongs to the whole host.
+const EveryTenant = ""
+
+// revisionLock is the Write.Lock key of the revision counter. No row has the key 0.
+const revisionLock = 0
+
+// Invalidate drops what every Cache holds of a tenant, on every host, as of the commit.
+func (w *Write) Invalidate(tenant string) {
+	const revision = `(SELECT value FROM counters WHERE name = 'revision')`
+	w.invalidated = append(w.invalidated, tenant)
+	w.Lock(revisionLock)
+	w.Exec(`UPDATE counters SET value = value + 1 WHERE name = 'revision'`)
+	w.Exec(`INSERT INTO invalidations (revision, tenant) VALUES (`+revision+`, $1)`, tenant)
+	w.Exec(`DELETE FROM invalidations WHERE revision <= ` + revision + ` - 1000`)
+}
+
 // revision follows the counter that Write.Invalidate raises.
 type revision struct {
 	// epoch rises whenever this process learns that cached data may be stale.
-	epoch    atomic.Int64
+	epoch atomic.Int64
+	// staleBefore maps a tenant, or EveryTenant, to the epoch of its last change.
+	staleBefore sync.Map
+
 	started  atomic.Int64
 	failures atomic.Int64
-	// trustedUntil is when the server on SQLite must next read, on the monotonic clock.
-	trustedUntil atomic.Pointer[time.Time]
 
+	// mu is held while the counter is read.
 	mu       sync.Mutex
 	finished int64
 	value    int64
 	err      error
+
+	// invalidating keeps a tenant's epoch from being set back by a slower goroutine.
+	invalidating sync.Mutex
 }
 
-// On SQLite only commands such as keys revoke write beside the one server. It
-// trusts a reading for this long, and they wait as long after their commit
-// before they report it, so no request that follows a revocation can miss it.
-const revisionLease = 20 * time.Millisecond
+func (r *revision) invalidate(tenant string) {
+	r.invalidating.Lock()
+	defer r.invalidating.Unlock()
+	r.staleBefore.Store(tenant, r.epoch.Add(1))
+}
 
-func (db *DB) ownsSQLite() bool { return !db.Shared() && db.options.Serve }
-
-// invalidated makes a commit that raised the revision known to every cache.
-func (db *DB) invalidated() {
-	db.revision.epoch.Add(1)
-	if !db.Shared() && !db.ownsSQLite() {
-		time.Sleep(revisionLease)
-	}
+func (r *revision) changedSince(tenant string, epoch int64) bool {
+	changed, ok := r.staleBefore.Load(tenant)
+	return ok && changed.(int64) > epoch
 }
 
 // Refresh makes every Cache reflect each change acknowledged before the call. It is
@@ -45,9 +61,6 @@ func (db *DB) invalidated() {
 // arrive together share one read, but never one that began before they did.
 func (db *DB) Refresh(ctx context.Context) error {
 	r := &db.revision
-	if until := r.trustedUntil.Load(); until != nil && time.Until(*until) > 0 {
-		return nil
-	}
 	arrived, failures := r.started.Load(), r.failures.Load()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -56,21 +69,32 @@ func (db *DB) Refresh(ctx context.Context) error {
 		return r.err
 	}
 	r.finished = r.started.Add(1)
-	until := time.Now().Add(revisionLease)
-	var value int64
-	// The read is shared, so one caller's hang-up must not fail it.
-	r.err = db.QueryRow(context.WithoutCancel(ctx), `SELECT value FROM counters WHERE name = 'revision'`).Scan(&value)
-	if r.err != nil {
+	// The read is shared, so it is not the caller's to cancel, nor to queue behind the
+	// caller's other reads. No tenant's name has a space.
+	if r.err = db.readRevision(ForTenant(context.WithoutCancel(ctx), "every request")); r.err != nil {
 		r.failures.Add(1)
-		return r.err
 	}
-	if value != r.value {
-		r.value = value
-		r.epoch.Add(1)
+	return r.err
+}
+
+func (db *DB) readRevision(ctx context.Context) error {
+	r := &db.revision
+	latest, err := Column[int64](db.QueryRow(ctx, `SELECT value FROM counters WHERE name = 'revision'`))
+	if err != nil || latest == r.value {
+		return err
 	}
-	if db.ownsSQLite() {
-		r.trustedUntil.Store(&until)
+	tenants, err := Collect(ctx, db, Column[string], `SELECT tenant FROM invalidations WHERE revision > $1 AND revision <= $2`, r.value, latest)
+	if err != nil {
+		return err
 	}
+	// This process is too far behind, or a host raised the counter without saying for whom.
+	if int64(len(tenants)) != latest-r.value {
+		tenants = []string{EveryTenant}
+	}
+	for _, tenant := range tenants {
+		r.invalidate(tenant)
+	}
+	r.value = latest
 	return nil
 }
 
@@ -78,33 +102,40 @@ func (db *DB) Refresh(ctx context.Context) error {
 // subscriptions. Every write to those rows must call Write.Invalidate.
 type Cache[K comparable, V any] struct {
 	db      *DB
+	owner   func(K, V) (tenant string)
 	load    func(context.Context, K) (V, error)
 	entries *lru.Cache[K, cached[V]]
 }
 
 type cached[V any] struct {
-	epoch int64
-	value V
+	epoch  int64
+	tenant string
+	value  V
 }
 
-// NewCache returns a cache of at most size values. Errors are not cached.
-func NewCache[K comparable, V any](db *DB, size int, load func(context.Context, K) (V, error)) *Cache[K, V] {
+// NewCache returns a cache of at most size values. owner names the tenant whose
+// Invalidate drops a value. Errors are not cached.
+func NewCache[K comparable, V any](db *DB, size int, owner func(K, V) string, load func(context.Context, K) (V, error)) *Cache[K, V] {
 	entries, err := lru.New[K, cached[V]](size)
 	if err != nil {
 		panic(err) // only for a size below one
 	}
-	return &Cache[K, V]{db: db, load: load, entries: entries}
+	return &Cache[K, V]{db: db, owner: owner, load: load, entries: entries}
 }
+
+// KeyIsTenant is the owner function of a cache that holds one value for each tenant.
+func KeyIsTenant[V any](tenant string, _ V) string { return tenant }
 
 // Get returns a value no older than the last Refresh. Callers share it and must not change it.
 func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
-	epoch := c.db.revision.epoch.Load()
-	if entry, ok := c.entries.Get(key); ok && entry.epoch == epoch {
+	r := &c.db.revision
+	epoch := r.epoch.Load()
+	if entry, ok := c.entries.Get(key); ok && !r.changedSince(entry.tenant, entry.epoch) && !r.changedSince(EveryTenant, entry.epoch) {
 		return entry.value, nil
 	}
 	value, err := c.load(ctx, key)
 	if err == nil {
-		c.entries.Add(key, cached[V]{epoch: epoch, value: value})
+		c.entries.Add(key, cached[V]{epoch: epoch, tenant: c.owner(key, value), value: value})
 	}
 	return value, err
 }

@@ -41,3 +41,6 @@ func KeyList(keys []int64) string {
 	}
 	return string(append(list, ']'))
 }
+
+// quoteName writes a table's or a column's name as both engines read it.
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wophost/wophost/internal/loop"
 )
@@ -22,11 +23,20 @@ func (db *DB) startPeering(ctx context.Context) {
 	})
 	db.workers.Go(func() {
 		loop.Run(ctx, log, "watch the database", nil, func(ctx context.Context) (time.Duration, error) {
-			if err := p.sampleClock(ctx); err != nil {
-				return 0, err
-			}
-			return 2 * time.Second, p.endStalledTransactions(ctx)
+			return 2 * time.Second, p.watch(ctx)
 		})
+	})
+}
+
+// watch borrows the writer's connection, because every other may be waiting for a stalled host's lock.
+func (p *postgres) watch(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
+	defer cancel()
+	return p.writer.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		if err := p.sampleClock(ctx, postgresSession{conn}); err != nil {
+			return err
+		}
+		return endStalledTransactions(ctx, postgresSession{conn})
 	})
 }
 
@@ -60,6 +70,8 @@ func (p *postgres) notify(ctx context.Context, self string) {
 	}
 }
 
+const listenToPeers = `LISTEN wophost`
+
 // listen relays other hosts' signals until the connection fails.
 func (p *postgres) listen(ctx context.Context, self string, local *signals) error {
 	conn, err := pgx.ConnectConfig(ctx, p.pool.Config().ConnConfig)
@@ -67,7 +79,7 @@ func (p *postgres) listen(ctx context.Context, self string, local *signals) erro
 		return err
 	}
 	defer conn.Close(ctx)
-	if _, err := conn.Exec(ctx, `LISTEN wophost`); err != nil {
+	if _, err := conn.Exec(ctx, listenToPeers); err != nil {
 		return err
 	}
 	local.wakeAll()
@@ -86,10 +98,11 @@ func (p *postgres) listen(ctx context.Context, self string, local *signals) erro
 
 // endStalledTransactions frees the locks of a host that stopped in the middle of
 // a transaction. The server's own idle timeout misses one stopped in a pipeline.
-func (p *postgres) endStalledTransactions(ctx context.Context) error {
-	_, err := p.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+func endStalledTransactions(ctx context.Context, session postgresSession) error {
+	_, err := session.Exec(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE application_name = $1 AND datname = current_database() AND usename = current_user
-		AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+		AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND xact_start IS NOT NULL))
+		AND wait_event_type = 'Client'
 		AND state_change < clock_timestamp() - interval '4 seconds'`, applicationName)
 	return err
 }

@@ -1,9 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -14,9 +14,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 // statementTimeout turns a database that has stopped answering into a 503.
@@ -41,58 +40,8 @@ type clockSample struct {
 	local    time.Time
 }
 
-func openPostgres(ctx context.Context, url string) (*postgres, error) {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		// The parser's own error may quote the password.
-		return nil, errors.New("--database-url is not a PostgreSQL URL such as postgres://user:password@host:5432/wophost")
-	}
-	config.MaxConns = max(config.MaxConns, 8)
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
-	config.ConnConfig.RuntimeParams["application_name"] = applicationName
-	// After a failover, a session opened on the standby would refuse writes for as long as it is pooled.
-	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// With synchronous_commit off, a commit is acknowledged before it is on disk. Every query
-		// has an index, and a plan made while a table was small must not go on scanning it.
-		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false)
-			WHERE current_setting('synchronous_commit') = 'off'; SET jit = off; SET enable_seqscan = off`)
-		return err
-	}
-	p := &postgres{outgoing: make(chan string, queueLength)}
-	if p.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
-		return nil, err
-	}
-	p.conn = p.pool
-	writerConfig := config.Copy()
-	writerConfig.MaxConns, writerConfig.MinConns, writerConfig.MinIdleConns = 1, 0, 0
-	if p.writer, err = pgxpool.NewWithConfig(ctx, writerConfig); err != nil {
-		p.pool.Close()
-		return nil, err
-	}
-	if err := p.prepareSchema(ctx); err != nil {
-		return nil, errors.Join(err, p.close())
-	}
-	return p, nil
-}
-
-func (p *postgres) prepareSchema(ctx context.Context) error {
-	if err := p.pool.Ping(ctx); err != nil {
-		return fmt.Errorf("connect to PostgreSQL: %w", err)
-	}
-	const retrySeconds, retries = 1, 600
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(retrySeconds, retries))
-	if err != nil {
-		return err
-	}
-	db := stdlib.OpenDBFromPool(p.pool)
-	err = migrate(ctx, db, goose.DialectPostgres, postgresDialect, goose.WithSessionLocker(locker))
-	if err := errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	return p.sampleClock(ctx)
+func (p *postgres) connections() fair.Limits {
+	return fair.Limits{Size: int64(p.pool.Config().MaxConns), Headroom: true}
 }
 
 func (p *postgres) close() error {
@@ -106,10 +55,10 @@ func (p *postgres) now() time.Time {
 	return sample.database.Add(time.Since(sample.local))
 }
 
-func (p *postgres) sampleClock(ctx context.Context) error {
+func (p *postgres) sampleClock(ctx context.Context, session postgresSession) error {
 	var database time.Time
 	asked := time.Now()
-	if err := oneRow(ctx, p, `SELECT clock_timestamp()`, nil).Scan(&database); err != nil {
+	if err := oneRow(ctx, session, `SELECT clock_timestamp()`, nil).Scan(&database); err != nil {
 		return err
 	}
 	// A slow answer says little about when the database read its clock.
@@ -120,55 +69,98 @@ func (p *postgres) sampleClock(ctx context.Context) error {
 }
 
 // commit sends the group as one pipeline, which PostgreSQL runs as one
-// transaction. A job that fails aborts it, and the others are sent again.
+// transaction. A job that fails or is slow aborts it, and the others are sent again.
 func (p *postgres) commit(group []*job) {
 	for len(group) > 0 {
-		culprit, err := p.send(group)
+		culprit, err := send(p.writer, group)
 		switch {
 		case err == nil:
 			return
-		case culprit >= 0:
-			group[culprit].err = err
-			group = slices.Concat(group[:culprit], group[culprit+1:])
-		case len(group) > 1 && (isDeadlock(err) || !errors.Is(err, errUnavailable)):
-			for _, j := range group {
-				p.commit([]*job{j})
-			}
-			return
-		case isDeadlock(err):
-			// Nothing was kept, and the other host's transaction can now finish.
-		default:
+		case heldUp(err) && culprit >= 0:
+			group[culprit].err = errSetAside
+		case errors.Is(err, errUnavailable):
 			for _, j := range group {
 				j.err = err
 			}
 			return
+		case culprit >= 0 || len(group) == 1:
+			culprit = max(culprit, 0)
+			group[culprit].err = err
+		default:
+			for _, j := range group {
+				p.commit([]*job{j})
+			}
+			return
+		}
+		group = slices.Concat(group[:culprit], group[culprit+1:])
+	}
+}
+
+// commitAlone commits one job on a pooled connection, where it may take its time.
+func (p *postgres) commitAlone(j *job) error {
+	for {
+		// After a deadlock nothing was kept, and the other transaction can now finish.
+		if _, err := send(p.pool, []*job{j}); sqlState(err) != deadlockDetected {
+			return err
 		}
 	}
 }
 
-// send returns the index of the job whose condition failed, or -1.
-func (p *postgres) send(group []*job) (culprit int, err error) {
+// send returns the index of the job that failed, or -1 if that is not known.
+func send(pool *pgxpool.Pool, group []*job) (culprit int, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 	defer cancel()
 	var batch pgx.Batch
+	locks := locksInOrder(group)
+	for _, lock := range locks {
+		batch.Queue(`SELECT pg_advisory_xact_lock($1)`, lock.key)
+	}
 	for _, j := range group {
 		for _, statement := range j.statements {
 			batch.Queue(postgresText(statement.query, statement.ifUnchanged != nil), statement.args...)
 		}
 	}
-	results := p.writer.SendBatch(ctx, &batch)
+	results := pool.SendBatch(ctx, &batch)
+	defer results.Close()
+	for _, lock := range locks {
+		if _, err := results.Exec(); err != nil {
+			return blame(lock.job, err), postgresError(err)
+		}
+	}
 	for i, j := range group {
 		for _, statement := range j.statements {
-			if _, err := results.Exec(); err != nil {
-				_ = results.Close() // it repeats err
-				if statement.ifUnchanged != nil && sqlState(err) == divisionByZero {
-					return i, statement.ifUnchanged
-				}
-				return -1, postgresError(err)
+			if _, err := results.Exec(); statement.ifUnchanged != nil && sqlState(err) == divisionByZero {
+				return i, statement.ifUnchanged
+			} else if err != nil {
+				return blame(i, err), postgresError(err)
 			}
 		}
 	}
 	return -1, postgresError(results.Close())
+}
+
+// blame names the job whose turn it was only if the error is sure to be its own.
+// One from preparing or encoding any statement is reported for the first.
+func blame(job int, err error) int {
+	if heldUp(err) {
+		return job
+	}
+	return -1
+}
+
+type groupLock struct {
+	key int64
+	job int
+}
+
+func locksInOrder(group []*job) (locks []groupLock) {
+	for i, j := range group {
+		for _, key := range j.locks {
+			locks = append(locks, groupLock{key: key, job: i})
+		}
+	}
+	slices.SortFunc(locks, func(a, b groupLock) int { return cmp.Compare(a.key, b.key) })
+	return locks
 }
 
 func (p *postgres) transact(ctx context.Context, work func(Tx) error) error {
@@ -235,9 +227,18 @@ func postgresText(query string, mustChange bool) string {
 	return text
 }
 
-const divisionByZero = "22012"
+const (
+	divisionByZero   = "22012"
+	deadlockDetected = "40P01"
+	lockTimedOut     = "55P03"
+	queryTimedOut    = "57014"
+)
 
-func isDeadlock(err error) bool { return sqlState(err) == "40P01" }
+// heldUp reports whether the server rolled back because a statement took too long.
+func heldUp(err error) bool {
+	state := sqlState(err)
+	return state == lockTimedOut || state == queryTimedOut || state == deadlockDetected
+}
 
 func sqlState(err error) string {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
@@ -248,8 +249,11 @@ func sqlState(err error) string {
 
 // postgresError tells a database that is away from a statement that is wrong.
 func postgresError(err error) error {
-	if err == nil || errors.Is(err, errUnavailable) {
+	if err == nil || errors.Is(err, errUnavailable) || errors.Is(err, ErrDamaged) {
 		return err
+	}
+	if state := sqlState(err); state == "XX001" || state == "XX002" { // data_corrupted, index_corrupted
+		return damaged(err)
 	}
 	_, cannotConnect := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[net.Error](err)

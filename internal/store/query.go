@@ -23,7 +23,8 @@ type Row interface {
 
 // Query implements Querier.
 func (db *DB) Query(ctx context.Context, each func(Row) error, query string, args ...any) error {
-	return db.engine.Query(ctx, each, query, args...)
+	db.noteUnnamed(ctx, query, args)
+	return db.withConnection(ctx, func() error { return db.engine.Query(ctx, each, query, args...) })
 }
 
 // QueryRow runs a query for at most one row when Scan is called.

@@ -18,13 +18,19 @@ import (
 	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 // SQLiteFile is the database's name inside the data folder.
 const SQLiteFile = "wophost.db"
 
+// durably makes a commit survive a power cut. On macOS a plain fsync leaves it in the drive's cache.
+var durably = []string{"synchronous(FULL)", "fullfsync(1)"}
+
 // sqlite is one connection that writes, beside a pool that only reads.
 type sqlite struct {
+	file    string
 	readers *sqlitePool
 	writer  *sqlitePool
 	serving *flock.Flock
@@ -38,25 +44,27 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 	if err := createPrivate(dir); err != nil {
 		return nil, fmt.Errorf("the data folder %s is not writable (choose another with --data-dir): %w", dir, err)
 	}
-	s := &sqlite{serving: flock.New(filepath.Join(dir, "serve.lock"))}
+	s := &sqlite{file: filepath.Join(dir, SQLiteFile), serving: flock.New(filepath.Join(dir, "serve.lock"))}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.close())
 		}
 	}()
-	if options.Serve {
+	if options.Serve || options.Alone {
 		locked, err := s.serving.TryLock()
 		if err != nil {
 			return nil, fmt.Errorf("lock the data folder %s: %w", dir, err)
+		}
+		if !locked && options.Alone {
+			return nil, fmt.Errorf("a wophost is serving from %s; stop it first", dir)
 		}
 		if !locked {
 			return nil, fmt.Errorf("another wophost is already serving from %s; several hosts need PostgreSQL (--database-url)", dir)
 		}
 	}
 
-	file := filepath.Join(dir, SQLiteFile)
-	s.writer, err = openSQLitePool(file, 1, "journal_mode(WAL)", "synchronous(FULL)", "temp_store(MEMORY)",
-		"cache_size(-16384)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)")
+	s.writer, err = openSQLitePool(s.file, 1, append([]string{"auto_vacuum(INCREMENTAL)", "journal_mode(WAL)", "temp_store(MEMORY)",
+		"cache_size(-16384)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)"}, durably...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -66,10 +74,19 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 		return nil, fmt.Errorf("lock the data folder %s: %w", dir, err)
 	}
 	if err := errors.Join(migrate(ctx, s.writer.db, goose.DialectSQLite3, sqliteDialect), migrating.Close()); err != nil {
-		return nil, fmt.Errorf("open %s: %w", file, err)
+		return nil, fmt.Errorf("open %s: %w", s.file, sqliteError(err))
 	}
-	s.readers, err = openSQLitePool(file, max(4, runtime.GOMAXPROCS(0)), "query_only(1)")
+	if options.Serve {
+		s.makeShrinkable(ctx, options.Log)
+	}
+	s.readers, err = openSQLitePool(s.file, int(s.connections().Size), "query_only(1)")
 	return s, err
+}
+
+// A read uses this process's processors, so one tenant gains nothing from more readers than that.
+func (s *sqlite) connections() fair.Limits {
+	processors := int64(max(3, runtime.GOMAXPROCS(0)))
+	return fair.Limits{Size: 2*processors + 2, PerTenant: processors, Headroom: true}
 }
 
 // createPrivate makes the file before SQLite does, because SQLite would let
@@ -96,9 +113,6 @@ func (s *sqlite) close() error {
 }
 
 func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, args ...any) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
 	return s.readers.Query(ctx, each, query, args...)
 }
 
@@ -247,6 +261,8 @@ func sqliteError(err error) error {
 		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM,
 			sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
 			return unavailable(err)
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			return damaged(err)
 		}
 	}
 	return err

@@ -6,17 +6,22 @@
 // milliseconds. Users' free text goes in {blob} columns, because PostgreSQL's
 // TEXT refuses NUL. A hot query says LIMIT $1 + 0, because SQLite plans a
 // statement again each time that a bare LIMIT parameter is bound.
+//
+// Tenants take turns at the readers and the writer. A context says whose turn
+// its work takes: see ForTenant.
 package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 // Options say which database to open.
@@ -26,11 +31,16 @@ type Options struct {
 	DatabaseURL string
 	// Serve marks a process that does the work. SQLite admits only one.
 	Serve bool
+	// Alone refuses to open a database that a server is working on.
+	Alone bool
 	// Clock replaces the database's clock.
 	Clock func() time.Time
 	Log   *slog.Logger
 	// OnCommit hears of each transaction that the writer finishes.
 	OnCommit func(writes int, took time.Duration)
+	// OnUnnamed hears of each statement whose context names no tenant, so that a
+	// test can find where ForTenant was forgotten.
+	OnUnnamed func(query string, args []any)
 }
 
 // engine is what differs between SQLite and PostgreSQL.
@@ -39,20 +49,25 @@ type engine interface {
 	// commit makes the group durable in one transaction where it can, and sets
 	// the err of each job that failed.
 	commit(group []*job)
+	// connections says how many reads may run at once.
+	connections() fair.Limits
 	now() time.Time
 	close() error
 }
 
 // DB is an open store. It is safe for concurrent use.
 type DB struct {
-	engine   engine
-	postgres *postgres // nil on SQLite
+	engine engine
+	// One of these two is the engine, and the other is nil.
+	sqlite   *sqlite
+	postgres *postgres
 	options  Options
 
-	queue      chan *job
-	committing sync.Mutex
-	// crowded is set while writes come close enough together to share commits.
-	crowded atomic.Bool
+	// Tenants take turns at the connections that read, at the writer's capacity,
+	// and at committing outside the writer.
+	connections, writerShares, asideShares *fair.Pool
+
+	queue   chan *job
 	closing sync.RWMutex
 	closed  bool
 	stop    context.CancelFunc
@@ -60,6 +75,7 @@ type DB struct {
 	// failing is set once a commit could not reach the disk. Only Check's probe
 	// clears it: on a full disk, a small write or one that changes nothing still succeeds.
 	failing atomic.Bool
+	damage  atomic.Pointer[damage]
 
 	keys     keySource
 	revision revision
@@ -71,32 +87,44 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	db := &DB{options: options, queue: make(chan *job, queueLength)}
+	db := &DB{options: options, queue: make(chan *job, writerCapacity), keys: keySource{holder: rand.Int64()}}
 	var err error
 	if options.DatabaseURL != "" {
-		db.postgres, err = openPostgres(ctx, options.DatabaseURL)
+		db.postgres, err = openPostgres(ctx, options)
 		db.engine = db.postgres
 	} else {
-		db.engine, err = openSQLite(ctx, options)
+		db.sqlite, err = openSQLite(ctx, options)
+		db.engine = db.sqlite
 	}
 	if err != nil {
 		return nil, err
 	}
+	connections := db.engine.connections()
+	db.connections = fair.NewPool(connections)
+	db.writerShares = fair.NewPool(fair.Limits{Size: writerCapacity, Headroom: true})
+	db.asideShares = fair.NewPool(fair.Limits{Size: max(connections.Size/2, 1), PerTenant: 1})
 
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	db.stop = stop
 	db.workers.Go(db.write)
-	if err := db.keys.claimHostNumber(ctx, db); err != nil {
+	if err := db.reserveHostNumber(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("write to the database: %w", err), db.Close())
 	}
-	if db.Shared() && options.Serve {
+	db.workers.Go(func() { db.keepHostNumber(background) })
+	if options.Serve && db.Shared() {
 		db.startPeering(background)
+	} else if options.Serve {
+		db.workers.Go(func() { db.watchForDamage(background, db.sqlite.file) })
 	}
 	return db, nil
 }
 
 // Close commits what is queued and disconnects. A second call does nothing.
 func (db *DB) Close() error {
+	// A server's reservation is left to lapse, so that a silent database cannot delay its exit.
+	if !db.options.Serve {
+		db.releaseHostNumber()
+	}
 	db.closing.Lock()
 	wasClosed := db.closed
 	db.closed = true
@@ -121,24 +149,6 @@ func (db *DB) Now() time.Time {
 		return db.options.Clock().UTC()
 	}
 	return db.engine.now().UTC()
-}
-
-// Check reports whether the store can take writes.
-func (db *DB) Check(ctx context.Context) error {
-	if !db.failing.Load() {
-		return db.Refresh(ctx)
-	}
-	// Large enough that a disk with a few free pages does not pass.
-	const probeBytes = 256 << 10
-	// Random, because SQLite skips pages that are unchanged and PostgreSQL compresses.
-	probe := make([]byte, probeBytes)
-	rand.Read(probe)
-	if err := db.Exec(ctx, `INSERT INTO settings (name, value) VALUES ('probe', $1)
-		ON CONFLICT (name) DO UPDATE SET value = excluded.value`, probe); err != nil {
-		return err
-	}
-	db.failing.Store(false)
-	return db.Exec(ctx, `DELETE FROM settings WHERE name = 'probe'`)
 }
 
 // Setting returns a value that all hosts share, storing initial if it is the first to ask.

@@ -84,7 +84,7 @@ func TestCacheSeesAnotherProcessOnItsNextRefresh(t *testing.T) {
 	tool := storetest.OpenWith(t, options)
 	check(t, tool.Exec(ctx, insertCounter, "shared", 1))
 	loads := 0
-	cache := store.NewCache(server, 8, func(ctx context.Context, name string) (int, error) {
+	cache := store.NewCache(server, 8, store.KeyIsTenant, func(ctx context.Context, name string) (int, error) {
 		loads++
 		return store.Column[int](server.QueryRow(ctx, `SELECT value FROM counters WHERE name = $1`, name))
 	})
@@ -99,7 +99,7 @@ func TestCacheSeesAnotherProcessOnItsNextRefresh(t *testing.T) {
 	expect(1, 1)
 	var w store.Write
 	w.Exec(`UPDATE counters SET value = 2 WHERE name = 'shared'`)
-	w.Invalidate()
+	w.Invalidate("shared")
 	check(t, tool.Commit(ctx, &w))
 	expect(2, 2)
 }

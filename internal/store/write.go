@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -16,7 +17,9 @@ type Write struct {
 	statements  []statement
 	afterCommit []func()
 	topics      []string
-	invalidates bool
+	invalidated []string
+	locks       []int64
+	cost        int64
 }
 
 type statement struct {
@@ -28,13 +31,25 @@ type statement struct {
 
 // Exec adds a statement.
 func (w *Write) Exec(query string, args ...any) {
-	w.statements = append(w.statements, statement{query: query, args: args})
+	w.add(statement{query: query, args: args})
 }
 
 // MustChange adds an INSERT, UPDATE or DELETE without RETURNING. If it changes
 // no row, nothing of the write is kept and Commit returns otherwise.
 func (w *Write) MustChange(otherwise error, query string, args ...any) {
-	w.statements = append(w.statements, statement{query: query, args: args, ifUnchanged: otherwise})
+	w.add(statement{query: query, args: args, ifUnchanged: otherwise})
+}
+
+func (w *Write) add(s statement) {
+	bytes := 0
+	for _, arg := range s.args {
+		// Reflection also sees named types, such as raw JSON.
+		if value := reflect.ValueOf(arg); value.Kind() == reflect.String || value.Kind() == reflect.Slice {
+			bytes += value.Len()
+		}
+	}
+	w.statements = append(w.statements, s)
+	w.cost += 1 + int64(bytes/bytesPerCost)
 }
 
 // AfterCommit runs f on the committing goroutine once the write is durable.
@@ -44,13 +59,17 @@ func (w *Write) AfterCommit(f func()) { w.afterCommit = append(w.afterCommit, f)
 // A topic has no spaces.
 func (w *Write) Signal(topic string) { w.topics = append(w.topics, topic) }
 
-// Invalidate empties every Cache, on every host, as of the commit.
-func (w *Write) Invalidate() {
-	if !w.invalidates {
-		w.invalidates = true
-		w.Exec(`UPDATE counters SET value = value + 1 WHERE name = 'revision'`)
-	}
-}
+// Lock names something that other hosts may be changing too, such as a family of
+// runs by its root's key. A commit takes all its locks first, in ascending order,
+// so writes that name what they share cannot deadlock, whatever their statements' order.
+func (w *Write) Lock(key int64) { w.locks = append(w.locks, key) }
+
+// AddRows counts the further rows that a statement changes, if it changes many.
+func (w *Write) AddRows(rows int) { w.cost += int64(rows) }
+
+// Full reports whether the write has used up a fair turn at the writer. Work
+// that can be done in parts commits then, and goes on in a new write.
+func (w *Write) Full() bool { return w.cost >= sliceCost }
 
 // Ack adds the record of a caller's answer to the write that earns it, which is
 // how an idempotency record commits with its mutation. It may be nil, and is
@@ -80,13 +99,16 @@ func (ack Ack[T]) Commit(ctx context.Context, db *DB, w *Write, result T) (T, er
 // Commit returns once w is durable. A write that is queued is seen through even
 // if ctx ends. After a fault.Unavailable it may or may not have been kept.
 func (db *DB) Commit(ctx context.Context, w *Write) error {
+	for _, s := range w.statements {
+		db.noteUnnamed(ctx, s.query, s.args)
+	}
 	if len(w.statements) > 0 {
-		if err := db.submit(ctx, &job{statements: w.statements}); err != nil {
+		if err := db.submit(ctx, &job{statements: w.statements, locks: w.locks, cost: w.cost}); err != nil {
 			return err
 		}
 	}
-	if w.invalidates {
-		db.invalidated()
+	for _, tenant := range w.invalidated {
+		db.revision.invalidate(tenant)
 	}
 	for _, f := range w.afterCommit {
 		f()
@@ -140,9 +162,9 @@ func (tx Tx) QueryRow(ctx context.Context, query string, args ...any) Row {
 // PostgreSQL the isolation is READ COMMITTED.
 func (db *DB) Transact(ctx context.Context, work func(tx Tx) error) error {
 	if db.Shared() {
-		return db.postgres.transact(ctx, work)
+		return db.withConnection(ctx, func() error { return db.postgres.transact(ctx, work) })
 	}
-	return db.submit(ctx, &job{work: work})
+	return db.submit(ctx, &job{work: work, cost: transactionCost})
 }
 
 var errUnavailable = errors.New("storage is unavailable")

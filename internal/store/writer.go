@@ -3,90 +3,129 @@ package store
 import (
 	"context"
 	"errors"
-	"runtime"
+	"fmt"
 	"time"
 )
 
+// Costs are counted in statements that change one small row.
 const (
-	queueLength = 8192
-	maxGroup    = 256
-	maxYields   = 16
+	// writerCapacity bounds what is queued and being committed together, and so
+	// how long a tenant that was idle waits behind those that are busy.
+	writerCapacity = 1024
+	// sliceCost is where a caller who can should end a write and begin another.
+	sliceCost = writerCapacity / 4
+	// maxCost is some seconds of the database's time. A write is atomic, so one
+	// that is larger could only be let in by making everyone wait for it.
+	maxCost = 200_000
+	// transactionCost stands for work that cannot be weighed before it runs.
+	transactionCost = 64
+	bytesPerCost    = 2048
 )
+
+// ErrTooLarge refuses a write that no retry can commit.
+var ErrTooLarge = errors.New("the change is too large for one commit")
+
+// errSetAside tells the caller of a job that it held up its group and was left out of it.
+var errSetAside = errors.New("the write must be committed by itself")
 
 // job is one caller's share of a group commit: statements or work.
 type job struct {
 	statements []statement
+	locks      []int64
 	work       func(Tx) error
+	cost       int64
 	err        error
 	done       chan struct{}
 }
 
+func (j *job) oversized() bool { return j.cost > writerCapacity }
+
+// submit commits a job in its tenant's turn.
 func (db *DB) submit(ctx context.Context, j *job) error {
-	if err := ctx.Err(); err != nil {
+	if j.cost > maxCost {
+		return fmt.Errorf("%w: it has %d statements", ErrTooLarge, len(j.statements))
+	}
+	if db.Shared() && j.oversized() {
+		return db.commitAside(ctx, j)
+	}
+	err := db.commitInGroup(ctx, j)
+	if errors.Is(err, errSetAside) {
+		return db.commitAside(context.WithoutCancel(ctx), j)
+	}
+	return err
+}
+
+func (db *DB) commitInGroup(ctx context.Context, j *job) error {
+	tenant := tenantOf(ctx)
+	if err := awaitTurn(ctx, db.writerShares, tenant, j.cost); err != nil {
 		return err
 	}
+	defer db.writerShares.Release(tenant, j.cost)
 	db.closing.RLock()
 	defer db.closing.RUnlock()
 	if db.closed {
 		return unavailable(errors.New("the store is closed"))
 	}
-	// On a quiet host, handing the job to the writer and back costs more than its statements.
-	if !db.crowded.Load() && len(db.queue) == 0 && db.committing.TryLock() {
-		defer db.committing.Unlock()
-		db.commit([]*job{j})
-		return j.err
-	}
 	j.done = make(chan struct{})
-	select {
-	case db.queue <- j:
-		<-j.done
-		return j.err
-	default:
-		return unavailable(errors.New("the write queue is full"))
+	db.queue <- j
+	<-j.done
+	return j.err
+}
+
+// commitAside gives a job that is large, slow or waiting for a lock a PostgreSQL
+// connection of its own. However often it times out and is tried again, it
+// holds up only its own tenant's other such jobs.
+func (db *DB) commitAside(ctx context.Context, j *job) error {
+	tenant := tenantOf(ctx)
+	if err := awaitTurn(ctx, db.asideShares, tenant, 1); err != nil {
+		return err
 	}
+	defer db.asideShares.Release(tenant, 1)
+	return db.withConnection(ctx, func() error { return db.postgres.commitAlone(j) })
 }
 
 // write commits whatever is queued, with no timer: writes that arrive during a sync share the next one.
 func (db *DB) write() {
-	group := make([]*job, 0, maxGroup)
+	var group []*job
 	for first := range db.queue {
-		db.committing.Lock()
-		group = db.gather(append(group, first))
-		db.crowded.Store(len(group) > 1)
-		db.commit(group)
-		db.committing.Unlock()
-		for _, j := range group {
-			close(j.done)
+		group = append(group, first)
+		for len(db.queue) > 0 {
+			group = append(group, <-db.queue)
 		}
+		db.commit(group)
 		clear(group)
 		group = group[:0]
 	}
 }
 
-// gather adds what is queued. It yields the processor for as long as that
-// brings more, so that callers who are about to write join this commit.
-func (db *DB) gather(group []*job) []*job {
-	for range maxYields {
-		runtime.Gosched()
-		if len(db.queue) == 0 {
-			break
-		}
-		for len(group) < maxGroup && len(db.queue) > 0 {
-			group = append(group, <-db.queue)
+// commit keeps an oversized job apart and last, so that the others neither wait for it nor fail with it.
+func (db *DB) commit(queued []*job) {
+	ordinary := make([]*job, 0, len(queued))
+	for _, j := range queued {
+		if !j.oversized() {
+			ordinary = append(ordinary, j)
 		}
 	}
-	return group
+	if len(ordinary) > 0 {
+		db.commitGroup(ordinary)
+	}
+	for _, j := range queued {
+		if j.oversized() {
+			db.commitGroup([]*job{j})
+		}
+	}
 }
 
-func (db *DB) commit(group []*job) {
+func (db *DB) commitGroup(group []*job) {
 	started := time.Now()
 	db.engine.commit(group)
 	if db.options.OnCommit != nil {
 		db.options.OnCommit(len(group), time.Since(started))
 	}
 	for _, j := range group {
-		if errors.Is(j.err, errUnavailable) {
+		if errors.Is(db.noteDamage(j.err), errUnavailable) {
 			db.failing.Store(true)
 		}
+		close(j.done)
 	}
 }

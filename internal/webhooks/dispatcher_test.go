@@ -201,7 +201,7 @@ func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 		event := r.event(acme, eventType)
 		r.publish(event)
 		var w store.Write
-		w.Invalidate()
+		w.Invalidate(store.EveryTenant)
 		w.Exec(statement, append([]any{key}, args...)...)
 		must.Do(r.db.Commit(r.ctx, &w))
 		return event

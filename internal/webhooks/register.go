@@ -47,7 +47,7 @@ func (s *Service) Register(ctx context.Context, caller auth.Principal, r Registr
 	}
 	var w store.Write
 	// This comes first because its row lock makes hosts count one at a time.
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	w.MustChange(s.errTooMany(), `INSERT INTO webhooks (id, tenant, opaque, revision, settings, sealed)
 		SELECT $1, $2, $3, 1, $4, $5 WHERE (SELECT count(*) FROM webhooks WHERE tenant = $2) < $6`,
 		sub.key, caller.Tenant, sub.id.Opaque, settings, sealed, s.options.MaxSubscriptions)
@@ -107,7 +107,7 @@ func (s *Service) Unregister(ctx context.Context, caller auth.Principal, id ids.
 		return struct{}{}, err
 	}
 	var w store.Write
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	w.MustChange(errNoSubscription(), `DELETE FROM webhooks WHERE id = $1`, sub.key)
 	w.Exec(`UPDATE deliveries SET state = 'withdrawn', ended_at = $3 WHERE ended_at = 0 AND id IN (SELECT id FROM deliveries
 		WHERE state = 'pending' AND tenant = $1 AND queue = $2 ORDER BY due_at DESC LIMIT $4)`, id.Tenant, sub.key, s.now(), changeBatch)

@@ -122,7 +122,7 @@ func (s *Service) RotateCallbackSecret(ctx context.Context, caller auth.Principa
 			return Rotated{}, err
 		}
 		var w store.Write
-		w.Invalidate()
+		w.Invalidate(caller.Tenant)
 		w.MustChange(errContested, `INSERT INTO callback_secrets (tenant, revision, sealed) VALUES ($1, $2, $3)
 			ON CONFLICT (tenant) DO UPDATE SET revision = excluded.revision, sealed = excluded.sealed
 			WHERE callback_secrets.revision = excluded.revision - 1`, caller.Tenant, secrets.revision+1, sealed)

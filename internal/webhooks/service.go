@@ -85,8 +85,8 @@ func New(options Options) *Service {
 		retry: newRetryPolicy(cmp.Or(options.RetryBase, DefaultRetryBase),
 			cmp.Or(options.RetryAttempts, DefaultRetryAttempts), options.Egress.Limits()),
 	}
-	s.subscriptions = store.NewCache(s.db, cachedTenants, s.loadSubscriptions)
-	s.callbackSecrets = store.NewCache(s.db, cachedTenants, s.loadCallbackSecrets)
+	s.subscriptions = store.NewCache(s.db, cachedTenants, store.KeyIsTenant, s.loadSubscriptions)
+	s.callbackSecrets = store.NewCache(s.db, cachedTenants, store.KeyIsTenant, s.loadCallbackSecrets)
 	s.schedule = newSchedule(s.retry)
 	return s
 }

@@ -139,7 +139,7 @@ func change[T any](ctx context.Context, s *Service, tenant string, id ids.Bound,
 			return none, fault.New(fault.VersionConflict, errUnreadable.Error())
 		}
 		var w store.Write
-		w.Invalidate()
+		w.Invalidate(tenant)
 		sub := *stored
 		sub.revision++
 		result, err := edit(&w, &sub)

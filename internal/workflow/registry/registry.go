@@ -80,7 +80,7 @@ type listing struct {
 // New loads the folders. Its error lists every mistake in them.
 func New(options Options) (*Registry, error) {
 	r := &Registry{db: options.DB, audit: options.Audit, catalog: options.Catalog, common: map[string]entry{}}
-	r.listings = store.NewCache(options.DB, cachedTenants, r.loadListing)
+	r.listings = store.NewCache(options.DB, cachedTenants, store.KeyIsTenant, r.loadListing)
 	var err error
 	if r.compiled, err = lru.New[int64, *workflow.Workflow](cachedDefinitions); err != nil {
 		return nil, err

@@ -171,7 +171,7 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 		return Summary{}, err
 	}
 	// Invalidating first takes a lock that puts racing writers in turn.
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	r.storeDefinition(&w, wf)
 	w.Exec(retireRevision, caller.Tenant, id)
 	w.MustChange(errChangedMeanwhile, `INSERT INTO workflow_revisions (tenant, workflow, revision, live, definition, summary)
@@ -228,7 +228,7 @@ func (r *Registry) Delete(ctx context.Context, caller auth.Principal, id string,
 		return none, fault.New(fault.VersionConflict, fmt.Sprintf("the workflow %s calls %s; change or delete it first", parent, id))
 	}
 	var w store.Write
-	w.Invalidate()
+	w.Invalidate(caller.Tenant)
 	w.MustChange(notFound(id), retireRevision, caller.Tenant, id)
 	r.audit.Record(&w, caller.Did("workflow.delete", id, ""))
 	return ack.Commit(ctx, r.db, &w, none)

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/wophost/wophost/internal/fair"
+)
+
+type tenantKey struct{}
+
+// ForTenant says whose work is done under ctx, so that its reads and writes take
+// that tenant's turn. Call it wherever work for one tenant begins: a request, a
+// timer, a delivery. Work that names no tenant shares one turn, the host's.
+// It decides only who waits, never who may see what.
+func ForTenant(ctx context.Context, tenant string) context.Context {
+	if tenantOf(ctx) == tenant {
+		return ctx
+	}
+	return context.WithValue(ctx, tenantKey{}, tenant)
+}
+
+func tenantOf(ctx context.Context) string {
+	tenant, _ := ctx.Value(tenantKey{}).(string)
+	return tenant
+}
+
+// queueTimeout is how long work waits for its tenant's turn before it answers 503.
+const queueTimeout = 10 * time.Second
+
+func awaitTurn(ctx context.Context, pool *fair.Pool, tenant string, amount int64) error {
+	if err := ctx.Err(); err != nil || pool.TryAcquire(tenant, amount) {
+		return err
+	}
+	waiting, cancel := context.WithTimeout(ctx, queueTimeout)
+	defer cancel()
+	err := pool.Acquire(waiting, tenant, amount)
+	if err != nil && ctx.Err() == nil {
+		return unavailable(errors.New("the tenant's earlier work is still waiting for the database"))
+	}
+	return err
+}
+
+// withConnection runs use in the tenant's turn at the pool of connections.
+func (db *DB) withConnection(ctx context.Context, use func() error) error {
+	tenant := tenantOf(ctx)
+	if err := awaitTurn(ctx, db.connections, tenant, 1); err != nil {
+		return err
+	}
+	defer db.connections.Release(tenant, 1)
+	return db.noteDamage(use())
+}
+
+func (db *DB) noteUnnamed(ctx context.Context, query string, args []any) {
+	if db.options.OnUnnamed != nil && tenantOf(ctx) == "" {
+		db.options.OnUnnamed(query, args)
+	}
+}
