@@ -244,3 +244,65 @@ func TestBadSettingsNameTheirFlag(t *testing.T) {
 		}
 	}
 }
+
+func TestGroupNamedAsInADirectory(t *testing.T) {
+	issuer := oidctest.Start(t)
+	settings := issuer.Settings()
+	settings.GroupScopes = strings.Split("ops=runs:cancel,CN=admin,OU=Groups,DC=corp=audit:read", ",")
+	provider, _ := trust(t, settings)
+	who, err := provider.Verify(t.Context(), issuer.Token(alice(claims{"scope": nil, "groups": []string{"CN", "CN=admin,OU=Groups,DC=corp"}})))
+	if err != nil || !slices.Equal(who.Scopes, []auth.Scope{auth.AuditRead}) {
+		t.Errorf("got %+v, %v", who, err)
+	}
+}
+
+func TestRefusalsSayWhatToMend(t *testing.T) {
+	issuer := oidctest.Start(t)
+	settings := issuer.Settings()
+	settings.Require = []string{"email=*@example.com", "email=zoe@partner.example"}
+	provider, _ := trust(t, settings)
+	staff := func(changes claims) claims {
+		all := alice(claims{"email": "alice@example.com", "email_verified": true})
+		maps.Copy(all, changes)
+		return all
+	}
+	for _, test := range []struct {
+		changes claims
+		says    string
+	}{
+		{claims{"email_verified": false}, "its email claim"},
+		{claims{"email": "alice@example.com.evil.example"}, "its email claim"},
+		{claims{"_claim_names": claims{"groups": "src1"}}, "too many"},
+		{claims{"iss": "https://other.example"}, `iss is "https://other.example"`},
+		{claims{"exp": time.Now().Unix() + 7200}, "--oidc-max-lifetime"},
+	} {
+		if _, err := provider.Verify(t.Context(), issuer.Token(staff(test.changes))); err == nil || !strings.Contains(err.Error(), test.says) {
+			t.Errorf("%v: got %v, want %q", test.changes, err, test.says)
+		}
+	}
+	if _, err := provider.Verify(t.Context(), issuer.Token(staff(claims{"email": "zoe@partner.example"}))); err != nil {
+		t.Errorf("the second value of a claim: %v", err)
+	}
+	attempt, answer := visit(t, provider, issuer, nil)
+	if _, err := provider.Finish(t.Context(), back, attempt, answer); err == nil || !strings.Contains(err.Error(), "access_denied User is not assigned") {
+		t.Errorf("the provider's reason is lost: %v", err)
+	}
+}
+
+func TestServiceIssuerCannotVouchForPeople(t *testing.T) {
+	people, jobs := oidctest.Start(t), oidctest.Start(t)
+	settings := people.Settings()
+	settings.Services = []string{jobs.URL + " tenant=acme scope=runs:create project=shop/*"}
+	provider, _ := trust(t, settings)
+	if who, err := provider.Verify(t.Context(), jobs.Token(alice(claims{"project": "shop/web"}))); err != nil || who.Kind != auth.KindWorkload || who.Has(auth.RunsRead) {
+		t.Errorf("got %+v, %v", who, err)
+	}
+	for name, token := range map[string]string{
+		"UnmatchedJob":     jobs.Token(alice(nil)),
+		"OtherIssuersName": jobs.Token(alice(claims{"iss": people.URL})),
+	} {
+		if who, err := provider.Verify(t.Context(), token); err == nil {
+			t.Errorf("%s: got %+v", name, who)
+		}
+	}
+}
