@@ -3,8 +3,6 @@ package interrupt
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/mail"
@@ -36,11 +34,11 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 	if err != nil {
 		return err
 	}
-	subject, opening := in.wording()
+	subject, opening, button := in.wording()
 	err = s.mail.Send(ctx, mail.Message{
 		To: in.person.Email, ToName: in.person.Name,
 		Subject: subject + ": " + in.row.Heading,
-		Body:    in.body(opening, s.approvalURL(in.token), data.Description),
+		Letter:  in.letter(opening, button, s.approvalURL(in.token), data.Description),
 	})
 	if errors.Is(err, mail.ErrNoSuchRecipient) {
 		return errors.Join(webhooks.ErrUndeliverable, err)
@@ -48,32 +46,30 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 	return err
 }
 
-func (in invitation) wording() (subject, opening string) {
+func (in invitation) wording() (subject, opening, button string) {
 	switch {
 	case in.claims.Intent == IntentInspect && !in.row.Policy.RequireAuth:
-		return "For your information", "A request waits for a decision. You can read it here:"
+		return "For your information", "A request waits for someone's decision.", "Read the request"
 	case in.row.Kind == Approval:
-		return "Approval needed", "A request waits for your decision. Review it here:"
+		return "Approval needed", "A request waits for your decision.", "Review and decide"
 	default:
-		return "Answer needed", "A request waits for your answer. Give it here:"
+		return "Answer needed", "A request waits for your answer.", "Answer"
 	}
 }
 
-// body puts the link first and quotes the requester's text, so that the text
-// cannot pass for the host's. The artifact stays behind the link.
-func (in invitation) body(opening, link, description string) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s\n\n%s\n\nThe request, from the workflow %s, says:\n\n", opening, link, in.row.WorkflowID)
-	request := strings.TrimSpace(in.row.Heading + "\n" + shorten(description, maxDescriptionRunes))
-	for line := range strings.FieldsFuncSeq(request, func(r rune) bool { return strings.ContainsRune("\r\n\v\f\u0085\u2028\u2029", r) }) {
-		fmt.Fprintf(&text, "> %s\n", line)
+// letter leaves the artifact behind the link.
+func (in invitation) letter(opening, button, link, description string) mail.Letter {
+	letter := mail.Letter{
+		Opening: opening, Button: button, Link: link,
+		Title: in.row.Heading, Quotes: []mail.Quote{{Text: shorten(description, maxDescriptionRunes)}},
+		Facts:  []mail.Fact{{Label: "Workflow", Value: in.row.WorkflowID}},
+		Footer: []string{"The link is yours alone, so do not forward this message.", "It works until " + in.claims.ExpiresAt.UTC().Format(emailTime) + "."},
 	}
 	if deadline := in.row.deadline(); !deadline.IsZero() {
-		fmt.Fprintf(&text, "\nIt is rejected unless it is decided by %s.\n", deadline.UTC().Format(emailTime))
+		letter.Facts = append(letter.Facts, mail.Fact{Label: "Decide by", Value: deadline.UTC().Format(emailTime)})
 	}
-	fmt.Fprintf(&text, "\nThe link is yours alone, so do not forward this message.\nIt works until %s.\n", in.claims.ExpiresAt.UTC().Format(emailTime))
 	if !in.claims.ExpiresAt.Equal(in.row.deadline()) {
-		text.WriteString("After that, open it to have a fresh one sent.\n")
+		letter.Footer = append(letter.Footer, "After that, open it to have a fresh one sent.")
 	}
-	return text.String()
+	return letter
 }

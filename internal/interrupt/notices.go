@@ -78,7 +78,10 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 
 // intentFor says what a person's link would permit now. It is empty for someone who gets none.
 func (s *Service) intentFor(ctx context.Context, r *row, person *approvers.Person) (string, error) {
-	member := person.Member()
+	member, err := s.people.Lookup(ctx, r.Tenant, person.Member().Identity)
+	if err != nil {
+		return "", err
+	}
 	refusal := r.Qualify(member, s.lookup(ctx, r.Tenant))
 	if refusal != nil && !fault.Is(refusal, fault.Forbidden) {
 		return "", refusal

@@ -1,7 +1,8 @@
-// Package mail sends plain-text email through the operator's SMTP relay.
+// Package mail sends email through the operator's SMTP relay.
 package mail
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -10,11 +11,14 @@ import (
 	"fmt"
 	"net"
 	netmail "net/mail"
+	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	gomail "github.com/wneessen/go-mail"
+	"golang.org/x/oauth2"
 
 	"github.com/wophost/wophost/internal/clip"
 )
@@ -27,6 +31,9 @@ const (
 // ErrNoSuchRecipient means that the relay knows the address to be bad, so trying again is no use.
 var ErrNoSuchRecipient = errors.New("the recipient does not exist")
 
+// badRecipientCodes are those of RFC 3463 and 7505 that blame the recipient. The rest of 5.1 may blame the sender.
+var badRecipientCodes = []string{"5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10"}
+
 // Options say how to reach the relay.
 type Options struct {
 	// URL is smtps://user:password@host:465 for TLS from the first byte, or
@@ -35,8 +42,11 @@ type Options struct {
 	URL string
 	// From is an address, with or without a display name.
 	From string
-	// Roots replaces the system's root certificates.
-	Roots *x509.CertPool
+	// CAFile is a PEM file of root certificates that replace the system's.
+	CAFile string
+	OAuth  OAuth
+	// PublicURL gives the name by which this host introduces itself to the relay.
+	PublicURL string
 }
 
 // Sender is safe for concurrent use.
@@ -44,11 +54,15 @@ type Sender struct {
 	relay relay
 	from  *netmail.Address
 	tls   *tls.Config
+	helo  string
+	// tokens is nil unless the login is by OAuth.
+	tokens oauth2.TokenSource
 }
 
-// Message is one email to one person. Any text is safe in any field but To.
+// Message is one email to one person. Any text is safe in its name and subject.
 type Message struct {
-	To, ToName, Subject, Body string
+	To, ToName, Subject string
+	Letter
 }
 
 // New checks the options without connecting. Its errors never repeat the URL, which may hold a password.
@@ -58,24 +72,48 @@ func New(options Options) (*Sender, error) {
 		return nil, err
 	}
 	from, err := netmail.ParseAddress(options.From)
-	if err != nil {
+	plain := false
+	if err == nil {
+		from.Address, plain = asciiAddress(from.Address)
+	}
+	if !plain {
 		return nil, fmt.Errorf("the sender %q must be an address such as approvals@example.com or \"Approvals <approvals@example.com>\"", options.From)
 	}
-	return &Sender{
-		relay: relay,
-		from:  from,
-		tls:   &tls.Config{ServerName: relay.host, RootCAs: options.Roots, MinVersion: tls.VersionTLS12},
-	}, nil
+	s := &Sender{
+		relay: relay, from: from, helo: heloName(options.PublicURL, from.Address),
+		tls: &tls.Config{ServerName: relay.host, MinVersion: tls.VersionTLS12},
+	}
+	if options.CAFile != "" {
+		roots, err := os.ReadFile(options.CAFile)
+		if s.tls.RootCAs = x509.NewCertPool(); !s.tls.RootCAs.AppendCertsFromPEM(roots) {
+			return nil, errors.Join(fmt.Errorf("--smtp-ca: no PEM certificate in %s", options.CAFile), err)
+		}
+	}
+	s.tokens, err = options.OAuth.tokens(relay)
+	return s, err
+}
+
+// heloName is a full domain name, which relays insist on and a container's own name is not.
+func heloName(publicURL, sender string) string {
+	if public, err := url.Parse(publicURL); err == nil && strings.Contains(public.Hostname(), ".") && net.ParseIP(public.Hostname()) == nil && isASCII(public.Host) {
+		return public.Hostname()
+	}
+	return domainOf(sender)
 }
 
 // Send makes one attempt on a connection of its own.
 func (s *Sender) Send(ctx context.Context, message Message) error {
-	if !IsAddress(message.To) {
-		return errors.New("the recipient is not a plain email address")
+	composed, err := s.compose(message)
+	if err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	client, err := gomail.NewClient(s.relay.host, s.clientOptions(ctx)...)
+	login, err := s.loginOptions()
+	if err != nil {
+		return err
+	}
+	client, err := gomail.NewClient(s.relay.host, append(s.connectOptions(ctx), login...)...)
 	if err != nil {
 		return err
 	}
@@ -85,10 +123,10 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 	}
 	// Once the relay has taken the message, a failed goodbye must not cause a second copy.
 	defer func() { _ = client.CloseWithSMTPClient(session) }()
-	err = client.SendWithSMTPClient(session, s.compose(message))
+	err = client.SendWithSMTPClient(session, composed)
 	// Other permanent refusals, such as "relaying denied", last only until the operator mends a setting.
 	if refusal, ok := errors.AsType[*gomail.SendError](err); ok &&
-		refusal.Reason == gomail.ErrSMTPRcptTo && strings.HasPrefix(refusal.EnhancedStatusCode(), "5.1.") {
+		refusal.Reason == gomail.ErrSMTPRcptTo && slices.Contains(badRecipientCodes, refusal.EnhancedStatusCode()) {
 		return fmt.Errorf("%w: %w", ErrNoSuchRecipient, err)
 	}
 	if err != nil {
@@ -97,9 +135,10 @@ func (s *Sender) Send(ctx context.Context, message Message) error {
 	return nil
 }
 
-func (s *Sender) clientOptions(attempt context.Context) []gomail.Option {
+func (s *Sender) connectOptions(attempt context.Context) []gomail.Option {
 	options := []gomail.Option{
 		gomail.WithPort(s.relay.port),
+		gomail.WithHELO(s.helo),
 		gomail.WithTLSConfig(s.tls),
 		gomail.WithTLSPolicy(gomail.NoTLS),
 		gomail.WithoutNoop(),
@@ -118,45 +157,54 @@ func (s *Sender) clientOptions(attempt context.Context) []gomail.Option {
 			return conn, nil
 		}),
 	}
-	if s.relay.security == startTLS {
+	switch {
+	case s.relay.security == startTLS:
 		options = append(options, gomail.WithTLSPolicy(gomail.TLSMandatory))
-	}
-	if s.relay.user != "" {
-		options = append(options, gomail.WithUsername(s.relay.user), gomail.WithPassword(s.relay.password),
-			gomail.WithOpportunisticSMTPAuth(gomail.SMTPAuthPlain, gomail.SMTPAuthLogin))
+	case s.relay.security == local && (s.relay.user != "" || s.tokens != nil):
+		// A local submission port takes a login only after STARTTLS, and its certificate is seldom for "localhost".
+		options = append(options, gomail.WithTLSPolicy(gomail.TLSOpportunistic), gomail.WithTLSConfig(&tls.Config{InsecureSkipVerify: true}))
 	}
 	return options
 }
 
-func (s *Sender) compose(message Message) *gomail.Msg {
+func (s *Sender) loginOptions() ([]gomail.Option, error) {
+	switch {
+	case s.tokens != nil:
+		token, err := accessToken(s.tokens)
+		return []gomail.Option{
+			gomail.WithUsername(cmp.Or(s.relay.user, s.from.Address)), gomail.WithPassword(token), gomail.WithSMTPAuth(gomail.SMTPAuthXOAUTH2),
+		}, err
+	case s.relay.user != "":
+		return []gomail.Option{
+			gomail.WithUsername(s.relay.user), gomail.WithPassword(s.relay.password),
+			gomail.WithOpportunisticSMTPAuth(gomail.SMTPAuthPlain, gomail.SMTPAuthLogin),
+		}, nil
+	}
+	return nil, nil
+}
+
+func (s *Sender) compose(message Message) (*gomail.Msg, error) {
+	to, plain := asciiAddress(message.To)
+	if !plain {
+		return nil, errors.New("the recipient is not a plain email address")
+	}
 	msg := gomail.NewMsg(gomail.WithNoDefaultUserAgent())
 	msg.FromMailAddress(s.from)
-	msg.ToMailAddress(&netmail.Address{Name: headerText(message.ToName), Address: message.To})
+	msg.ToMailAddress(&netmail.Address{Name: headerText(message.ToName), Address: to})
 	msg.Subject(headerText(message.Subject))
 	// The default id would give away this machine's name.
-	msg.SetMessageIDWithValue(rand.Text() + s.from.Address[strings.LastIndex(s.from.Address, "@"):])
-	// This keeps out-of-office replies, which quote the link, from being sent.
+	msg.SetMessageIDWithValue(rand.Text() + "@" + domainOf(s.from.Address))
+	// These keep out-of-office replies, which quote the link, from being sent. The second is Exchange's.
 	msg.SetGenHeader("Auto-Submitted", "auto-generated")
-	msg.SetBodyString(gomail.TypeTextPlain, message.Body)
-	return msg
+	msg.SetGenHeader("X-Auto-Response-Suppress", "OOF, AutoReply")
+	html, err := message.html(message.ToName)
+	msg.SetBodyString(gomail.TypeTextPlain, message.text(message.ToName))
+	msg.AddAlternativeString(gomail.TypeTextHTML, html)
+	return msg, err
 }
 
 // headerText makes one short line of text that a mail client shows as it is.
 func headerText(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)
-	})
 	// "=?" would open an encoded word, which the client decodes into other text.
-	line := strings.ReplaceAll(strings.Join(words, " "), "=?", "= ?")
-	return clip.Runes(strings.ToValidUTF8(line, "\uFFFD"), maxSubjectRunes)
-}
-
-// IsAddress reports whether text is one bare ASCII address, such as ana@example.com.
-func IsAddress(text string) bool {
-	const maxBytes = 254
-	if len(text) > maxBytes || strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
-		return false
-	}
-	address, err := netmail.ParseAddress(text)
-	return err == nil && address.Address == text
+	return clip.Runes(strings.ReplaceAll(oneLine(text), "=?", "= ?"), maxSubjectRunes)
 }

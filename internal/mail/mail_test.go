@@ -4,27 +4,34 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/wophost/wophost/internal/mail/mailtest"
+	"github.com/wophost/wophost/internal/must"
 )
 
-var hello = Message{To: "ana@example.com", Subject: "Hello", Body: "Hello, Ana"}
+var hello = Message{To: "ana@example.com", Subject: "Hello", Letter: Letter{Opening: "It works."}}
 
 func sender(t *testing.T, relayURL string, roots *x509.CertPool) *Sender {
 	t.Helper()
-	s, err := New(Options{URL: relayURL, From: "Approvals <approvals@example.com>", Roots: roots})
+	s, err := New(Options{URL: relayURL, From: "Approvals <approvals@example.com>"})
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.tls.RootCAs = roots
 	return s
 }
 
@@ -39,12 +46,15 @@ func certificate() (*tls.Config, *x509.CertPool) {
 
 func TestTextStaysText(t *testing.T) {
 	server := mailtest.Start(t)
-	body := "Grüße\n.\nMAIL FROM:<eve@example.com>\n" + strings.Repeat("long ", 500) + "end"
+	body := "Grüße\n.\u2028MAIL FROM:<eve@example.com>\n" + strings.Repeat("long ", 500) + "end"
 	err := sender(t, server.URL, nil).Send(t.Context(), Message{
 		To:      "ana@example.com",
 		ToName:  "Ana\" <eve@example.com>,\r\nCc: \"",
 		Subject: "Refund €5\r\nBcc: eve@example.com\x00 =?utf-8?q?x?=\u202e",
-		Body:    body,
+		Letter: Letter{
+			Opening: "It waits.", Title: `<a href="https://evil.example">Pay</a>`, Quotes: []Quote{{Text: body}},
+			Facts: []Fact{{"From", "Eve\nDecide by: now"}}, Button: "Review", Link: "https://host.example/approve/x",
+		},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -57,8 +67,12 @@ func TestTextStaysText(t *testing.T) {
 	if err != nil || len(to) != 1 || to[0].Address != "ana@example.com" || !slices.Equal(got.To, []string{"ana@example.com"}) {
 		t.Errorf("recipients %v and %v, %v", got.To, to, err)
 	}
-	if got.Header.Get("Bcc")+got.Header.Get("Cc") != "" || strings.TrimSpace(got.Body) != body {
+	if got.Header.Get("Bcc")+got.Header.Get("Cc") != "" || !strings.Contains(got.Body, "\n> Grüße\n> .\n> MAIL FROM:<eve@example.com>\n> long long") ||
+		!strings.Contains(got.Body, "\nFrom: Eve Decide by: now\n") {
 		t.Errorf("headers %v, body %q", got.Header, got.Body)
+	}
+	if strings.Count(got.HTML, "<a ") != 1 || !strings.Contains(got.HTML, `<a href="https://host.example/approve/x"`) || !strings.Contains(got.HTML, "Grüße<br>.<br>") {
+		t.Errorf("HTML %s", got.HTML)
 	}
 	if !strings.HasSuffix(got.Header.Get("Message-Id"), "@example.com>") {
 		t.Errorf("message id %s", got.Header.Get("Message-Id"))
@@ -74,11 +88,12 @@ func TestTLS(t *testing.T) {
 		roots    *x509.CertPool
 		sent     bool
 	}{
-		"Implicit":           {mailtest.Options{TLS: config, Implicit: true, Login: login}, implicitTLS, roots, true},
-		"StartTLS":           {mailtest.Options{TLS: config, Login: login}, startTLS, roots, true},
-		"ImplicitUntrusted":  {mailtest.Options{TLS: config, Implicit: true}, implicitTLS, x509.NewCertPool(), false},
-		"StartTLSUntrusted":  {mailtest.Options{TLS: config}, startTLS, x509.NewCertPool(), false},
-		"StartTLSNotOffered": {mailtest.Options{}, startTLS, roots, false},
+		"Implicit":            {mailtest.Options{TLS: config, Implicit: true, Login: login}, implicitTLS, roots, true},
+		"StartTLS":            {mailtest.Options{TLS: config, Login: login}, startTLS, roots, true},
+		"LocalSubmissionPort": {mailtest.Options{TLS: config, Login: login}, local, x509.NewCertPool(), true},
+		"ImplicitUntrusted":   {mailtest.Options{TLS: config, Implicit: true}, implicitTLS, x509.NewCertPool(), false},
+		"StartTLSUntrusted":   {mailtest.Options{TLS: config}, startTLS, x509.NewCertPool(), false},
+		"StartTLSNotOffered":  {mailtest.Options{}, startTLS, roots, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := mailtest.StartWith(t, test.server)
@@ -147,7 +162,7 @@ func TestRelayURL(t *testing.T) {
 		"smtp://mail.example.com":            {host: "mail.example.com", port: 587, security: startTLS},
 		"smtps://u:p%40@mail.example.com":    {host: "mail.example.com", port: 465, user: "u", password: "p@", security: implicitTLS},
 		"smtp://mail.example.com:25?tls=off": {host: "mail.example.com", port: 25, security: plaintext},
-		"smtp://[::1]:1025":                  {host: "::1", port: 1025, security: plaintext},
+		"smtp://[::1]:1025":                  {host: "::1", port: 1025, security: local},
 	} {
 		if got, err := parseRelay(text); err != nil || got != want {
 			t.Errorf("%s: %+v, %v", text, got, err)
@@ -163,5 +178,61 @@ func TestRelayURL(t *testing.T) {
 	}
 	if _, err := New(Options{URL: "smtp://mail.example.com", From: "nobody"}); err == nil {
 		t.Error("a sender that is no address was accepted")
+	}
+}
+
+func TestRefusedSenderIsNotABadRecipient(t *testing.T) {
+	s := must.Get(New(Options{URL: mailtest.Start(t).URL, From: "approvals@example.invalid"}))
+	if err := s.Send(t.Context(), hello); err == nil || errors.Is(err, ErrNoSuchRecipient) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestHostGreetsWithAFullNameAndSpellsDomainsInASCII(t *testing.T) {
+	server := mailtest.Start(t)
+	for publicURL, want := range map[string]string{"https://wop.example.org/x": "wop.example.org", "http://127.0.0.1:8080": "example.com", "": "example.com"} {
+		must.Do(must.Get(New(Options{URL: server.URL, From: "a@example.com", PublicURL: publicURL})).Send(t.Context(), Message{To: "ana@bücher.example"}))
+		if got := server.Next(t, "ana@xn--bcher-kva.example"); got.Helo != want {
+			t.Errorf("at %q it greets as %q", publicURL, got.Helo)
+		}
+	}
+}
+
+func TestPrivateAuthority(t *testing.T) {
+	config, _ := certificate()
+	file := filepath.Join(t.TempDir(), "ca.pem")
+	options := Options{URL: mailtest.StartWith(t, mailtest.Options{TLS: config, Implicit: true}).URL, From: "a@example.com", CAFile: file}
+	if _, err := New(options); err == nil {
+		t.Error("a missing file was accepted")
+	}
+	must.Do(os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: config.Certificates[0].Certificate[0]}), 0o600))
+	must.Do(must.Get(New(options)).Send(t.Context(), hello))
+}
+
+func TestOAuthLogin(t *testing.T) {
+	var issued atomic.Int32
+	tokens := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if _, secret, _ := r.BasicAuth(); secret != "right" || r.FormValue("scope") != exchangeScope {
+			w.WriteHeader(http.StatusUnauthorized)
+			_, _ = io.WriteString(w, `{"error":"invalid_client","error_description":"hunter2 is wrong"}`)
+			return
+		}
+		issued.Add(1)
+		_, _ = io.WriteString(w, `{"access_token":"granted","token_type":"Bearer","expires_in":3599}`)
+	}))
+	defer tokens.Close()
+	server := mailtest.StartWith(t, mailtest.Options{Login: url.UserPassword("approvals@example.com", "granted"), OAuth: true})
+	options := Options{
+		URL: "smtp://" + must.Get(url.Parse(server.URL)).Host, From: "approvals@example.com",
+		OAuth: OAuth{TokenURL: tokens.URL, ClientID: "app", ClientSecret: "right"},
+	}
+	s := must.Get(New(options))
+	if err := errors.Join(s.Send(t.Context(), hello), s.Send(t.Context(), hello)); err != nil || issued.Load() != 1 {
+		t.Errorf("%v, with %d tokens", err, issued.Load())
+	}
+	options.OAuth.ClientSecret = "hunter2"
+	if err := must.Get(New(options)).Send(t.Context(), hello); err == nil || !strings.Contains(err.Error(), "invalid_client") || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("a wrong secret: %v", err)
 	}
 }

@@ -13,6 +13,8 @@ const (
 	startTLS security = iota
 	implicitTLS
 	plaintext
+	// local is loopback, where nobody else can listen in.
+	local
 )
 
 // relay is a parsed SMTP URL.
@@ -37,7 +39,7 @@ func parseRelay(rawURL string) (relay, error) {
 	case u.Scheme == "smtps":
 		r.port, r.security = 465, implicitTLS
 	case isLoopback(r.host):
-		r.security = plaintext
+		r.security = local
 	case optsOut && r.user != "":
 		return relay{}, errors.New("the SMTP URL has both a login and ?tls=off, which would send the password in the clear")
 	case optsOut:

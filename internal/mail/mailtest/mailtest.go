@@ -2,13 +2,12 @@
 package mailtest
 
 import (
-	"bytes"
 	"crypto/tls"
 	"errors"
 	"io"
 	"log"
 	"mime"
-	"mime/quotedprintable"
+	"mime/multipart"
 	"net"
 	"net/mail"
 	"net/url"
@@ -30,6 +29,8 @@ type Options struct {
 	Implicit bool
 	// Login, when set, is demanded.
 	Login *url.Userinfo
+	// OAuth demands the login by XOAUTH2, with its password as the token.
+	OAuth bool
 }
 
 // Server is a running SMTP server. It knows no address that ends in .invalid.
@@ -37,7 +38,7 @@ type Server struct {
 	// URL is the value for --smtp-url.
 	URL string
 
-	login *url.Userinfo
+	options Options
 
 	mu       sync.Mutex
 	unread   []Message
@@ -49,11 +50,14 @@ type Server struct {
 // Message is an email as its reader would see it.
 type Message struct {
 	// From and To are the envelope's.
-	From          string
-	To            []string
-	Header        mail.Header
-	Subject, Body string
-	OverTLS       bool
+	From   string
+	To     []string
+	Header mail.Header
+	// Body is the text part.
+	Subject, Body, HTML string
+	// Helo is the name that the sender gave itself.
+	Helo    string
+	OverTLS bool
 }
 
 var approvalLink = regexp.MustCompile(`https?://\S+/approve/(\S+)`)
@@ -83,12 +87,12 @@ func StartWith(tb testing.TB, options Options) *Server {
 	if options.Implicit {
 		address.Scheme, listener = "smtps", tls.NewListener(listener, options.TLS)
 	}
-	s := &Server{URL: address.String(), login: options.Login, arrived: make(chan struct{})}
+	s := &Server{URL: address.String(), options: options, arrived: make(chan struct{})}
 	server := smtp.NewServer(smtp.BackendFunc(func(conn *smtp.Conn) (smtp.Session, error) {
 		_, overTLS := conn.TLSConnectionState()
-		return &session{server: s, overTLS: overTLS}, nil
+		return &session{server: s, overTLS: overTLS, helo: conn.Hostname()}, nil
 	}))
-	server.TLSConfig, server.AllowInsecureAuth, server.ErrorLog = options.TLS, true, log.New(io.Discard, "", 0)
+	server.TLSConfig, server.AllowInsecureAuth, server.ErrorLog = options.TLS, options.TLS == nil, log.New(io.Discard, "", 0)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) })
 	tb.Cleanup(func() {
@@ -153,30 +157,61 @@ func (s *Server) take(message Message) error {
 type session struct {
 	server   *Server
 	overTLS  bool
+	helo     string
 	loggedIn bool
 	message  Message
 }
 
-func (s *session) AuthMechanisms() []string { return []string{sasl.Plain} }
+func (s *session) AuthMechanisms() []string {
+	if s.server.options.OAuth {
+		return []string{"XOAUTH2"}
+	}
+	return []string{sasl.Plain}
+}
 
-func (s *session) Auth(string) (sasl.Server, error) {
-	return sasl.NewPlainServer(func(_, user, password string) error {
-		if s.loggedIn = url.UserPassword(user, password).String() == s.server.login.String(); !s.loggedIn {
-			return errors.New("wrong login")
-		}
-		return nil
-	}), nil
+func (s *session) Auth(mechanism string) (sasl.Server, error) {
+	switch {
+	case !slices.Contains(s.AuthMechanisms(), mechanism):
+		return nil, smtp.ErrAuthUnknownMechanism
+	case mechanism == sasl.Plain:
+		return sasl.NewPlainServer(func(_, user, password string) error { return s.logIn(user, password) }), nil
+	}
+	return xoauth2(s.logIn), nil
+}
+
+func (s *session) logIn(user, password string) error {
+	if s.loggedIn = url.UserPassword(user, password).String() == s.server.options.Login.String(); !s.loggedIn {
+		return errors.New("wrong login")
+	}
+	return nil
+}
+
+// xoauth2 reads the one response that Google and Microsoft document.
+type xoauth2 func(user, token string) error
+
+var xoauth2Response = regexp.MustCompile("^user=(.+)\x01auth=Bearer (.+)\x01\x01$")
+
+func (logIn xoauth2) Next(response []byte) (challenge []byte, done bool, err error) {
+	parts := xoauth2Response.FindStringSubmatch(string(response))
+	if parts == nil {
+		return nil, true, errors.New("not an XOAUTH2 response")
+	}
+	return nil, true, logIn(parts[1], parts[2])
 }
 
 func (s *session) Mail(from string, _ *smtp.MailOptions) error {
-	if s.server.login != nil && !s.loggedIn {
+	if s.server.options.Login != nil && !s.loggedIn {
 		return smtp.ErrAuthRequired
 	}
-	s.message = Message{From: from, OverTLS: s.overTLS}
+	s.message = Message{From: from, OverTLS: s.overTLS, Helo: s.helo}
 	return nil
 }
 
 func (s *session) Rcpt(to string, _ *smtp.RcptOptions) error {
+	// Postfix, too, waits until now to refuse a sender.
+	if strings.HasSuffix(s.message.From, ".invalid") {
+		return &smtp.SMTPError{Code: 550, EnhancedCode: smtp.EnhancedCode{5, 1, 0}, Message: "sender address rejected"}
+	}
 	if strings.HasSuffix(to, ".invalid") {
 		return &smtp.SMTPError{Code: 550, EnhancedCode: smtp.EnhancedCode{5, 1, 1}, Message: "no such user"}
 	}
@@ -189,11 +224,23 @@ func (s *session) Data(r io.Reader) error {
 	if err != nil {
 		return err
 	}
-	body, err := io.ReadAll(quotedprintable.NewReader(parsed.Body))
+	_, parameters, err := mime.ParseMediaType(parsed.Header.Get("Content-Type"))
 	if err != nil {
 		return err
 	}
-	s.message.Header, s.message.Body = parsed.Header, string(bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n")))
+	parts := multipart.NewReader(parsed.Body, parameters["boundary"])
+	for _, into := range []*string{&s.message.Body, &s.message.HTML} {
+		part, err := parts.NextPart()
+		if err != nil {
+			return err
+		}
+		content, err := io.ReadAll(part)
+		if err != nil {
+			return err
+		}
+		*into = strings.ReplaceAll(string(content), "\r\n", "\n")
+	}
+	s.message.Header = parsed.Header
 	if s.message.Subject, err = new(mime.WordDecoder).DecodeHeader(parsed.Header.Get("Subject")); err != nil {
 		return err
 	}
