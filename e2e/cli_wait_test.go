@@ -68,7 +68,7 @@ func TestWaitExitsZeroOnlyOnApproval(t *testing.T) {
 				c.answer(term, run)
 			}
 			waiting.wantExit(c.code, c.says)
-			term.start("runs", "watch", run.ID).wantExit(c.code, c.says)
+			term.start("runs", "watch", run.ID, "--require-approval").wantExit(c.code, c.says)
 		})
 	}
 }
@@ -95,6 +95,9 @@ func TestWaitNeedsADecisionAtEveryGateThatWasReached(t *testing.T) {
 		"{id: mistyped, nodes: [{id: call, type: core.subWorkflow, inputs: {title: Go, timeout: soon}, config: {workflowId: approval, onChildFailure: absorb}}]}"))
 	ana := server.As("acme", "ana")
 
+	t.Run("NoGateIsNoApproval", func(t *testing.T) {
+		terminalOf(t, ana).start("runs", "create", "absorbs-gateless", "--require-approval").wantExit(1, "nothing in it was approved")
+	})
 	t.Run("CancelledChild", func(t *testing.T) {
 		term, ana := terminalOf(t, ana), ana.In(t)
 		waiting := term.start("runs", "create", "absorbs-asks", "--wait")
@@ -152,9 +155,16 @@ func TestWaitInACIJob(t *testing.T) {
 			t.Errorf("two commands both gave %s", first)
 		}
 	})
-	t.Run("TimeoutCancels", func(t *testing.T) {
-		waiting := create(t, "--timeout", "2s", "--cancel-on-exit").wantExit(4, "--timeout 2s")
+	t.Run("TimeoutCancelsAndTheRetryAsksAfresh", func(t *testing.T) {
+		waiting := create(t, "--key", "43", "--timeout", "2s", "--cancel-on-exit").wantExit(4, "--timeout 2s")
 		ana.In(t).Run(waiting.await(startedRun)).Await("cancelled")
+		retried := create(t, "--key", "43", "--require-approval", "--cancel-on-exit")
+		id := retried.await(startedRun)
+		ana.In(t).Run(id).Resolve("gate", hosttest.Object{"action": "accept"}).Want(http.StatusOK)
+		retried.wantExit(0)
+		if again := create(t, "--key", "43", "--require-approval").wantExit(0).await(startedRun); again != id {
+			t.Errorf("a third try got %s, not the approved %s", again, id)
+		}
 	})
 	t.Run("SignalCancels", func(t *testing.T) {
 		waiting := create(t, "--cancel-on-exit")

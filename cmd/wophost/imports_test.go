@@ -27,6 +27,7 @@ var layers = []string{
 	"store",
 	"ids",
 	"egress identity fault loop stamp clip limits pattern suggest api spec",
+	"textfile",
 }
 
 func TestImportsRunOneWay(t *testing.T) {

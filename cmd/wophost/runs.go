@@ -4,12 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
-	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
@@ -65,7 +61,7 @@ type createdRun struct {
 func runsCreateCommand() *cobra.Command {
 	cmd := define("create WORKFLOW", "Start a run, and wait for its approval if asked to",
 		"wophost runs create refund -i customer=ana -i amount:=720",
-		`wophost runs create approval -i title='Deploy v2?' --wait --timeout 2h --key "$CI_JOB_ID" --cancel-on-exit`)
+		`wophost runs create approval -i title='Deploy v2?' --require-approval --timeout 2h --key "$CI_JOB_ID" --cancel-on-exit`)
 	cmd.Long = "Start a run and print its id.\n\nWith --wait, " + exitCodesHelp
 	var (
 		run     newRun
@@ -73,7 +69,7 @@ func runsCreateCommand() *cobra.Command {
 		f       = cmd.Flags()
 	)
 	pairs := f.StringArrayP("input", "i", nil, "an input, as `name=text` or name:=JSON")
-	file := f.String("inputs", "", "read a JSON object of inputs from this `file`, or - for standard input")
+	file := f.String("inputs", "", "read a JSON or YAML object of inputs from this `file`, or - for standard input")
 	f.StringArrayVar(&run.Tags, "tag", nil, "a `tag` to find the run by")
 	f.StringVar(&run.CallbackURL, "callback-url", "", "`URL` that is told of each of the run's interrupts")
 	key := f.String("key", "", "a name for this request, such as a CI job's id: repeating it within a day joins the same run")
@@ -84,6 +80,7 @@ func runsCreateCommand() *cobra.Command {
 	f.BoolVar(&waiting.cancelOnExit, "cancel-on-exit", false, "cancel the run if the wait times out or is interrupted")
 
 	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) (err error) {
+		*wait = *wait || waiting.requireApproval
 		if !*wait && (waiting.cancelOnExit || waiting.timeout > 0) {
 			return usageErrorf("--timeout and --cancel-on-exit need --wait")
 		}
@@ -96,9 +93,8 @@ func runsCreateCommand() *cobra.Command {
 		}
 		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run}
 		if *key != "" {
-			// The protocol wants 22 or more plain characters, and a job may start several workflows.
-			sum := sha256.Sum256([]byte(run.WorkflowID + "\x00" + *key))
-			request.IdempotencyKey = hex.EncodeToString(sum[:])
+			// A job may start several workflows.
+			request.IdempotencyKey = idempotencyKey(run.WorkflowID, *key)
 		}
 		if *wait {
 			return waiting.createAndWait(cmd, c, request)
@@ -115,6 +111,12 @@ func runsCreateCommand() *cobra.Command {
 	})
 }
 
+// idempotencyKey makes the 22 or more plain characters that the protocol wants.
+func idempotencyKey(within, name string) string {
+	sum := sha256.Sum256([]byte(within + "\x00" + name))
+	return hex.EncodeToString(sum[:])
+}
+
 // notCreated adds what to try.
 func notCreated(err error) error {
 	switch {
@@ -124,42 +126,4 @@ func notCreated(err error) error {
 		return fmt.Errorf("%w\nSee `wophost workflows list`, or add it with `wophost workflows push FILE`", err)
 	}
 	return err
-}
-
-func readInputs(stdin io.Reader, file string, pairs []string) (inputs map[string]jsontext.Value, err error) {
-	inputs = map[string]jsontext.Value{}
-	if file != "" {
-		var text []byte
-		if file == "-" {
-			text, err = io.ReadAll(stdin)
-		} else {
-			text, err = os.ReadFile(file)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--inputs: %w", err)
-		}
-		object := jsontext.Value(strings.TrimPrefix(string(text), "\ufeff"))
-		if object.Kind() != '{' {
-			return nil, usageErrorf("--inputs: %s must hold one JSON object", file)
-		}
-		if err := json.Unmarshal(object, &inputs); err != nil {
-			return nil, usageErrorf("--inputs: %s: %v", file, err)
-		}
-	}
-	for _, pair := range pairs {
-		name, text, found := strings.Cut(pair, "=")
-		name, isJSON := strings.CutSuffix(name, ":")
-		if !found || name == "" {
-			return nil, usageErrorf("each --input is name=text or name:=JSON")
-		}
-		value := jsontext.Value(text)
-		if !isJSON {
-			value, err = jsontext.AppendQuote(nil, text)
-		}
-		if err != nil || !value.IsValid() {
-			return nil, usageErrorf("--input %s is not valid JSON or UTF-8; for plain text write %s=text", name, name)
-		}
-		inputs[name] = value
-	}
-	return inputs, nil
 }

@@ -36,6 +36,8 @@ const (
 	SentBack  Outcome = "sent-back"
 	// Undecided is a run that completed although a gate that it or a child reached got no answer.
 	Undecided Outcome = "undecided"
+	// Unapproved is for a caller to whom Completed is not enough without Granted.
+	Unapproved Outcome = "unapproved"
 )
 
 // End is how a run ended.
@@ -46,6 +48,8 @@ type End struct {
 	// Message is the approver's feedback, or else the run's error.
 	Message string         `json:"message,omitempty"`
 	Outputs jsontext.Value `json:"outputs,omitzero"`
+	// Granted reports whether an approval gate was granted, in the run or in a child.
+	Granted bool `json:"granted"`
 }
 
 // Follow gives each event of a run, in order and once, until the run ends. It
@@ -58,6 +62,21 @@ func (c *Client) Follow(ctx context.Context, runID string, each func(Event)) (En
 		}
 	}
 	return c.judge(ctx, h)
+}
+
+// Peek is Follow without the wait. The Outcome is empty while the run goes on.
+func (c *Client) Peek(ctx context.Context, runID string) (End, error) {
+	h, err := c.history(ctx, runID)
+	if err != nil || h.end.Outcome == "" {
+		return End{}, err
+	}
+	return c.judge(ctx, h)
+}
+
+// history reads a run's log as it stands.
+func (c *Client) history(ctx context.Context, runID string) (*history, error) {
+	h := newHistory()
+	return h, c.catchUp(ctx, runID, h, func(Event) {})
 }
 
 // catchUp adds every event that h lacks, and waits a while if there is none.
@@ -83,61 +102,33 @@ func (c *Client) catchUp(ctx context.Context, runID string, h *history, each fun
 	return nil
 }
 
+// readChildren reads the log of each descendant, and notes in h whether any had
+// a gate granted. It does not wait for them, since one that was abandoned may run on.
+func (c *Client) readChildren(ctx context.Context, h *history) (err error) {
+	for i := range h.children {
+		child := &h.children[i]
+		if child.history, err = c.history(ctx, child.runID); err != nil {
+			return err
+		}
+		if err := c.readChildren(ctx, child.history); err != nil {
+			return err
+		}
+		h.granted = h.granted || child.history.granted
+	}
+	return nil
+}
+
 // judge looks past the run's status, because a workflow that handles a
 // rejection, or whose approver changed the artifact, completes too.
 func (c *Client) judge(ctx context.Context, h *history) (End, error) {
-	if h.end.Outcome == Cancelled {
-		return h.end, nil
-	}
-	objection, err := c.objection(ctx, h)
-	if err != nil {
+	if err := c.readChildren(ctx, h); err != nil {
 		return End{}, err
 	}
+	end := h.objection()
 	// A run's own failure says more than the gates that it left open.
-	if objection.Outcome == "" || objection.Outcome == Undecided && h.end.Outcome != Completed {
-		return h.end, nil
+	if h.end.Outcome == Cancelled || end.Outcome == "" || end.Outcome == Undecided && h.end.Outcome != Completed {
+		end = h.end
 	}
-	objection.Outputs = h.end.Outputs
-	return objection, nil
-}
-
-// objection finds what keeps a run and its children from being a yes, or gives
-// the zero End. A person's answer comes before a gate that got none.
-func (c *Client) objection(ctx context.Context, h *history) (End, error) {
-	if len(h.refusals) > 0 {
-		return h.refusals[0], nil
-	}
-	var undecided End
-	if len(h.undecided) > 0 {
-		undecided = End{Outcome: Undecided, NodeID: h.undecided[0]}
-	}
-	for _, child := range h.children {
-		end, err := c.childsObjection(ctx, child)
-		switch {
-		case err != nil:
-			return End{}, err
-		case end.Outcome != "" && end.Outcome != Undecided:
-			return end, nil
-		case undecided.Outcome == "":
-			undecided = end
-		}
-	}
-	return undecided, nil
-}
-
-// childsObjection does not wait for the child, since one that was abandoned may run on.
-func (c *Client) childsObjection(ctx context.Context, child child) (End, error) {
-	h := newHistory()
-	if err := c.catchUp(ctx, child.runID, h, func(Event) {}); err != nil {
-		return End{}, err
-	}
-	if h.end.Outcome == Cancelled && !child.abandoned {
-		return h.end, nil
-	}
-	// A failure that the parent absorbs is the author's choice; going on without a yes is not.
-	end, err := c.objection(ctx, h)
-	if err == nil && end.Outcome == "" && h.end.Outcome == Rejected {
-		return h.end, nil
-	}
-	return end, err
+	end.Outputs, end.Granted = h.end.Outputs, h.granted
+	return end, nil
 }

@@ -15,6 +15,7 @@ type history struct {
 	lastSequence int64
 	end          End
 	refusals     []End
+	granted      bool
 	// undecided lists the approval gates that have begun and got no answer since.
 	undecided []string
 	children  []child
@@ -28,6 +29,8 @@ type child struct {
 	nodeID, runID string
 	// abandoned is set when the node that called it was cancelled.
 	abandoned bool
+	// history is nil until the parent has ended.
+	history *history
 }
 
 // payload is what history reads, from several types of event.
@@ -55,7 +58,9 @@ func (h *history) add(event Event) {
 	case "interrupt.resolved":
 		h.undecided = slices.DeleteFunc(h.undecided, func(gate string) bool { return gate == event.NodeID })
 		h.refusals = slices.DeleteFunc(h.refusals, func(earlier End) bool { return earlier.NodeID == event.NodeID })
-		if outcome := p.outcome(); outcome != Completed {
+		outcome := p.outcome()
+		h.granted = h.granted || p.Kind == "approval" && (outcome == Completed || outcome == Edited)
+		if outcome != Completed {
 			feedback := read[struct{ Feedback string }](p.ResumeValue).Feedback
 			h.refusals = append(h.refusals, End{Outcome: outcome, NodeID: event.NodeID, Message: feedback})
 		}
@@ -103,4 +108,37 @@ func (p payload) outcome() Outcome {
 		return SentBack
 	}
 	return Rejected
+}
+
+// objection finds what keeps a run and its children from being a yes, or gives
+// the zero End. A person's answer comes before a gate that got none.
+func (h *history) objection() End {
+	if len(h.refusals) > 0 {
+		return h.refusals[0]
+	}
+	var undecided End
+	if len(h.undecided) > 0 {
+		undecided = End{Outcome: Undecided, NodeID: h.undecided[0]}
+	}
+	for _, child := range h.children {
+		switch end := child.objection(); {
+		case end.Outcome != "" && end.Outcome != Undecided:
+			return end
+		case undecided.Outcome == "":
+			undecided = end
+		}
+	}
+	return undecided
+}
+
+func (c child) objection() End {
+	ended := c.history.end
+	if ended.Outcome == Cancelled && !c.abandoned {
+		return ended
+	}
+	// A failure that the parent absorbs is the author's choice; going on without a yes is not.
+	if end := c.history.objection(); end.Outcome != "" || ended.Outcome != Rejected {
+		return end
+	}
+	return ended
 }

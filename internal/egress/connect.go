@@ -9,8 +9,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"time"
+
+	"github.com/wophost/wophost/internal/textfile"
 )
 
 // maxDials bounds the addresses of each family tried in one attempt, and the
@@ -62,7 +63,7 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("egress: load the system's root certificates: %w", err)
 	}
 	for _, file := range files {
-		pem, err := os.ReadFile(file)
+		pem, err := textfile.Read(file)
 		if err != nil {
 			return nil, fmt.Errorf("egress CA file: %w", err)
 		}

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/wophost/wophost/internal/textfile"
 )
 
 const certificateLife = time.Minute
@@ -27,7 +29,7 @@ func loadCertificate(certFile, keyFile string, log *slog.Logger) (*certificate, 
 
 func (c *certificate) read() error {
 	c.readAt = time.Now()
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	pair, err := c.readPair()
 	if err != nil {
 		return fmt.Errorf("load --tls-cert %s and --tls-key %s: %w", c.certFile, c.keyFile, err)
 	}
@@ -44,4 +46,16 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		}
 	}
 	return c.current, nil
+}
+
+func (c *certificate) readPair() (tls.Certificate, error) {
+	chain, err := textfile.Read(c.certFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := textfile.Read(c.keyFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(chain, key)
 }

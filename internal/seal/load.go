@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/textfile"
 )
 
 // KeyFile is the master key's name inside the data folder.
@@ -59,12 +60,12 @@ func Parse(source, text string) (*Key, error) {
 }
 
 func readOrCreate(ctx context.Context, db *store.DB, path string) (string, error) {
-	text, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if errors.Is(err, os.ErrNotExist) {
 		if err := createUnlessSealed(ctx, db, path); err != nil {
 			return "", err
 		}
-		text, err = os.ReadFile(path)
+		text, err = textfile.Read(path)
 	}
 	return string(text), err
 }
