@@ -1,13 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/secrets"
@@ -28,7 +30,7 @@ func secretsCommand() *cobra.Command {
 	return group("secrets", "Manage the secrets that workflows send", set, list, remove)
 }
 
-// readSecret drops the line ending that echo and editors add.
+// readSecret reads UTF-16 too, as Windows PowerShell writes it. The host trims the value.
 func readSecret(cmd *cobra.Command) (string, error) {
 	type result struct {
 		value []byte
@@ -54,7 +56,8 @@ func readSecret(cmd *cobra.Command) (string, error) {
 	}()
 	select {
 	case r := <-done:
-		return strings.TrimSuffix(strings.TrimSuffix(string(r.value), "\n"), "\r"), r.err
+		text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), r.value)
+		return string(text), cmp.Or(r.err, err)
 	case <-cmd.Context().Done():
 		return "", cmd.Context().Err()
 	}

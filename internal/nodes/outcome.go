@@ -30,6 +30,11 @@ type Performer interface {
 	Perform(ctx context.Context, attempt Attempt) (expr.Values, error)
 }
 
+// Digester is a Performer that can tell whether two requests make the same call.
+type Digester interface {
+	Digest(request expr.Value) ([]byte, error)
+}
+
 // Attempt is one try at an Effect.
 type Attempt struct {
 	Tenant         string
@@ -37,6 +42,8 @@ type Attempt struct {
 	IdempotencyKey string
 	// Number counts from 1.
 	Number int
+	// MayRepeat says that the service may have seen the key before the first attempt.
+	MayRepeat bool
 }
 
 // Failure is why a node failed. Only Outputs can hold a sensitive value.
@@ -46,6 +53,8 @@ type Failure struct {
 	Details    jsontext.Value
 	Retryable  bool
 	RetryAfter time.Duration
+	// OutcomeUnknown says that the effect may have happened all the same.
+	OutcomeUnknown bool
 	// Outputs are set when the node's edges route this failure themselves. Once
 	// no retry is left the node completes with them, but the effect has not succeeded.
 	Outputs expr.Values

@@ -19,12 +19,7 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-const (
-	maxPerTenant = 1000
-	// A shorter value would be scrubbed out of ordinary words in every response.
-	minValueBytes = 4
-	maxValueBytes = 16 << 10
-)
+const maxPerTenant = 1000
 
 // Options are what a Service needs.
 type Options struct {
@@ -75,8 +70,9 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 	if err := CheckName(name); err != nil {
 		return Secret{}, err
 	}
-	if len(request.Value) < minValueBytes || len(request.Value) > maxValueBytes {
-		return Secret{}, fault.Invalid("value", fmt.Sprintf("a secret's value is %d to %d bytes long", minValueBytes, maxValueBytes))
+	value, err := CleanValue("value", request.Value)
+	if err != nil {
+		return Secret{}, err
 	}
 	hosts, err := normalizeHosts(request.Hosts)
 	if err != nil {
@@ -91,7 +87,7 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 		SELECT CAST($1 AS TEXT), CAST($2 AS TEXT), CAST($3 AS TEXT), CAST($4 AS {blob}), CAST($5 AS BIGINT)
 		WHERE (SELECT count(*) FROM secrets WHERE tenant = $1 AND name <> $2) < $6
 		ON CONFLICT (tenant, name) DO UPDATE SET hosts = excluded.hosts, sealed = excluded.sealed, updated_at = excluded.updated_at`,
-		caller.Tenant, name, joined, s.options.Key.Seal(label(caller.Tenant, name, joined), []byte(request.Value)), now.UnixMilli(), int64(maxPerTenant))
+		caller.Tenant, name, joined, s.options.Key.Seal(label(caller.Tenant, name, joined), []byte(value)), now.UnixMilli(), int64(maxPerTenant))
 	s.options.Audit.Record(&w, caller.Did("secret.put", name, joined))
 	return ack.Commit(ctx, s.options.DB, &w, describe(name, joined, now.UnixMilli()))
 }

@@ -79,6 +79,9 @@ func (s NodeSpec) RequireVariable(name string, path ...string) {
 	s.compiler.use(s.site(path), expr.Reference{Root: expr.Variables, Path: []string{name}})
 }
 
+// IsSensitiveOutput reports whether the node's outputSensitivity masks that output.
+func (s NodeSpec) IsSensitiveOutput(name string) bool { return contains(s.node.sensitiveOutputs, name) }
+
 // HasPort reports whether the node has that input.
 func (s NodeSpec) HasPort(name string) bool { return contains(s.Ports, name) }
 

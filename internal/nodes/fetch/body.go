@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"bytes"
-	"mime"
 	"net/http"
 	"regexp"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/nodes"
@@ -18,15 +18,6 @@ import (
 )
 
 const formType = "application/x-www-form-urlencoded"
-
-func mediaType(contentType string) string {
-	media, _, _ := mime.ParseMediaType(contentType) // An invalid type is treated as plain text.
-	return media
-}
-
-func isJSONType(media string) bool {
-	return media == "application/json" || strings.HasSuffix(media, "+json")
-}
 
 // compileBody chooses the escaping by the content type, which is JSON unless a header says otherwise.
 func (f *node) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
@@ -41,21 +32,31 @@ func (f *node) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 		f.headers[contentTypeHeader] = template{{literal: "application/json"}}
 	}
 	contentType, _ := f.headers[contentTypeHeader].constant()
-	media := mediaType(contentType)
+	media, charset := parseContentType(contentType)
+	if charset != "" && media != formType {
+		var err error
+		if f.charset, err = htmlindex.Get(charset); err != nil {
+			spec.Problem("the content type's charset is not known", "headers")
+		}
+	}
 	var fields map[string]jsontext.Value
 	switch {
-	case isJSONType(media) && fromPort:
+	case jsonType.MatchString(media) && fromPort:
 		f.body = template{{source: nodes.Port("body"), place: asJSON}}
-	case isJSONType(media):
+	case jsonType.MatchString(media):
 		if body.Kind() == '"' && !bytes.HasPrefix(body, []byte(`"${`)) {
 			spec.Problem("write a JSON body as an object or a list, not as text; to send text, set a Content-Type header", "body")
 		}
 		f.body = compileJSON(spec, body, "body")
+	case media == formType && fromPort:
+		f.body, f.isForm = template{{source: nodes.Port("body"), place: asFormField}}, true
+	case media == formType && bytes.HasPrefix(body, []byte(`"${`)):
+		f.body, f.isForm = template{{source: spec.Template(body, "body"), place: asFormField}}, true
 	case media == formType:
 		if body.Kind() != '{' || json.Unmarshal(body, &fields) != nil {
-			spec.Problem("write a form's body in the config, as an object with a member for each field")
+			spec.Problem("write a form's body as an object with a member for each field")
 		}
-		f.body, f.isForm = compileFields(spec, fields, "body"), true
+		f.body, f.isForm = compileFields(spec, fields, asFormField, "", "body"), true
 	case fromPort:
 		f.body = template{{source: nodes.Port("body"), place: inText}}
 	case body.Kind() != '"':

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding"
 
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
@@ -69,9 +70,14 @@ type node struct {
 	isForm           bool
 	sendsKey         bool
 	routesOnStatus   bool
+	// quotesRefusals is false where the author has marked the response's body as sensitive.
+	quotesRefusals bool
+	// charset is the one that the request's content type declares, if any.
+	charset encoding.Encoding
 }
 
-// storedRequest is the stored form of one request.
+// storedRequest is the stored form of one request. Business keys remember a hash
+// of its JSON, so a new member must be left out where it is not used.
 type storedRequest struct {
 	Method  string           `json:"method"`
 	URL     draft            `json:"url"`
@@ -81,20 +87,27 @@ type storedRequest struct {
 	Hidden  sensitiveTexts   `json:"hidden,omitzero"`
 }
 
+func readRequest(request expr.Value) (stored storedRequest, err error) {
+	if err := json.Unmarshal(request.Real, &stored); err != nil {
+		// The decoder's message could quote a sensitive value.
+		return stored, &nodes.Failure{Code: fault.Internal, Message: "the recorded request cannot be read"}
+	}
+	return stored, nil
+}
+
 const (
 	contentTypeHeader = "Content-Type"
 	idempotencyHeader = "Idempotency-Key"
 )
 
 var (
-	safeMethods = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
-	methods     = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, safeMethods...)
-	// Accept-Encoding is here because a compressed response could not be scrubbed.
+	safeMethods     = []string{http.MethodGet, http.MethodHead, http.MethodOptions}
+	methods         = append([]string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}, safeMethods...)
 	reservedHeaders = []string{
 		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
 		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	}
-	outputNames = []string{"status", "headers", "body", "durationMs", "attempts", "idempotencyKey", "networkError"}
+	outputNames = []string{"status", "headers", "body", "bodyEncoding", "durationMs", "attempts", "idempotencyKey", "networkError"}
 )
 
 func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
@@ -107,6 +120,7 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 		method:         strings.ToUpper(config.Method),
 		timeout:        time.Duration(config.TimeoutMs) * time.Millisecond,
 		routesOnStatus: spec.RoutesOn("status"),
+		quotesRefusals: !spec.IsSensitiveOutput("body"),
 	}
 	spec.OneOf(f.method, methods, "method")
 	if longest := egress.MaxFetchResponse.Milliseconds(); config.TimeoutMs < 100 || config.TimeoutMs > longest {
@@ -117,7 +131,7 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	f.sendsKey = mode == "auto" && !isSafe
 
 	f.url = compileURL(spec, config.URL)
-	f.query = compileFields(spec, config.Query, "query")
+	f.query = compileFields(spec, config.Query, asQueryField, "", "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
 	f.compileBusinessKey(spec, config.BusinessKey)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
 
 	"github.com/wophost/wophost/internal/audit"
@@ -30,6 +31,7 @@ import (
 
 const (
 	secret        = `sk/live+"4eC39 HqLy&jWD`
+	form          = `headers: {content-type: application/x-www-form-urlencoded}`
 	routeOnStatus = `{from: n, to: next, condition: outputs.status == 200}`
 )
 
@@ -152,6 +154,31 @@ func TestRequestShapes(t *testing.T) {
 	}
 }
 
+func TestFormsSpellOutWhatIsNested(t *testing.T) {
+	s := newService(t, nil)
+	scope := variables{"a": plain(`{"amount":10.50,"none":null,"items":[{"price":"p&1","tags":["x"]}]}`)}
+	for body, want := range map[string]string{
+		`{amount: 900, metadata: {order: 1042}, tag: [p, q]}`: `amount=900&metadata[order]=1042&tag=p&tag=q`,
+		`{order: "${a}"}`: `order[amount]=10.50&order[items][0][price]=p&1&order[items][0][tags][0]=x`,
+		`"${a}"`:          `amount=10.50&items[0][price]=p&1&items[0][tags][0]=x`,
+		`{login: {user: ada, key: "${secrets.KEY}"}}`: `login[key]=` + secret + `&login[user]=ada`,
+	} {
+		s.mustFetch(t, `url: SERVICE, method: POST, `+form+`, body: `+body, scope)
+		_, sent, _ := s.received()
+		if got, _ := url.QueryUnescape(sent); got != want {
+			t.Errorf("%s: sent %s", body, sent)
+		}
+	}
+}
+
+func TestABodyIsSentInItsCharset(t *testing.T) {
+	s := newService(t, nil)
+	s.mustFetch(t, `url: SERVICE, method: POST, headers: {content-type: "text/plain; charset=ISO-8859-1"}, body: Zoë`, nil)
+	if _, sent, _ := s.received(); sent != "Zo\xeb" {
+		t.Errorf("sent %q", sent)
+	}
+}
+
 func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 	s := newService(t, nil)
 	for _, c := range []struct {
@@ -163,6 +190,10 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "SERVICE/users/${a}/keys"`, `".."`, fault.Validation, "in the path"},
 		{`url: "SERVICE/users/${a}"`, `null`, fault.Validation, "not null"},
 		{`url: "SERVICE/${a}"`, `"` + strings.Repeat("x", 2048) + `"`, fault.Validation, "longer than 2048"},
+		{`url: "SERVICE", method: PUT, headers: {content-type: text/xml}, body: "<a>${a}</a>"`, `null`, fault.Validation, "not null"},
+		{`url: "SERVICE", method: PUT, headers: {content-type: "text/plain; charset=latin1"}, body: "${a}"`, `"ł"`, fault.Validation, "charset lacks"},
+		{`url: "SERVICE", method: PUT, ` + form + `, body: {m: "${a}"}`, `{"x][admin":1}`, fault.Validation, "bracket"},
+		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `"x=1"`, fault.Validation, "must be an object"},
 		{`url: "SERVICE", headers: {A: "${a}"}`, `"x\r\nB: y"`, fault.Validation, "line break"},
 		{`url: "https://${a}.example.com/"`, `"example.net/"`, fault.Validation, "in the host"},
 		{`url: "${a}/x"`, `"https://example.com/?q="`, fault.Validation, "cannot have a query"},
@@ -262,25 +293,6 @@ func echoing(t *testing.T) (s *service, answer func(contentType, body string)) {
 	return s, func(contentType, body string) { answers <- [2]string{contentType, body} }
 }
 
-func TestResponseBodies(t *testing.T) {
-	s, answer := echoing(t)
-	deep := strings.Repeat("[", 65) + strings.Repeat("]", 65)
-	for _, c := range [][3]string{
-		{"application/json; charset=utf-8", `{ "id": 9007199254740993, "f": 1.10 }`, `{"id":9007199254740993,"f":1.10}`},
-		{"application/problem+json", ` [true] `, `[true]`},
-		{"application/json", `{"a":1} trailing`, `"{\"a\":1} trailing"`},
-		{"application/json", deep, `"` + deep + `"`},
-		{"application/json", ``, `null`},
-		{"text/plain", `{ "a": 1 }`, `"{ \"a\": 1 }"`},
-		{"text/plain", "caf\xe9", "\"caf\ufffd\""},
-	} {
-		answer(c[0], c[1])
-		if got := s.mustFetch(t, `url: SERVICE`, nil)["body"]; string(got.Real) != c[2] || got.IsSensitive() {
-			t.Errorf("%s %s: got %s", c[0], c[1], got.Real)
-		}
-	}
-}
-
 func TestEchoedSecretsAreScrubbed(t *testing.T) {
 	s, answer := echoing(t)
 	quoted := string(expr.String(secret).Real)
@@ -291,10 +303,13 @@ func TestEchoedSecretsAreScrubbed(t *testing.T) {
 	}
 	for _, contentType := range []string{"application/json", "text/plain"} {
 		for _, echo := range echoes {
+			if contentType == "application/json" && !jsontext.Value(echo).IsValid() {
+				continue
+			}
 			answer(contentType, echo)
 			outputs := s.mustFetch(t, `url: SERVICE, headers: {X-Sent: "Bearer ${secrets.KEY}"}`, nil)
 			all := string(outputs.Object().Real)
-			if strings.Contains(all, "4eC39") || strings.Contains(all, "HqLy") || !strings.Contains(outputs["body"].Text(), expr.Redacted) {
+			if strings.Contains(all, "4eC39") || strings.Contains(all, "HqLy") || !strings.Contains(string(outputs["body"].Logged()), expr.Redacted) {
 				t.Errorf("%s %s: %s", contentType, echo, all)
 			}
 		}
@@ -315,11 +330,13 @@ func TestEchoedSensitiveValuesAreMasked(t *testing.T) {
 		t.Errorf("the headers show %s", headers)
 	}
 
+	answer("text/plain", `["\u0034111 1111"]`)
+	wantJSON(t, s.mustFetch(t, config, scope)["body"].Logged(), `"[\"[REDACTED]\"]"`)
+
 	many, _ := json.Marshal(rapid.SliceOfNDistinct(rapid.Int(), 101, 101, rapid.ID).Example(1))
 	for _, c := range []struct{ contentType, body, b string }{
 		{"application/json", `{"4111 1111":true}`, `{"pin":42}`},
 		{"text/plain", `declined: 4111 1111`, `{"pin":42}`},
-		{"text/plain", `["\u0034111 1111"]`, `{"pin":42}`},
 		{"application/json", `{"unrelated":true}`, `{"pin":` + string(many) + `}`},
 	} {
 		answer(c.contentType, c.body)

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"html"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/limits"
 )
 
 // Shorter texts occur in too many others, so they count only as a whole value.
@@ -54,7 +51,7 @@ func replacer(texts []string) *strings.Replacer {
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	var pairs []string
 	for _, form := range slices.Compact(forms) {
-		pairs = append(pairs, form, expr.Redacted)
+		pairs = append(pairs, form, expr.Scrubbed)
 	}
 	return strings.NewReplacer(pairs...)
 }
@@ -84,12 +81,24 @@ func (e redactor) isSensitive(text string) bool {
 	return slices.Contains(e.hidden.Texts, text) || e.sensitive != nil && e.sensitive.Replace(text) != text
 }
 
+// show is how a text that has been scrubbed reads in events.
+func (e redactor) show(text string) string {
+	if e.isSensitive(text) {
+		return expr.Redacted
+	}
+	return strings.ReplaceAll(text, expr.Scrubbed, expr.Redacted)
+}
+
 func (e redactor) text(text string) expr.Value {
 	text = e.scrub(text)
-	if e.hidden.TooMany || e.isSensitive(text) {
-		return expr.Sensitive(expr.String(text).Real)
+	v := expr.String(text)
+	if e.hidden.TooMany {
+		return expr.Sensitive(v.Real)
 	}
-	return expr.String(text)
+	if shown := e.show(text); shown != text {
+		v.Shown = expr.String(shown).Real
+	}
+	return v
 }
 
 func (e redactor) headers(header http.Header) expr.Value {
@@ -104,69 +113,85 @@ func (e redactor) headers(header http.Header) expr.Value {
 	return members.Object()
 }
 
-// body is the parsed JSON where the response is JSON, null where it is empty, and text otherwise.
-func (e redactor) body(body []byte, isJSON bool) expr.Value {
-	if len(body) == 0 {
+// body is null for an empty one, and base64 for one that is no text.
+func (e redactor) body(c content) expr.Value {
+	switch {
+	case c.json != nil:
+		return e.json(c.json)
+	case c.binary != nil:
+		return e.text(base64.StdEncoding.EncodeToString(c.binary))
+	case c.text == "":
 		return expr.Null
 	}
-	// JSON under another content type is rewritten too, since its escapes could hide an echo.
-	scrubbed, _, err := rewrite(body, e.scrub)
-	if err != nil {
-		return e.text(string(body))
-	}
-	v := expr.Plain(scrubbed)
-	if len(e.hidden.Texts) > 0 {
-		shown, renamed, err := rewrite(scrubbed, func(text string) string {
-			if e.isSensitive(text) {
-				return expr.Redacted
+	// JSON under another content type could hide an echo in its escapes.
+	if e.secrets != nil || len(e.hidden.Texts) > 0 {
+		if parsed, err := expr.ReadJSON([]byte(c.text), jsontext.AllowDuplicateNames(true)); err == nil {
+			if v := e.json(parsed); v.IsSensitive() {
+				return expr.Value{Real: expr.String(string(v.Real)).Real, Shown: expr.String(expr.Plain(v.Shown).Text()).Real}
 			}
-			return text
-		})
-		if err != nil || renamed {
-			v = expr.Sensitive(scrubbed)
-		} else if !bytes.Equal(shown, scrubbed) {
-			v.Shown = shown
 		}
 	}
-	if !isJSON {
-		if !v.IsSensitive() && (e.secrets == nil || !bytes.Contains(scrubbed, []byte(expr.Redacted))) {
-			return e.text(string(body))
-		}
-		v = expr.Derived(expr.String(string(scrubbed)), v)
-	}
-	if e.hidden.TooMany {
-		return expr.Sensitive(v.Real)
-	}
-	return v
+	return e.text(c.text)
 }
 
-var errNotOneValue = errors.New("not one JSON value within the depth limit")
-
-// rewrite compacts one JSON value and passes each string, number and member
-// name through change. It reports whether a name changed.
-func rewrite(source []byte, change func(string) string) (result jsontext.Value, renamed bool, err error) {
-	out := bytes.NewBuffer(make([]byte, 0, len(source)+1))
-	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(source)), jsontext.NewEncoder(out)
-	for {
-		token, err := dec.ReadToken()
-		if err != nil || dec.StackDepth() > limits.JSONDepth {
-			return nil, false, errNotOneValue
+func (e redactor) json(v jsontext.Value) expr.Value {
+	if e.secrets != nil {
+		scrubbed, _, err := rewrite(v, changeText(e.scrub))
+		if err != nil {
+			return expr.Sensitive(expr.String(expr.Scrubbed).Real)
 		}
-		if isScalar(token) {
-			text := token.String()
-			if changed := change(text); changed != text {
-				token, renamed = jsontext.String(changed), renamed || readName(dec)
-			}
-		}
-		if err := enc.WriteToken(token); err != nil {
-			return nil, false, errNotOneValue
-		}
-		if dec.StackDepth() == 0 {
-			break
-		}
+		v = scrubbed
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, false, errNotOneValue
+	if e.hidden.TooMany {
+		return expr.Sensitive(v)
+	}
+	if len(e.hidden.Texts) == 0 && !bytes.Contains(v, []byte(expr.Scrubbed)) {
+		return expr.Plain(v)
+	}
+	switch shown, renamed, err := rewrite(v, changeText(e.show)); {
+	case err != nil || renamed:
+		return expr.Sensitive(v)
+	case bytes.Equal(shown, v):
+		return expr.Plain(v)
+	default:
+		return expr.Value{Real: v, Shown: shown}
+	}
+}
+
+// changeText makes a string of a number whose text it changes.
+func changeText(change func(string) string) func(jsontext.Token) jsontext.Value {
+	return func(token jsontext.Token) jsontext.Value {
+		text := token.String()
+		if changed := change(text); changed != text {
+			return expr.String(changed).Real
+		}
+		return nil
+	}
+}
+
+// rewrite compacts one JSON value, and puts in place of each string, number and
+// member name what change gives for it, unless that is nil. It reports whether a name was replaced.
+func rewrite(source []byte, change func(jsontext.Token) jsontext.Value) (result jsontext.Value, renamed bool, err error) {
+	out := bytes.NewBuffer(make([]byte, 0, len(source)+1))
+	repeats := jsontext.AllowDuplicateNames(true)
+	dec, enc := jsontext.NewDecoder(bytes.NewBuffer(source), repeats), jsontext.NewEncoder(out, repeats)
+	for done := false; !done; done = dec.StackDepth() == 0 {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil, false, err
+		}
+		var changed jsontext.Value
+		if isScalar(token) {
+			changed = change(token)
+		}
+		if changed == nil {
+			err = enc.WriteToken(token)
+		} else {
+			err, renamed = enc.WriteValue(changed), renamed || expr.ReadName(dec)
+		}
+		if err != nil {
+			return nil, false, err
+		}
 	}
 	return bytes.TrimSpace(out.Bytes()), renamed, nil
 }

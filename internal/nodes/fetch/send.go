@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
@@ -22,15 +20,19 @@ import (
 
 // Perform sends the request once, through the egress guard.
 func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values, error) {
-	var stored storedRequest
-	if err := json.Unmarshal(attempt.Request.Real, &stored); err != nil {
-		// The decoder's message could quote a sensitive value.
-		return nil, &nodes.Failure{Code: fault.Internal, Message: "the recorded request cannot be read"}
+	stored, err := readRequest(attempt.Request)
+	if err != nil {
+		return nil, err
 	}
 	keyring := keyring{secrets: f.Secrets, tenant: attempt.Tenant, destination: stored.URL[0].Text}
 	request := f.assemble(ctx, stored, &keyring)
 	if keyring.err != nil {
 		return nil, keyring.err
+	}
+	if f.charset != nil {
+		if request.Body, err = f.charset.NewEncoder().Bytes(request.Body); err != nil {
+			return nil, &nodes.Failure{Code: fault.Validation, Message: "body: it has a character that the content type's charset lacks"}
+		}
 	}
 	outputs := expr.Values{"attempts": expr.Int(int64(attempt.Number))}
 	if f.sendsKey {
@@ -48,32 +50,65 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 		return nil, ctx.Err()
 	}
 
-	failure := judge(response, err)
-	if failure != nil && !f.routesOnStatus {
-		return nil, failure
-	}
-	if err != nil || response.Cut {
-		// Half a response must not pass an edge that tests for its status.
-		response = egress.Response{}
-		outputs["networkError"] = expr.String(failure.Message)
-	}
 	redactor := newRedactor(slices.Collect(maps.Values(keyring.opened)), stored.Hidden)
-	outputs["status"] = expr.Int(int64(response.Status))
-	outputs["headers"] = redactor.headers(response.Header)
-	outputs["body"] = redactor.body(response.Body, isJSONType(mediaType(response.Header.Get(contentTypeHeader))))
-	if failure != nil {
-		failure.Outputs = outputs
-		return nil, failure
+	isRepeat := request.Header.Get(idempotencyHeader) != "" && (attempt.Number > 1 || attempt.MayRepeat)
+	failure := f.read(response, err, redactor, isRepeat, outputs)
+	if failure == nil {
+		return outputs, nil
 	}
-	return outputs, nil
+	if f.routesOnStatus {
+		failure.Outputs = outputs
+	}
+	return nil, failure
 }
+
+// read adds the response to outputs. It returns nil only for a whole and sound 2xx response.
+func (f *node) read(response egress.Response, sendErr error, redactor redactor, isRepeat bool, outputs expr.Values) *nodes.Failure {
+	// Half a response must not pass an edge that tests for its status.
+	unanswered := func(failure *nodes.Failure) *nodes.Failure {
+		outputs["status"], outputs["headers"], outputs["body"] = expr.Int(0), expr.Values{}.Object(), expr.Null
+		outputs["networkError"], failure.OutcomeUnknown = expr.String(failure.Message), true
+		return failure
+	}
+	if sendErr != nil {
+		return unanswered(&nodes.Failure{Code: fault.UpstreamUnavailable, Message: "the service gave no response: " + sendErr.Error(), Retryable: true})
+	}
+	isSuccess := response.Status/100 == 2
+	var content content
+	damage := errCut
+	if !response.Cut {
+		content, damage = decodeContent(response.Header, response.Body)
+	}
+	// A refusal is understood from its status, though a proxy's page may be in place of the JSON that it declares.
+	if response.Cut || damage != nil && isSuccess {
+		failure := statusFailure(response, isRepeat)
+		failure.Message += ", but its body " + damage.Error()
+		return unanswered(failure)
+	}
+	outputs["status"], outputs["headers"], outputs["body"] = expr.Int(int64(response.Status)), redactor.headers(response.Header), redactor.body(content)
+	if content.binary != nil {
+		outputs["bodyEncoding"] = expr.String("base64")
+	}
+	if isSuccess {
+		return nil
+	}
+	failure := statusFailure(response, isRepeat)
+	if response.Status/100 == 3 {
+		failure.Message += ", and redirects are not followed"
+	} else if why := reason(outputs["body"]); why != "" && f.quotesRefusals && content.binary == nil {
+		failure.Message += ": " + why
+	}
+	return failure
+}
+
+var errCut = errors.New("broke off or passed the size or time limit")
 
 func (f *node) assemble(ctx context.Context, stored storedRequest, keyring *keyring) egress.Request {
 	request := egress.Request{
 		Use:    egress.Use{Tenant: keyring.tenant, Purpose: egress.Fetch},
 		Method: stored.Method,
 		URL:    keyring.complete(ctx, stored.URL),
-		Header: make(http.Header, len(stored.Headers)+1),
+		Header: make(http.Header, len(stored.Headers)+2),
 		Limits: egress.Limits{Response: f.timeout},
 	}
 	if query := keyring.complete(ctx, stored.Query); query != "" {
@@ -85,6 +120,8 @@ func (f *node) assemble(ctx context.Context, stored storedRequest, keyring *keyr
 	for _, name := range slices.Sorted(maps.Keys(stored.Headers)) {
 		request.Header[name] = []string{keyring.complete(ctx, stored.Headers[name])}
 	}
+	// With no such header, a service may choose any coding.
+	request.Header.Set("Accept-Encoding", "identity")
 	body := keyring.complete(ctx, stored.Body)
 	if f.isForm {
 		body = strings.TrimPrefix(body, "&")
@@ -135,29 +172,19 @@ func (k *keyring) open(ctx context.Context, name string) string {
 	return value
 }
 
-// judge returns nil only for a whole 2xx response. It quotes nothing that the service wrote.
-func judge(response egress.Response, err error) *nodes.Failure {
-	if err != nil {
-		return &nodes.Failure{Code: fault.UpstreamUnavailable, Message: "the service gave no response: " + err.Error(), Retryable: true}
-	}
+// statusFailure judges a status. To a repeated Idempotency-Key, 409 says that
+// the first request is still being served, and may yet succeed.
+func statusFailure(response egress.Response, isRepeat bool) *nodes.Failure {
 	status := response.Status
-	if status/100 == 2 && !response.Cut {
-		return nil
+	isUnknown := status >= 500 || status == http.StatusConflict && isRepeat
+	return &nodes.Failure{
+		Code:           fault.UpstreamUnavailable,
+		Message:        strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
+		Details:        expr.Values{"status": expr.Int(int64(status))}.Object().Real,
+		Retryable:      isUnknown || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
+		RetryAfter:     retryAfter(response.Header.Get("Retry-After")),
+		OutcomeUnknown: isUnknown,
 	}
-	failure := &nodes.Failure{
-		Code:       fault.UpstreamUnavailable,
-		Message:    strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
-		Details:    expr.Values{"status": expr.Int(int64(status))}.Object().Real,
-		Retryable:  status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
-		RetryAfter: retryAfter(response.Header.Get("Retry-After")),
-	}
-	switch {
-	case response.Cut:
-		failure.Message += ", but its body broke off or passed the size or time limit"
-	case status/100 == 3:
-		failure.Message += ", and redirects are not followed"
-	}
-	return failure
 }
 
 func retryAfter(header string) time.Duration {

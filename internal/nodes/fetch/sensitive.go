@@ -93,7 +93,7 @@ func leaves(v jsontext.Value) iter.Seq[string] {
 		dec := jsontext.NewDecoder(bytes.NewBuffer(v))
 		for {
 			token, err := dec.ReadToken()
-			if err != nil || isScalar(token) && !readName(dec) && !yield(token.String()) {
+			if err != nil || isScalar(token) && !expr.ReadName(dec) && !yield(token.String()) {
 				return
 			}
 		}
@@ -101,12 +101,6 @@ func leaves(v jsontext.Value) iter.Seq[string] {
 }
 
 func isScalar(token jsontext.Token) bool { return token.Kind() == '"' || token.Kind() == '0' }
-
-// readName reports whether the string just read was a member's name.
-func readName(dec *jsontext.Decoder) bool {
-	parent, length := dec.StackIndex(dec.StackDepth())
-	return parent == '{' && length%2 == 1
-}
 
 // watchedScope notes what expressions read.
 type watchedScope struct {

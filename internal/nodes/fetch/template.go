@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"html"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
@@ -30,7 +30,7 @@ type part struct {
 	source  nodes.Source
 	secret  string
 	place   place
-	// field is the escaped name that each value of an asField part follows.
+	// field is the name that a query's or a form's value follows. It is empty for a whole form.
 	field string
 }
 
@@ -52,7 +52,8 @@ const (
 	inHost       place = "host"
 	inPath       place = "path"
 	inQuery      place = "query"
-	asField      place = "field"
+	asQueryField place = "field"
+	asFormField  place = "formField"
 	inHeader     place = "header"
 	asJSON       place = "json"
 	inJSONString place = "jsonString"
@@ -138,6 +139,11 @@ func (l template) render(r *rendering, name string) draft {
 				r.refuse(name, err)
 				return nil
 			}
+			if v.HoldsScrubbed() {
+				r.refuse(name, expr.ErrScrubbed)
+			} else if v.IsSensitive() && bytes.Contains(v.Real, maskJSON) {
+				r.refuse(name, errMask)
+			}
 			r.sensitiveReads.sent = appendSensitive(r.sensitiveReads.sent, v)
 			if escaped, err = p.fill(v.Real); err != nil {
 				r.refuse(name, fmt.Errorf("a value %w", err))
@@ -155,40 +161,25 @@ func (l template) render(r *rendering, name string) draft {
 	return d
 }
 
-var errRequestTooLarge = errors.New("takes the request past its limit of 2 MiB")
+var (
+	errRequestTooLarge = errors.New("takes the request past its limit of 2 MiB")
+	maskJSON           = expr.String(expr.Redacted).Real
+	errMask            = errors.New("a sensitive value is " + expr.Redacted + ", which is how another run showed it; give the real value")
+)
 
 func (p part) fill(v jsontext.Value) (string, error) {
 	switch kind := v.Kind(); {
 	case p.place == asJSON:
 		return string(v), nil
-	case p.place == asField:
-		return fillField(p.field, v)
+	case p.place == asQueryField || p.place == asFormField:
+		return p.fillField(v)
+	case kind == 'n':
+		return "", errors.New("must be text, a number or a boolean, not null")
 	case p.place == inText || p.place == inXML || p.place == inJSONString:
-	case kind == 'n' || kind == '{' || kind == '[':
+	case kind == '{' || kind == '[':
 		return "", errors.New("must be text, a number or a boolean, not " + expr.Describe(v))
 	}
 	return p.place.escape(expr.Plain(v).Text())
-}
-
-// fillField leaves out null and repeats the name for each item of a list.
-func fillField(name string, v jsontext.Value) (string, error) {
-	items := []jsontext.Value{v}
-	if v.Kind() == '[' {
-		items = nil
-		if err := json.Unmarshal(v, &items); err != nil {
-			return "", errors.New("is not valid JSON")
-		}
-	}
-	var fields strings.Builder
-	for _, item := range items {
-		if item.Kind() != 'n' {
-			fields.WriteString("&" + name + "=" + url.QueryEscape(expr.Plain(item).Text()))
-		}
-		if fields.Len() > maxRequestBytes {
-			return "", errRequestTooLarge
-		}
-	}
-	return fields.String(), nil
 }
 
 var (

@@ -3,13 +3,10 @@ package fetch
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/nodes"
@@ -122,16 +119,4 @@ func (name variablesMember) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, 
 		return v, fmt.Errorf("the input variables has no %s", string(name))
 	}
 	return v, nil
-}
-
-// compileFields lays out a query or a form. Each field begins with &.
-func compileFields(spec workflow.NodeSpec, fields map[string]jsontext.Value, key string) (l template) {
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if text, ok := secretText(spec, fields[name], inQuery, key, name); ok {
-			l = append(append(l, part{literal: "&" + url.QueryEscape(name) + "="}), text.escapeLiterals(url.QueryEscape)...)
-		} else if template := spec.Template(fields[name], key, name); template != nil {
-			l = append(l, part{source: template, place: asField, field: url.QueryEscape(name)})
-		}
-	}
-	return l
 }
