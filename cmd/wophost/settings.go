@@ -46,6 +46,7 @@ var settingSections = []struct {
 	{"Serving", servingFlags},
 	{"Storage", retainedStorageFlags},
 	{"Deliveries and approvals", deliveryFlags},
+	{"Email", func(f *pflag.FlagSet, c *settings) { mailFlags(f, &c.SMTP) }},
 	{"Egress", egressFlags},
 	{"OpenID Connect", func(f *pflag.FlagSet, c *settings) { oidcFlags(f, &c.OIDC) }},
 	{"Logs, metrics and traces", observationFlags},
@@ -76,8 +77,6 @@ func deliveryFlags(f *pflag.FlagSet, c *settings) {
 	durationFlag(f, &c.SecretOverlap, "secret-overlap", "how long a rotated signing secret goes on signing, from 1m to 7d")
 	f.IntVar(&c.MaxWebhooks, "max-webhooks", c.MaxWebhooks, "most subscriptions that one tenant may hold")
 	durationFlag(f, &c.TokenTTL, "token-ttl", "life of a resolve token or an approval link, at most 30d")
-	f.StringVar(&c.SMTP.URL, "smtp-url", "", "email approvers through the relay at this `URL`: smtps://user:password@host:465, or smtp://host:587 for STARTTLS")
-	f.StringVar(&c.SMTP.From, "smtp-from", "", "sender's email `address`")
 }
 
 func egressFlags(f *pflag.FlagSet, c *settings) {

@@ -54,6 +54,7 @@ func newLogins(db *store.DB) logins {
 // NoteLogin remembers what the identity provider says of a person, so that their
 // login, their keys and their emailed links count as one. It writes only what is new.
 func (d *Directory) NoteLogin(ctx context.Context, who auth.Principal) error {
+	ctx = store.ForTenant(ctx, who.Tenant)
 	known, err := d.logins.bySubject.Get(ctx, lookup{who.Tenant, who.ID})
 	if err != nil {
 		return err

@@ -76,6 +76,7 @@ func (h *Host) open(ctx context.Context) (err error) {
 		return err
 	}
 	if c.SMTP.URL != "" {
+		c.SMTP.PublicURL = c.PublicURL
 		if h.mail, err = mail.New(c.SMTP); err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (h *Host) Serve(ctx context.Context) error {
 		go func() { failed <- metricsServer.Serve(h.metricsListener) }()
 	}
 	log.Info("serving", "address", h.Addr(), "publicUrl", h.PublicURL(), "version", h.config.Version)
-	if h.config.PublicURL == "" && !isLoopback(h.config.Listen) {
+	if h.config.PublicURL == "" && (!isLoopback(h.config.Listen) || h.mail != nil) {
 		log.Warn("links will be built from the listening address; set --public-url to the one that people use")
 	}
 
