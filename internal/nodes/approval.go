@@ -16,15 +16,15 @@ import (
 type approvalConfig struct {
 	suspendConfig
 	policyConfig
-	Title        string         `json:"title"`
+	Title        string         `json:"title" doc:"What is being asked. May hold ${...}."`
 	Description  string         `json:"description"`
 	ArtifactID   string         `json:"artifactId"`
 	ArtifactType string         `json:"artifactType"`
-	ArtifactData jsontext.Value `json:"artifactData"`
-	Artifact     jsontext.Value `json:"artifact"`
-	Actions      []string       `json:"actions"`
-	OnTimeout    string         `json:"onTimeout"`
-	Audience     audienceConfig `json:"audience"`
+	ArtifactData jsontext.Value `json:"artifactData" doc:"What the approver is shown. Strings may hold ${...}."`
+	Artifact     jsontext.Value `json:"artifact" doc:"Short for artifactData."`
+	Actions      []string       `json:"actions" doc:"The default is accept and reject."`
+	OnTimeout    string         `json:"onTimeout" doc:"A timeout rejects, whatever this says."`
+	Audience     audienceConfig `json:"audience" doc:"Whom to tell besides the approvers. It grants nothing."`
 }
 
 var approvalActions = []string{
@@ -42,6 +42,8 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 	}
 	checkActions(spec, config.Actions)
 	traits.OffersRefine = slices.Contains(config.Actions, gate.ActionRefine)
+	traits.Editable = slices.Contains(config.Actions, gate.ActionEditAccept)
+	traits.Restricted, traits.PolicyKeys = config.restricts(), policyKeys
 	if config.OnTimeout != "" {
 		spec.OneOf(config.OnTimeout, []string{"reject", "approve", "escalate"}, "onTimeout")
 	}

@@ -21,7 +21,7 @@ func compileNoop(spec workflow.NodeSpec) Runner {
 
 func compileIdentity(spec workflow.NodeSpec) Runner {
 	refuseConfig(spec)
-	return step{start: func(x *execution) Outcome { return Done{Outputs: x.inputs} }}
+	return step{traits: workflow.Traits{Echoes: true}, start: func(x *execution) Outcome { return Done{Outputs: x.inputs} }}
 }
 
 // failCodes are the registered codes that can describe a workflow's own
@@ -35,8 +35,8 @@ var failCodes = []string{
 
 func compileFail(spec workflow.NodeSpec) Runner {
 	var config struct {
-		Code    string `json:"code"`
-		Message string `json:"message"`
+		Code    string `json:"code" doc:"A registered error code."`
+		Message string `json:"message" doc:"Why the run stops. May hold ${...}."`
 	}
 	spec.Decode(&config)
 	code := cmp.Or(config.Code, string(fault.Validation))
@@ -51,8 +51,8 @@ func compileFail(spec workflow.NodeSpec) Runner {
 
 func compileSetVariable(spec workflow.NodeSpec) Runner {
 	var config struct {
-		Name  string         `json:"name"`
-		Value jsontext.Value `json:"value"`
+		Name  string         `json:"name" doc:"The variable to set."`
+		Value jsontext.Value `json:"value" doc:"Its value. Strings may hold ${...}."`
 	}
 	if !spec.Decode(&config) {
 		return step{}

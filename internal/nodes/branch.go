@@ -14,7 +14,7 @@ import (
 
 func compileIf(spec workflow.NodeSpec) Runner {
 	var config struct {
-		Condition string           `json:"condition"`
+		Condition string           `json:"condition" doc:"A CEL expression that gives true or false."`
 		Predicate *predicateConfig `json:"predicate"`
 	}
 	if !spec.Decode(&config) {
@@ -52,9 +52,9 @@ func compileIf(spec workflow.NodeSpec) Runner {
 
 func compileSwitch(spec workflow.NodeSpec) Runner {
 	var config struct {
-		Value   jsontext.Value    `json:"value"`
-		Cases   map[string]string `json:"cases"`
-		Default string            `json:"default"`
+		Value   jsontext.Value    `json:"value" doc:"The value to look up."`
+		Cases   map[string]string `json:"cases" doc:"The label for each value."`
+		Default string            `json:"default" doc:"The label when no case matches."`
 	}
 	if !spec.Decode(&config) {
 		return step{}

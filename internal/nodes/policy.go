@@ -21,13 +21,23 @@ const (
 
 // policyConfig is the part of a gate's config that says who decides.
 type policyConfig struct {
-	Approvers       jsontext.Value `json:"approversList"`
-	Groups          jsontext.Value `json:"approverGroupRefs"`
-	Roles           jsontext.Value `json:"approverRoleRefs"`
-	Exclude         jsontext.Value `json:"excludeApprovers"`
-	Required        jsontext.Value `json:"requiredApprovals"`
+	Approvers       jsontext.Value `json:"approversList" doc:"The people who may decide."`
+	Groups          jsontext.Value `json:"approverGroupRefs" doc:"The groups whose members may decide."`
+	Roles           jsontext.Value `json:"approverRoleRefs" doc:"The roles whose holders may decide."`
+	Exclude         jsontext.Value `json:"excludeApprovers" doc:"People who may not decide."`
+	Required        jsontext.Value `json:"requiredApprovals" doc:"How many different people must accept."`
 	RejectionPolicy string         `json:"rejectionPolicy"`
-	ForbidSelf      bool           `json:"forbidSelfApproval"`
+	ForbidSelf      bool           `json:"forbidSelfApproval" doc:"Bars whoever started the run."`
+}
+
+// policyKeys are those whose computed values decide who may pass a gate.
+var policyKeys = []string{"approversList", "approverGroupRefs", "approverRoleRefs", "excludeApprovers", "requiredApprovals"}
+
+// restricts reports whether the policy could keep anyone out, in any run.
+func (c policyConfig) restricts() bool {
+	names := func(list jsontext.Value) bool { return list != nil && string(list) != "[]" }
+	return names(c.Approvers) || names(c.Groups) || names(c.Roles) || names(c.Exclude) || c.ForbidSelf ||
+		c.Required != nil && string(c.Required) != "1"
 }
 
 type policy struct {

@@ -18,9 +18,9 @@ var errNotBoolean = errors.New("it must give true or false")
 
 // predicateConfig is the flow pack's test of one value.
 type predicateConfig struct {
-	Path  string         `json:"path"`
+	Path  string         `json:"path" doc:"A dot path into the input value."`
 	Op    string         `json:"op"`
-	Value jsontext.Value `json:"value"`
+	Value jsontext.Value `json:"value" doc:"What to compare with."`
 }
 
 // predicate is a Source that gives true or false.

@@ -10,11 +10,11 @@ import (
 
 func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 	config := struct {
-		WorkflowID            string            `json:"workflowId"`
+		WorkflowID            string            `json:"workflowId" doc:"The workflow to run as a child."`
 		WaitForCompletion     bool              `json:"waitForCompletion"`
 		OnChildFailure        string            `json:"onChildFailure"`
-		InputMapping          map[string]string `json:"inputMapping"`
-		OutputMapping         map[string]string `json:"outputMapping"`
+		InputMapping          map[string]string `json:"inputMapping" doc:"For each of the child's variables, the parent's that fills it."`
+		OutputMapping         map[string]string `json:"outputMapping" doc:"For each of the parent's variables, the child's that fills it."`
 		PropagateCancellation bool              `json:"propagateCancellation"`
 	}{WaitForCompletion: true, OnChildFailure: "fail-parent", PropagateCancellation: true}
 	if !spec.Decode(&config) {

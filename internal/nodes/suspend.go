@@ -20,11 +20,11 @@ const (
 
 // suspendConfig is the config that every kind of interrupt shares.
 type suspendConfig struct {
-	Timeout      jsontext.Value   `json:"timeout"`
-	TimeoutMs    jsontext.Value   `json:"timeoutMs"`
-	Reminders    []jsontext.Value `json:"reminders"`
-	ResumeSchema jsontext.Value   `json:"resumeSchema"`
-	Profile      string           `json:"profile"`
+	Timeout      jsontext.Value   `json:"timeout" doc:"How long to wait, such as 30m or 2d. A timeout rejects."`
+	TimeoutMs    jsontext.Value   `json:"timeoutMs" doc:"The timeout in milliseconds."`
+	Reminders    []jsontext.Value `json:"reminders" doc:"When to remind people, counted from the request, such as [4h, 1d]."`
+	ResumeSchema jsontext.Value   `json:"resumeSchema" doc:"A JSON Schema that the answer must fit."`
+	Profile      string           `json:"profile" doc:"Refuses resolve tokens: the caller needs a key or a login."`
 }
 
 type suspension struct {
@@ -138,9 +138,9 @@ func compileInterrupt(spec workflow.NodeSpec) Runner {
 		Kind string `json:"kind"`
 		Data struct {
 			EventType   string         `json:"eventType"`
-			Correlation jsontext.Value `json:"correlation"`
+			Correlation jsontext.Value `json:"correlation" doc:"What identifies the awaited event."`
 			CustomKind  string         `json:"customKind"`
-			Payload     jsontext.Value `json:"payload"`
+			Payload     jsontext.Value `json:"payload" doc:"The data of a custom interrupt."`
 		} `json:"data"`
 	}
 	if !spec.Decode(&config) || !spec.OneOf(config.Kind, []string{string(gate.ExternalEvent), string(gate.Custom)}, "kind") {

@@ -11,7 +11,7 @@ import (
 
 func compileDelayMs(spec workflow.NodeSpec) param[time.Duration] {
 	var config struct {
-		Ms jsontext.Value `json:"ms"`
+		Ms jsontext.Value `json:"ms" doc:"Milliseconds to wait, unless the input delayMs is bound."`
 	}
 	if spec.Decode(&config) {
 		require(spec, config.Ms != nil || spec.HasPort("delayMs"), "the input delayMs, or ms in its config")
@@ -32,7 +32,7 @@ func compileDelay(spec workflow.NodeSpec) Runner {
 
 func compileHold(spec workflow.NodeSpec) Runner {
 	delay := compileDelayMs(spec)
-	return step{start: func(x *execution) Outcome {
+	return step{traits: workflow.Traits{Echoes: true}, start: func(x *execution) Outcome {
 		span, _ := delay.eval(x)
 		return Sleep{For: span, Outputs: x.inputs}
 	}}
@@ -41,9 +41,9 @@ func compileHold(spec workflow.NodeSpec) Runner {
 func compileWait(spec workflow.NodeSpec) Runner {
 	var config struct {
 		Mode      string         `json:"mode"`
-		Duration  jsontext.Value `json:"duration"`
-		Seconds   jsontext.Value `json:"seconds"`
-		Timestamp jsontext.Value `json:"timestamp"`
+		Duration  jsontext.Value `json:"duration" doc:"How long to wait, such as 90m or 3d."`
+		Seconds   jsontext.Value `json:"seconds" doc:"How long to wait, in seconds."`
+		Timestamp jsontext.Value `json:"timestamp" doc:"The time to wait for, in RFC 3339."`
 	}
 	if !spec.Decode(&config) {
 		return step{}

@@ -47,6 +47,7 @@ func Compile(schema jsontext.Value) (*Schema, error) {
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.AssertFormat()
 	// The library's default loader reads files; one with no schemes reads nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	patterns := &patternEngine{}

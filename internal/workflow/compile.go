@@ -9,6 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -20,12 +22,29 @@ func Parse(file string, source []byte, catalog Catalog) (*Workflow, error) {
 	if len(source) > MaxSourceBytes {
 		return nil, &InvalidError{File: file, Problems: []fault.Problem{{Message: "the definition is larger than 1 MiB"}}}
 	}
-	return compile(file, source, catalog)
+	c := &compiler{catalog: catalog}
+	root := document.Read(source, &c.report)
+	if root != nil {
+		c.expandShorthand(root)
+	}
+	if root != nil && c.decode(root) {
+		c.build()
+		c.check()
+		// Writing a short form out adds a level, and the result must load too.
+		document.CheckDepth(root, &c.report)
+	}
+	if c.report.Count() > 0 {
+		return nil, &InvalidError{File: file, Problems: c.report.Problems(), capability: c.capability}
+	}
+	c.wf.File = file
+	return c.finish(root.JSON()), nil
 }
 
-// Restore compiles the Document of a workflow that Parse once accepted.
-func Restore(stored []byte, catalog Catalog) (*Workflow, error) {
-	return compile("stored definition", stored, catalog)
+func (c *compiler) finish(definition jsontext.Value) *Workflow {
+	sum := sha256.Sum256(definition)
+	c.wf.Document, c.wf.Hash = definition, hex.EncodeToString(sum[:])
+	c.wf.Problems, c.wf.Warnings = c.report.Problems(), c.report.Warnings()
+	return c.wf
 }
 
 // compiler holds what is known while one definition is compiled. It goes on
@@ -41,29 +60,17 @@ type compiler struct {
 	// edgeItems is parallel to wf.Edges.
 	edgeItems []*document.Item
 	// traits is parallel to wf.Nodes.
-	traits                       []Traits
-	uses                         []use
-	expressions, expressionBytes int
+	traits []Traits
+	// probe is set only while the editors' schema is written.
+	probe       *configProbe
+	uses        []use
+	expressions []expression
+	// holes holds the ${...} strings of each node's ports and config.
+	holes                            map[owner][]hole
+	expressionCount, expressionBytes int
 	// incomplete is set when a node or an edge was dropped or not understood,
 	// after which complaints about the graph and its data would mislead.
 	incomplete bool
-}
-
-func compile(file string, source []byte, catalog Catalog) (*Workflow, error) {
-	c := &compiler{catalog: catalog}
-	root := document.Read(source, &c.report)
-	if root != nil && c.decode(root) {
-		c.build()
-		// Writing a short form out adds a level, and pinned runs must read the result.
-		document.CheckDepth(root, &c.report)
-	}
-	if c.report.Count() > 0 {
-		return nil, &InvalidError{File: file, Problems: c.report.Problems(), capability: c.capability}
-	}
-	c.wf.Document = root.JSON()
-	sum := sha256.Sum256(c.wf.Document)
-	c.wf.Hash = hex.EncodeToString(sum[:])
-	return c.wf, nil
 }
 
 // decode reports whether there is enough of a definition to go on with.
@@ -72,11 +79,12 @@ func (c *compiler) decode(root *document.Item) bool {
 		c.report.Add(root.At(), "a workflow is an object with an id and nodes")
 		return false
 	}
-	c.expandShorthand(root)
 	for key, limit := range map[string]int{"nodes": MaxNodes, "edges": maxEdges, "variables": maxVariables, "triggers": maxTriggers} {
 		if len(root.Get(key).Elements()) > limit {
 			c.report.Add(root.At(key), "a workflow may have at most %d %s", limit, key)
-			return false
+			if !c.report.Stored {
+				return false
+			}
 		}
 	}
 	document.Decode(root, &c.def, &c.report)
@@ -95,21 +103,31 @@ func (c *compiler) decode(root *document.Item) bool {
 	return len(def.Nodes) > 0
 }
 
+// build gives the definition its meaning. It must build the same from a stored
+// definition in every release, whatever it reports on the way.
 func (c *compiler) build() {
 	def := &c.def
 	c.wf = &Workflow{
 		ID: def.ID, Name: def.Name, Version: def.Version, Description: def.Description, Tenant: def.TenantID,
 		Active: (def.IsActive == nil || *def.IsActive) && (def.Status == "" || def.Status == "active"),
 	}
-	c.checkLabels()
-	c.refuseUnsupported()
+	c.holes = map[owner][]hole{}
 	c.buildSettings()
 	c.buildTriggers()
 	c.buildVariables()
+	c.buildConstants()
 	c.buildNodes()
 	c.buildEdges()
 	c.buildSteps()
-	c.checkGraph()
+	c.buildGraph()
+	c.noteUndeclared()
+}
+
+// check applies the rules that need the whole workflow. New ones belong here.
+func (c *compiler) check() {
+	c.checkLabels()
+	c.refuseUnsupported()
+	c.checkRefines()
 	c.checkUses()
 }
 
@@ -143,7 +161,7 @@ func (c *compiler) checkLabels() {
 // lacks reports a feature of the protocol that this host does not have.
 func (c *compiler) lacks(at document.Place, capability, what string) {
 	c.capability = cmp.Or(c.capability, capability)
-	c.report.Add(at, "this host does not support %s", what)
+	c.report.Unsafe(at, "this host does not support %s", what)
 }
 
 func (c *compiler) refuseUnsupported() {
@@ -184,18 +202,21 @@ func (c *compiler) buildSettings() {
 	c.inRange(at.At("maxLoopbackIterations"), settings.MaxLoopbackIterations, 1, 1<<53)
 	if c.def.ConfigurableSchema != nil {
 		schema := c.def.Item.Get("configurableSchema")
+		for _, limit := range schema.Get("properties").Get("run").Get("properties").Members() {
+			c.wf.admitted = append(c.wf.admitted, limit.Key)
+		}
 		var err error
 		if c.wf.configurable, err = userschema.Compile(schema.JSON()); err != nil {
-			c.report.Add(schema.At(), "%v", err)
+			c.report.Unsafe(schema.At(), "%v", err)
 		}
 	}
 }
 
-// inRange reports whether a number is given and fits.
+// inRange reports whether a number is given and is to be used.
 func (c *compiler) inRange(at document.Place, n *int64, least, most int64) bool {
 	if n != nil && (*n < least || *n > most) {
 		c.report.Add(at, "must be from %d to %d", least, most)
-		return false
+		return c.report.Stored
 	}
 	return n != nil
 }

@@ -15,56 +15,57 @@ import (
 
 type definition struct {
 	Item                      *document.Item            `json:"-"`
-	ID                        string                    `json:"id" required:""`
+	ID                        string                    `json:"id" required:"" doc:"Names the workflow in the API."`
 	Name                      string                    `json:"name"`
 	Description               string                    `json:"description"`
 	Version                   string                    `json:"version"`
 	Type                      string                    `json:"type"`
-	IsActive                  *bool                     `json:"isActive"`
-	Status                    string                    `json:"status" enum:"active inactive draft archived"`
+	IsActive                  *bool                     `json:"isActive" doc:"False stops new runs."`
+	Status                    string                    `json:"status" enum:"active inactive draft archived" doc:"Only an active workflow can be started."`
 	TenantID                  string                    `json:"tenantId"`
 	ScopeID                   string                    `json:"scopeId"`
 	Slug                      string                    `json:"slug"`
 	Nodes                     []nodeDefinition          `json:"nodes" required:""`
 	Edges                     []edgeDefinition          `json:"edges"`
 	Triggers                  []triggerDefinition       `json:"triggers"`
-	Variables                 []variableDefinition      `json:"variables"`
+	Variables                 []variableDefinition      `json:"variables" doc:"A run's inputs and state."`
+	Constants                 map[string]*document.Item `json:"constants" doc:"Values that expressions read by name, and that no input or node can change."`
 	Groups                    []groupDefinition         `json:"groups"`
-	Channels                  map[string]*document.Item `json:"channels"`
-	ConfigurableSchema        map[string]*document.Item `json:"configurableSchema"`
-	Defaults                  map[string]*document.Item `json:"defaults"`
-	Metadata                  metadataDefinition        `json:"metadata"`
+	Channels                  map[string]*document.Item `json:"channels" doc:"-"`
+	ConfigurableSchema        map[string]*document.Item `json:"configurableSchema" doc:"A JSON Schema for a run's configurable."`
+	Defaults                  map[string]*document.Item `json:"defaults" doc:"-"`
+	Metadata                  metadataDefinition        `json:"metadata" doc:"Any keys."`
 	Settings                  settingsDefinition        `json:"settings"`
-	AcceptsInheritedArtifacts []*document.Item          `json:"acceptsInheritedArtifacts"`
+	AcceptsInheritedArtifacts []*document.Item          `json:"acceptsInheritedArtifacts" doc:"-"`
 	CreatedAt                 timestamp                 `json:"createdAt"`
 	UpdatedAt                 timestamp                 `json:"updatedAt"`
 }
 
 type nodeDefinition struct {
 	Item               *document.Item            `json:"-"`
-	ID                 string                    `json:"id" required:""`
+	ID                 string                    `json:"id" required:"" doc:"Unique in the workflow."`
 	TypeID             string                    `json:"typeId" required:""`
 	Name               string                    `json:"name"`
 	Position           point                     `json:"position"`
 	Config             map[string]*document.Item `json:"config"`
-	Inputs             map[string]*document.Item `json:"inputs"`
+	Inputs             map[string]*document.Item `json:"inputs" doc:"The node's input ports."`
 	Settings           nodeSettings              `json:"settings"`
-	Disabled           bool                      `json:"disabled"`
+	Disabled           bool                      `json:"disabled" doc:"Skips the node, as a false condition would."`
 	OutputRole         string                    `json:"outputRole" enum:"primary secondary"`
-	OutputSensitivity  map[string]bool           `json:"outputSensitivity"`
+	OutputSensitivity  map[string]bool           `json:"outputSensitivity" doc:"The outputs to mask wherever they are shown."`
 	Notes              string                    `json:"notes"`
 	GroupID            string                    `json:"groupId"`
 	ArtifactType       string                    `json:"artifactType"`
 	CardType           string                    `json:"cardType"`
 	IrreversibleEffect bool                      `json:"irreversibleEffect"`
-	CredentialsRef     *document.Item            `json:"credentialsRef"`
-	Agent              *document.Item            `json:"agent"`
-	Compensation       *document.Item            `json:"compensation"`
+	CredentialsRef     *document.Item            `json:"credentialsRef" doc:"-"`
+	Agent              *document.Item            `json:"agent" doc:"-"`
+	Compensation       *document.Item            `json:"compensation" doc:"-"`
 }
 
 type nodeSettings struct {
-	MaxRetries      *int64 `json:"maxRetries"`
-	RetryDelayMs    *int64 `json:"retryDelayMs"`
+	MaxRetries      *int64 `json:"maxRetries" doc:"Retries after a failure that may pass."`
+	RetryDelayMs    *int64 `json:"retryDelayMs" doc:"The first delay, which then doubles."`
 	MaxRetryDelayMs *int64 `json:"maxRetryDelayMs"`
 }
 
@@ -78,27 +79,27 @@ type edgeDefinition struct {
 	ID           string               `json:"id"`
 	SourceNodeID string               `json:"sourceNodeId" required:""`
 	TargetNodeID string               `json:"targetNodeId" required:""`
-	SourceOutput string               `json:"sourceOutput"`
-	TargetInput  string               `json:"targetInput"`
-	Condition    *conditionDefinition `json:"condition"`
-	TriggerRule  Rule                 `json:"triggerRule" enum:"all_success any_success all_complete none_failed any_failed"`
+	SourceOutput string               `json:"sourceOutput" doc:"The output to carry."`
+	TargetInput  string               `json:"targetInput" doc:"The input that receives it."`
+	Condition    *conditionDefinition `json:"condition" doc:"A CEL expression, or a test of the source's outputs."`
+	TriggerRule  Rule                 `json:"triggerRule" enum:"all_success any_success all_complete none_failed any_failed" doc:"When the target runs. All edges into a node must agree."`
 	Label        string               `json:"label"`
-	Loopback     *loopbackDefinition  `json:"loopback"`
+	Loopback     *loopbackDefinition  `json:"loopback" doc:"Sends the run back from a gate when an approver asks to refine."`
 }
 
 type conditionDefinition struct {
 	Item       *document.Item `json:"-"`
 	Type       string         `json:"type" required:"" enum:"equals notEquals contains regex truthy falsy expression"`
-	Left       string         `json:"left"`
-	Right      jsontext.Value `json:"right"`
-	Expression string         `json:"expression"`
+	Left       string         `json:"left" doc:"A dot path into the source's outputs."`
+	Right      jsontext.Value `json:"right" doc:"What to compare with."`
+	Expression string         `json:"expression" doc:"CEL."`
 }
 
 type loopbackDefinition struct {
 	On            string `json:"on" required:"" enum:"refine"`
 	MaxIterations int64  `json:"maxIterations" required:""`
 	OnExhausted   string `json:"onExhausted" enum:"withdraw fail"`
-	HistoryInput  string `json:"historyInput"`
+	HistoryInput  string `json:"historyInput" doc:"The target's input that gets the earlier rounds."`
 }
 
 type triggerDefinition struct {
@@ -109,19 +110,24 @@ type triggerDefinition struct {
 	Description string                    `json:"description"`
 	Enabled     *bool                     `json:"enabled"`
 	Config      map[string]*document.Item `json:"config"`
-	NodeID      *document.Item            `json:"nodeId"`
-	EventType   *document.Item            `json:"eventType"`
+	NodeID      *document.Item            `json:"nodeId" doc:"-"`
+	EventType   *document.Item            `json:"eventType" doc:"-"`
 }
 
 type variableDefinition struct {
-	Item         *document.Item `json:"-"`
-	Name         string         `json:"name" required:""`
-	Type         string         `json:"type" required:"" enum:"string number boolean object array"`
-	Description  string         `json:"description"`
-	Required     bool           `json:"required"`
-	DefaultValue *document.Item `json:"defaultValue"`
-	Sensitive    bool           `json:"sensitive"`
-	Format       string         `json:"format"`
+	Item         *document.Item   `json:"-"`
+	Name         string           `json:"name" required:""`
+	Type         string           `json:"type" required:"" enum:"string number boolean object array"`
+	Description  string           `json:"description"`
+	Required     bool             `json:"required"`
+	DefaultValue *document.Item   `json:"defaultValue" doc:"The value when a run's inputs have none."`
+	Sensitive    bool             `json:"sensitive" doc:"Masks the value, and whatever is computed from it."`
+	Format       string           `json:"format" doc:"A hint for forms."`
+	Input        *bool            `json:"input" doc:"Whether a run's starter may set it. Needed where a gate depends on its default."`
+	Enum         []*document.Item `json:"enum" doc:"The only values that it takes."`
+	Minimum      *float64         `json:"minimum" doc:"The least that a number may be."`
+	Maximum      *float64         `json:"maximum" doc:"The most that a number may be."`
+	Pattern      string           `json:"pattern" doc:"A regular expression (RE2) that a string must match."`
 }
 
 type groupDefinition struct {
@@ -159,11 +165,11 @@ type metadataDefinition struct {
 }
 
 type settingsDefinition struct {
-	Timeout               *int64         `json:"timeout"`
-	MaxRetries            *int64         `json:"maxRetries"`
+	Timeout               *int64         `json:"timeout" doc:"The longest run in milliseconds, not counting waits for people or pauses. 0 is no limit."`
+	MaxRetries            *int64         `json:"maxRetries" doc:"For every node that sets none itself."`
 	LogLevel              string         `json:"logLevel" enum:"debug info warn error"`
-	MaxLoopbackIterations *int64         `json:"maxLoopbackIterations"`
-	Compensation          *document.Item `json:"compensation"`
+	MaxLoopbackIterations *int64         `json:"maxLoopbackIterations" doc:"A hint that binds nothing."`
+	Compensation          *document.Item `json:"compensation" doc:"-"`
 }
 
 // timestamp is checked and not kept.

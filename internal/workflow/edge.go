@@ -17,6 +17,8 @@ import (
 const (
 	defaultSourceOutput = "output"
 	defaultTargetInput  = "input"
+	// A pattern takes about the memory of one expression for each 100 instructions.
+	patternStepsPerExpression = 100
 )
 
 type condition struct {
@@ -24,10 +26,19 @@ type condition struct {
 	holds func(expr.Scope, expr.Values) (bool, error)
 	// reads lists the source's output ports that it looks at; "" is all of them.
 	reads []string
+	// text is for people. program is nil unless the condition is written as an expression.
+	text    string
+	program *expr.Program
 }
+
+// Condition gives the edge's condition as text, or "" if it has none.
+func (e *Edge) Condition() string { return e.condition.text }
 
 // Holds evaluates the edge's condition on its source's outputs.
 func (e *Edge) Holds(scope expr.Scope, outputs expr.Values) (bool, error) {
+	if err := e.guard.check(scope); err != nil {
+		return false, fmt.Errorf("edge %s: %w", e.ID, err)
+	}
 	if e.condition.holds == nil {
 		return true, nil
 	}
@@ -67,12 +78,15 @@ func (c *compiler) buildEdge(def edgeDefinition, source, target *Node) {
 	}
 	if def.SourceOutput != "" || def.TargetInput != "" {
 		edge.sourceOutput, edge.targetInput = cmp.Or(def.SourceOutput, defaultSourceOutput), cmp.Or(def.TargetInput, defaultTargetInput)
+		carried := use{at: at.At("sourceOutput"), node: source, onEdge: true, edge: edge, into: datum{portsOf(target), []string{edge.targetInput}}}
 		if edge.sourceOutput != defaultSourceOutput {
-			c.use(use{at: at.At("sourceOutput"), node: source, onEdge: true}, outputReference(edge.sourceOutput))
+			c.useWhole(carried, outputReference(edge.sourceOutput))
+		} else {
+			c.use(carried, outputReference())
 		}
 	}
 	if def.Condition != nil && def.Condition.Item != nil {
-		edge.condition = c.buildCondition(def.Condition, source)
+		edge.condition = c.buildCondition(def.Condition, edge)
 	}
 	source.Out, target.In = append(source.Out, edge), append(target.In, edge)
 	c.wf.Edges, c.edgeItems = append(c.wf.Edges, edge), append(c.edgeItems, def.Item)
@@ -82,13 +96,15 @@ func outputReference(path ...string) expr.Reference {
 	return expr.Reference{Root: expr.Outputs, Path: path}
 }
 
-func (c *compiler) buildCondition(def *conditionDefinition, source *Node) condition {
+func (c *compiler) buildCondition(def *conditionDefinition, edge *Edge) condition {
 	at := def.Item.At()
+	site := use{node: edge.Source, onEdge: true, edge: edge}
 	if def.Type == "expression" {
 		if def.Left != "" || def.Right != nil {
 			c.report.Add(at, "a condition of type expression takes no left or right")
 		}
-		return c.buildExpressionCondition(use{at: at.At("expression"), node: source, onEdge: true}, def.Expression)
+		site.at = at.At("expression")
+		return c.buildExpressionCondition(site, def.Expression)
 	}
 	if def.Expression != "" && def.Type != "" {
 		c.report.Add(at.At("expression"), "only a condition of type expression takes one")
@@ -101,8 +117,10 @@ func (c *compiler) buildCondition(def *conditionDefinition, source *Node) condit
 		return condition{reads: []string{""}}
 	}
 	path := strings.Split(def.Left, ".")
-	c.use(use{at: at.At("left"), node: source, onEdge: true}, outputReference(path...))
-	return condition{reads: path[:1], holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
+	site.at = at.At("left")
+	c.use(site, outputReference(path...))
+	text := strings.TrimSpace(def.Left + " " + def.Type + " " + string(def.Right))
+	return condition{reads: path[:1], text: text, holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
 		left, err := outputs.Find(path...)
 		if err != nil {
 			return false, err
@@ -135,7 +153,12 @@ func (c *compiler) buildTest(def *conditionDefinition) expr.Test {
 		return falseFor(expr.Comparisons["contains"](right), undefined, 'n')
 	case "regex":
 		return falseFor(expr.Matches(c.buildPattern(at.At("right"), expr.Plain(right).Text())), undefined, 'n')
+	case "":
+		return nil
 	default:
+		if c.report.Stored {
+			c.report.Unsafe(at.At("type"), "this host has no condition of type %s", document.Quote(def.Type))
+		}
 		return nil
 	}
 }
@@ -157,10 +180,9 @@ func (c *compiler) buildPattern(at document.Place, source string) *regexp.Regexp
 	}
 	compiled, size, err := pattern.Compile(source)
 	if err != nil {
-		c.report.Add(at, "%v", err)
+		c.report.Unsafe(at, "%v", err)
 	}
-	// A pattern takes about the memory of one expression for each 100 instructions.
-	c.admit(use{at: at}, size/100, 0)
+	c.admit(use{at: at}, size/patternStepsPerExpression, 0)
 	return compiled
 }
 
@@ -169,7 +191,7 @@ func (c *compiler) buildExpressionCondition(site use, source string) condition {
 	if program == nil {
 		return condition{reads: []string{""}}
 	}
-	built := condition{holds: program.Holds}
+	built := condition{holds: program.Holds, text: source, program: program}
 	for _, reference := range program.References() {
 		path := reference.Path
 		if reference.Root == expr.Nodes && path[0] == site.node.ID {

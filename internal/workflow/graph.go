@@ -6,7 +6,7 @@ import (
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-func (c *compiler) checkGraph() {
+func (c *compiler) buildGraph() {
 	if c.incomplete {
 		return
 	}
@@ -18,6 +18,7 @@ func (c *compiler) checkGraph() {
 		}
 		if firstBack != nil {
 			c.report.Add(c.edgeItems[firstBack.Index].At(), "this edge closes a cycle, which a workflow with a loopback cannot have")
+			c.incomplete = true
 			return
 		}
 		if c.report.Full() {
@@ -25,8 +26,11 @@ func (c *compiler) checkGraph() {
 		}
 		c.buildLoopback(def, regions)
 	}
+}
+
+func (c *compiler) checkRefines() {
 	for _, node := range c.wf.Nodes {
-		if c.traits[node.Index].OffersRefine && node.Loopback == nil {
+		if c.traits[node.Index].OffersRefine && node.Loopback == nil && !c.incomplete {
 			c.checkRefineIsRouted(node)
 		}
 	}

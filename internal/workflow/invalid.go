@@ -20,11 +20,7 @@ type InvalidError struct {
 func (e *InvalidError) Error() string {
 	lines := make([]string, len(e.Problems))
 	for i, problem := range e.Problems {
-		place := cmp.Or(e.File, "workflow")
-		if problem.Line > 0 {
-			place += fmt.Sprintf(":%d:%d", problem.Line, problem.Column)
-		}
-		lines[i] = place + ": " + cause(problem)
+		lines[i] = place(e.File, problem) + ": " + cause(problem)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -44,6 +40,22 @@ func (e *InvalidError) Unwrap() error {
 	}
 	return fault.New(code, "the workflow is not valid: "+message).
 		With(fault.Details{Field: first.Path, Problems: e.Problems, RequiredCapability: e.capability})
+}
+
+// WarningLines gives each warning as an editor reads it: file:line:column: warning: cause.
+func (wf *Workflow) WarningLines() []string {
+	lines := make([]string, len(wf.Warnings))
+	for i, warning := range wf.Warnings {
+		lines[i] = place(cmp.Or(wf.File, wf.ID), warning) + ": warning: " + cause(warning)
+	}
+	return lines
+}
+
+func place(file string, problem fault.Problem) string {
+	if file = cmp.Or(file, "workflow"); problem.Line > 0 {
+		return fmt.Sprintf("%s:%d:%d", file, problem.Line, problem.Column)
+	}
+	return file
 }
 
 func cause(problem fault.Problem) string {

@@ -28,11 +28,11 @@ func (c *compiler) checkUses() {
 	for name := range c.wf.variables {
 		n.variables[name] = true
 	}
+	for name := range c.wf.constants {
+		n.variables[name] = true
+	}
 	for i, node := range c.wf.Nodes {
 		for _, name := range c.traits[i].Sets {
-			if !n.variables[name] {
-				c.wf.undeclared = append(c.wf.undeclared, name)
-			}
 			n.variables[name] = true
 		}
 		if node.Loopback != nil {

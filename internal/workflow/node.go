@@ -39,7 +39,7 @@ func (c *compiler) buildNodes() {
 		for _, output := range slices.Sorted(maps.Keys(def.OutputSensitivity)) {
 			if def.OutputSensitivity[output] {
 				node.sensitiveOutputs = append(node.sensitiveOutputs, output)
-				c.use(use{at: def.Item.At("outputSensitivity", output), node: node, onEdge: true}, outputReference(output))
+				c.use(use{at: def.Item.At("outputSensitivity", output), node: node, onEdge: true, namesOnly: true}, outputReference(output))
 			}
 		}
 	}
@@ -83,12 +83,18 @@ func (c *compiler) buildSteps() {
 		case gatedTypes[node.TypeID] != "":
 			c.lacks(def.Item.At("typeId"), gatedTypes[node.TypeID], node.TypeID+" nodes")
 		case node.TypeID != "":
-			c.report.Unknown(def.Item.At("typeId"), "node type", node.TypeID, types)
+			c.report.Unsafe(def.Item.At("typeId"), "%s", document.Unknown("node type", node.TypeID, types))
 		}
 		if node.Step != nil {
 			c.traits[i] = node.Step.Traits()
+		} else if c.report.Stored {
+			node.Step = unknownStep{}
 		}
 		traits := c.traits[i]
+		c.wf.restricted = c.wf.restricted || traits.Restricted
+		if traits.IsGate {
+			node.Artifact = c.bindArtifact(node)
+		}
 		node.Retry = c.buildRetry(def, traits)
 		if node.Disabled && traits.IsGate {
 			c.report.Add(def.Item.At("disabled"), "a gate cannot be disabled, since what follows it could then run unapproved")
@@ -118,15 +124,25 @@ func (c *compiler) buildStep(node *Node, config *document.Item, historyInputs []
 	slices.Sort(ports)
 	spec := NodeSpec{
 		ID: node.ID, TypeID: node.TypeID, Name: node.Name, Config: config.JSON(), Ports: slices.Compact(ports),
-		compiler: c, node: node, config: config,
+		nodeBuild: &nodeBuild{compiler: c, node: node, config: config},
+	}
+	// A step may keep its spec, which must not keep the compiler.
+	defer func() { *spec.nodeBuild = nodeBuild{} }()
+	if c.report.Stored {
+		// A type may count on a rule that its config no longer meets.
+		defer func() {
+			if cause := recover(); cause != nil {
+				c.report.Unsafe(config.At(), "this config cannot be compiled: %v", cause)
+			}
+		}()
 	}
 	before := c.report.Count()
 	step, err := c.catalog.Compile(spec)
 	if err != nil {
-		spec.Problem(err.Error())
+		spec.Unsafe(err.Error())
 	}
 	// A step whose config had mistakes may be half built.
-	if c.report.Count() == before {
+	if c.report.Count() == before || c.report.Stored {
 		node.Step = step
 	}
 }

@@ -48,9 +48,8 @@ type port struct {
 }
 
 func (c *compiler) buildPort(node *Node, item *document.Item) port {
-	expandPort(item)
 	p := port{name: item.Key}
-	site := use{node: node}
+	site := use{node: node, into: datum{portsOf(node), []string{item.Key}}}
 	switch kind := item.Get("type"); kind.Text() {
 	case "static":
 		var def staticPort
@@ -61,7 +60,7 @@ func (c *compiler) buildPort(node *Node, item *document.Item) port {
 	case "variable":
 		var def variablePort
 		if site.at = item.At("variableName"); document.Decode(item, &def, &c.report) {
-			c.use(site, expr.Reference{Root: expr.Variables, Path: []string{def.VariableName}})
+			c.useWhole(site, expr.Reference{Root: expr.Variables, Path: []string{def.VariableName}})
 		}
 		p.read = func(scope expr.Scope) (expr.Value, error) {
 			if value, ok := scope.Variable(def.VariableName); ok || def.Optional {
@@ -72,7 +71,7 @@ func (c *compiler) buildPort(node *Node, item *document.Item) port {
 	case "connection":
 		var def connectionPort
 		if site.at = item.At(); document.Decode(item, &def, &c.report) {
-			c.use(site, expr.Reference{Root: expr.Nodes, Path: []string{def.NodeID, def.OutputKey}})
+			c.useWhole(site, expr.Reference{Root: expr.Nodes, Path: []string{def.NodeID, def.OutputKey}})
 		}
 		p.read = func(scope expr.Scope) (expr.Value, error) {
 			outputs, _ := scope.Outputs(def.NodeID)
@@ -87,7 +86,7 @@ func (c *compiler) buildPort(node *Node, item *document.Item) port {
 			p.read = c.buildPortExpression(site, def.Expression)
 		}
 	default:
-		c.report.Unknown(kind.At(), "port type", kind.Text(), portTypes)
+		c.report.Unsafe(item.At("type"), "%s", document.Unknown("port type", kind.Text(), portTypes))
 	}
 	return p
 }
@@ -97,6 +96,7 @@ func (c *compiler) buildPort(node *Node, item *document.Item) port {
 func (c *compiler) buildPortExpression(site use, source string) func(expr.Scope) (expr.Value, error) {
 	if !strings.Contains(source, "${") {
 		program := c.program(site, source)
+		c.noteHole(site, &expr.Text{Parts: []expr.Part{{Program: program}}})
 		return func(scope expr.Scope) (expr.Value, error) { return program.Eval(scope, nil) }
 	}
 	value := jsontext.Value(source)
@@ -108,7 +108,11 @@ func (c *compiler) buildPortExpression(site use, source string) func(expr.Scope)
 }
 
 // Bind computes the node's inputs: what the live edges carry, under its own ports.
+// It fails for a node that may not run, whose Step must then not be started.
 func (n *Node) Bind(scope expr.Scope, live []*Edge) (expr.Values, error) {
+	if err := n.guard.check(scope); err != nil {
+		return nil, err
+	}
 	inputs := make(expr.Values, len(n.ports))
 	size := 0
 	for _, edge := range live {

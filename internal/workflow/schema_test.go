@@ -2,17 +2,15 @@ package workflow_test
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/wophost/wophost/internal/userschema"
@@ -61,11 +59,22 @@ func fitsUpstream(definition []byte) error {
 	return schema.Validate(instance)
 }
 
-func checkFolder(t *testing.T, folder string) (count int) {
-	editors, err := userschema.Compile(spec.WorkflowSchema)
+// editorSchema is compacted, to come under the size that users' schemas may have.
+func editorSchema(t *testing.T) *userschema.Schema {
+	t.Helper()
+	compact := jsontext.Value(spec.WorkflowSchema).Clone()
+	if err := compact.Compact(); err != nil {
+		t.Fatal(err)
+	}
+	editors, err := userschema.Compile(compact)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return editors
+}
+
+func checkFolder(t *testing.T, folder string) (count int) {
+	editors := editorSchema(t)
 	files, err := workflow.Files(folder)
 	if err != nil {
 		t.Fatal(err)
@@ -100,80 +109,34 @@ func TestOurWorkflowsFitBothSchemas(t *testing.T) {
 	checkFolder(t, "../../examples/workflows")
 }
 
-type schemaPart struct {
-	Ref        string                 `json:"$ref"`
-	Defs       map[string]*schemaPart `json:"$defs"`
-	Properties map[string]*schemaPart `json:"properties"`
-	Items      *schemaPart            `json:"items"`
-	AnyOf      []*schemaPart          `json:"anyOf"`
-	AllOf      []*schemaPart          `json:"allOf"`
-	If         *schemaPart            `json:"if"`
-	Then       *schemaPart            `json:"then"`
-	Enum       []string               `json:"enum"`
-}
+var rewriteSchema = flag.Bool("rewrite-schema", false, "write spec/workflow.schema.json from the code")
 
-// The loader lists what it expects in place of a name like no other, so putting
-// one at each place of the editors' schema shows whether the two agree.
-func TestEditorSchemaMatchesTheLoader(t *testing.T) {
-	var root schemaPart
-	if err := json.Unmarshal(spec.WorkflowSchema, &root); err != nil {
+func TestEditorSchemaIsCurrent(t *testing.T) {
+	generated, err := workflow.EditorSchema(catalog)
+	if err != nil {
 		t.Fatal(err)
 	}
-	shorthand := []string{"$schema", "type", "from", "to", "default"}
-	refused := []string{"channels", "defaults", "acceptsInheritedArtifacts", "compensation", "agent", "credentialsRef", "nodeId", "eventType"}
-	expected := regexp.MustCompile(`"QQQQQQQQ"(?:; expected one of: (.*))?`)
-	compare := func(source string, offered []string, judged bool) {
-		_, err := parse(source)
-		match := expected.FindStringSubmatch(fmt.Sprint(err))
-		if match == nil {
-			if judged {
-				t.Errorf("the loader did not object to %s: %v", source, err)
-			}
-			return
+	if generated = append(generated, '\n'); *rewriteSchema {
+		if err := os.WriteFile("../../spec/workflow.schema.json", generated, 0o600); err != nil {
+			t.Fatal(err)
 		}
-		accepted := strings.Fields(strings.ReplaceAll(match[1], ",", ""))
-		for _, name := range slices.Concat(offered, accepted) {
-			inSchema, inLoader := slices.Contains(offered, name), slices.Contains(accepted, name)
-			if !inLoader && !slices.Contains(shorthand, name) || !inSchema && !slices.Contains(refused, name) {
-				t.Errorf("%s: %q is in the schema: %v, in the loader: %v", source, name, inSchema, inLoader)
-			}
+	} else if !bytes.Equal(generated, spec.WorkflowSchema) {
+		t.Error("spec/workflow.schema.json is not what the code describes; run go generate ./spec")
+	}
+}
+
+func TestEditorSchemaFindsMistakes(t *testing.T) {
+	editors := editorSchema(t)
+	for source, want := range map[string]string{
+		"{id: w, nodes: [{id: a, type: core.openwop.http.fetch@2.0.0, config: {url: u}}], edges: [a -> a]}": "<nil>",
+		"{id: w, nodes: [{id: a, type: core.approvalGate, config: {titel: x}}]}":                            "titel",
+		"{id: w, nodes: [{id: a, typeId: core.noop, config: {title: x}}]}":                                  "title",
+		"{id: w, nodes: [{id: a, type: core.noop, inputs: {p: {type: variable}}}]}":                         "variableName",
+		"{id: w, nodes: [], variables: [{name: v, type: text}]}":                                            "'string'",
+	} {
+		err := editors.Validate(document.Read([]byte(source), new(document.Report)).JSON())
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: %v", source, err)
 		}
-	}
-	var walk func(part *schemaPart, place string)
-	walk = func(part *schemaPart, place string) {
-		at := func(value string) string { return strings.Replace(place, "@", value, 1) }
-		switch {
-		case part.Ref != "":
-			walk(root.Defs[filepath.Base(part.Ref)], place)
-		case part.Items != nil:
-			walk(part.Items, at("[@]"))
-		case part.AnyOf != nil:
-			walk(part.AnyOf[len(part.AnyOf)-1], place)
-		case part.Enum != nil && !strings.Contains(place, "{mode: @"):
-			// Some values are judged only once the rest of their node is sound.
-			compare(at("QQQQQQQQ"), part.Enum, false)
-		case part.Properties != nil:
-			compare(at("{QQQQQQQQ: 1}"), slices.Collect(maps.Keys(part.Properties)), true)
-			for key, property := range part.Properties {
-				if key != "metadata" {
-					walk(property, at("{"+key+": @}"))
-				}
-			}
-		}
-	}
-	walk(&root, "@")
-	for _, kind := range []string{"static", "variable", "connection", "expression"} {
-		keys := slices.Collect(maps.Keys(root.Defs[kind+"Port"].Properties))
-		compare("nodes: [{id: a, inputs: {p: {type: "+kind+", QQQQQQQQ: 1}}}]", keys, true)
-	}
-	var described []string
-	for _, rule := range root.Defs["node"].AllOf[1:] {
-		for _, typeID := range rule.If.AnyOf[0].Properties["type"].Enum {
-			described = append(described, typeID)
-			walk(rule.Then.Properties["config"], "nodes: [{id: a, type: "+typeID+", config: @}]")
-		}
-	}
-	if slices.Sort(described); !slices.Equal(described, catalog.Types()) || !slices.Equal(described, root.Defs["nodeType"].Enum) {
-		t.Errorf("the schema describes %v, and the host has %v", described, catalog.Types())
 	}
 }

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +22,21 @@ var (
 
 const arrow = "->"
 
+// pinnedType is a node type with the version of its pack. A host has one of each type.
+var pinnedType = regexp.MustCompile(`^(.+)@\d+\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?$`)
+
 // expandShorthand rewrites what people write into what the protocol defines.
 // It leaves alone whatever has the wrong shape, for decoding to report.
 func (c *compiler) expandShorthand(root *document.Item) {
 	root.Children = slices.DeleteFunc(root.Children, func(member *document.Item) bool { return member.Key == "$schema" })
 	for _, node := range root.Get("nodes").Elements() {
 		c.rename(node, nodeAliases)
+		if pinned := pinnedType.FindStringSubmatch(node.Get("typeId").Text()); pinned != nil {
+			node.Get("typeId").Become(document.String(pinned[1]))
+		}
+		for _, port := range node.Get("inputs").Members() {
+			expandPort(port)
+		}
 	}
 	for _, variable := range root.Get("variables").Elements() {
 		c.rename(variable, variableAliases)

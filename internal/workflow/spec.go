@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +19,10 @@ type NodeSpec struct {
 	// Ports names the node's inputs, sorted: those it binds and those that edges feed.
 	Ports []string
 
+	*nodeBuild
+}
+
+type nodeBuild struct {
 	compiler *compiler
 	node     *Node
 	config   *document.Item
@@ -25,25 +30,43 @@ type NodeSpec struct {
 
 // Decode reads the config into a struct, as document.Decode does.
 func (s NodeSpec) Decode(config any) bool {
+	if probe := s.compiler.probe; probe != nil {
+		probe.config = reflect.TypeOf(config).Elem()
+	}
 	return document.Decode(s.config, config, &s.compiler.report)
 }
 
-// Problem records a mistake in the config.
+// Problem records a mistake in the config, for which a new definition is
+// refused. A stored one runs as it did, so go on to build the same Step.
 func (s NodeSpec) Problem(message string, path ...string) {
 	s.compiler.report.Add(s.config.At(path...), "%s", message)
 }
 
-// OneOf reports whether value is allowed, and records the nearest if it is not.
+// Unsafe is Problem for a step that must not happen: in a stored definition the
+// node fails when a run reaches it.
+func (s NodeSpec) Unsafe(message string, path ...string) {
+	s.compiler.report.Unsafe(s.config.At(path...), "%s", message)
+}
+
+// Warn records something in the config that loads, and is probably not meant.
+func (s NodeSpec) Warn(message string, path ...string) {
+	s.compiler.report.Warn(s.config.At(path...), "%s", message)
+}
+
+// OneOf records a Problem unless value is allowed, and reports whether to go on with it.
 func (s NodeSpec) OneOf(value string, allowed []string, path ...string) bool {
+	if probe := s.compiler.probe; probe != nil {
+		probe.choices = append(probe.choices, choice{path, allowed})
+	}
 	ok := slices.Contains(allowed, value)
 	if !ok {
 		s.compiler.report.Unknown(s.config.At(path...), "value", value, allowed)
 	}
-	return ok
+	return ok || s.compiler.report.Stored
 }
 
 func (s NodeSpec) site(path []string) use {
-	site := use{at: s.config.At(slices.Clone(path)...), node: s.node, ports: s.Ports}
+	site := use{at: s.config.At(slices.Clone(path)...), node: s.node, ports: s.Ports, into: datum{configOf(s.node), slices.Clone(path)}}
 	if site.ports == nil {
 		site.ports = []string{}
 	}
@@ -73,6 +96,17 @@ func (s NodeSpec) SecretText(text string, path ...string) *expr.Text {
 func (s NodeSpec) Program(source string, path ...string) *expr.Program {
 	return s.compiler.program(s.site(path), source)
 }
+
+// Rule is Program with more bare names, which the caller gives through
+// Scope.Variable when it evaluates the expression.
+func (s NodeSpec) Rule(source string, names []string, path ...string) *expr.Program {
+	site := s.site(path)
+	site.given = names
+	return s.compiler.program(site, source)
+}
+
+// Artifact lists the computed members of a gate's artifact, once that is compiled.
+func (s NodeSpec) Artifact() []Binding { return s.compiler.bindArtifact(s.node) }
 
 // RequireVariable records a mistake unless the variable is declared or some node sets it.
 func (s NodeSpec) RequireVariable(name string, path ...string) {

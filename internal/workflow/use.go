@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,28 +17,75 @@ type use struct {
 	// node is the one that reads, or on an edge the source.
 	node   *Node
 	onEdge bool
+	edge   *Edge
 	// ports is what inputs holds, in order. It is nil outside a node's config.
-	ports     []string
+	ports []string
+	// given are bare names that are no variables here.
+	given     []string
 	reference expr.Reference
+	// into is the port or config value that is computed. It is zero for an edge's condition.
+	into datum
+	// whole is set when into becomes the very value that is read.
+	whole bool
+	// namesOnly is set when nothing is read.
+	namesOnly bool
+}
+
+// expression is a compiled program and where it stands.
+type expression struct {
+	site    use
+	program *expr.Program
+}
+
+// hole is a string of a template that is computed.
+type hole struct {
+	path []string
+	text *expr.Text
+	// source is set when the string is exactly one plain path.
+	source *expr.Reference
 }
 
 func (c *compiler) use(site use, references ...expr.Reference) {
 	for _, site.reference = range references {
-		c.uses = append(c.uses, site)
+		if site.reference.Root != expr.Variables || !slices.Contains(site.given, site.reference.Path[0]) {
+			c.uses = append(c.uses, site)
+		}
 	}
 }
 
-// admit counts expressions before the work of compiling them.
-func (c *compiler) admit(site use, count, bytes int) bool {
-	within := func() bool { return c.expressions <= maxExpressions && c.expressionBytes <= maxExpressionBytes }
-	if !within() {
-		return false
+func (c *compiler) useWhole(site use, reference expr.Reference) {
+	site.whole = true
+	c.use(site, reference)
+	c.holes[site.into.owner] = append(c.holes[site.into.owner], hole{path: site.into.path, source: &reference})
+}
+
+// noteHole records the text that was compiled last.
+func (c *compiler) noteHole(site use, text *expr.Text) {
+	if _, isConstant := text.Constant(); isConstant {
+		return
 	}
-	c.expressions, c.expressionBytes = c.expressions+count, c.expressionBytes+bytes
-	if !within() {
+	h := hole{path: site.into.path, text: text}
+	if program := text.Parts[0].Program; len(text.Parts) == 1 && program != nil && program.IsPath() {
+		h.source = &program.References()[0]
+		c.uses[len(c.uses)-1].whole = true
+	}
+	c.holes[site.into.owner] = append(c.holes[site.into.owner], h)
+}
+
+// admit counts expressions before the work of compiling them, and reports whether to do it.
+func (c *compiler) admit(site use, count, bytes int) bool {
+	within := func() bool { return c.expressionCount <= maxExpressions && c.expressionBytes <= maxExpressionBytes }
+	wasWithin := within()
+	c.expressionCount, c.expressionBytes = c.expressionCount+count, c.expressionBytes+bytes
+	if wasWithin && !within() {
 		c.report.Add(site.at, "a workflow may have at most %d expressions, of 256 KiB together", maxExpressions)
 	}
-	return within()
+	return within() || c.report.Stored
+}
+
+func (c *compiler) noteProgram(site use, program *expr.Program) {
+	c.use(site, program.References()...)
+	c.expressions = append(c.expressions, expression{site, program})
 }
 
 // program compiles CEL, which may be written inside ${...} out of habit.
@@ -47,7 +95,7 @@ func (c *compiler) program(site use, source string) *expr.Program {
 		if text != nil && len(text.Parts) == 1 {
 			return text.Parts[0].Program
 		} else if text != nil {
-			c.report.Add(site.at, "this is one expression; leave out the ${ and }")
+			c.report.Unsafe(site.at, "this is one expression; leave out the ${ and }")
 		}
 		return nil
 	}
@@ -56,10 +104,10 @@ func (c *compiler) program(site use, source string) *expr.Program {
 	}
 	program, err := expr.Compile(source)
 	if err != nil {
-		c.report.Add(site.at, "%v", err)
+		c.report.Unsafe(site.at, "%v", err)
 		return nil
 	}
-	c.use(site, program.References()...)
+	c.noteProgram(site, program)
 	return program
 }
 
@@ -70,14 +118,14 @@ func (c *compiler) text(site use, source string, allowSecrets bool) *expr.Text {
 	}
 	text, err := expr.CompileText(source)
 	if err != nil {
-		c.report.Add(site.at, "%v", err)
+		c.report.Unsafe(site.at, "%v", err)
 		return nil
 	}
 	for _, part := range text.Parts {
 		if part.Program != nil {
-			c.use(site, part.Program.References()...)
+			c.noteProgram(site, part.Program)
 		} else if part.Secret != "" && !allowSecrets {
-			c.report.Add(site.at, misplacedSecret)
+			c.report.Unsafe(site.at, misplacedSecret)
 			return nil
 		}
 	}
@@ -90,15 +138,16 @@ func (c *compiler) template(site use, value jsontext.Value) *expr.Template {
 	sound := true
 	template, err := expr.CompileTemplate(value, func(source string, path []string) (*expr.Text, error) {
 		inner := site
-		inner.at = site.at.At(path...)
+		inner.at, inner.into = site.at.At(path...), site.into.at(path...)
 		if text := c.text(inner, source, false); text != nil {
+			c.noteHole(inner, text)
 			return text, nil
 		}
 		sound = false
 		return &expr.Text{}, nil
 	})
 	if err != nil {
-		c.report.Add(site.at, "%v", err)
+		c.report.Unsafe(site.at, "%v", err)
 	}
 	if !sound {
 		return nil

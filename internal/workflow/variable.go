@@ -4,26 +4,37 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/pattern"
+	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-// Variable is a declared value of a run.
+// Variable is a value of a run.
 type Variable struct {
 	Name, Description string
-	// Type is string, number, boolean, object or array.
+	// Type is string, number, boolean, object or array. It is empty for a variable that is not declared.
 	Type string
 	// Format is a hint for forms.
 	Format              string
 	Required, Sensitive bool
-	// Default is nil when there is none.
-	Default jsontext.Value
+	// Input is whether a run's starter may set it.
+	Input bool
+	// Each of these is nil or empty when it is not given.
+	Default, Minimum, Maximum jsontext.Value
+	Enum                      []jsontext.Value
+	Pattern                   string
+
+	// constraints is nil unless there is an enum, a bound or a pattern.
+	constraints *userschema.Schema
+	// closedBecause explains an Input that is false though the definition does not say so.
+	closedBecause string
 }
 
 func (c *compiler) buildVariables() {
@@ -32,124 +43,180 @@ func (c *compiler) buildVariables() {
 	wf.variables = make(map[string]*Variable, len(wf.Variables))
 	for i, def := range c.def.Variables {
 		if def.Type == "string" {
-			def.DefaultValue.MakeText()
+			for _, value := range append([]*document.Item{def.DefaultValue}, def.Enum...) {
+				value.MakeText()
+			}
 		}
-		if def.Item.Get("format") != nil && def.Format == "" {
-			c.report.Add(def.Item.At("format"), "cannot be empty")
-		}
-		wf.Variables[i] = Variable{
+		v := &wf.Variables[i]
+		*v = Variable{
 			Name: def.Name, Description: def.Description, Type: def.Type, Format: def.Format,
-			Required: def.Required, Sensitive: def.Sensitive, Default: def.DefaultValue.JSON(),
+			Required: def.Required, Sensitive: def.Sensitive, Input: def.Input == nil || *def.Input, Default: def.DefaultValue.JSON(),
+			Minimum: def.Item.Get("minimum").JSON(), Maximum: def.Item.Get("maximum").JSON(), Pattern: def.Pattern,
 		}
-		variable := &wf.Variables[i]
+		for _, value := range def.Enum {
+			v.Enum = append(v.Enum, value.JSON())
+		}
 		if wf.variables[def.Name] != nil {
 			c.report.Add(def.Item.At("name"), "another variable has the name %s", document.Quote(def.Name))
 		}
-		wf.variables[def.Name] = variable
-		if variable.Default != nil && variableKinds[def.Type] != "" && !variable.fits(variable.Default) {
-			c.report.Add(def.DefaultValue.At(), "%s", variable.mismatch(variable.Default))
+		wf.variables[def.Name] = v
+		if variableKinds[def.Type] != "" {
+			c.buildConstraints(v, def)
+			c.checkVariable(v, def)
 		}
+	}
+}
+
+func (c *compiler) buildConstraints(v *Variable, def variableDefinition) {
+	keywords := v.constraintKeywords()
+	if len(keywords) == 0 {
+		return
+	}
+	size, err := pattern.Size(v.Pattern)
+	if err != nil {
+		c.report.Unsafe(def.Item.At("pattern"), "%v", err)
+		return
+	}
+	if !c.admit(use{at: def.Item.At()}, 1+size/patternStepsPerExpression, len(v.Pattern)) {
+		return
+	}
+	if v.constraints, err = userschema.Compile(keywords.Object().Real); err != nil {
+		c.report.Unsafe(def.Item.At(), "%v", err)
+	}
+}
+
+func (c *compiler) checkVariable(v *Variable, def variableDefinition) {
+	at := def.Item.At()
+	for _, key := range []string{"format", "pattern", "enum"} {
+		if given := def.Item.Get(key); given != nil && given.Text() == "" && len(given.Children) == 0 {
+			c.report.Add(given.At(), "cannot be empty")
+		}
+	}
+	for key, needs := range map[string]string{"minimum": "number", "maximum": "number", "pattern": "string"} {
+		if def.Item.Get(key) != nil && v.Type != needs {
+			c.report.Add(at.At(key), "only a %s takes a %s", needs, key)
+		}
+	}
+	if def.Minimum != nil && def.Maximum != nil && *def.Minimum > *def.Maximum {
+		c.report.Add(at.At("maximum"), "is less than the minimum")
+	}
+	for i, value := range v.Enum {
+		if !v.hasType(value) {
+			c.report.Add(at.At("enum", strconv.Itoa(i)), "%s", v.misfit(value))
+		}
+	}
+	if v.Default != nil && v.misfit(v.Default) != "" {
+		c.report.Add(def.DefaultValue.At(), "%s", v.misfit(v.Default))
+	}
+	if strings.Contains(string(v.Default), "${") {
+		c.report.Warn(def.DefaultValue.At(), "a default is taken as written, so its ${...} is not filled in")
+	}
+	if v.Required && !v.Input && v.Default == nil {
+		c.report.Add(at.At("required"), "a variable that is no input can be required only if it has a default")
 	}
 }
 
 // variableKinds maps each type to the first bytes of its JSON kinds.
 var variableKinds = map[string]string{"string": `"`, "number": "0", "boolean": "tf", "object": "{", "array": "["}
 
-func (v *Variable) fits(value jsontext.Value) bool {
-	return strings.IndexByte(variableKinds[v.Type], byte(value.Kind())) >= 0
+func (v *Variable) hasType(value jsontext.Value) bool {
+	return v.Type == "" || strings.IndexByte(variableKinds[v.Type], byte(value.Kind())) >= 0
 }
 
-func (v *Variable) mismatch(value jsontext.Value) string {
-	return fmt.Sprintf("must be %s, not %s", expr.Describe(jsontext.Value(variableKinds[v.Type])), expr.Describe(value))
+// misfit says why the variable cannot take the value, without quoting it, or is empty.
+func (v *Variable) misfit(value jsontext.Value) string {
+	if !v.hasType(value) {
+		return fmt.Sprintf("must be %s, not %s", expr.Describe(jsontext.Value(variableKinds[v.Type])), expr.Describe(value))
+	}
+	if v.constraints != nil {
+		if err := v.constraints.Validate(value); err != nil {
+			return strings.TrimPrefix(err.Error(), "value ")
+		}
+	}
+	return ""
 }
 
-func (v *Variable) check(value expr.Value) (expr.Value, bool) {
+func (v *Variable) constraintKeywords() expr.Values {
+	keywords := expr.Values{"minimum": expr.Plain(v.Minimum), "maximum": expr.Plain(v.Maximum)}
+	if v.Pattern != "" {
+		keywords["pattern"] = expr.String(v.Pattern)
+	}
+	if len(v.Enum) > 0 {
+		choices := make([]expr.Value, len(v.Enum))
+		for i, choice := range v.Enum {
+			choices[i] = expr.Plain(choice)
+		}
+		keywords["enum"] = expr.Array(choices)
+	}
+	maps.DeleteFunc(keywords, func(_ string, value expr.Value) bool { return value.Real == nil })
+	return keywords
+}
+
+// Schema describes a declared variable's values in JSON Schema, for a form or a tool.
+func (v *Variable) Schema() jsontext.Value {
+	keywords := v.constraintKeywords()
+	for keyword, text := range map[string]string{"type": v.Type, "format": v.Format, "description": v.Description} {
+		if text != "" {
+			keywords[keyword] = expr.String(text)
+		}
+	}
+	return keywords.Object().Real
+}
+
+// Check vets a value that is to be stored during a run, and masks it if the variable is sensitive.
+func (v *Variable) Check(value expr.Value) (expr.Value, error) {
+	if misfit := v.misfit(value.Real); misfit != "" && (v.Required || value.Real.Kind() != 'n') {
+		return expr.Value{}, fault.Invalid(v.Name, "the variable "+v.Name+" "+misfit)
+	}
+	return v.mask(value), nil
+}
+
+func (v *Variable) mask(value expr.Value) expr.Value {
 	if v.Sensitive {
-		value = expr.Sensitive(value.Real)
+		return expr.Sensitive(value.Real)
 	}
-	return value, v.fits(value.Real) || value.Real.Kind() == 'n' && !v.Required
+	return value
 }
 
-// Seed gives a new run its variables: the inputs, over the defaults. An input
-// of null gives way to a default, and undeclared inputs pass through unless a node sets them
-// or the workflow is built in.
-func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
-	variables := make(expr.Values, len(inputs)+len(wf.Variables))
-	maps.Copy(variables, inputs)
-	var problems []fault.Problem
-	for i := range wf.Variables {
-		declared := &wf.Variables[i]
-		value, given := inputs[declared.Name]
-		if declared.Default != nil && (!given || value.Real.Kind() == 'n') {
-			value, given = expr.Plain(declared.Default), true
-		}
-		checked, ok := declared.check(value)
-		switch {
-		case given && ok:
-			variables[declared.Name] = checked
-		case given:
-			problems = append(problems, fault.Problem{Path: "inputs." + declared.Name, Message: declared.mismatch(value.Real)})
-		case declared.Required:
-			problems = append(problems, fault.Problem{Path: "inputs." + declared.Name, Message: "is required"})
-		}
-	}
-	// Otherwise a caller could supply a flag that only a node behind a gate should set.
-	for _, name := range wf.undeclared {
-		if _, given := inputs[name]; given {
-			problems = append(problems, fault.Problem{Path: "inputs." + name, Message: "is set by the workflow itself, and is not declared as an input"})
-		}
-	}
-	if wf.OnlyDeclared {
-		problems = append(problems, wf.unknownInput(inputs)...)
-	}
-	if len(problems) == 0 {
-		return variables, nil
-	}
-	messages := make([]string, len(problems))
-	for i, problem := range problems {
-		messages[i] = problem.Path + " " + problem.Message
-	}
-	return nil, fault.New(fault.Validation, strings.Join(messages, "; ")).With(fault.Details{Field: problems[0].Path, Problems: problems})
-}
-
-// unknownInput reports only the first, so that the error stays small whatever was sent.
-func (wf *Workflow) unknownInput(inputs expr.Values) []fault.Problem {
-	const maxNameBytes = 80
-	unknown := slices.DeleteFunc(slices.Collect(maps.Keys(inputs)), func(name string) bool { return wf.variables[name] != nil })
-	if len(unknown) == 0 {
-		return nil
-	}
-	return []fault.Problem{{
-		Path:    "inputs." + clip.Bytes(slices.Min(unknown), maxNameBytes),
-		Message: fmt.Sprintf("is not an input of %s, which takes %s", wf.ID, strings.Join(slices.Sorted(maps.Keys(wf.variables)), ", ")),
-	}}
-}
-
-// CheckVariable vets a value that a node wants to store, and masks it if the
-// variable is declared sensitive.
+// CheckVariable is Variable.Check by name. An undeclared variable takes any value.
 func (wf *Workflow) CheckVariable(name string, value expr.Value) (expr.Value, error) {
-	declared := wf.variables[name]
-	if declared == nil {
-		return value, nil
+	if declared := wf.variables[name]; declared != nil {
+		return declared.Check(value)
 	}
-	checked, ok := declared.check(value)
-	if !ok {
-		return expr.Value{}, fault.Invalid(name, "the variable "+name+" "+declared.mismatch(value.Real))
-	}
-	return checked, nil
+	return value, nil
 }
 
-// CheckConfigurable applies the workflow's configurableSchema. Leaving
-// configurable out is the same as sending the smallest valid one.
-func (wf *Workflow) CheckConfigurable(configurable jsontext.Value) error {
-	if wf.configurable == nil {
-		return nil
+func (c *compiler) buildConstants() {
+	members := c.def.Item.Get("constants").Members()
+	c.wf.constants = make(expr.Values, len(members))
+	if len(members) > maxVariables {
+		c.report.Add(c.def.Item.At("constants"), "a workflow may have at most %d constants", maxVariables)
 	}
-	if len(configurable) == 0 {
-		configurable = jsontext.Value(`{"version":1}`)
+	for _, member := range members {
+		value := member.JSON()
+		c.wf.constants[member.Key] = expr.Plain(value)
+		switch {
+		case c.wf.variables[member.Key] != nil:
+			c.report.Add(member.At(), "a variable has this name too")
+		case member.Kind() == 'n':
+			c.report.Add(member.At(), "a constant needs a value")
+		case strings.Contains(string(value), "${"):
+			c.report.Add(member.At(), "a constant is taken as written, so it cannot hold ${...}")
+		}
 	}
-	if err := wf.configurable.Validate(configurable); err != nil {
-		return fault.Invalid("configurable", "configurable does not fit the workflow's configurableSchema: "+err.Error())
+}
+
+// noteUndeclared finds the variables that only nodes set.
+func (c *compiler) noteUndeclared() {
+	for i, traits := range c.traits {
+		for _, name := range traits.Sets {
+			if _, isConstant := c.wf.constants[name]; isConstant {
+				c.report.Add(c.def.Nodes[i].Item.At("config"), "%s is a constant, so no node can set it", document.Quote(name))
+			} else if c.wf.variables[name] == nil {
+				c.wf.undeclared = append(c.wf.undeclared, name)
+			}
+		}
 	}
-	return nil
+	slices.Sort(c.wf.undeclared)
+	c.wf.undeclared = slices.Compact(c.wf.undeclared)
 }

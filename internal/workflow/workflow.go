@@ -1,5 +1,3 @@
-// Package workflow reads, checks and compiles workflow definitions.
-// A compiled Workflow never changes and is shared by all its runs.
 package workflow
 
 import (
@@ -7,6 +5,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/userschema"
 )
 
@@ -42,10 +42,23 @@ type Workflow struct {
 	Tenant string
 	// OnlyDeclared refuses any other input. It is set for built-ins, whose callers did not write them.
 	OnlyDeclared bool
+	// File is the name that Parse was given.
+	File string
+	// Warnings are about what loads, and is probably not meant.
+	Warnings []fault.Problem
+	// Problems are set only by Restore: the rules that the definition has come to break since it was stored.
+	Problems []fault.Problem
 
 	nodes        map[string]*Node
 	variables    map[string]*Variable
+	constants    expr.Values
 	configurable *userschema.Schema
+	// admitted lists the run limits that configurableSchema names.
+	admitted []string
+	// restricted is set when the workflow has a gate that not everyone may pass.
+	restricted bool
+	// guard keeps new runs from starting.
+	guard guard
 	// undeclared lists the variables that only nodes set.
 	undeclared []string
 }
@@ -77,7 +90,10 @@ type Node struct {
 	Retry    Retry
 	Disabled bool
 	Step     Step
+	// Artifact lists the computed members of a gate's artifact.
+	Artifact []Binding
 
+	guard            guard
 	ports            []port
 	sensitiveOutputs []string
 }
@@ -91,6 +107,7 @@ type Edge struct {
 	// Back marks an edge that closes an ordinary cycle.
 	Back bool
 
+	guard     guard
 	condition condition
 	// Both are empty for an edge that carries nothing.
 	sourceOutput, targetInput string
@@ -127,6 +144,14 @@ type Step interface {
 // Traits are what the loader and the engine need to know about a Step.
 type Traits struct {
 	SideEffect, IsGate, OffersRefine bool
+	// Editable marks a gate that offers edit-accept, and EditBounded one that has an editRule too.
+	Editable, EditBounded bool
+	// Restricted marks a node that not everyone may answer.
+	Restricted bool
+	// PolicyKeys are the keys of its config that decide who may answer, or whether anyone has to.
+	PolicyKeys []string
+	// Echoes marks a node whose outputs are its inputs.
+	Echoes bool
 	// Calls is the id of the workflow that it starts as a child.
 	Calls string
 	// Sets lists the variables that it writes.

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/suggest"
 )
 
 // Decode fills the struct that target points to from an object, and reports
@@ -21,12 +22,16 @@ import (
 // Fields are named by their json tags, and a key with no field is a mistake. A
 // field of type *Item takes the value as it is; one tagged json:"-" takes the
 // object itself. The tag `required:""` demands a value, and `enum:"a b"` one of
-// those words. The tree is tidied to match: a null member is removed, and a
-// scalar becomes what its field needs where that is beyond doubt.
+// those words; `doc:"..."` describes the key in the editors' schema. The tree is
+// tidied to match: a null member is removed, and a scalar becomes what its
+// field needs where that is beyond doubt.
+//
+// A stored document always fits. What no field can take is reported as unsafe,
+// since it would otherwise be ignored.
 func Decode(it *Item, target any, r *Report) bool {
 	before := r.Count()
 	r.decode(it, reflect.ValueOf(target).Elem())
-	return r.Count() == before
+	return r.Count() == before || r.Stored
 }
 
 var (
@@ -94,15 +99,15 @@ func (r *Report) decode(it *Item, to reflect.Value) {
 func (r *Report) unmarshal(it *Item, target any) {
 	err := json.Unmarshal(it.JSON(), target)
 	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.Err != nil {
-		r.Add(it.At(), "%v", semantic.Err)
+		r.Unsafe(it.At(), "%v", semantic.Err)
 	} else if err != nil {
-		r.Add(it.At(), "cannot be %s", it.describe())
+		r.Unsafe(it.At(), "cannot be %s", it.describe())
 	}
 }
 
 func (r *Report) expect(it *Item, fits bool, wanted string) bool {
 	if !fits {
-		r.Add(it.At(), "must be %s, not %s", wanted, it.describe())
+		r.Unsafe(it.At(), "must be %s, not %s", wanted, it.describe())
 	}
 	return fits
 }
@@ -188,9 +193,14 @@ func (r *Report) decodeStruct(it *Item, to reflect.Value) {
 	for _, member := range it.Children {
 		field, known := shape.Fields[member.Key]
 		if !known {
+			if r.Full() {
+				r.count++
+				continue
+			}
+			r.Unsafe(member.At(), "%s", Unknown("key", member.Key, shape.Keys))
 			// Reading on as if the key were right spares the author its knock-on errors.
-			meant := r.Unknown(member.At(), "key", member.Key, shape.Keys)
-			if meant == "" || it.Get(meant) != nil {
+			meant := suggest.Nearest(member.Key, shape.Keys)
+			if meant == "" || r.Stored || it.Get(meant) != nil {
 				continue
 			}
 			member.Key = meant
@@ -198,8 +208,12 @@ func (r *Report) decodeStruct(it *Item, to reflect.Value) {
 			continue
 		}
 		r.decode(member, to.FieldByIndex(field.Index))
-		if enum := field.Tag.Get("enum"); enum != "" && member.kind == '"' && !slices.Contains(strings.Fields(enum), member.spelling) {
-			r.Unknown(member.At(), "value", member.spelling, strings.Fields(enum))
+		if enum := strings.Fields(field.Tag.Get("enum")); len(enum) > 0 {
+			for _, word := range append([]*Item{member}, member.Elements()...) {
+				if word.kind == '"' && !slices.Contains(enum, word.spelling) {
+					r.Unknown(word.At(), "value", word.spelling, enum)
+				}
+			}
 		}
 	}
 	for _, key := range shape.Keys {

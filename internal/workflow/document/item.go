@@ -83,6 +83,9 @@ func (it *Item) Detach() *Item {
 	return moved
 }
 
+// Parent is the object or array that holds the item, or nil.
+func (it *Item) Parent() *Item { return it.parent }
+
 // Kind is that of the JSON value, or 0 if it is absent.
 func (it *Item) Kind() jsontext.Kind {
 	if it == nil {

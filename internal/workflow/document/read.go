@@ -56,6 +56,11 @@ func Read(source []byte, r *Report) *Item {
 	return nil
 }
 
+// ReadStored reads the JSON that Item.JSON wrote. It applies none of Read's rules.
+func ReadStored(stored []byte) (*Item, error) {
+	return jsonReader{dec: jsontext.NewDecoder(bytes.NewReader(stored)), lines: newLines(stored), anyDepth: true}.read()
+}
+
 func firstInvalidByte(source []byte) int {
 	for offset := 0; ; {
 		char, size := utf8.DecodeRune(source[offset:])
@@ -110,8 +115,9 @@ func CheckDepth(root *Item, r *Report) {
 }
 
 type jsonReader struct {
-	dec   *jsontext.Decoder
-	lines *lines
+	dec      *jsontext.Decoder
+	lines    *lines
+	anyDepth bool
 }
 
 func (j jsonReader) nextOffset() int {
@@ -140,7 +146,7 @@ func (j jsonReader) read() (*Item, error) {
 		it.spelling = token.String()
 		return it, nil
 	}
-	if j.dec.StackDepth() > limits.JSONDepth {
+	if j.dec.StackDepth() > limits.JSONDepth && !j.anyDepth {
 		return nil, errTooDeep
 	}
 	for next := j.dec.PeekKind(); next != '}' && next != ']'; next = j.dec.PeekKind() {

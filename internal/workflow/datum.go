@@ -1,0 +1,66 @@
+package workflow
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+)
+
+// owner is something that holds values during a run: a variable, the facts of
+// the run, or one node's ports, config or outputs.
+type owner struct {
+	root     expr.Root
+	node     *Node
+	variable string
+}
+
+// configRoot is where a node's computed config lives. No expression can read it.
+const configRoot expr.Root = "config"
+
+func portsOf(node *Node) owner   { return owner{root: expr.Inputs, node: node} }
+func configOf(node *Node) owner  { return owner{root: configRoot, node: node} }
+func outputsOf(node *Node) owner { return owner{root: expr.Nodes, node: node} }
+func variable(name string) owner { return owner{root: expr.Variables, variable: name} }
+
+// datum is a value of a run, or the part of one that a path leads to.
+type datum struct {
+	owner
+	path []string
+}
+
+func (d datum) at(path ...string) datum { return datum{d.owner, slices.Concat(d.path, path)} }
+
+// holds reports whether other is d or a part of it.
+func (d datum) holds(other datum) bool {
+	return d.owner == other.owner && len(other.path) >= len(d.path) && slices.Equal(d.path, other.path[:len(d.path)])
+}
+
+func (d datum) overlaps(other datum) bool { return d.holds(other) || other.holds(d) }
+
+// String is how an expression would name the datum.
+func (d datum) String() string {
+	reference := expr.Reference{Root: d.root, Path: d.path}
+	switch d.root {
+	case expr.Variables:
+		reference.Path = slices.Concat([]string{d.variable}, d.path)
+	case expr.Nodes:
+		reference.Path = slices.Concat([]string{d.node.ID}, d.path)
+	}
+	return reference.String()
+}
+
+// resolve gives what a reference means when node reads it, or has it on an outgoing edge.
+func (c *compiler) resolve(node *Node, reference expr.Reference) datum {
+	switch path := reference.Path; reference.Root {
+	case expr.Variables:
+		return datum{variable(path[0]), path[1:]}
+	case expr.Nodes:
+		return datum{outputsOf(c.wf.nodes[path[0]]), path[1:]}
+	case expr.Outputs:
+		return datum{outputsOf(node), path}
+	case expr.Inputs:
+		return datum{portsOf(node), path}
+	default:
+		return datum{owner{root: reference.Root}, path}
+	}
+}

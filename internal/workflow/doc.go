@@ -1,0 +1,39 @@
+// Package workflow reads, checks and compiles workflow definitions. A compiled
+// Workflow never changes and is shared by all its runs.
+//
+// # Two ways in
+//
+// [Parse] takes what an author wrote. It reads YAML or JSON, writes the short
+// forms out, builds the workflow and refuses it for any mistake. The result's
+// Document, plain JSON, is what gets stored.
+//
+// [Restore] takes a stored Document, on which runs may wait for years. It skips
+// the reading rules and the short forms, builds the same workflow, and refuses
+// nothing. What Parse would refuse today is listed in Workflow.Problems.
+//
+// # Adding a rule
+//
+// Report it, and build on as if you had not:
+//
+//	                      in a node type   here            new definition   stored definition
+//	probably not meant    spec.Warn        report.Warn     loads            runs as before
+//	a mistake (default)   spec.Problem     report.Add      refused          runs as before, marked
+//	must not happen       spec.Unsafe      report.Unsafe   refused          that node or edge fails
+//
+// The enum and required tags, OneOf and the limits are mistakes, and on a stored
+// definition they tell their caller to go on. Whatever cannot be built at all (an
+// unknown key or node type, an expression that does not compile) is unsafe, so a
+// key is never removed and expr.Compile never gains a rule. A rule about several
+// nodes, or about an expression, goes in compiler.check. A rule about YAML goes in
+// package document, and a new short form in expandShorthand.
+//
+// The definitions in testdata/stored were written by earlier releases. Their
+// test fails if one of them comes to be built differently.
+//
+// # Adding a key
+//
+// Add a field, with a doc tag, to the struct that is decoded, and run
+// "go generate ./spec" to rewrite the editors' schema. An older host fails a step
+// whose key it does not know. It would misread a new value of an old key, so a
+// release that adds one raises [Format].
+package workflow

@@ -1,0 +1,104 @@
+package workflow
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// Format numbers the language of definitions. It is stored with each revision,
+// and a host starts no run of a revision whose format is newer than its own.
+const Format = 2
+
+// Restore compiles the Document of a workflow that Parse once accepted, in this
+// release or an earlier one. It fails only if the bytes are damaged.
+func Restore(stored []byte, catalog Catalog) (*Workflow, error) {
+	c := &compiler{catalog: catalog}
+	if err := c.restore(stored); err != nil {
+		return nil, err
+	}
+	return c.finish(stored), nil
+}
+
+func (c *compiler) restore(stored []byte) error {
+	root, err := document.ReadStored(stored)
+	if err != nil {
+		return err
+	}
+	type mistake struct {
+		item   *document.Item
+		reason string
+	}
+	var unsafe []mistake
+	c.report.Stored = true
+	c.report.OnUnsafe = func(item *document.Item, reason string) { unsafe = append(unsafe, mistake{item, reason}) }
+	if !c.decode(root) {
+		return errors.New("the definition has no nodes")
+	}
+	c.build()
+	c.check()
+	for _, m := range slices.Backward(unsafe) {
+		c.guardAround(m.item).reason = m.reason
+	}
+	return nil
+}
+
+// guardAround finds the guard of the node or edge that an item is part of, or else the workflow's.
+func (c *compiler) guardAround(item *document.Item) *guard {
+	nodes, edges := c.def.Item.Get("nodes"), c.def.Item.Get("edges")
+	for ; item.Parent() != nil; item = item.Parent() {
+		switch item.Parent() {
+		case nodes:
+			if i, err := strconv.Atoi(item.Key); err == nil && i < len(c.wf.Nodes) {
+				return &c.wf.Nodes[i].guard
+			}
+		case edges:
+			if i := slices.Index(c.edgeItems, item); i >= 0 {
+				return &c.wf.Edges[i].guard
+			} else if gate := c.wf.nodes[item.Get("sourceNodeId").Text()]; gate != nil {
+				return &gate.guard // a loopback
+			}
+		}
+	}
+	return &c.wf.guard
+}
+
+// guard keeps an unsafe part of a stored definition from being carried out. The zero guard allows it.
+type guard struct {
+	reason string
+	// defaults are variables that the part may rely on only while they hold their defaults.
+	defaults []*Variable
+}
+
+func (g *guard) check(scope expr.Scope) error {
+	if g.reason != "" {
+		return unsafeError(g.reason)
+	}
+	for _, variable := range g.defaults {
+		if value, ok := scope.Variable(variable.Name); !ok || !expr.Equal(value.Real, variable.Default) {
+			return unsafeError(fmt.Sprintf("the run's starter replaced the default of %s, on which a gate depends", document.Quote(variable.Name)))
+		}
+	}
+	return nil
+}
+
+func unsafeError(reason string) error {
+	return fault.New(fault.NodeConfigInvalid, "the stored definition is unsafe here; fix it and start a new run: "+reason)
+}
+
+// Refusal says why the node fails whenever a run reaches it. It is empty unless
+// the node is an unsafe one of a stored definition.
+func (n *Node) Refusal() string { return n.guard.reason }
+
+// Refusal is Node.Refusal for an edge.
+func (e *Edge) Refusal() string { return e.guard.reason }
+
+// unknownStep stands in for one that could not be built. Its node's guard keeps it from starting.
+type unknownStep struct{}
+
+func (unknownStep) Traits() Traits { return Traits{} }
