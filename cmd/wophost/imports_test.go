@@ -20,7 +20,7 @@ var layers = []string{
 	"workflow approvers secrets",
 	"gate",
 	"expr userschema webhooks mail",
-	"oidc",
+	"oidc tenants",
 	"auth",
 	"audit",
 	"seal lease",

@@ -1,0 +1,84 @@
+package tenants
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// cancelsAtOnce is enough to share commits, and few enough to leave other tenants their turn.
+const cancelsAtOnce = 32
+
+// CancelFunc cancels a run, even a suspended tenant's. A run that has ended is no error.
+type CancelFunc func(ctx context.Context, id ids.Bound) error
+
+// Cancellation is the order to cancel the runs that a tenant had at one moment.
+type Cancellation struct {
+	service *Service
+	tenant  string
+	through int64
+}
+
+// CancelRuns orders every open run of the tenant cancelled. The hosts do it,
+// since only they may change a run, and go on with it after a restart.
+func (s *Service) CancelRuns(ctx context.Context, tenant string) (Cancellation, error) {
+	w, err := s.change(ctx, tenant, "tenant.cancel-runs", "")
+	if err != nil {
+		return Cancellation{}, err
+	}
+	// The newest run, and not the time, since this machine's clock may be behind a host's.
+	through, err := store.Column[int64](s.DB.QueryRow(ctx, `SELECT coalesce(max(id), 0) FROM runs`))
+	if err != nil {
+		return Cancellation{}, err
+	}
+	w.Exec(`UPDATE tenants SET cancel_through = $1 WHERE name = $2`, through, tenant)
+	return Cancellation{s, tenant, through}, s.DB.Commit(ctx, w)
+}
+
+// Left counts the runs that have yet to end.
+func (c Cancellation) Left(ctx context.Context) (int64, error) {
+	return c.service.countOpenRuns(ctx, c.tenant, c.through)
+}
+
+func (s *Service) cancelRequested(ctx context.Context, cancel CancelFunc) (failures error) {
+	for tenant, c := range *s.controls.Load() {
+		if c.cancelThrough != 0 {
+			failures = errors.Join(failures, Cancellation{s, tenant, c.cancelThrough}.carryOut(ctx, cancel))
+		}
+	}
+	return failures
+}
+
+// carryOut makes one pass over the open runs, and closes the order if none is left.
+// A run that cannot be cancelled holds up no other.
+func (c Cancellation) carryOut(ctx context.Context, cancel CancelFunc) error {
+	db, ctx := c.service.DB, store.ForTenant(ctx, c.tenant)
+	var cancels errgroup.Group
+	cancels.SetLimit(cancelsAtOnce)
+	for _, status := range openStatuses {
+		for after, more := int64(0), true; more; {
+			page, err := store.Collect(ctx, db, store.Column[string], `SELECT opaque FROM runs
+				WHERE tenant = $1 AND status = $2 AND id > $3 AND id <= $4 ORDER BY id LIMIT $5 + 0`, c.tenant, status, after, c.through, runsAtOnce)
+			if err != nil {
+				return errors.Join(err, cancels.Wait())
+			}
+			for _, opaque := range page {
+				id := ids.Bound{Tenant: c.tenant, Opaque: opaque}
+				cancels.Go(func() error { return cancel(ctx, id) })
+				after = id.Key()
+			}
+			more = len(page) == runsAtOnce
+		}
+	}
+	if err := cancels.Wait(); err != nil {
+		return err
+	}
+	if left, err := c.Left(ctx); left > 0 || err != nil {
+		return err
+	}
+	return db.Exec(ctx, `UPDATE tenants SET cancel_through = 0 WHERE name = $1 AND cancel_through = $2`, c.tenant, c.through)
+}

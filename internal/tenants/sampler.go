@@ -1,0 +1,95 @@
+package tenants
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// sampler repeats a measurement when it is asked for, and never so often that
+// measuring becomes a load itself.
+type sampler[T any] struct {
+	lifetime context.Context
+	measure  func(context.Context) (T, error)
+	// After a measurement, the next waits restFactor times as long as it took.
+	restFactor time.Duration
+	// freshFor is the least time for which a value is good enough.
+	freshFor time.Duration
+
+	mu                 sync.Mutex
+	value              T
+	restUntil, staleAt time.Time
+	isSampling         bool
+	// next is closed at the end of the measurement that has been asked for and not begun.
+	next chan struct{}
+}
+
+// latest never waits. If the value is stale, a measurement follows in the background.
+func (s *sampler[T]) latest() (value T, isFresh bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if isFresh = time.Now().Before(s.staleAt); !isFresh && !s.isSampling {
+		s.request()
+	}
+	return s.value, isFresh
+}
+
+// await returns a value that was measured after the call, or the latest if that would take longer than patience.
+func (s *sampler[T]) await(ctx context.Context, patience time.Duration) T {
+	s.mu.Lock()
+	measured, isSoon := s.request(), time.Until(s.restUntil) < patience
+	s.mu.Unlock()
+	if isSoon {
+		select {
+		case <-measured:
+		case <-time.After(patience):
+		case <-ctx.Done():
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.value
+}
+
+func (s *sampler[T]) request() <-chan struct{} {
+	if s.next == nil {
+		s.next = make(chan struct{})
+	}
+	if !s.isSampling {
+		s.isSampling = true
+		go s.sample()
+	}
+	return s.next
+}
+
+func (s *sampler[T]) sample() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.next != nil {
+		rest := time.Until(s.restUntil)
+		s.mu.Unlock()
+		select {
+		case <-time.After(rest):
+		case <-s.lifetime.Done():
+		}
+		s.mu.Lock()
+		measured := s.next
+		s.next = nil
+		s.mu.Unlock()
+
+		began := time.Now()
+		value, err := s.measure(s.lifetime)
+		rest = time.Since(began) * s.restFactor
+
+		s.mu.Lock()
+		if err == nil {
+			s.value = value
+		} else {
+			// The last value stands. The requests that need the database report its failure.
+			rest = s.freshFor
+		}
+		s.restUntil, s.staleAt = time.Now().Add(rest), time.Now().Add(max(rest, s.freshFor))
+		close(measured)
+	}
+	s.isSampling = false
+}
