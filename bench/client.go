@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -64,10 +65,27 @@ func (c *client) do(r request) ([]byte, error) {
 		return nil, fmt.Errorf("%s %.60s: %w", r.method, r.path, err)
 	}
 	if status := c.response.StatusCode(); status != r.want {
-		return nil, fmt.Errorf("%s %.60s answered %d, not %d: %.400s", r.method, r.path, status, r.want, c.response.Body())
+		return nil, &wrongStatus{status, fmt.Sprintf("%s %.60s answered %d, not %d: %.400s", r.method, r.path, status, r.want, c.response.Body())}
 	}
 	return c.response.Body(), nil
 }
+
+type wrongStatus struct {
+	status  int
+	message string
+}
+
+func (w *wrongStatus) Error() string { return w.message }
+
+// statusOf is 0 unless the error is an answer.
+func statusOf(err error) int {
+	if wrong, ok := errors.AsType[*wrongStatus](err); ok {
+		return wrong.status
+	}
+	return 0
+}
+
+func isTimeout(err error) bool { return errors.Is(err, fasthttp.ErrTimeout) }
 
 func (c *client) get(path string) ([]byte, error) {
 	return c.do(request{method: http.MethodGet, path: path, want: http.StatusOK})

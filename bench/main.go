@@ -24,7 +24,7 @@ const (
 )
 
 type options struct {
-	suites, engines, systems, workloads, clients choice
+	suites, engines, systems, workloads, clients, rows choice
 
 	duration    time.Duration
 	repetitions int
@@ -32,6 +32,9 @@ type options struct {
 	timeout     time.Duration
 	binary      string
 	only        string
+	against     string
+	pairs       int
+	quick       bool
 
 	backlog, stored, streams, large int
 }
@@ -41,7 +44,7 @@ type suite struct {
 	run  func(context.Context, *bench) error
 }
 
-var suites = []suite{{"compare", compare}, {"delivery", delivery}, {"growth", growth}, {"breadth", breadth}}
+var suites = []suite{{"compare", compare}, {"delivery", delivery}, {"growth", growth}, {"breadth", breadth}, {"neighbours", neighbours}, {"versus", versus}}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -57,8 +60,8 @@ func parseFlags() *options {
 	o.suites.define("suites", "suites to run", names(suites, func(s suite) string { return s.name }))
 	o.engines.define("engines", "databases; growth and breadth use only SQLite unless this is given", []string{sqlite, postgres})
 	o.systems.define("systems", "compare: systems", []string{"wophost", "dbos", "temporal"})
-	o.workloads.define("workloads", "compare: workloads", names(workloads, func(w workload) string { return w.name }))
-	o.clients.define("clients", "compare: numbers of clients", []string{"64", "1"})
+	o.workloads.define("workloads", "compare, versus: workloads", names(workloads, func(w workload) string { return w.name }))
+	o.clients.define("clients", "compare, versus: numbers of clients", []string{"64", "1"})
 	flag.BoolVar(&o.keyed, "idempotency", true, "compare: also measure with an Idempotency-Key on each POST")
 	flag.DurationVar(&o.duration, "duration", time.Second, "length of a repetition; other timed phases are multiples of it")
 	flag.IntVar(&o.repetitions, "repetitions", 3, "repetitions, of which the median is reported")
@@ -69,7 +72,21 @@ func parseFlags() *options {
 	flag.IntVar(&o.streams, "streams", 10_000, "growth: event streams to hold open")
 	flag.IntVar(&o.large, "large", 1000, "breadth: nodes, KiB of input, subscriptions and approvers, and a tenth of the events")
 	flag.StringVar(&o.only, "only", "", "breadth: time only what has this in its name")
+	o.rows.define("rows", "neighbours: rows", rowNames())
+	flag.BoolVar(&o.quick, "quick", false, "neighbours: a tenth of the stored runs and timeouts, on SQLite unless -engines is given")
+	flag.StringVar(&o.against, "against", "", "versus: compare with this wophost executable; alone, it runs only that suite")
+	flag.IntVar(&o.pairs, "pairs", 7, "versus: pairs of measurements for each ratio")
 	flag.Parse()
+	switch {
+	case o.suites.given:
+	case o.against != "":
+		o.suites.picked = []string{"versus"}
+	case o.rows.given || o.quick:
+		o.suites.picked = []string{"neighbours"}
+	}
+	if o.quick && !o.engines.given {
+		o.engines.picked = []string{sqlite}
+	}
 	return o
 }
 
@@ -77,7 +94,7 @@ func run(o *options) (err error) {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; choose suites with -suites", flag.Arg(0))
 	}
-	if o.duration <= 0 || min(o.repetitions, o.backlog, o.stored, o.streams, o.large) < 1 {
+	if o.duration <= 0 || min(o.repetitions, o.pairs, o.backlog, o.stored, o.streams, o.large) < 1 {
 		return errors.New("durations, repetitions and sizes must be above 0")
 	}
 	if o.large > 1000 {

@@ -21,6 +21,9 @@ import (
 // patience bounds every wait for something that should happen.
 const patience = 2 * time.Minute
 
+// killAfter is how long a program has to obey SIGTERM.
+const killAfter = 3 * time.Second
+
 // process is a server that the benchmark started.
 type process struct {
 	name   string
@@ -38,7 +41,7 @@ func command(ctx context.Context, env []string, program string, args ...string) 
 		return strings.HasPrefix(v, "WOPHOST_") || strings.HasPrefix(v, "DBOS_") || strings.HasPrefix(v, "TEMPORAL_")
 	}), env...)
 	c.Cancel = func() error { return c.Process.Signal(syscall.SIGTERM) }
-	c.WaitDelay = 3 * time.Second
+	c.WaitDelay = killAfter
 	return c
 }
 
@@ -149,6 +152,16 @@ func usageOf(pids ...int) (sum usage, err error) {
 		}
 	}
 	return sum, nil
+}
+
+// residentBytes is cheap enough to ask for often, which usageOf is not.
+func residentBytes(pid int) (uint64, error) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, err
+	}
+	status, err := proc.NewStatus()
+	return status.VmRSS, err
 }
 
 func (u *usage) add(pid int) error {

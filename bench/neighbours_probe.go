@@ -1,0 +1,107 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/wophost/wophost/bench/peers/front"
+)
+
+const (
+	roundTripEvery = 20 * time.Millisecond
+	timerEvery     = 50 * time.Millisecond
+
+	timerWorkflow   = "timer"
+	timerDelay      = 200 * time.Millisecond
+	timerDefinition = "nodes: [{id: wait, type: core.delay, config: {ms: 200}}]\n"
+)
+
+// probes is what the neighbour met with.
+type probes struct {
+	// latencies has one entry for each create and each approval.
+	latencies, lateness []time.Duration
+	failures            int
+	firstFailure        error
+}
+
+// probeNeighbour works by the clock, and does not wait for one answer before it
+// asks again. Otherwise a stall of seconds would count as one slow request.
+func probeNeighbour(ctx context.Context, t *tenant) (p probes) {
+	var mu sync.Mutex
+	record := func(list *[]time.Duration, took time.Duration, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		*list = append(*list, max(took, 0))
+		if err != nil {
+			p.failures++
+			p.firstFailure = cmp.Or(p.firstFailure, err)
+		}
+	}
+	var probing sync.WaitGroup
+	probing.Go(func() {
+		t.every(ctx, roundTripEvery, func(c *client) {
+			began := time.Now()
+			run, err := c.create(creation(front.Approval))
+			if record(&p.latencies, time.Since(began), err); err == nil {
+				began = time.Now()
+				err = c.accept(run, gatePath(run))
+				record(&p.latencies, time.Since(began), err)
+			}
+		})
+	})
+	probing.Go(func() {
+		t.every(ctx, timerEvery, func(c *client) {
+			began := time.Now()
+			run, err := c.create(creation(timerWorkflow))
+			if err == nil {
+				err = c.follow(run)
+			}
+			record(&p.lateness, time.Since(began)-timerDelay, err)
+		})
+	})
+	probing.Wait()
+	return p
+}
+
+// every starts task at a steady rate until ctx ends, each on a connection that is free, and waits for them all.
+func (t *tenant) every(ctx context.Context, gap time.Duration, task func(*client)) {
+	const mostAtOnce = 256
+	all := t.impatientClients(mostAtOnce)
+	var mu sync.Mutex
+	var tasks sync.WaitGroup
+	free := append([]*client(nil), all...)
+	ticker := time.NewTicker(gap)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		mu.Lock()
+		if last := len(free) - 1; last >= 0 {
+			c := free[last]
+			free = free[:last]
+			tasks.Go(func() {
+				task(c)
+				mu.Lock()
+				defer mu.Unlock()
+				free = append(free, c)
+			})
+		}
+		mu.Unlock()
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+		}
+	}
+	tasks.Wait()
+	for _, c := range all {
+		c.close()
+	}
+}
+
+func (t *tenant) impatientClients(n int) []*client {
+	clients := t.clients(n)
+	for _, c := range clients {
+		c.conn.ReadTimeout = giveUp
+	}
+	return clients
+}
