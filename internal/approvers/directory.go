@@ -5,9 +5,6 @@ package approvers
 import (
 	"context"
 	"errors"
-	"math"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/identity"
@@ -16,7 +13,10 @@ import (
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
-const cachedPeople = 4096
+const (
+	cachedPeople = 4096
+	cachedGroups = 64
+)
 
 // Options configure a Directory.
 type Options struct {
@@ -29,9 +29,11 @@ type Options struct {
 
 // Directory is safe for concurrent use. What it returns is shared and must not be changed.
 type Directory struct {
-	options                Options
-	byID, byLogin, byEmail *store.Cache[lookup, *Person]
-	logins                 logins
+	options                 Options
+	byID, byLogin, byEmail  *store.Cache[lookup, *Person]
+	byPersonRef, byGroupRef *store.Cache[lookup, []*Person]
+	watcher                 Watcher
+	logins                  logins
 }
 
 type lookup struct{ tenant, name string }
@@ -42,6 +44,7 @@ func New(options Options) *Directory {
 	d.byID = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND person = $2`)
 	d.byLogin = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND login = $2`)
 	d.byEmail = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND email = $2`)
+	d.byPersonRef, d.byGroupRef = d.refCache(cachedPeople), d.refCache(cachedGroups)
 	return d
 }
 
@@ -60,50 +63,13 @@ func (d *Directory) cache(query string) *store.Cache[lookup, *Person] {
 
 func tenantOf[V any](key lookup, _ V) string { return key.tenant }
 
-func sealLabel(tenant string) string { return "approver " + tenant }
-
-func (d *Directory) scanner(tenant string) func(store.Row) (*Person, error) {
-	return func(row store.Row) (*Person, error) {
-		var person Person
-		var sealed []byte
-		if err := row.Scan(&person.Key, &sealed); err != nil {
-			return nil, err
-		}
-		profile, err := d.options.Key.Open(sealLabel(tenant), sealed)
-		if err != nil {
-			return nil, err
-		}
-		return &person, json.Unmarshal(profile, &person)
-	}
-}
-
 // Find returns the person with the id, or nil when there is no such record.
 func (d *Directory) Find(ctx context.Context, tenant, id string) (*Person, error) {
 	return d.byID.Get(ctx, lookup{tenant, id})
 }
 
-// Named returns, once each, the recorded people that any of the refs names.
-func (d *Directory) Named(ctx context.Context, tenant string, refs []identity.Ref) ([]*Person, error) {
-	var people []*Person
-	seen := map[int64]bool{}
-	for _, ref := range refs {
-		named, err := d.named(ctx, tenant, ref, math.MaxInt64, math.MaxInt32)
-		if err != nil {
-			return nil, err
-		}
-		for _, person := range named {
-			if !seen[person.Key] {
-				seen[person.Key] = true
-				people = append(people, person)
-			}
-		}
-	}
-	return people, nil
-}
+// Watcher adds to the write that changes a record. Before is nil for a new one.
+type Watcher func(ctx context.Context, w *store.Write, tenant string, before, after *Person) error
 
-func (d *Directory) named(ctx context.Context, tenant string, ref identity.Ref, before int64, limit int) ([]*Person, error) {
-	return store.Collect(ctx, d.options.DB, d.scanner(tenant), `
-		SELECT a.id, a.profile FROM approver_refs r JOIN approvers a ON a.id = r.approver
-		WHERE r.tenant = $1 AND r.ref = $2 AND r.approver < $3 ORDER BY r.approver DESC LIMIT $4`,
-		tenant, string(ref), before, limit)
-}
+// Watch sets the one Watcher. It is called while the host is put together.
+func (d *Directory) Watch(watcher Watcher) { d.watcher = watcher }

@@ -24,6 +24,7 @@ type Profile struct {
 	Roles           []string `json:"roles"`
 	// OIDCSubject makes the login with this sub claim the same person as the keys whose subject is the id.
 	OIDCSubject string `json:"oidcSubject,omitempty"`
+	Away        *Away  `json:"away,omitzero"`
 }
 
 // Person is one record of a tenant's directory.
@@ -32,6 +33,8 @@ type Person struct {
 	Profile
 	// Key is new each time the id is recorded afresh, and stays through updates.
 	Key int64 `json:"-"`
+	// sealed is the record as it was read, which tells whether it has changed since.
+	sealed []byte
 }
 
 // Member returns the person as a gate judges them.

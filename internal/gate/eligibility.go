@@ -1,80 +1,276 @@
 package gate
 
 import (
+	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/identity"
 )
 
-// Rules is what eligibility depends on.
-type Rules struct {
-	Tenant   string             `json:"tenant"`
-	Kind     Kind               `json:"kind"`
-	Policy   Policy             `json:"policy,omitzero"`
-	Starters []identity.Subject `json:"starters,omitempty"`
+// Directory is what is on record about a tenant's people, at one moment.
+type Directory interface {
+	// Lookup completes an identity with its record, if it has one.
+	Lookup(identity.Identity) (identity.Member, error)
+	// Named returns the recorded people who answer to the names, in any spelling.
+	// It is not complete if a group is too large to list, or may have members who are not on record.
+	Named(identity.Names) (people []identity.Member, complete bool, err error)
+	// StandsInFor returns the people who are away and have this one as their delegate.
+	StandsInFor(identity.Member) ([]identity.Member, error)
 }
 
-// Rules returns what decides who may respond.
-func (g *Gate) Rules() Rules {
-	r := Rules{Tenant: g.RunID.Tenant, Kind: g.Request.Kind, Policy: g.Request.Policy}
-	if r.Policy.ForbidSelf {
-		r.Starters = g.Starters
-	}
-	return r
+// Env is what judging a response needs from outside the gate.
+type Env struct {
+	Now    time.Time
+	People Directory
+	// Revise is nil when no node stands behind the gate.
+	Revise Reviser
 }
 
-func forbidden(reason string) error { return fault.New(fault.Forbidden, reason) }
+// Seat is one place among a gate's deciders. It holds one vote, and a person fills one seat.
+type Seat struct {
+	// Holder is the voter, or the absent person for whom they stand in.
+	Holder  identity.Member
+	StandIn bool
+	covers  []string
+}
 
-const linkLoginHint = "; an admin can settle it by recording the person's oidcSubject under /admin/approvers"
+// Refusal is the error for someone who may not respond.
+func Refusal(reason string) error { return fault.New(fault.Forbidden, reason) }
 
-// Lookup completes an identity with what is on record now, if anything is.
-type Lookup func(identity.Identity) (identity.Member, error)
+const linkLoginHint = "; whoever has no login on record should sign in once, which links their login to their address, or an admin can record their oidcSubject"
 
-// Qualify holds an identified person against the gate's policy.
-func (r Rules) Qualify(member identity.Member, lookup Lookup) error {
-	policy := r.Policy
-	if policy.NamesPeople() && !member.NamedIn(policy.Approvers, policy.Groups, policy.Roles) {
-		return forbidden("you are not one of the approvers of this request")
+// Seats returns the seats that a person could fill, their own first. With none, the error is a Refusal.
+func (g *Gate) Seats(person identity.Member, env Env) ([]Seat, error) {
+	policy := g.Request.Policy
+	if !policy.Restricted() {
+		return []Seat{{Holder: person}}, nil
 	}
-	if slices.ContainsFunc(policy.Exclude, member.MayBe) {
-		return forbidden("you are excluded from deciding this request")
+	var seats []Seat
+	own, named := g.seatOf(person, env.Now)
+	if named {
+		if err := g.keepOut(person, g.forbidsSelf(person), env); err != nil {
+			return nil, err
+		}
+		seats = append(seats, own)
 	}
-	if len(policy.Exclude) > 0 && member.ID == "" {
-		return forbidden("this request excludes some people, and the host cannot tell whether your login is one of them" + linkLoginHint)
+	if policy.StandIns && (!named || policy.Each) {
+		borrowed, err := g.standInSeats(person, env)
+		if err != nil && (!named || !fault.Is(err, fault.Forbidden)) {
+			return nil, err
+		}
+		seats = append(seats, borrowed...)
 	}
-	for _, subject := range r.Starters {
-		starter, err := lookup(identity.Of(subject))
-		switch {
-		case err != nil:
+	if len(seats) == 0 {
+		return nil, Refusal("you are not one of the approvers of this request")
+	}
+	return seats, nil
+}
+
+func (g *Gate) standInSeats(person identity.Member, env Env) (seats []Seat, err error) {
+	absent, err := env.People.StandsInFor(person)
+	if err != nil {
+		return nil, err
+	}
+	for _, holder := range absent {
+		seat, named := g.seatOf(holder, env.Now)
+		if !named {
+			continue
+		}
+		if err := g.keepOut(holder, g.forbidsSelf(holder), env); fault.Is(err, fault.Forbidden) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		seat.StandIn = true
+		seats = append(seats, seat)
+	}
+	if len(seats) == 0 {
+		return nil, nil
+	}
+	// Whatever the gate allows its own approvers, a stand-in never decides their own request.
+	if err := g.keepOut(person, true, env); err != nil {
+		return nil, err
+	}
+	return seats, nil
+}
+
+// seatOf returns a person's own seat, if the gate names them by then.
+func (g *Gate) seatOf(person identity.Member, now time.Time) (seat Seat, named bool) {
+	policy, handover := g.Request.Policy, g.handover()
+	seat.Holder = person
+	if !policy.NamesPeople() {
+		return seat, true
+	}
+	if !handover.whole && policy.matches(person, policy.Names()) {
+		named, seat.covers = true, policy.coveredBy(person)
+	}
+	if covers, assigned := handover.to[person.ID]; assigned {
+		named, seat.covers = true, slices.Concat(seat.covers, covers)
+	}
+	if policy.matches(person, g.Escalated(now)) {
+		named, seat.covers = true, policy.demands()
+	}
+	return seat, named
+}
+
+func (g *Gate) forbidsSelf(person identity.Member) bool {
+	policy := g.Request.Policy
+	if !policy.ForbidSelf || !policy.SelfIfListed {
+		return policy.ForbidSelf
+	}
+	listed := policy.Approvers
+	// A starter may have chosen a computed name. That is harmless only where they are asked a question.
+	if g.Request.Kind == Approval && len(policy.Computed) > 0 {
+		listed = slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return slices.Contains(policy.Computed, name) })
+	}
+	return !policy.matches(person, identity.Names{People: listed})
+}
+
+// ErrDoubt marks a Refusal that a fuller record could lift.
+var ErrDoubt = errors.New("the directory does not say")
+
+func doubt(reason string) error { return fault.New(fault.Forbidden, reason).Because(ErrDoubt) }
+
+// keepOut refuses someone who is excluded, was replaced or, if asked to, started the run.
+func (g *Gate) keepOut(person identity.Member, ifStarter bool, env Env) error {
+	exclude := g.Request.Policy.Exclude
+	switch {
+	case slices.ContainsFunc(exclude, person.MayBe):
+		return Refusal("you are excluded from deciding this request")
+	case g.handover().from[person.ID]:
+		return Refusal("an admin has reassigned this request from you to someone else")
+	case len(exclude) > 0 && person.ID == "":
+		return doubt("this request excludes some people, and the host cannot tell whether your login is one of them" + linkLoginHint)
+	}
+	if ifStarter {
+		if err := g.keepOutStarter(person, env); err != nil {
 			return err
-		case member.Same(starter.Identity):
-			return forbidden("you started this run, so someone else must decide")
-		case subject.Kind != identity.KindWorkload && !member.Distinct(starter.Identity):
-			return forbidden("the host cannot tell you from the person who started this run, as one of you used a key and the other a login" + linkLoginHint)
+		}
+	}
+	if person.Email != "" {
+		return nil
+	}
+	for _, text := range exclude {
+		for _, name := range identity.SplitPeople(text) {
+			if !strings.Contains(name, "@") {
+				continue
+			}
+			if owners, _, err := env.People.Named(identity.Names{People: []string{name}}); err != nil {
+				return err
+			} else if len(owners) == 0 {
+				return doubt("this request excludes an email address, and the host cannot tell whether it is yours; an admin can settle it by recording your email under /admin/approvers")
+			}
 		}
 	}
 	return nil
 }
 
-// OthersVotes returns the votes that are known to be by other people than voter.
-func OthersVotes(votes []Vote, voter identity.Identity, lookup Lookup) ([]Vote, error) {
-	others := make([]Vote, 0, len(votes)+1)
-	for _, vote := range votes {
-		if voter.Same(vote.Voter) {
-			continue
-		}
-		// An admin may have linked a key and a login since the vote.
-		now, err := lookup(vote.Voter)
+func (g *Gate) keepOutStarter(person identity.Member, env Env) error {
+	for _, subject := range g.Starters {
+		starter, err := env.People.Lookup(identity.Of(subject))
 		switch {
 		case err != nil:
-			return nil, err
-		case voter.Same(now.Identity):
+			return err
+		case person.Is(starter):
+			return Refusal("you started this run, so someone else must decide")
+		case subject.Kind != identity.KindWorkload && !person.Distinct(starter.Identity):
+			return doubt("the host cannot tell you from the person who started this run, as one of you used a key and the other a login" + linkLoginHint)
+		}
+	}
+	return nil
+}
+
+// StartedBy reports whether the person is known to have started the run or one in its lineage.
+func (g *Gate) StartedBy(person identity.Member, env Env) (bool, error) {
+	for _, subject := range g.Starters {
+		if starter, err := env.People.Lookup(identity.Of(subject)); err != nil || person.Is(starter) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// Admit returns the seat that a person's vote would fill, and the votes that would stand beside it.
+// It is the one judge of who counts, on every surface.
+func (g *Gate) Admit(person identity.Member, env Env) (seat Seat, others []Vote, err error) {
+	seats, err := g.Seats(person, env)
+	if err != nil {
+		return seat, nil, err
+	}
+	others = make([]Vote, 0, len(g.Votes)+1)
+	for _, vote := range g.Votes {
+		// An admin may have linked a key and a login since the vote.
+		voter, err := env.People.Lookup(vote.Voter)
+		switch {
+		case err != nil:
+			return seat, nil, err
+		case person.Same(vote.Voter) || person.Is(voter):
 			continue
-		case !voter.Distinct(now.Identity):
-			return nil, forbidden("the host cannot tell you from an earlier voter, as one of you used a login and the other did not" + linkLoginHint)
+		case !person.Distinct(voter.Identity):
+			return seat, nil, doubt("the host cannot tell you from an earlier voter, as one of you used a login and the other did not" + linkLoginHint)
+		}
+		if vote.For != "" {
+			holder, err := env.People.Lookup(identity.Identity{ID: vote.For})
+			switch {
+			case err != nil:
+				return seat, nil, err
+			case person.Is(holder):
+				// Someone who votes after all takes their seat back.
+				continue
+			case !person.Distinct(holder.Identity):
+				return seat, nil, doubt("the host cannot tell you from someone whose stand-in has voted" + linkLoginHint)
+			}
 		}
 		others = append(others, vote)
 	}
-	return others, nil
+	best := -1
+	for _, candidate := range seats {
+		if taken, err := candidate.takenAmong(others, env); err != nil {
+			return seat, nil, err
+		} else if taken {
+			continue
+		}
+		if met := demandsMet(append(approvingCovers(others), candidate.covers)); met > best {
+			seat, best = candidate, met
+		}
+	}
+	if best < 0 {
+		return seat, nil, Refusal("the person for whom you stand in already has a vote on this request")
+	}
+	return seat, others, nil
+}
+
+// takenAmong reports whether an absent person's seat may hold one of the votes already.
+func (s Seat) takenAmong(votes []Vote, env Env) (bool, error) {
+	if !s.StandIn {
+		return false, nil
+	}
+	for _, vote := range votes {
+		voter, err := env.People.Lookup(vote.Voter)
+		if err != nil || vote.fills(s.Holder) || s.Holder.Is(voter) || !s.Holder.Distinct(voter.Identity) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// fills reports whether the vote was cast by the person or for them.
+func (v Vote) fills(person identity.Member) bool {
+	return person.Is(identity.Member{Identity: v.Voter}) || person.Is(identity.Member{Identity: identity.Identity{ID: v.For}})
+}
+
+// VoteOf returns the vote that the person cast, or that was cast for them, if there is one.
+func (b Ballot) VoteOf(person identity.Member) *Vote {
+	if at := slices.IndexFunc(b.Votes, func(vote Vote) bool { return vote.fills(person) }); at >= 0 {
+		return &b.Votes[at]
+	}
+	return nil
+}
+
+// TookPart reports whether the person has voted, asked or replied.
+func (b Ballot) TookPart(person identity.Member) bool {
+	return slices.ContainsFunc(slices.Concat(b.Votes, b.Superseded, b.Asks), func(vote Vote) bool { return vote.fills(person) })
 }

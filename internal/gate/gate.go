@@ -6,12 +6,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 )
 
-// Gate is one raising of one interrupt. It survives a round trip through JSON.
+// Gate is one raising of one interrupt. Package stored has the form in which it is kept.
 type Gate struct {
 	ID         ids.Bound `json:"id"`
 	RunID      ids.Bound `json:"runId"`
@@ -20,10 +19,12 @@ type Gate struct {
 	Key        string    `json:"key"`
 	Request    Request   `json:"request"`
 	RaisedAt   time.Time `json:"raisedAt"`
-	// Starters started this run or one in its lineage.
+	// Starters started this run or one in its lineage. The first is the requester.
 	Starters []identity.Subject `json:"starters,omitempty"`
 	// HasCallback says that the run's callback was told, so there is a notice to withdraw.
 	HasCallback bool `json:"hasCallback,omitzero"`
+	// Previous is the id of the gate that this node raised last, if it has raised one.
+	Previous ids.Bound `json:"previous,omitzero"`
 	Ballot
 }
 
@@ -102,61 +103,5 @@ func (g *Gate) Payload() (jsontext.Value, error) {
 	})
 }
 
-// Verdict is the result of one response. It is empty when nothing changed.
-type Verdict struct {
-	// Gate is a changed copy. It is always set along with Resolution.
-	Gate *Gate
-	// Resolution is nil while the gate stays open.
-	Resolution *Resolution
-	// ResumeValue is the Resolution's, with its sensitive parts.
-	ResumeValue expr.Value
-	// Vote is the response as it was counted.
-	Vote Vote
-}
-
-// Outputs are the resolved node's: resumeValue, and artifact as it stands after any edit.
-func (v Verdict) Outputs() (expr.Values, error) {
-	outputs := expr.Values{"resumeValue": v.ResumeValue}
-	data, err := v.Gate.Request.Data.Members()
-	if artifact, ok := data[ArtifactMember]; ok {
-		outputs["artifact"] = artifact
-	}
-	return outputs, err
-}
-
-// The decisions of an approval.
-const (
-	DecisionGranted  = "granted"
-	DecisionRejected = "rejected"
-)
-
-// Resolution is how a gate ended, as interrupt.resolved records it. It holds nothing sensitive.
-type Resolution struct {
-	Action             string            `json:"action,omitempty"`
-	Decision           string            `json:"decision,omitempty"`
-	Reason             string            `json:"reason,omitempty"`
-	ResumeValue        jsontext.Value    `json:"resumeValue,omitzero"`
-	RefineFeedback     jsontext.Value    `json:"refineFeedback,omitzero"`
-	EditedArtifactData jsontext.Value    `json:"editedArtifactData,omitzero"`
-	ResolvedBy         *identity.Subject `json:"resolvedBy,omitzero"`
-}
-
-const (
-	ReasonTimeout      = "timeout"
-	reasonQuorumReject = "quorum-reject"
-)
-
-// TimedOut is the resolution of a gate whose deadline passed. It never grants.
-func TimedOut(kind Kind) Resolution {
-	resolution := Resolution{Decision: DecisionRejected, Reason: ReasonTimeout}
-	if kind == Approval {
-		resolution.Action = ActionTimeout
-	}
-	return resolution
-}
-
-// Rejected reports whether the gate's node fails.
-func (r Resolution) Rejected() bool { return r.Decision == DecisionRejected }
-
-// Granted reports whether the gate was passed. A refine is neither granted nor rejected.
-func (r Resolution) Granted() bool { return !r.Rejected() && r.Action != ActionRefine }
+// Approves reports whether the vote counts towards the quorum.
+func (v Vote) Approves() bool { return v.Action == ActionAccept || v.Action == ActionEditAccept }

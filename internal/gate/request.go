@@ -35,6 +35,12 @@ const (
 	ActionTimeout    = "timeout"
 )
 
+// What a Vote that is no response to an approval has as its action.
+const (
+	ActionAnswer = "answer"
+	ActionReply  = "reply"
+)
+
 // Request is what a node asks for.
 type Request struct {
 	Kind Kind `json:"kind"`
@@ -57,53 +63,29 @@ type Request struct {
 	Original expr.Value `json:"original,omitzero"`
 }
 
-// Policy says who may decide. The zero value admits anyone, a bare token included.
-type Policy struct {
-	Approvers []string `json:"approvers,omitempty"`
-	Groups    []string `json:"groups,omitempty"`
-	Roles     []string `json:"roles,omitempty"`
-	// Exclude holds ids, email addresses or OIDC subjects.
-	Exclude []string `json:"exclude,omitempty"`
-	// Required is the quorum. Zero means one.
-	Required    int  `json:"required,omitzero"`
-	Majority    bool `json:"majority,omitzero"`
-	ForbidSelf  bool `json:"forbidSelf,omitzero"`
-	RequireAuth bool `json:"requireAuth,omitzero"`
-	// SelfIfListed lifts ForbidSelf for someone whom Approvers names. At an approval the name must be literal.
-	SelfIfListed bool `json:"selfIfListed,omitzero"`
-	// Computed holds the names of people that came from the run's data. The others are literal.
-	Computed []string `json:"computed,omitempty"`
-	// Each asks for a different person from each of Groups and Roles.
-	Each bool `json:"each,omitzero"`
-	// Escalations are in ascending order.
-	Escalations []Escalation `json:"escalations,omitempty"`
-	// AnySpelling matches names by address too, and in any case. StandIns lets a
-	// delegate vote for someone who is away. A gate stored without them keeps its narrower meaning.
-	AnySpelling bool `json:"anySpelling,omitzero"`
-	StandIns    bool `json:"standIns,omitzero"`
+// ArtifactMember is the member of an approval's data that holds the artifact.
+const ArtifactMember = "artifactData"
+
+// Artifact returns the artifact as it now stands, if there is one.
+func (r Request) Artifact() (expr.Value, bool) { return r.Data.At(ArtifactMember) }
+
+// Alarms are the times after the raising at which someone is to be told, in ascending order:
+// the reminders and the escalations.
+func (r Request) Alarms() []time.Duration {
+	if len(r.Policy.Escalations) == 0 {
+		return r.Reminders
+	}
+	alarms := slices.Clone(r.Reminders)
+	for _, step := range r.Policy.Escalations {
+		alarms = append(alarms, step.After)
+	}
+	slices.Sort(alarms)
+	return slices.Compact(alarms)
 }
 
-// Escalation names more people, who are told and may decide from After the raising.
-type Escalation struct {
-	After                    time.Duration
-	Approvers, Groups, Roles []string
+func (r Request) needsComment(action string) bool {
+	return slices.Contains(r.RequireComment, action) || action == ActionEditAccept && slices.Contains(r.RequireComment, ActionAccept)
 }
-
-// Restricted reports whether only an identified person may decide.
-func (p Policy) Restricted() bool {
-	return p.NamesPeople() || p.Required > 1 || p.ForbidSelf || len(p.Exclude) > 0 || p.RequireAuth
-}
-
-// NamesPeople reports whether only those named may decide.
-func (p Policy) NamesPeople() bool {
-	return len(p.Approvers)+len(p.Groups)+len(p.Roles) > 0
-}
-
-// Refs spells the people, groups and roles that the policy names.
-func (p Policy) Refs() []identity.Ref { return identity.Refs(p.Approvers, p.Groups, p.Roles) }
-
-// Quorum is how many people must approve.
-func (p Policy) Quorum() int { return max(p.Required, 1) }
 
 // plainRequest has the fields of Request without its methods.
 type plainRequest Request
@@ -156,6 +138,8 @@ type Question struct {
 	ID       string         `json:"id"`
 	Question string         `json:"question"`
 	Schema   jsontext.Value `json:"schema,omitzero"`
+	// Optional is no part of the protocol's data, which is closed. See Request.Optional.
+	Optional bool `json:"optional,omitzero"`
 }
 
 // Data is what this package reads of any kind's data, the artifact aside.
@@ -192,4 +176,9 @@ func (d Data) Heading() string {
 		return d.Questions[0].Question
 	}
 	return cmp.Or(d.Title, d.EventType, d.CustomKind)
+}
+
+// Names returns who is in the audience.
+func (a Audience) Names() identity.Names {
+	return identity.Names{People: a.Subjects, Groups: a.Groups, Roles: a.Roles}
 }

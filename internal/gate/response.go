@@ -1,22 +1,26 @@
 package gate
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/clip"
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/userschema"
 )
 
+// MaxCommentBytes bounds a comment, a question, a reply or a reason.
 const MaxCommentBytes = 8192
 
-// response is the resume value of an approval. Other members, voter and
-// decidedBy among them, are tolerated and prove nothing.
+// response is the resume value of an approval.
 type response struct {
 	Action             string         `json:"action"`
 	Feedback           string         `json:"feedback"`
@@ -27,6 +31,7 @@ type response struct {
 	Revision *int `json:"revision"`
 
 	comment string
+	members expr.Values
 }
 
 // isAbout reports whether the response may count for a revision. An accept that
@@ -64,13 +69,14 @@ func readResponse(request Request, value jsontext.Value) (response, error) {
 		return r, fault.New(fault.Validation, "action must be one that this gate offers: "+strings.Join(data.Actions, ", ")).
 			With(fault.Details{Field: "resumeValue.action", Supported: data.Actions})
 	}
+	if r.members, err = expr.Plain(value).Members(); err != nil {
+		return r, err
+	}
+	if err := r.checkMembers(request.ResumeSchema); err != nil {
+		return r, err
+	}
 	r.comment = r.Feedback
 	switch r.Action {
-	case ActionAccept:
-		// The voter would think it approved, and later nodes could read it as such.
-		if r.EditedArtifactData != nil {
-			return r, invalid("editedArtifactData", "accept approves the artifact as it stands; to approve a changed one, use edit-accept")
-		}
 	case ActionAsk:
 		r.comment = cmp.Or(r.Question, r.Feedback)
 	case ActionEditAccept:
@@ -91,7 +97,7 @@ func readResponse(request Request, value jsontext.Value) (response, error) {
 	if r.Action == ActionAsk {
 		return r, nil
 	}
-	return r, checkApprovalSchema(request.ResumeSchema, value)
+	return r, checkApprovalSchema(request.ResumeSchema, r)
 }
 
 func readRefineFeedback(raw jsontext.Value) (feedback RefineFeedback, err error) {
@@ -109,15 +115,78 @@ func holdsNull(raw jsontext.Value) bool {
 }
 
 // checkApprovalSchema leaves out revision, which is this host's member and not the author's.
-func checkApprovalSchema(schema, value jsontext.Value) error {
+// Someone who does not approve need not fill in what the schema requires.
+func checkApprovalSchema(schema jsontext.Value, r response) (err error) {
 	if schema == nil {
 		return nil
 	}
-	value, err := EditMembers(value, func(members map[string]jsontext.Value) { delete(members, "revision") })
-	if err != nil {
-		return err
+	if r.Action == ActionReject || r.Action == ActionRefine {
+		if schema, err = EditMembers(schema, func(keywords map[string]jsontext.Value) { delete(keywords, "required") }); err != nil {
+			return err
+		}
 	}
-	return checkSchema(schema, value, "", "the resume value")
+	members := maps.Clone(r.members)
+	delete(members, "revision")
+	return checkSchema(schema, members.Object().Real, "", "the resume value")
+}
+
+// memberActions holds the members of a response, each with the one action that takes it, if only one does.
+// The protocol allows voter, decidedBy and decidedAt, which the host drops or overwrites.
+var memberActions = map[string]string{
+	"action": "", "feedback": "", "revision": "", "voter": "", "decidedBy": "", "decidedAt": "",
+	"question": ActionAsk, "refineFeedback": ActionRefine, "editedArtifactData": ActionEditAccept,
+}
+
+// checkMembers refuses a member that nothing would read: the voter would think that it had counted.
+func (r response) checkMembers(schema jsontext.Value) error {
+	for _, name := range slices.Sorted(maps.Keys(r.members)) {
+		switch action, known := memberActions[name]; {
+		case !known && !describes(schema, name):
+			return unknownMember(name, "a comment goes in feedback, and a changed artifact in editedArtifactData, with the action edit-accept")
+		case action != "" && action != r.Action:
+			return invalid(name, fmt.Sprintf("%s goes with the action %s; %s would ignore it", name, action, r.Action))
+		}
+	}
+	return nil
+}
+
+func unknownMember(name, hint string) error {
+	name = clip.Runes(name, 100)
+	return invalid(name, fmt.Sprintf("nothing reads the member %q; %s", name, hint))
+}
+
+// describes reports whether a resumeSchema speaks of a member: by name, or by a rule for members of any name.
+func describes(schema jsontext.Value, member string) bool {
+	if schema == nil {
+		return false
+	}
+	_, isProtocols := memberActions[member]
+	for dec := jsontext.NewDecoder(bytes.NewReader(schema)); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return false
+		}
+		if token.Kind() != '"' {
+			continue
+		}
+		// The path is followed through allOf, if, $defs and the like, but not into another member's schema.
+		path := slices.Collect(dec.StackPointer().Tokens())
+		switch at := slices.IndexFunc(path, func(step string) bool {
+			return step == "required" || strings.HasSuffix(strings.ToLower(step), "properties")
+		}); {
+		case at < 0:
+		case path[at] == "properties":
+			if len(path) > at+1 && path[at+1] == member {
+				return true
+			}
+		case path[at] == "required":
+			if token.String() == member && !isProtocols {
+				return true
+			}
+		case !isProtocols && len(path) == at+1 && (dec.PeekKind() == 't' || dec.PeekKind() == '{'):
+			return true
+		}
+	}
 }
 
 func checkSchema(schema, value jsontext.Value, member, what string) error {
@@ -130,41 +199,6 @@ func checkSchema(schema, value jsontext.Value, member, what string) error {
 	}
 	if err := compiled.Validate(value); err != nil {
 		return invalid(member, what+" does not fit its schema: "+err.Error())
-	}
-	return nil
-}
-
-func checkAnswers(request Request, value jsontext.Value) error {
-	data, err := ReadData(request.Data.Real)
-	if err != nil {
-		return err
-	}
-	var given struct {
-		Answers []struct {
-			ID     string         `json:"id"`
-			Answer jsontext.Value `json:"answer"`
-		} `json:"answers"`
-	}
-	if json.Unmarshal(value, &given) != nil || len(given.Answers) == 0 {
-		return invalid("answers", `the resume value of a clarification is {"answers":[{"id":…,"answer":…}]}, with at least one answer`)
-	}
-	unanswered := make(map[string]Question, len(data.Questions))
-	for _, question := range data.Questions {
-		unanswered[question.ID] = question
-	}
-	for i, answer := range given.Answers {
-		member := fmt.Sprintf("answers[%d]", i)
-		question, ok := unanswered[answer.ID]
-		if !ok {
-			return invalid(member+".id", member+" must name a question that was asked and not yet answered")
-		}
-		if answer.Answer == nil {
-			return invalid(member+".answer", member+" has no answer")
-		}
-		if err := checkSchema(question.Schema, answer.Answer, member+".answer", fmt.Sprintf("the answer to %q", question.ID)); err != nil {
-			return err
-		}
-		delete(unanswered, answer.ID)
 	}
 	return nil
 }

@@ -19,27 +19,6 @@ type Member struct {
 	Aliases []string
 }
 
-// Ref is one way to name people, such as group:finance.
-type Ref string
-
-// Refs spells lists of people, groups and roles as sorted refs. It leaves out
-// text that is not a name, which nobody can answer to.
-func Refs(people, groups, roles []string) []Ref {
-	var refs []Ref
-	add := func(kind string, names []string) {
-		for _, name := range names {
-			if IsName(strings.TrimPrefix(name, LoginPrefix)) {
-				refs = append(refs, Ref(kind+name))
-			}
-		}
-	}
-	add("person:", people)
-	add("group:", groups)
-	add("role:", roles)
-	slices.Sort(refs)
-	return slices.Compact(refs)
-}
-
 // spellings are the ways in which a list of people can name m.
 func (m Member) spellings() []string {
 	names := []string{m.ID}
@@ -56,12 +35,41 @@ func (m Member) logins() []string {
 	return append([]string{m.Login}, m.Aliases...)
 }
 
-// Refs returns every ref that names m.
-func (m Member) Refs() []Ref { return Refs(m.spellings(), m.Groups, m.Roles) }
+// Refs returns every ref that names m, as recorded and as folded.
+func (m Member) Refs() []Ref {
+	own := Names{People: m.spellings(), Groups: m.Groups, Roles: m.Roles}
+	return own.With(own.With(Names{People: []string{m.Email}}).Folded()).Refs()
+}
 
-// NamedIn reports whether any of the lists names m.
-func (m Member) NamedIn(people, groups, roles []string) bool {
-	return overlap(m.spellings(), people) || overlap(m.Groups, groups) || overlap(m.Roles, roles)
+// NamedIn reports whether any of the lists names m, letter for letter.
+func (m Member) NamedIn(names Names) bool {
+	return overlap(m.spellings(), names.People) || overlap(m.Groups, names.Groups) || overlap(m.Roles, names.Roles)
+}
+
+// AnswersTo is NamedIn for names as people type them: by id or address, in any case.
+func (m Member) AnswersTo(names Names) bool {
+	return overlap(m.spellings(), names.People) ||
+		overlapFolded([]string{m.ID, m.Email}, names.People) || overlapFolded(m.Groups, names.Groups) || overlapFolded(m.Roles, names.Roles)
+}
+
+// Is reports whether both are one person. Since a name matches in any case and by
+// address, two ids that differ only so must not count as two people.
+func (m Member) Is(other Member) bool {
+	return m.Same(other.Identity) || overlapFolded([]string{m.ID, m.Email}, []string{other.ID, other.Email})
+}
+
+// Parse is the identity that a list of people means by a name.
+func Parse(name string) Identity {
+	if login, ok := strings.CutPrefix(name, LoginPrefix); ok {
+		return Identity{Login: login}
+	}
+	return Identity{ID: name}
+}
+
+func overlapFolded(own, listed []string) bool {
+	return slices.ContainsFunc(own, func(name string) bool {
+		return name != "" && slices.ContainsFunc(listed, func(other string) bool { return strings.EqualFold(name, other) })
+	})
 }
 
 func overlap(own, listed []string) bool {
@@ -71,12 +79,13 @@ func overlap(own, listed []string) bool {
 // MayBe reports whether text, such as a commit's author, could mean m. It is
 // looser than NamedIn, because it only ever keeps someone out.
 func (m Member) MayBe(text string) bool {
-	text = strings.TrimSpace(text)
-	if open := strings.LastIndex(text, "<"); open >= 0 && strings.HasSuffix(text, ">") {
-		text = text[open+1 : len(text)-1]
+	parts := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;<>", r) })
+	// The words of a display name are not ids.
+	if strings.Contains(text, "<") {
+		parts = SplitPeople(text)
 	}
-	return text != "" && (strings.EqualFold(text, m.ID) || strings.EqualFold(text, m.Email) ||
-		slices.ContainsFunc(m.logins(), func(login string) bool { return strings.EqualFold(strings.TrimPrefix(text, LoginPrefix), login) }))
+	own := slices.Concat(m.spellings(), m.logins(), []string{m.Email})
+	return overlapFolded(own, append(parts, strings.TrimSpace(text)))
 }
 
 // IsName reports whether text can name a person, a group or a role.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 )
 
@@ -35,4 +36,15 @@ type Claims struct {
 // Credential names the token's holder for rate limits and idempotency. It is no secret.
 func (c Claims) Credential() string {
 	return "token " + c.InterruptID.String() + " " + c.Intent + " " + c.Person
+}
+
+func (a Actor) surface() string {
+	if a.Surface == "" && a.Principal != nil {
+		return a.Principal.Surface
+	}
+	return a.Surface
+}
+
+func (a Actor) namesAnother(g *gate.Gate) bool {
+	return a.Principal == nil && a.Token != nil && a.Token.InterruptID != g.ID
 }

@@ -4,6 +4,7 @@ import "github.com/wophost/wophost/internal/gate"
 
 // Names that have moved to package gate.
 type (
+	Outcome        = gate.Outcome
 	Gate           = gate.Gate
 	Ballot         = gate.Ballot
 	Vote           = gate.Vote
@@ -19,6 +20,14 @@ type (
 
 // Names that have moved to package gate.
 const (
+	Pending          = gate.Pending
+	Approved         = gate.Approved
+	Edited           = gate.Edited
+	SentBack         = gate.SentBack
+	Rejected         = gate.Rejected
+	Lapsed           = gate.Lapsed
+	Cancelled        = gate.Cancelled
+	Answered         = gate.Answered
 	Approval         = gate.Approval
 	Clarification    = gate.Clarification
 	ExternalEvent    = gate.ExternalEvent

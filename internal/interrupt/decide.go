@@ -3,58 +3,139 @@ package interrupt
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/store"
 )
 
-// Decide judges one response: who gave it, whether it is valid, and what it
-// adds up to. It leaves g as it is. On an error it has added nothing to w.
-func (s *Service) Decide(ctx context.Context, w *store.Write, g *Gate, a Actor, resumeValue jsontext.Value) (Verdict, error) {
-	if a.Principal == nil && a.Token != nil && a.Token.InterruptID != g.ID {
-		return Verdict{}, AlreadyResolved()
+// Decide judges one response with gate.Decide, and adds what follows from it to w.
+// It leaves g as it is. On an error, w must not be committed.
+func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value) (gate.Verdict, error) {
+	env := s.env(ctx, g.RunID.Tenant)
+	if a.namesAnother(g) || g.Overdue(env.Now) {
+		return gate.Verdict{}, gate.AlreadyResolved()
 	}
-	now := s.db.Now()
-	// The timer may be running late, and a timeout always rejects.
-	if deadline := g.Deadline(); !deadline.IsZero() && !now.Before(deadline) {
-		return Verdict{}, AlreadyResolved()
-	}
-	member, err := s.admit(ctx, g.Rules(), a)
+	person, err := s.identify(ctx, g, a)
 	if err != nil {
-		return Verdict{}, err
+		return gate.Verdict{}, err
 	}
-	vote := Vote{Voter: member.Identity, Name: member.Name, Surface: a.Surface, At: now.UnixMilli()}
-	if a.Surface == "" && a.Principal != nil {
-		vote.Surface = a.Principal.Surface
-	}
-	verdict, err := g.Decide(vote, resumeValue, s.lookup(ctx, g.RunID.Tenant))
+	verdict, err := g.Decide(person, a.surface(), resumeValue, env)
 	if err != nil || verdict.Gate == nil {
-		return Verdict{}, err
+		return gate.Verdict{}, err
 	}
-	if verdict.Resolution == nil {
-		if err := saveProgress(w, g, verdict.Gate); err != nil {
-			return Verdict{}, err
-		}
-	} else if a.Principal != nil {
+	if verdict.Resolution != nil && a.Principal != nil {
 		verdict.Resolution.ResolvedBy = &a.Principal.Subject
 	}
-	s.recordVote(w, verdict, verdict.Vote)
-	return verdict, nil
-}
-
-func (s *Service) recordVote(w *store.Write, verdict Verdict, vote Vote) {
-	outcome := Pending
-	if verdict.Resolution != nil {
-		outcome = outcomeOf(verdict.Resolution)
+	s.recordVote(w, verdict)
+	if verdict.Resolution == nil {
+		err = s.progress(ctx, w, g, verdict.Gate)
 	}
-	s.record(w, verdict.Gate, audit.Entry{
-		Actor: cmp.Or(vote.Voter.String(), "token holder"), Action: "vote", Surface: vote.Surface, Detail: vote.Action + ": " + string(outcome),
-	})
+	return verdict, err
 }
 
-func (s *Service) record(w *store.Write, g *Gate, entry audit.Entry) {
+// Reply adds a reply to a gate's conversation, as Decide adds a vote.
+func (s *Service) Reply(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, text string) (gate.Verdict, error) {
+	if a.namesAnother(g) {
+		return gate.Verdict{}, gate.AlreadyResolved()
+	}
+	person, err := s.replier(ctx, g, a)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	verdict, err := g.Reply(person, a.surface(), text, s.env(ctx, g.RunID.Tenant))
+	if err != nil || verdict.Gate == nil {
+		return gate.Verdict{}, err
+	}
+	s.record(w, g, audit.Entry{Actor: actorOf(verdict.Vote), Action: "approval.reply", Surface: verdict.Vote.Surface, Detail: "replied"})
+	return verdict, s.progress(ctx, w, g, verdict.Gate)
+}
+
+// Handover is an admin's request to have other people decide.
+type Handover struct {
+	// From is the one person to replace. When it is empty, To replaces everyone whom the gate names.
+	From   string   `json:"from,omitempty"`
+	To     []string `json:"to"`
+	Reason string   `json:"reason"`
+}
+
+// Reassign hands an open gate to other people, and tells them.
+func (s *Service) Reassign(ctx context.Context, w *store.Write, g *gate.Gate, caller auth.Principal, h Handover) (gate.Verdict, error) {
+	if err := caller.Require(auth.Admin); err != nil {
+		return gate.Verdict{}, err
+	}
+	env := s.env(ctx, g.RunID.Tenant)
+	if g.Overdue(env.Now) {
+		return gate.Verdict{}, gate.AlreadyResolved()
+	}
+	from, to, err := s.parties(ctx, g.RunID.Tenant, h)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	next, err := g.Reassign(from, to, caller.Name(), h.Reason, env)
+	if err != nil {
+		return gate.Verdict{}, err
+	}
+	change := next.Reassignments[len(next.Reassignments)-1]
+	s.record(w, g, caller.Did("approval.reassign", "", fmt.Sprintf("from %s to %s: %q", cmp.Or(change.From, "everyone"), strings.Join(change.To, ", "), h.Reason)))
+	return gate.Verdict{Gate: next}, s.progress(ctx, w, g, next)
+}
+
+func (s *Service) parties(ctx context.Context, tenant string, h Handover) (from *identity.Member, to []identity.Member, err error) {
+	const most = 100
+	if len(h.To) > most {
+		return nil, nil, fault.Invalid("to", fmt.Sprintf("a request can be reassigned to %d people at most", most))
+	}
+	for _, name := range h.To {
+		person, err := s.people.Resolve(ctx, tenant, "to", name)
+		if err != nil {
+			return nil, nil, err
+		}
+		member, err := s.people.Lookup(ctx, tenant, identity.Identity{ID: person.ID})
+		if err != nil {
+			return nil, nil, err
+		}
+		if !slices.ContainsFunc(to, member.Is) {
+			to = append(to, member)
+		}
+	}
+	if h.From == "" {
+		return nil, to, nil
+	}
+	// Whoever is replaced may have left, or may never have been on record.
+	leaving := identity.Identity{ID: h.From}
+	if person, err := s.people.Resolve(ctx, tenant, "from", h.From); err == nil {
+		leaving.ID = person.ID
+	} else if !fault.Is(err, fault.Validation) {
+		return nil, nil, err
+	}
+	member, err := s.people.Lookup(ctx, tenant, leaving)
+	return &member, to, err
+}
+
+func actorOf(vote gate.Vote) string { return cmp.Or(vote.Voter.String(), "token holder") }
+
+func (s *Service) recordVote(w *store.Write, verdict gate.Verdict) {
+	vote, outcome := verdict.Vote, gate.Pending
+	if verdict.Resolution != nil {
+		outcome = verdict.Resolution.Outcome()
+	}
+	detail := vote.Action + ": " + string(outcome)
+	if vote.For != "" {
+		detail += ", standing in for " + vote.For
+	}
+	s.record(w, verdict.Gate, audit.Entry{Actor: actorOf(vote), Action: "vote", Surface: vote.Surface, Detail: detail})
+}
+
+func (s *Service) record(w *store.Write, g *gate.Gate, entry audit.Entry) {
 	entry.Tenant, entry.Target = g.RunID.Tenant, g.ID.String()
 	entry.Detail += ", run " + g.RunID.String()
 	s.audit.Record(w, entry)

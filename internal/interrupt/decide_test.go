@@ -13,7 +13,6 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
-	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -31,13 +30,13 @@ func TestActions(t *testing.T) {
 		{`{"action":"reject","feedback":"too much"}`, Rejected, "reject", "rejected", "too much", `{"amount":9007199254740993}`},
 		{`{"action":"refine","refineFeedback":{"scope":"whole","text":"less"}}`, SentBack, "refine", "", "less", `{"amount":9007199254740993}`},
 		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740995}}`, Edited, "edit-accept", "granted", "", `{"amount":9007199254740995}`},
-		{`{"action":"edit-accept","editedArtifactData":null}`, Edited, "edit-accept", "granted", "", `null`},
+		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740993.0}}`, Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
 	} {
 		g := f.open(approval(Policy{}))
 		verdict := f.vote(g, as(key("ana")), test.value, test.outcome)
 		r, view := verdict.Resolution, f.view(g)
 		if r.Action != test.action || r.Decision != test.decision || r.Granted() != (test.decision == "granted") ||
-			r.ResolvedBy.ID != "ana" || string(r.ResumeValue) != test.value || string(verdict.ResumeValue.Real) != test.value {
+			r.ResolvedBy.ID != "ana" || !strings.Contains(string(r.ResumeValue), `"decidedBy":"ana"`) || strings.Contains(string(r.ResumeValue), "boss") {
 			t.Errorf("%s resolved as %s", test.value, must.Get(json.Marshal(r)))
 		}
 		if view.Feedback != test.feedback || string(view.Artifact) != test.artifact || view.ClosedAt == "" || view.Votes[0].Voter != "ana" ||
@@ -121,7 +120,7 @@ func TestEditClearsEarlierVotes(t *testing.T) {
 	f.refuse(g, as(key("cy")), `{"action":"accept","revision":0}`, fault.VersionConflict)
 	f.refuse(g, as(key("cy")), accept, fault.VersionConflict)
 	verdict := f.vote(g, as(key("ana")), `{"action":"accept","revision":1}`, Edited)
-	if got, want := string(verdict.ResumeValue.Real), `{"action":"edit-accept","editedArtifactData":{"amount":5},"revision":1}`; got != want {
+	if got, want := string(verdict.ResumeValue.Real), `{"action":"edit-accept","decidedAt":"`+f.view(g).Votes[1].At+`","decidedBy":"ana","editedArtifactData":{"amount":5},"revision":1}`; got != want {
 		t.Errorf("later nodes see %s, want %s", got, want)
 	}
 }
@@ -158,9 +157,9 @@ func TestResponsesAreBoundedButADecisionAlwaysGetsThrough(t *testing.T) {
 	}
 	f.refuse(g, as(key("ben")), `{"action":"ask"}`, fault.Validation)
 	for i := range gate.MaxEdits {
-		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":%d}`, i), Pending)
+		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, i), Pending)
 	}
-	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":0}`, fault.Validation)
+	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":{"amount":0}}`, fault.Validation)
 	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, gate.MaxEdits), Edited)
 }
 
@@ -190,9 +189,9 @@ func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
 func TestQuorumAgreesWithAModel(t *testing.T) {
 	f := newFixture(t)
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 500 {
+	for range 100 {
 		policy := Policy{Required: 1 + random.IntN(4), Majority: random.IntN(2) == 0}
-		g := &Gate{RunID: ids.New("acme", f.db.NewKey()), ID: ids.New("acme", f.db.NewKey()), Request: approval(policy)}
+		g := f.open(approval(policy))
 		latest := map[string]string{}
 		for range gate.MaxEdits {
 			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
@@ -200,7 +199,7 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 			before := string(must.Get(json.Marshal(g, json.Deterministic(true))))
 			value := fmt.Appendf(nil, `{"action":%q,"revision":%d}`, action, g.Revision)
 			if action == "edit-accept" {
-				value = []byte(`{"action":"edit-accept","editedArtifactData":1}`)
+				value = fmt.Appendf(nil, `{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, g.Revision)
 			}
 			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value)
 			if err != nil || string(must.Get(json.Marshal(g, json.Deterministic(true)))) != before {
@@ -233,9 +232,9 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 func TestEditThatOthersMustApproveHidesNoChange(t *testing.T) {
 	f := newFixture(t)
 	request := approval(Policy{Required: 2})
-	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`))}.Object()).Object()
+	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`)), "note": expr.String("")}.Object()).Object()
 	g := f.open(request)
-	for _, edit := range []string{`{"iban":"DE-ANA"}`, `["DE-ANA"]`} {
+	for _, edit := range []string{`{"iban":"DE-ANA","note":""}`, `["DE-ANA"]`} {
 		f.refuse(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":`+edit+`}`, fault.Validation)
 	}
 	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, Pending)

@@ -9,49 +9,67 @@ import (
 	"github.com/wophost/wophost/internal/identity"
 )
 
-// admit is the one judge of who may respond to a gate, on every surface. A
-// refusal is fault.Forbidden. It reads nothing for an unrestricted gate.
-func (s *Service) admit(ctx context.Context, r gate.Rules, a Actor) (identity.Member, error) {
-	member, err := s.identify(ctx, r, a)
-	if err != nil || !r.Policy.Restricted() {
-		return member, err
-	}
-	return member, r.Qualify(member, s.lookup(ctx, r.Tenant))
-}
-
-func (s *Service) identify(ctx context.Context, r gate.Rules, a Actor) (identity.Member, error) {
+// identify returns the person behind a credential, if that kind of credential may respond
+// to the gate. It is nobody for a callback's token. It reads nothing for an unrestricted gate.
+func (s *Service) identify(ctx context.Context, g *gate.Gate, a Actor) (identity.Member, error) {
 	var nobody identity.Member
-	caller, token := a.Principal, a.Token
+	caller, token, policy := a.Principal, a.Token, g.Request.Policy
 	switch {
 	case caller == nil && token == nil:
-		return nobody, forbidden("sign in to respond")
+		return nobody, gate.Refusal("sign in to respond")
 	case caller == nil && token.Intent != IntentResolve:
-		return nobody, forbidden("this link only shows the request; sign in or use a key to respond")
-	case caller == nil && r.Policy.RequireAuth, caller == nil && token.Person == "" && r.Policy.Restricted():
-		return nobody, forbidden("this link cannot decide this request; sign in or use a key to respond")
+		return nobody, gate.Refusal("this link only shows the request; sign in or use a key to respond")
+	case caller == nil && policy.RequireAuth, caller == nil && token.Person == "" && policy.Restricted():
+		return nobody, gate.Refusal("this link cannot decide this request; sign in or use a key to respond")
 	case caller == nil && token.Person == "":
 		return nobody, nil
 	case caller == nil:
-		person, _, err := s.holder(ctx, *token)
-		if err != nil {
-			return nobody, err
-		}
-		return s.people.Lookup(ctx, r.Tenant, person.Member().Identity)
-	case caller.Tenant != r.Tenant:
-		return nobody, forbidden("this request belongs to another tenant")
+		return s.whoIs(ctx, g, a)
+	case caller.Tenant != g.RunID.Tenant:
+		return nobody, gate.Refusal("this request belongs to another tenant")
 	case !caller.Has(auth.ApprovalsRespond):
 		return nobody, caller.Require(auth.ApprovalsRespond)
-	case caller.Kind == auth.KindWorkload && (r.Kind == Approval || r.Policy.Restricted()):
-		return nobody, forbidden("only a person can decide this, and a service key is not one")
-	case !r.Policy.Restricted():
+	case caller.Kind == auth.KindWorkload && (g.Request.Kind == gate.Approval || policy.Restricted()):
+		return nobody, gate.Refusal("only a person can decide this, and a service key is not one")
+	case !policy.Restricted():
 		return identity.Member{Identity: identity.Of(caller.Subject)}, nil
 	default:
-		return s.people.Identify(ctx, *caller)
+		return s.whoIs(ctx, g, a)
 	}
 }
 
-func forbidden(reason string) error { return fault.New(fault.Forbidden, reason) }
+// whoIs returns the person behind a credential, whatever it permits. It is nobody for a callback's token or another tenant's caller.
+func (s *Service) whoIs(ctx context.Context, g *gate.Gate, a Actor) (nobody identity.Member, err error) {
+	switch {
+	case a.Principal != nil && a.Principal.Tenant == g.RunID.Tenant:
+		return s.people.Identify(ctx, *a.Principal)
+	case a.Principal != nil || a.Token == nil || a.Token.Person == "":
+		return nobody, nil
+	}
+	person, _, err := s.holder(ctx, *a.Token)
+	if err != nil {
+		return nobody, err
+	}
+	return s.people.Lookup(ctx, g.RunID.Tenant, identity.Identity{ID: person.ID})
+}
 
-func (s *Service) lookup(ctx context.Context, tenant string) gate.Lookup {
-	return func(who identity.Identity) (identity.Member, error) { return s.people.Lookup(ctx, tenant, who) }
+// replier returns who a reply would be by, and refuses anyone but the requester and the approvers.
+// The requester needs no scope beyond the one that started the run, and may be a service.
+func (s *Service) replier(ctx context.Context, g *gate.Gate, a Actor) (identity.Member, error) {
+	env := s.env(ctx, g.RunID.Tenant)
+	person, err := s.whoIs(ctx, g, a)
+	if err != nil {
+		return person, err
+	}
+	started, err := g.StartedBy(person, env)
+	if err != nil || started && (a.Principal != nil || !g.Request.Policy.RequireAuth) {
+		return person, err
+	}
+	if person, err = s.identify(ctx, g, a); err == nil {
+		_, err = g.Seats(person, env)
+	}
+	if fault.Is(err, fault.Forbidden) {
+		return person, gate.Refusal("only the requester and the approvers can reply: " + fault.From(err).Message)
+	}
+	return person, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -37,7 +38,7 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 	subject, opening, button := in.wording()
 	err = s.mail.Send(ctx, mail.Message{
 		To: in.person.Email, ToName: in.person.Name,
-		Subject: subject + ": " + in.row.Heading,
+		Subject: subject + ": " + in.row.heading,
 		Letter:  in.letter(opening, button, s.approvalURL(in.token), data.Description),
 	})
 	if errors.Is(err, mail.ErrNoSuchRecipient) {
@@ -48,9 +49,9 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 
 func (in invitation) wording() (subject, opening, button string) {
 	switch {
-	case in.claims.Intent == IntentInspect && !in.row.Policy.RequireAuth:
+	case in.claims.Intent == IntentInspect && !in.row.Request.Policy.RequireAuth:
 		return "For your information", "A request waits for someone's decision.", "Read the request"
-	case in.row.Kind == Approval:
+	case in.row.Request.Kind == Approval:
 		return "Approval needed", "A request waits for your decision.", "Review and decide"
 	default:
 		return "Answer needed", "A request waits for your answer.", "Answer"
@@ -61,14 +62,14 @@ func (in invitation) wording() (subject, opening, button string) {
 func (in invitation) letter(opening, button, link, description string) mail.Letter {
 	letter := mail.Letter{
 		Opening: opening, Button: button, Link: link,
-		Title: in.row.Heading, Quotes: []mail.Quote{{Text: shorten(description, maxDescriptionRunes)}},
+		Title: in.row.heading, Quotes: []mail.Quote{{Text: clip.Runes(description, maxDescriptionRunes)}},
 		Facts:  []mail.Fact{{Label: "Workflow", Value: in.row.WorkflowID}},
 		Footer: []string{"The link is yours alone, so do not forward this message.", "It works until " + in.claims.ExpiresAt.UTC().Format(emailTime) + "."},
 	}
-	if deadline := in.row.deadline(); !deadline.IsZero() {
+	if deadline := in.row.Deadline(); !deadline.IsZero() {
 		letter.Facts = append(letter.Facts, mail.Fact{Label: "Decide by", Value: deadline.UTC().Format(emailTime)})
 	}
-	if !in.claims.ExpiresAt.Equal(in.row.deadline()) {
+	if !in.claims.ExpiresAt.Equal(in.row.Deadline()) {
 		letter.Footer = append(letter.Footer, "After that, open it to have a fresh one sent.")
 	}
 	return letter

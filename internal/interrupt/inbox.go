@@ -48,10 +48,20 @@ func (s *Service) List(ctx context.Context, caller auth.Principal, filter Filter
 	if err != nil {
 		return Page{}, err
 	}
+	refs := member.Refs()
+	absent, err := s.people.StandsInFor(ctx, caller.Tenant, member.ID, s.db.Now())
+	if err != nil {
+		return Page{}, err
+	}
+	for _, person := range absent {
+		refs = append(refs, person.Member().Refs()...)
+	}
+	slices.Sort(refs)
+	refs = slices.Compact(refs)
 	limit := limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize)
 	var page Page
 	for range maxBatches {
-		rows, more, err := s.candidates(ctx, caller.Tenant, member.Refs(), before)
+		rows, more, err := s.candidates(ctx, caller.Tenant, refs, before)
 		if err != nil {
 			return Page{}, err
 		}
@@ -60,14 +70,18 @@ func (s *Service) List(ctx context.Context, caller auth.Principal, filter Filter
 			if err != nil {
 				return Page{}, err
 			}
-			if r.outcome == Pending && viewer.refusal == "" && r.voteOf(member.Identity) == nil {
+			if r.outcome == Pending && viewer.refusal == "" && r.VoteOf(member) == nil {
 				if len(page.Approvals) == limit {
 					page.NextCursor = s.key.Cursor(list, before)
 					return page, nil
 				}
-				page.Approvals = append(page.Approvals, r.summarize())
+				summary, err := s.summarize(ctx, r)
+				if err != nil {
+					return Page{}, err
+				}
+				page.Approvals = append(page.Approvals, summary)
 			}
-			before = r.id().Key()
+			before = r.ID.Key()
 		}
 		if !more {
 			return page, nil
@@ -95,9 +109,9 @@ func (s *Service) candidates(ctx context.Context, tenant string, refs []identity
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
 	keys = keys[max(len(keys)-batchSize, 0):]
-	rows, err = store.Collect(ctx, s.db, scanBrief,
+	rows, err = store.Collect(ctx, s.db, scanListed,
 		`SELECT `+briefColumns+` FROM interrupts WHERE id IN {keys}($1){/keys} ORDER BY id DESC`, store.KeyList(keys))
-	return rows, len(keys) == batchSize, err
+	return slices.DeleteFunc(rows, func(r *row) bool { return r == nil }), len(keys) == batchSize, err
 }
 
 // Get returns one interrupt, waiting up to wait for it to close. A run's id
@@ -124,10 +138,10 @@ func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, 
 		}
 	}
 	if r.outcome != Pending || wait <= 0 {
-		return r.viewFor(viewer)
+		return s.viewFor(ctx, r, viewer)
 	}
 	// Only the id is kept, so that a waiting caller does not hold an artifact in memory.
-	id = r.id()
+	id = r.ID
 	if err := s.awaitClosed(ctx, id.Key(), min(wait, MaxWait)); err != nil {
 		return View{}, err
 	}
@@ -137,7 +151,7 @@ func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, 
 func (s *Service) awaitClosed(ctx context.Context, key int64, wait time.Duration) error {
 	// A wake-up from another host can be lost.
 	const lookEvery = 2 * time.Second
-	watch := s.db.Watch(closedTopic(key))
+	watch := s.db.Watch(changedTopic(key))
 	defer watch.Close()
 	timeout := time.After(wait)
 	for {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
@@ -37,8 +36,8 @@ func addresses(person *approvers.Person) []string {
 
 func (r *row) notice(recipient, address string) webhooks.Notice {
 	return webhooks.Notice{
-		Subject:   r.id().Key(),
-		Event:     webhooks.Event{RunID: r.runID(), ID: r.EventID, Type: "interrupt.requested", Sequence: r.Sequence, JSON: r.event},
+		Subject:   r.ID.Key(),
+		Event:     webhooks.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
 		URL:       address,
 		Recipient: recipient,
 	}
@@ -51,8 +50,7 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 			return err
 		}
 	}
-	refs := append(r.Policy.Refs(), identity.Refs(r.Audience.Subjects, r.Audience.Groups, r.Audience.Roles)...)
-	people, err := s.people.Named(ctx, r.Tenant, refs)
+	people, _, err := s.people.Named(ctx, r.tenant(), r.Deciders(s.db.Now()).With(r.audience))
 	if err != nil {
 		return err
 	}
@@ -61,7 +59,7 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 		if err != nil {
 			return err
 		}
-		if intent == "" || r.voteOf(person.Member().Identity) != nil {
+		if intent == "" || r.VoteOf(person.Member()) != nil {
 			continue
 		}
 		for _, address := range addresses(person) {
@@ -78,20 +76,20 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 
 // intentFor says what a person's link would permit now. It is empty for someone who gets none.
 func (s *Service) intentFor(ctx context.Context, r *row, person *approvers.Person) (string, error) {
-	member, err := s.people.Lookup(ctx, r.Tenant, person.Member().Identity)
+	member, err := s.people.Lookup(ctx, r.tenant(), person.Member().Identity)
 	if err != nil {
 		return "", err
 	}
-	refusal := r.Qualify(member, s.lookup(ctx, r.Tenant))
+	_, refusal := r.Seats(member, s.env(ctx, r.tenant()))
 	if refusal != nil && !fault.Is(refusal, fault.Forbidden) {
 		return "", refusal
 	}
 	// A gate open to anyone takes a scope, which being in its audience does not grant.
-	isApprover := refusal == nil && r.Policy.NamesPeople()
+	isApprover := refusal == nil && r.Request.Policy.NamesPeople()
 	switch {
-	case isApprover && !r.Policy.RequireAuth:
+	case isApprover && !r.Request.Policy.RequireAuth:
 		return IntentResolve, nil
-	case isApprover || member.NamedIn(r.Audience.Subjects, r.Audience.Groups, r.Audience.Roles):
+	case isApprover || member.AnswersTo(r.audience):
 		return IntentInspect, nil
 	default:
 		return "", nil
@@ -102,7 +100,7 @@ func (s *Service) callbackURL(r *row) (string, error) {
 	if len(r.sealedCallback) == 0 {
 		return "", nil
 	}
-	url, err := s.key.Open(callbackLabel(r.id()), r.sealedCallback)
+	url, err := s.key.Open(callbackLabel(r.ID), r.sealedCallback)
 	return string(url), err
 }
 
@@ -191,14 +189,14 @@ func (s *Service) invite(ctx context.Context, n webhooks.Notice) (invitation, er
 		return invitation{}, err
 	}
 	in := invitation{row: r, claims: Claims{
-		RunID: r.runID(), InterruptID: r.id(), Intent: IntentResolve, Person: n.Recipient,
-		ExpiresAt: earlier(s.db.Now().Add(s.tokenTTL), r.deadline(), 0),
+		RunID: r.RunID, InterruptID: r.ID, Intent: IntentResolve, Person: n.Recipient,
+		ExpiresAt: earlier(s.db.Now().Add(s.tokenTTL), r.Deadline(), 0),
 	}}
 	if n.Recipient != "" {
 		if err := s.address(ctx, &in, n.URL); err != nil {
 			return invitation{}, err
 		}
-	} else if r.Policy.Restricted() {
+	} else if r.Request.Policy.Restricted() {
 		// Whoever created the run chose the callback.
 		in.claims.Intent = IntentInspect
 	}
@@ -215,7 +213,7 @@ func (s *Service) address(ctx context.Context, in *invitation, address string) (
 	if err := s.db.Refresh(ctx); err != nil {
 		return err
 	}
-	if in.person, err = s.people.Find(ctx, in.row.Tenant, in.claims.Person); err != nil {
+	if in.person, err = s.people.Find(ctx, in.row.tenant(), in.claims.Person); err != nil {
 		return err
 	}
 	if !slices.Contains(addresses(in.person), address) {

@@ -1,68 +1,113 @@
 package interrupt
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/clip"
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/gate/stored"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 const maxHeadingRunes = 200
 
-// summary is the part of a row that never changes, kept small for lists.
+func headingOf(data gate.Data) string { return clip.Runes(data.Heading(), maxHeadingRunes) }
+
+// summary is the stored part of a row that lists read. Like result, it follows the rules of package stored.
 type summary struct {
-	gate.Rules
-	ID         string        `json:"id"`
-	RunID      string        `json:"run"`
-	WorkflowID string        `json:"workflow"`
-	NodeID     string        `json:"node"`
-	Heading    string        `json:"heading"`
-	RaisedAt   int64         `json:"raised"`
-	Deadline   int64         `json:"deadline,omitzero"`
-	Audience   gate.Audience `json:"audience,omitzero"`
-	EventID    string        `json:"event"`
-	Sequence   int64         `json:"sequence"`
+	Tenant         string           `json:"tenant"`
+	Kind           string           `json:"kind"`
+	Policy         stored.Policy    `json:"policy,omitzero"`
+	Starters       []stored.Subject `json:"starters,omitempty"`
+	ID             string           `json:"id"`
+	RunID          string           `json:"run"`
+	WorkflowID     string           `json:"workflow"`
+	NodeID         string           `json:"node"`
+	Heading        string           `json:"heading"`
+	RaisedAt       int64            `json:"raised"`
+	Deadline       int64            `json:"deadline,omitzero"`
+	Audience       audience         `json:"audience,omitzero"`
+	EventID        string           `json:"event"`
+	Sequence       int64            `json:"sequence"`
+	Previous       ids.Bound        `json:"previous,omitzero"`
+	Optional       []string         `json:"optional,omitempty"`
+	RequireComment []string         `json:"requireComment,omitempty"`
+	AutoApproved   string           `json:"autoApproved,omitempty"`
+	EditRule       string           `json:"editRule,omitempty"`
 }
 
-func (s *summary) id() ids.Bound    { return ids.Bound{Tenant: s.Tenant, Opaque: s.ID} }
-func (s *summary) runID() ids.Bound { return ids.Bound{Tenant: s.Tenant, Opaque: s.RunID} }
-
-func (s *summary) deadline() time.Time {
-	if s.Deadline == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(s.Deadline)
+type audience struct {
+	People []string `json:"subjects,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	Roles  []string `json:"roles,omitempty"`
 }
 
 // result is what responses produced, which may be large.
 type result struct {
 	EditedArtifact jsontext.Value `json:"edited,omitzero"`
+	// Title and Description are as worked out from the edited artifact.
+	Title          string         `json:"title,omitempty"`
+	Description    string         `json:"description,omitempty"`
 	RefineFeedback jsontext.Value `json:"refine,omitzero"`
 	Answer         jsontext.Value `json:"answer,omitzero"`
+	Reason         string         `json:"reason,omitempty"`
 }
 
-// row is a stored interrupt. A list reads only its first three fields.
-type row struct {
-	summary
-	Ballot
-	outcome Outcome
+func editsOf(g *gate.Gate) (edits result) {
+	if g.Revision == 0 {
+		return edits
+	}
+	shown := func(member string) expr.Value {
+		value, _ := g.Request.Data.At(member)
+		return expr.Plain(value.Logged())
+	}
+	edits = result{EditedArtifact: shown(gate.ArtifactMember).Real, Title: shown("title").Text()}
+	if description := shown("description"); description.Real != nil {
+		edits.Description = description.Text()
+	}
+	return edits
+}
 
+// row is a stored interrupt. Its Gate has no Data: what was asked is in the event, masked.
+type row struct {
+	gate.Gate
+	heading  string
+	audience identity.Names
+	eventID  string
+	sequence int64
+	outcome  gate.Outcome
+
+	// A list does not read the rest.
 	closedAt       int64
 	result         result
 	sealedCallback []byte
 	// event is the logged interrupt.requested.
 	event jsontext.Value
+}
+
+func (r *row) tenant() string { return r.RunID.Tenant }
+
+func (r *row) summary() summary {
+	request := r.Request
+	s := summary{
+		Tenant: r.tenant(), Kind: string(request.Kind), Policy: stored.FromPolicy(request.Policy), Starters: stored.FromSubjects(r.Starters),
+		ID: r.ID.Opaque, RunID: r.RunID.Opaque, WorkflowID: r.WorkflowID, NodeID: r.NodeID, Heading: r.heading,
+		RaisedAt: r.RaisedAt.UnixMilli(), Audience: audience(r.audience), EventID: r.eventID, Sequence: r.sequence, Previous: r.Previous,
+		Optional: request.Optional, RequireComment: request.RequireComment, AutoApproved: request.AutoApproved, EditRule: request.EditRule,
+	}
+	if deadline := r.Deadline(); !deadline.IsZero() {
+		s.Deadline = deadline.UnixMilli()
+	}
+	return s
 }
 
 const (
@@ -77,19 +122,50 @@ func scanBrief(from store.Row) (*row, error) {
 
 func (r *row) scan(from store.Row, more ...any) error {
 	var outcome string
-	var summary, ballot []byte
-	if err := from.Scan(append([]any{&outcome, &summary, &ballot}, more...)...); err != nil {
+	var summaryJSON, ballotJSON []byte
+	if err := from.Scan(append([]any{&outcome, &summaryJSON, &ballotJSON}, more...)...); err != nil {
 		return err
 	}
-	r.outcome = Outcome(outcome)
-	return errors.Join(json.Unmarshal(summary, &r.summary), unmarshalOptional(ballot, &r.Ballot))
+	var s summary
+	var ballot stored.Ballot
+	if err := errors.Join(unmarshalStored(summaryJSON, &s), unmarshalStored(ballotJSON, &ballot)); err != nil {
+		return err
+	}
+	policy, err := s.Policy.Live()
+	r.Gate = gate.Gate{
+		ID: ids.Bound{Tenant: s.Tenant, Opaque: s.ID}, RunID: ids.Bound{Tenant: s.Tenant, Opaque: s.RunID}, WorkflowID: s.WorkflowID, NodeID: s.NodeID,
+		RaisedAt: time.UnixMilli(s.RaisedAt), Starters: stored.LiveSubjects(s.Starters), Previous: s.Previous, Ballot: ballot.Live(),
+		Request: gate.Request{
+			Kind: gate.Kind(s.Kind), Policy: policy, Optional: s.Optional, RequireComment: s.RequireComment, AutoApproved: s.AutoApproved, EditRule: s.EditRule,
+		},
+	}
+	if s.Deadline != 0 {
+		r.Request.Timeout = time.Duration(s.Deadline-s.RaisedAt) * time.Millisecond
+	}
+	r.outcome, r.heading, r.audience, r.eventID, r.sequence = gate.Outcome(outcome), s.Heading, identity.Names(s.Audience), s.EventID, s.Sequence
+	return err
 }
 
-func unmarshalOptional[T any](stored []byte, into *T) error {
-	if len(stored) == 0 {
+// errUnreadable marks a row that this build does not understand, as one that a newer host wrote.
+var errUnreadable = errors.New("the stored interrupt cannot be read")
+
+func unmarshalStored[T any](encoded []byte, into *T) error {
+	if len(encoded) == 0 {
 		return nil
 	}
-	return json.Unmarshal(stored, into)
+	if err := json.Unmarshal(encoded, into, stored.Strict); err != nil {
+		return fault.New(fault.Unavailable, "this host cannot read this request, which a newer release may have stored; try again").Because(errors.Join(errUnreadable, err))
+	}
+	return nil
+}
+
+// scanListed returns nil for a row that cannot be read, so that it spoils no list.
+func scanListed(from store.Row) (*row, error) {
+	r, err := scanBrief(from)
+	if errors.Is(err, errUnreadable) {
+		return nil, nil
+	}
+	return r, err
 }
 
 func notFound() error {
@@ -106,7 +182,7 @@ func (s *Service) loadRow(ctx context.Context, query string, key int64) (*row, e
 		return nil, err
 	}
 	r.event = event
-	return &r, unmarshalOptional(result, &r.result)
+	return &r, unmarshalStored(result, &r.result)
 }
 
 func (s *Service) loadByKey(ctx context.Context, key int64) (*row, error) {
@@ -115,7 +191,7 @@ func (s *Service) loadByKey(ctx context.Context, key int64) (*row, error) {
 
 func (s *Service) load(ctx context.Context, id ids.Bound) (*row, error) {
 	r, err := s.loadByKey(ctx, id.Key())
-	if err == nil && r.id() != id {
+	if err == nil && r.ID != id {
 		return nil, notFound()
 	}
 	return r, err
@@ -125,141 +201,40 @@ func (s *Service) load(ctx context.Context, id ids.Bound) (*row, error) {
 func (s *Service) loadOfRun(ctx context.Context, run ids.Bound) (*row, error) {
 	r, err := s.loadRow(ctx, `SELECT `+allColumns+` FROM interrupts WHERE id = (
 		SELECT id FROM interrupts WHERE run = $1 ORDER BY outcome = 'pending' DESC, closed DESC, id DESC LIMIT 1)`, run.Key())
-	if err == nil && r.runID() != run {
+	if err == nil && r.RunID != run {
 		return nil, notFound()
 	}
 	return r, err
 }
 
-// payload returns what was asked, with the artifact as it now stands.
-func (r *row) payload() (gate.Payload, error) {
+// asked returns what was first asked.
+func (r *row) asked() (gate.Payload, error) {
 	var event struct {
 		Payload gate.Payload `json:"payload"`
 	}
 	err := json.Unmarshal(r.event, &event)
-	if err == nil && r.result.EditedArtifact != nil {
-		event.Payload.Data, err = gate.EditMembers(event.Payload.Data, func(data map[string]jsontext.Value) {
-			data[gate.ArtifactMember] = r.result.EditedArtifact
-		})
-	}
 	return event.Payload, err
 }
 
-func callbackLabel(id ids.Bound) string { return "interrupt callback " + id.String() }
-
-func closedTopic(key int64) string { return "interrupt:" + strconv.FormatInt(key, 36) }
-
-// Opened stores a gate that was just raised, and queues its callback and its
-// personal notices. It reads nothing unless the gate names people.
-func (s *Service) Opened(ctx context.Context, w *store.Write, g *Gate, requested webhooks.Event, callbackURL string) error {
-	data, err := gate.ReadData(g.Request.Data.Logged())
-	if err != nil {
-		return err
+// payload returns what is asked now, with every edit.
+func (r *row) payload() (gate.Payload, error) {
+	payload, err := r.asked()
+	if err == nil && r.result.EditedArtifact != nil {
+		payload.Data, err = gate.EditMembers(payload.Data, func(data map[string]jsontext.Value) {
+			data[gate.ArtifactMember] = r.result.EditedArtifact
+			for name, text := range map[string]string{"title": r.result.Title, "description": r.result.Description} {
+				if text != "" {
+					data[name] = expr.String(text).Real
+				}
+			}
+		})
 	}
-	r := row{summary: summary{
-		Rules: g.Rules(), ID: g.ID.Opaque, RunID: g.RunID.Opaque, WorkflowID: g.WorkflowID, NodeID: g.NodeID,
-		Heading: shorten(data.Heading(), maxHeadingRunes), RaisedAt: g.RaisedAt.UnixMilli(), Audience: data.Audience,
-		EventID: requested.ID, Sequence: requested.Sequence,
-	}, event: requested.JSON}
-	if deadline := g.Deadline(); !deadline.IsZero() {
-		r.Deadline = deadline.UnixMilli()
-	}
-	stored, err := json.Marshal(&r.summary)
-	if err != nil {
-		return err
-	}
-	if callbackURL != "" {
-		r.sealedCallback = s.key.Seal(callbackLabel(g.ID), []byte(callbackURL))
-	}
-	var everyone int64
-	if !r.Policy.NamesPeople() && r.Kind != ExternalEvent {
-		everyone = 1
-	}
-	key := g.ID.Key()
-	w.Exec(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
-		key, g.RunID.Key(), r.Tenant, everyone, stored, r.sealedCallback, requested.JSON)
-	for _, ref := range r.Policy.Refs() {
-		w.Exec(`INSERT INTO interrupt_refs (tenant, ref, interrupt) VALUES ($1, $2, $3)`, r.Tenant, string(ref), key)
-	}
-	return s.announce(ctx, w, &r, callbackURL)
-}
-
-func shorten(text string, runes int) string {
-	for at := range text {
-		if runes--; runes < 0 {
-			return text[:at] + "…"
-		}
-	}
-	return text
-}
-
-func saveProgress(w *store.Write, before, after *Gate) error {
-	stored, err := json.Marshal(after.Ballot)
-	if err != nil {
-		return err
-	}
-	if after.Revision != before.Revision {
-		data, err := after.Request.Data.Members()
-		if err != nil {
-			return err
-		}
-		edited, err := json.Marshal(result{EditedArtifact: data[gate.ArtifactMember].Logged()})
-		if err != nil {
-			return err
-		}
-		w.Exec(`UPDATE interrupts SET result = $2 WHERE id = $1`, after.ID.Key(), edited)
-	}
-	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, after.ID.Key(), stored)
-	return nil
-}
-
-// Closed records how a gate ended and withdraws its notices. A nil resolution
-// means that it was cancelled. After a Decide, g is the Verdict's.
-func (s *Service) Closed(w *store.Write, g *Gate, r *Resolution) {
-	key, outcome := g.ID.Key(), outcomeOf(r)
-	var produced result
-	switch outcome {
-	case Edited:
-		produced.EditedArtifact = r.EditedArtifactData
-	case SentBack:
-		produced.RefineFeedback = r.RefineFeedback
-		if data, err := g.Request.Data.Members(); err == nil && g.Revision > 0 {
-			produced.EditedArtifact = data[gate.ArtifactMember].Logged()
-		}
-	case Answered:
-		produced.Answer = r.ResumeValue
-	case Lapsed:
-		s.record(w, g, audit.Entry{Actor: "host", Action: "interrupt.timeout", Detail: string(outcome)})
-	}
-	var storedResult []byte
-	if outcome == Edited || outcome == SentBack || outcome == Answered {
-		storedResult = marshalChecked(produced)
-	}
-	w.Exec(`UPDATE interrupts SET outcome = $2, closed = $3, ballot = $4, result = coalesce($5, result), callback = NULL WHERE id = $1`,
-		key, string(outcome), s.db.Now().UnixMilli(), marshalChecked(g.Ballot), storedResult)
-	for _, ref := range g.Request.Policy.Refs() {
-		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
-	}
-	if wasAnnounced(g) {
-		s.outbox.Withdraw(w, key)
-	}
-	w.Signal(closedTopic(key))
+	return payload, err
 }
 
 // marshalChecked marshals a value whose only failure would be invalid JSON or
 // UTF-8: Decide has checked the one, and the other is replaced.
-func marshalChecked[T Ballot | result](value T) []byte {
-	stored, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
-	return stored
-}
-
-// wasAnnounced errs towards true, which costs only a statement that changes nothing.
-func wasAnnounced(g *Gate) bool {
-	return g.HasCallback || g.Request.Policy.NamesPeople() || bytes.Contains(g.Request.Data.Real, []byte(`"audience"`))
-}
-
-// Forget deletes the interrupts of a run that has ended.
-func (s *Service) Forget(w *store.Write, run ids.Bound) {
-	w.Exec(`DELETE FROM interrupt_resends WHERE interrupt IN (SELECT id FROM interrupts WHERE run = $1)`, run.Key())
-	w.Exec(`DELETE FROM interrupts WHERE run = $1`, run.Key())
+func marshalChecked[T stored.Ballot | result | summary](value T) []byte {
+	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	return encoded
 }

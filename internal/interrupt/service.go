@@ -29,6 +29,14 @@ type Options struct {
 	// PublicURL is the base of every link, path prefix included.
 	PublicURL string
 	TokenTTL  time.Duration
+	Logins    Logins
+}
+
+// Logins says what the host's identity provider supplies, and so who may exist beyond the directory.
+type Logins struct {
+	Accepted bool
+	// Groups and Roles say that a login may assert them.
+	Groups, Roles bool
 }
 
 // Service is safe for concurrent use. It is the webhooks.Composer and the webhooks.Mailer of a host.
@@ -41,6 +49,7 @@ type Service struct {
 	mail      *mail.Sender
 	publicURL string
 	tokenTTL  time.Duration
+	logins    Logins
 	keyring   *store.Cache[struct{}, []tokenKey]
 }
 
@@ -54,6 +63,7 @@ func New(options Options) *Service {
 		outbox:    options.Webhooks,
 		mail:      options.Mail,
 		publicURL: strings.TrimSuffix(options.PublicURL, "/"),
+		logins:    options.Logins,
 		tokenTTL:  cmp.Or(options.TokenTTL, DefaultTokenTTL),
 	}
 	owner := func(struct{}, []tokenKey) string { return store.EveryTenant }

@@ -32,6 +32,7 @@ type Gate struct {
 	RaisedAt    time.Time `json:"raisedAt"`
 	Starters    []Subject `json:"starters,omitempty"`
 	HasCallback bool      `json:"hasCallback,omitzero"`
+	Previous    ids.Bound `json:"previous,omitzero"`
 	Ballot
 }
 
@@ -39,7 +40,7 @@ type Gate struct {
 func FromGate(g gate.Gate) Gate {
 	return Gate{
 		ID: g.ID, RunID: g.RunID, WorkflowID: g.WorkflowID, NodeID: g.NodeID, Key: g.Key, Request: FromRequest(g.Request),
-		RaisedAt: g.RaisedAt, Starters: FromSubjects(g.Starters), HasCallback: g.HasCallback, Ballot: FromBallot(g.Ballot),
+		RaisedAt: g.RaisedAt, Starters: FromSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, Ballot: FromBallot(g.Ballot),
 	}
 }
 
@@ -48,7 +49,7 @@ func (g Gate) Live() (gate.Gate, error) {
 	request, err := g.Request.Live()
 	return gate.Gate{
 		ID: g.ID, RunID: g.RunID, WorkflowID: g.WorkflowID, NodeID: g.NodeID, Key: g.Key, Request: request,
-		RaisedAt: g.RaisedAt, Starters: LiveSubjects(g.Starters), HasCallback: g.HasCallback, Ballot: g.Ballot.Live(),
+		RaisedAt: g.RaisedAt, Starters: LiveSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, Ballot: g.Ballot.Live(),
 	}, err
 }
 
@@ -125,6 +126,7 @@ type Policy struct {
 	RequireAuth  bool         `json:"requireAuth,omitzero"`
 	SelfIfListed bool         `json:"selfIfListed,omitzero"`
 	Computed     []string     `json:"computed,omitempty"`
+	Sensitive    bool         `json:"sensitive,omitzero"`
 	Each         bool         `json:"each,omitzero"`
 	Escalations  []escalation `json:"escalations,omitempty"`
 	AnySpelling  bool         `json:"anySpelling,omitzero"`
@@ -143,7 +145,7 @@ func FromPolicy(p gate.Policy) Policy {
 	return Policy{
 		Restricted: p.Restricted(), Approvers: p.Approvers, Groups: p.Groups, Roles: p.Roles, Exclude: p.Exclude, Required: p.Required,
 		Majority: p.Majority, ForbidSelf: p.ForbidSelf, RequireAuth: p.RequireAuth, SelfIfListed: p.SelfIfListed, Computed: p.Computed,
-		Each: p.Each, AnySpelling: p.AnySpelling, StandIns: p.StandIns,
+		Sensitive: p.Sensitive, Each: p.Each, AnySpelling: p.AnySpelling, StandIns: p.StandIns,
 		Escalations: each(p.Escalations, func(e gate.Escalation) escalation {
 			return escalation{After: int64(e.After), Approvers: e.Approvers, Groups: e.Groups, Roles: e.Roles}
 		}),
@@ -155,7 +157,7 @@ func (p Policy) Live() (gate.Policy, error) {
 	live := gate.Policy{
 		Approvers: p.Approvers, Groups: p.Groups, Roles: p.Roles, Exclude: p.Exclude, Required: p.Required,
 		Majority: p.Majority, ForbidSelf: p.ForbidSelf, RequireAuth: p.RequireAuth, SelfIfListed: p.SelfIfListed, Computed: p.Computed,
-		Each: p.Each, AnySpelling: p.AnySpelling, StandIns: p.StandIns,
+		Sensitive: p.Sensitive, Each: p.Each, AnySpelling: p.AnySpelling, StandIns: p.StandIns,
 		Escalations: each(p.Escalations, func(e escalation) gate.Escalation {
 			return gate.Escalation{After: time.Duration(e.After), Approvers: e.Approvers, Groups: e.Groups, Roles: e.Roles}
 		}),

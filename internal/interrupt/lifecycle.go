@@ -1,0 +1,127 @@
+package interrupt
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/gate/stored"
+	"github.com/wophost/wophost/internal/identity"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/webhooks"
+)
+
+func callbackLabel(id ids.Bound) string { return "interrupt callback " + id.String() }
+
+// changedTopic is signalled when a gate closes or its conversation grows.
+func changedTopic(key int64) string { return "interrupt:" + strconv.FormatInt(key, 36) }
+
+// Opened stores a gate that was just raised, and queues its callback and its
+// personal notices. It reads nothing unless the gate names people.
+func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requested webhooks.Event, callbackURL string) error {
+	data, err := gate.ReadData(g.Request.Data.Logged())
+	if err != nil {
+		return err
+	}
+	r := &row{
+		Gate: *g, heading: headingOf(data), audience: data.Audience.Names(), outcome: gate.Pending,
+		eventID: requested.ID, sequence: requested.Sequence, event: requested.JSON,
+	}
+	if callbackURL != "" {
+		r.sealedCallback = s.key.Seal(callbackLabel(g.ID), []byte(callbackURL))
+	}
+	var everyone int64
+	if !g.Request.Policy.NamesPeople() && g.Request.Kind != gate.ExternalEvent {
+		everyone = 1
+	}
+	w.Exec(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
+		g.ID.Key(), g.RunID.Key(), r.tenant(), everyone, marshalChecked(r.summary()), r.sealedCallback, requested.JSON)
+	if g.Request.AutoApproved != "" {
+		return nil
+	}
+	index(w, g, g.Refs())
+	return s.announce(ctx, w, r, callbackURL)
+}
+
+func index(w *store.Write, g *gate.Gate, refs []identity.Ref) {
+	for _, ref := range refs {
+		w.Exec(`INSERT INTO interrupt_refs (tenant, ref, interrupt) VALUES ($1, $2, $3)`, g.RunID.Tenant, string(ref), g.ID.Key())
+	}
+}
+
+// progress stores a change that leaves the gate open, and tells those whom it concerns.
+func (s *Service) progress(ctx context.Context, w *store.Write, before, after *gate.Gate) error {
+	key := after.ID.Key()
+	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, key, marshalChecked(stored.FromBallot(after.Ballot)))
+	switch {
+	case after.Revision != before.Revision:
+		r, err := s.load(ctx, after.ID)
+		if err != nil {
+			return err
+		}
+		edits := editsOf(after)
+		r.heading = headingOf(gate.Data{Title: edits.Title})
+		w.Exec(`UPDATE interrupts SET summary = $2, result = $3 WHERE id = $1`, key, marshalChecked(r.summary()), marshalChecked(edits))
+	case len(after.Asks) != len(before.Asks):
+		w.Signal(changedTopic(key))
+	case len(after.Reassignments) != len(before.Reassignments):
+		indexed := before.Refs()
+		index(w, after, slices.DeleteFunc(after.Refs(), func(ref identity.Ref) bool { return slices.Contains(indexed, ref) }))
+	}
+	return nil
+}
+
+// Closed records how a gate ended and withdraws its notices. A nil resolution
+// means that it was cancelled. After a Decide, g is the Verdict's.
+func (s *Service) Closed(w *store.Write, g *gate.Gate, r *gate.Resolution) {
+	key, outcome, produced := g.ID.Key(), r.Outcome(), editsOf(g)
+	switch {
+	case outcome == gate.Edited:
+		// The node's outputSensitivity may have masked it.
+		if !bytes.Equal(produced.EditedArtifact, r.EditedArtifactData) {
+			produced = result{EditedArtifact: r.EditedArtifactData}
+		}
+	case outcome == gate.SentBack:
+		produced.RefineFeedback = r.RefineFeedback
+	case outcome == gate.Answered:
+		produced.Answer = r.ResumeValue
+	case outcome == gate.Lapsed:
+		s.record(w, g, audit.Entry{Actor: "host", Action: "interrupt.timeout", Detail: string(outcome)})
+	case outcome == gate.Approved && r.Reason == gate.ReasonRule:
+		s.record(w, g, audit.Entry{Actor: "rule", Action: "approval.auto", Detail: fmt.Sprintf("approved by the rule %q", g.Request.AutoApproved)})
+	case outcome == gate.Rejected:
+		produced.Reason = r.Reason
+	}
+	var storedResult []byte
+	if outcome != gate.Approved {
+		storedResult = marshalChecked(produced)
+	}
+	w.Exec(`UPDATE interrupts SET outcome = $2, closed = $3, ballot = $4, result = $5, callback = NULL WHERE id = $1`,
+		key, string(outcome), s.db.Now().UnixMilli(), marshalChecked(stored.FromBallot(g.Ballot)), storedResult)
+	for _, ref := range g.Refs() {
+		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
+	}
+	if hasNotices(g) {
+		s.outbox.Withdraw(w, key)
+	}
+	w.Signal(changedTopic(key))
+}
+
+func hasNotices(g *gate.Gate) bool {
+	if g.HasCallback || g.Request.Policy.NamesPeople() || len(g.Asks) > 0 {
+		return true
+	}
+	_, hasAudience := g.Request.Data.At("audience")
+	return hasAudience
+}
+
+// Forget deletes the interrupts of a run that has ended.
+func (s *Service) Forget(w *store.Write, run ids.Bound) {
+	w.Exec(`DELETE FROM interrupt_resends WHERE interrupt IN (SELECT id FROM interrupts WHERE run = $1)`, run.Key())
+	w.Exec(`DELETE FROM interrupts WHERE run = $1`, run.Key())
+}
