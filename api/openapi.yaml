@@ -71,6 +71,10 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
+        - name: Prefer
+          in: header
+          description: With `handling=strict`, an input that the workflow does not declare is refused. It suits inputs that a person typed.
+          schema: {type: string}
         - name: OpenWOP-Dedup
           in: header
           description: Refuse with 409 `run_already_active` while another run with this `scopeId` is active.

@@ -27,6 +27,8 @@ func TestCLIWorkflowsAndRuns(t *testing.T) {
 	wantHolds(t, term.ok("workflows", "get", "sign-off"), "core.approvalGate")
 
 	term.stdin = `{"big": 9007199254740993, "n": 1}`
+	term.start("runs", "create", "sign-off", "--inputs", "-").wantExit(1, "inputs.big is not an input of sign-off")
+	term.ok("workflows", "push", hosttest.WorkflowDir(t, signOffWorkflow+"variables: [{name: big, type: number}, {name: n, type: number}, {name: text, type: string}]"))
 	id := term.ok("runs", "create", "sign-off", "--inputs", "-", "-i", "n:=2", "-i", "text=a,b=\x1b[2J\u202e", "--tag", "one")
 	shown := term.ok("runs", "get", id) + term.ok("runs", "get", id, "--json")
 	wantHolds(t, shown, "waiting-approval", `"big":9007199254740993`, `"n":2`, `a,b=\u001b[2J\u202e`)

@@ -91,7 +91,7 @@ func runsCreateCommand() *cobra.Command {
 		if run.Inputs, err = readInputs(cmd.InOrStdin(), *file, *pairs); err != nil {
 			return err
 		}
-		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run}
+		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run, Strict: true}
 		if *key != "" {
 			// A job may start several workflows.
 			request.IdempotencyKey = idempotencyKey(run.WorkflowID, *key)

@@ -74,6 +74,8 @@ type Request struct {
 	ContentType string
 	// IdempotencyKey is random if empty, which is what makes a retry safe.
 	IdempotencyKey string
+	// Strict asks the host to refuse what it would otherwise let pass unread.
+	Strict bool
 }
 
 // Path joins segments, escaping each, so that an id stays one segment.
@@ -169,6 +171,9 @@ func (c *Client) attempt(ctx context.Context, r Request, body []byte) ([]byte, e
 	}
 	if r.IdempotencyKey != "" {
 		request.Header.Set("Idempotency-Key", r.IdempotencyKey)
+	}
+	if r.Strict {
+		request.Header.Set("Prefer", "handling=strict")
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

@@ -5,6 +5,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
@@ -21,6 +23,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow/registry"
@@ -52,6 +55,9 @@ type Options struct {
 	Charge func(credential string) error
 	// OIDC is nil when there is no identity provider.
 	OIDC       *oidc.Provider
+	Keys       *auth.Keys
+	Approvers  *approvers.Directory
+	Secrets    *secrets.Service
 	Audit      *audit.Log
 	Runs       *runs.Engine
 	Interrupts *interrupt.Service
@@ -160,16 +166,6 @@ func (v *visit) id() (ids.Bound, error) {
 
 func (v *visit) query(name string) string { return v.URL.Query().Get(name) }
 
-// older is the link to the page after this one, with the same filters.
-func (v *visit) older(cursor string) string {
-	if cursor == "" {
-		return ""
-	}
-	query := v.URL.Query()
-	query.Set("cursor", cursor)
-	return "?" + query.Encode()
-}
-
 // redirect sends the browser to a path of this handler.
 func (c *console) redirect(v *visit, path string) error {
 	v.w.Header().Set("Location", c.prefix+path)
@@ -187,4 +183,15 @@ func act[T any](c *console, v *visit, section string, do func(ids.Bound, store.A
 		return err
 	}
 	return c.redirect(v, itemPath(section, id))
+}
+
+// remove deletes, once, what the path names, and then shows the list that it was in.
+func remove(c *console, v *visit, list string, do func(context.Context, auth.Principal, string, store.Ack[struct{}]) (struct{}, error)) error {
+	_, err := once(c, v, func(ack store.Ack[struct{}]) (struct{}, error) {
+		return do(v.Context(), *v.viewer, v.PathValue("id"), ack)
+	})
+	if err != nil {
+		return err
+	}
+	return c.redirect(v, list)
 }

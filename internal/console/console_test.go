@@ -86,6 +86,9 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.inspect("run-failed")
 	b.open(s.public + "/console/runs?tag=big+one&workflow=review")
 	b.see(".empty", "No run matches")
+	b.fill("[name=q]", " "+run.ID)
+	b.follow(".filters button")
+	b.see("#requests", "Approved", "Bob Tanaka", "Carol Singh")
 
 	hosttest.Eventually(t, "a dead letter", func() bool { return s.admin.Get("/admin/deliveries?state=dead").At("deliveries.0") != nil })
 	menu("endpoints")
@@ -106,6 +109,9 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.follow("#verify")
 	b.see("main", "The chain is intact", "delivery.redeliver", "by console")
 	b.inspect("audit")
+	b.follow(`.links [href*="/approvals/"]`)
+	b.see("h1", "order B-2291")
+	menu("audit")
 	data, err := s.Storage.Open(t.Context())
 	if err != nil {
 		t.Fatal(err)

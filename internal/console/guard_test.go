@@ -34,6 +34,7 @@ type answer struct {
 
 var (
 	csrfField = regexp.MustCompile(`name="csrf" value="([^"]+)"`)
+	newerLink = regexp.MustCompile(`href="([^"]+)" rel="prev"`)
 	olderLink = regexp.MustCompile(`href="([^"]+)" rel="next"`)
 )
 
@@ -159,8 +160,10 @@ func TestPagesAreLimitedByTenantAndScope(t *testing.T) {
 		reader.want(reader.post(address, form), http.StatusForbidden, "needs the scope")
 		nobody.want(nobody.post(address, form), http.StatusUnauthorized, "session has ended")
 	}
-	reader.want(reader.post(s.URL+"/console/workflows/review", ""), http.StatusForbidden, "needs the scope")
-	for _, section := range []string{"approvals", "workflows", "workflows/review", "deliveries", "endpoints", "audit"} {
+	for _, path := range []string{"workflows/review", "approvers", "approvers/ana", "approvers/ana/delete", "keys", "keys/k/revoke", "secrets", "secrets/S/delete"} {
+		reader.want(reader.post(s.URL+"/console/"+path, ""), http.StatusForbidden, "needs the scope")
+	}
+	for _, section := range []string{"approvals", "workflows", "workflows/review", "deliveries", "endpoints", "audit", "approvers", "approvers/ana", "keys", "secrets"} {
 		reader.want(reader.get(s.URL+"/console/"+section), http.StatusForbidden, "needs the scope")
 	}
 	if shown := reader.get(page); shown.status != http.StatusOK || strings.Contains(shown.body, "/cancel") || strings.Contains(shown.body, "/deliveries") || strings.Contains(shown.body, "/workflows") {
@@ -286,6 +289,9 @@ func TestRunsArePagedUnderTheirFilter(t *testing.T) {
 	second := v.get(s.URL + "/console/runs" + html.UnescapeString(olderLink.FindStringSubmatch(first)[1])).body
 	if strings.Count(first, "<li>") != 30 || strings.Count(second, "<li>") != 1 || olderLink.MatchString(second) || !strings.Contains(second, `value="a&amp;b"`) {
 		t.Errorf("the second page is:\n%s", second)
+	}
+	if back := v.get(s.URL + "/console/runs" + html.UnescapeString(newerLink.FindStringSubmatch(second)[1])).body; strings.Count(back, "<li>") != 30 || newerLink.MatchString(back) {
+		t.Errorf("the way back leads to:\n%s", back)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"path"
 	"strconv"
 	"strings"
@@ -41,6 +42,8 @@ type page struct {
 	Template, Title string
 	// Narrow suits a page that is read from top to bottom.
 	Narrow bool
+	// Scripted lets the page run console.js. No page that decides a request or holds a credential does.
+	Scripted bool
 	// Live, when set, is the address whose answer replaces the page's live parts.
 	Live string
 	// Problem is shown at the top, and sets the status.
@@ -63,7 +66,8 @@ type frame struct {
 	Here   string
 	Unsent *unsent
 
-	may func(operations ...string) bool
+	query url.Values
+	may   func(operations ...string) bool
 }
 
 // May reports whether the viewer could call each of the API's operations.
@@ -74,6 +78,7 @@ func (frame) Once() string { return rand.Text() }
 
 func (c *console) render(v *visit, p page) error {
 	f, status := frame{page: p, Viewer: v.viewer, CSRF: c.formToken(v), Here: v.page(), Unsent: v.unsent}, http.StatusOK
+	f.Scripted, f.query = p.Scripted || p.Live != "", v.URL.Query()
 	f.may = func(operations ...string) bool { return c.may(v, operations...) }
 	if token := v.PathValue("token"); token != "" {
 		f.AfterSignOut = linkPath(token)
@@ -96,7 +101,7 @@ func (c *console) render(v *visit, p page) error {
 	if err := c.pages[p.Template]().Execute(&body, f); err != nil {
 		return err
 	}
-	if p.Live != "" {
+	if f.Scripted {
 		header.Set("Content-Security-Policy", contentPolicy+"; script-src 'self'; connect-src 'self'")
 	}
 	header.Set("Content-Type", "text/html; charset=utf-8")

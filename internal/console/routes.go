@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -31,6 +32,12 @@ func (r *router) section(name, path string, handle handler, operations ...string
 	r.menu = append(r.menu, section{Name: name, Path: path, operations: operations})
 }
 
+// setting is section for a page that the menu keeps under Settings.
+func (r *router) setting(name, path string, handle handler, operations ...string) {
+	r.section(name, path, handle, operations...)
+	r.menu[len(r.menu)-1].isSetting = true
+}
+
 func (c *console) routes() (http.Handler, error) {
 	r := &router{console: c, mux: http.NewServeMux()}
 	r.mux.HandleFunc("GET /console/static/{file}", serveStatic)
@@ -46,6 +53,9 @@ func (c *console) routes() (http.Handler, error) {
 		c.workflowRoutes,
 		c.deliveryRoutes,
 		c.auditRoutes,
+		c.approverRoutes,
+		c.keyRoutes,
+		c.secretRoutes,
 	} {
 		add(r)
 	}
@@ -56,7 +66,11 @@ func (c *console) routes() (http.Handler, error) {
 type section struct {
 	Name, Path string
 	Current    bool
+	// Parts are the pages that it gathers.
+	Parts []section
+
 	operations []string
+	isSetting  bool
 }
 
 // may reports whether the viewer could call each of the API's operations.
@@ -70,10 +84,18 @@ func (c *console) may(v *visit, operations ...string) bool {
 
 // sections returns those that the viewer may open.
 func (c *console) sections(v *visit) (open []section) {
+	settings := section{Name: "Settings"}
 	for _, s := range c.menu {
-		if s.Current = strings.HasPrefix(v.URL.Path, s.Path); c.may(v, s.operations...) {
+		switch s.Current = strings.HasPrefix(v.URL.Path, s.Path); {
+		case !c.may(v, s.operations...):
+		case s.isSetting:
+			settings.Parts, settings.Path, settings.Current = append(settings.Parts, s), cmp.Or(settings.Path, s.Path), settings.Current || s.Current
+		default:
 			open = append(open, s)
 		}
+	}
+	if settings.Parts != nil {
+		open = append(open, settings)
 	}
 	return open
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/store"
 )
 
 const (
@@ -64,7 +65,7 @@ func (c *console) identify(v *visit) error {
 	}
 	viewer, err := c.Sessions.Principal(v.Context(), v.cookie)
 	if err == nil {
-		v.viewer = &viewer
+		v.viewer, v.Request = &viewer, v.WithContext(store.ForTenant(v.Context(), viewer.Tenant))
 		return c.Charge(viewer.Credential)
 	}
 	if fault.From(err).Code.Status() != http.StatusUnauthorized {

@@ -32,9 +32,9 @@ func newStartForm(wf *workflow.Workflow) startForm {
 		Tags:     &form.Field{Name: "tags", Label: "Tags", Hint: "With commas between them.", Control: form.Text},
 		Callback: &form.Field{Name: "callbackUrl", Label: "Callback URL", Hint: "Gets a signed POST whenever the run waits for someone.", Control: form.Line},
 	}
-	for _, variable := range wf.Variables {
-		field := form.FromSchema(inputPrefix+variable.Name, variable.Name, form.Object(form.Member{Name: "type", Value: form.Quote(variable.Type)}, form.Member{Name: "format", Value: form.Quote(variable.Format)}))
-		field.Key, field.Hint, field.Required = variable.Name, variable.Description, variable.Required && variable.Default == nil
+	for _, variable := range wf.Inputs() {
+		field := form.FromSchema(inputPrefix+variable.Name, variable.Name, variable.Schema())
+		field.Key, field.Required = variable.Name, variable.Required && variable.Default == nil
 		if field.Secret = variable.Sensitive && field.Options == nil; !variable.Sensitive {
 			field.Fill(variable.Default)
 		}
@@ -47,9 +47,9 @@ func (f startForm) fields() []*form.Field { return append(slices.Clip(f.Inputs),
 
 func (f startForm) read(sent url.Values) (runs.CreateRequest, error) {
 	request := runs.CreateRequest{WorkflowID: f.workflow.ID, Inputs: form.Object(form.ReadAll(f.Inputs, sent)...), Transport: "ui"}
-	request.Tags = splitList(form.Plain(f.Tags.Read(sent)))
-	if callback := f.Callback.Read(sent); callback != nil {
-		request.CallbackURL = new(form.Plain(callback))
+	request.Tags = split(f.Tags.Text(sent), ",\n")
+	if callback := f.Callback.Text(sent); callback != "" {
+		request.CallbackURL = &callback
 	}
 	if drawn := sent.Get(definitionField); drawn != "" && drawn != f.workflow.Hash {
 		return request, fault.New(fault.VersionConflict, "this workflow was changed while its form was open, so no run was started; look it over and start again")
@@ -66,9 +66,9 @@ func (f startForm) read(sent url.Values) (runs.CreateRequest, error) {
 	return request, form.Mistakes(f.fields()...)
 }
 
-// splitList reads names with commas or line breaks between them.
-func splitList(list string) (names []string) {
-	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+// split reads a list of names with any of the separators between them.
+func split(list, separators string) (names []string) {
+	for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
 		if name = strings.TrimSpace(name); name != "" {
 			names = append(names, name)
 		}

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/console/form"
@@ -32,11 +31,7 @@ func describeValue(value jsontext.Value) shownValue {
 }
 
 func arrange(value jsontext.Value, depth int, budget *int) (shown shownValue) {
-	var items []jsontext.Value
-	members := form.Members(value)
-	if value.Kind() == '[' {
-		_ = json.Unmarshal(value, &items) // without items it is shown as written
-	}
+	members, items := form.Members(value), form.Items(value)
 	switch parts := len(members) + len(items); {
 	case value.Kind() == '0', value.Kind() == '"' && len(value) > len(`""`):
 		return shownValue{Text: form.Plain(value)}

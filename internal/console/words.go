@@ -21,6 +21,9 @@ func (c *console) functions() template.FuncMap {
 		"static":   func(file string) string { return c.prefix + "/console/static/" + file + "?v=" + staticVersion() },
 		"link":     func(section string, id ids.Bound) string { return c.prefix + itemPath(section, id) },
 		"workflow": func(id string) string { return c.prefix + "/console/workflows/" + url.PathEscape(id) },
+		"approver": func(id string) string { return c.prefix + approverPath(id) },
+		"payload":  readPayload,
+		"last":     last,
 		"moment":   func(timestamp string) moment { return describeTime(timestamp, c.DB.Now()) },
 		"short":    func(id ids.Bound) string { return id.Opaque[max(len(id.Opaque)-8, 0):] },
 		"state":    describeState,
@@ -36,6 +39,14 @@ func (c *console) functions() template.FuncMap {
 }
 
 func itemPath(section string, id ids.Bound) string { return "/console/" + section + "/" + id.Segment() }
+
+// last is nil for an empty list.
+func last(list []ids.Bound) *ids.Bound {
+	if len(list) == 0 {
+		return nil
+	}
+	return &list[len(list)-1]
+}
 
 // sentence turns a service's message into one for a page.
 func sentence(message string) string {

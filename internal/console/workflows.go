@@ -3,7 +3,6 @@ package console
 import (
 	"net/url"
 
-	"github.com/wophost/wophost/internal/console/diagram"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs"
@@ -43,8 +42,8 @@ func (c *console) readWorkflow(v *visit) (workflowDetail, error) {
 }
 
 func (c *console) drawWorkflow(v *visit, detail workflowDetail, problem error) error {
-	detail.Graph = graph{Diagram: diagram.Draw(detail.Workflow)}
-	return c.render(v, page{Template: "workflow", Title: detail.Name, Problem: problem, Data: detail})
+	detail.Graph = newGraph(detail.Workflow, v.query("node"))
+	return c.render(v, page{Template: "workflow", Title: detail.Name, Scripted: true, Problem: problem, Data: detail})
 }
 
 func (c *console) showWorkflow(v *visit) error {

@@ -163,7 +163,7 @@ func (h *Host) wire() error {
 		return err
 	}
 	pages, err := console.New(console.Options{
-		API: contract, Idempotency: answers,
+		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
 		Charge: func(credential string) error { return h.api.Charge(credential) },

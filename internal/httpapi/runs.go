@@ -2,9 +2,11 @@ package httpapi
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/store"
@@ -53,8 +55,25 @@ func (s *Server) createRun(c *call, body createRunBody, ack store.Ack[runs.Creat
 	case body.WorkflowID == "":
 		return none, fault.Invalid("workflowId", "workflowId is required")
 	}
+	if strings.Contains(c.arg("Prefer").text, "handling=strict") {
+		if err := s.refuseUndeclared(c, body.CreateRequest); err != nil {
+			return none, err
+		}
+	}
 	body.Dedup = c.arg("OpenWOP-Dedup").text != ""
 	return s.Runs.Create(c.ctx, c.caller, body.CreateRequest, ack)
+}
+
+func (s *Server) refuseUndeclared(c *call, request runs.CreateRequest) error {
+	wf, err := s.Workflows.Startable(c.ctx, c.tenant, request.WorkflowID)
+	if err != nil || request.Inputs == nil {
+		return err
+	}
+	inputs, err := expr.Plain(request.Inputs).Members()
+	if err != nil {
+		return err
+	}
+	return wf.RefuseUndeclared(inputs)
 }
 
 func notProvided(capability, message string) error {

@@ -68,6 +68,8 @@ func TestAnswersFollowTheirSchema(t *testing.T) {
 		{`{"type":"number","maximum":5}`, `f=6`, invalid},
 		{`{"required":["a"],"properties":{"a":{"type":"string"},"b":{"type":"string"}}}`, `f.1=x`, invalid},
 		{`{"required":["a"],"properties":{"a":{"type":"string"}}}`, ``, ``},
+		{`{"type":"string","format":"email"}`, `f=ana`, invalid},
+		{`{"type":"string","format":"email"}`, `f=+ana@example.com+`, `"ana@example.com"`},
 		{`true`, `f=1 2`, invalid},
 		{`true`, "f=" + strings.Repeat("[", 57) + strings.Repeat("]", 57), invalid},
 	} {

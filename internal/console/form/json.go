@@ -98,3 +98,11 @@ func Words(value jsontext.Value) string {
 	}
 	return Plain(value)
 }
+
+// Items returns an array's items, and none for any other value.
+func Items(array jsontext.Value) (items []jsontext.Value) {
+	if array.Kind() != '[' || json.Unmarshal(array, &items) != nil {
+		return nil
+	}
+	return items
+}

@@ -1,7 +1,9 @@
 package form
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -46,11 +48,16 @@ func Blame(err error, fields ...*Field) error {
 		return nil
 	}
 	refusal := fault.From(err)
-	for _, f := range fields {
-		if member := refusal.Details.Field; member == f.Name || strings.HasPrefix(member, f.Name+".") {
-			f.Problem = strings.TrimPrefix(strings.TrimPrefix(refusal.Message, member+" "), "is invalid: ")
-			return Mistakes(fields...)
-		}
+	problems := refusal.Details.Problems
+	if member := refusal.Details.Field; problems == nil {
+		problems = []fault.Problem{{Path: member, Message: strings.TrimPrefix(strings.TrimPrefix(refusal.Message, member+" "), "is invalid: ")}}
 	}
-	return err
+	for _, problem := range problems {
+		at := slices.IndexFunc(fields, func(f *Field) bool { return f.Name == problem.Path || strings.HasPrefix(problem.Path, f.Name+".") })
+		if at < 0 {
+			return err
+		}
+		fields[at].Problem = cmp.Or(fields[at].Problem, problem.Message)
+	}
+	return Mistakes(fields...)
 }

@@ -38,6 +38,9 @@ func (f *Field) Read(sent url.Values) jsontext.Value {
 	return value
 }
 
+// Text is Read for an answer that is wanted as text. It is empty where that is nil.
+func (f *Field) Text(sent url.Values) string { return Plain(f.Read(sent)) }
+
 // ReadAll returns the sound answers, each under its field's key.
 func ReadAll(fields []*Field, sent url.Values) (answers []Member) {
 	for _, field := range fields {

@@ -48,7 +48,7 @@ func Read(source []byte, r *Report) *Item {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		err = errors.New("it ends too early")
 	case bytes.HasPrefix(rest, []byte("/")):
-		err = errors.New("JSON has no comments; remove this one, or write the workflow in YAML")
+		err = errors.New("JSON has no comments; remove this one, or write the file in YAML")
 	case trailingComma.Match(rest):
 		err = errors.New("remove the comma after the last item")
 	}

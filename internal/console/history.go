@@ -1,0 +1,142 @@
+package console
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/stamp"
+)
+
+// history is what a run's events tell, arranged for its page.
+type history struct {
+	FailedNode string
+	// Stop is the run's cancel, or its last pause.
+	Stop    eventPayload
+	Outputs jsontext.Value
+
+	steps              map[string]*step
+	requests, children []ids.Bound
+}
+
+// step is what became of one node.
+type step struct {
+	// Attempts are the latest, oldest first, and Earlier counts the others.
+	Attempts []attempt
+	Earlier  int
+	// Outputs and Failure are those of its last end.
+	Outputs            jsontext.Value
+	Failure            *runs.Failure
+	Requests, Children []ids.Bound
+	// started is the sequence of its last start.
+	started int64
+}
+
+const maxShownAttempts = 20
+
+// attempt is one go at a node. State is a node's state.
+type attempt struct {
+	At, State, Reason string
+	Failure           *runs.Failure
+}
+
+// eventPayload is what a history reads, from several types of event.
+type eventPayload struct {
+	Reason       string         `json:"reason"`
+	CancelledBy  string         `json:"cancelledBy"`
+	FailedNodeID string         `json:"failedNodeId"`
+	ParentRunID  ids.Bound      `json:"parentRunId"`
+	ChildRunID   ids.Bound      `json:"childRunId"`
+	InterruptID  ids.Bound      `json:"interruptId"`
+	Outputs      jsontext.Value `json:"outputs"`
+	Error        *runs.Failure  `json:"error"`
+	LastError    *runs.Failure  `json:"lastError"`
+}
+
+func readPayload(event runs.Event) (payload eventPayload) {
+	_ = json.Unmarshal(event.Payload, &payload) // in a type that is not read here, a member may have another shape
+	return payload
+}
+
+// readHistory shows each event to each on the way.
+func (c *console) readHistory(ctx context.Context, id ids.Bound, each func(runs.Event)) (*history, error) {
+	h := &history{steps: map[string]*step{}}
+	for after := int64(-1); ; {
+		log, err := c.Runs.Read(ctx, id, after)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range log.Events {
+			each(event)
+			h.add(event)
+			after = event.Sequence
+		}
+		if len(log.Events) == 0 || after >= log.LastSequence {
+			return h, nil
+		}
+	}
+}
+
+func (h *history) step(nodeID string) *step {
+	if h.steps[nodeID] == nil {
+		h.steps[nodeID] = &step{}
+	}
+	return h.steps[nodeID]
+}
+
+// Failed is the step at which the run failed, or nil.
+func (h *history) Failed() *step { return h.steps[h.FailedNode] }
+
+func (h *history) add(event runs.Event) {
+	p := readPayload(event)
+	switch event.Type {
+	case "run.completed":
+		h.Outputs = p.Outputs
+	case "run.failed":
+		h.FailedNode = p.FailedNodeID
+	case "run.cancelled", "run.paused":
+		h.Stop = p
+	}
+	if event.NodeID == "" {
+		return
+	}
+	s, at := h.step(event.NodeID), stamp.Time(event.At)
+	switch event.Type {
+	case "node.started":
+		s.started = event.Sequence
+		s.advance(attempt{At: at, State: "running"})
+	case "node.suspended":
+		s.advance(attempt{At: at, State: "suspended"})
+		if !p.InterruptID.IsZero() && !slices.Contains(s.Requests, p.InterruptID) {
+			s.Requests, h.requests = append(s.Requests, p.InterruptID), append(h.requests, p.InterruptID)
+		}
+	case "node.dispatched":
+		s.Children, h.children = append(s.Children, p.ChildRunID), append(h.children, p.ChildRunID)
+	case "node.retried":
+		s.advance(attempt{At: at, State: "failed", Failure: p.LastError})
+	case "node.completed":
+		s.Outputs, s.Failure = p.Outputs, nil
+		s.advance(attempt{At: at, State: "completed"})
+	case "node.failed":
+		s.Outputs, s.Failure = nil, p.Error
+		s.advance(attempt{At: at, State: "failed", Failure: p.Error})
+	case "node.skipped":
+		s.advance(attempt{At: at, State: "skipped", Reason: p.Reason})
+	case "node.cancelled":
+		s.advance(attempt{At: at, State: "cancelled", Reason: p.Reason})
+	}
+}
+
+// advance moves the attempt that is under way on, or else begins another.
+func (s *step) advance(next attempt) {
+	if last := len(s.Attempts) - 1; last >= 0 && (s.Attempts[last].State == "running" || s.Attempts[last].State == "suspended") {
+		next.At, s.Attempts = s.Attempts[last].At, s.Attempts[:last]
+	}
+	if s.Attempts = append(s.Attempts, next); len(s.Attempts) > maxShownAttempts {
+		s.Attempts, s.Earlier = s.Attempts[1:], s.Earlier+1
+	}
+}

@@ -1,0 +1,68 @@
+package console_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestAnAdminManagesApproversKeysAndSecrets(t *testing.T) {
+	s, b := startSite(t, "/ops"), startBrowser(t).withoutScripts()
+	b.open(s.public + "/console/approvers")
+	b.signIn(s.admin.Key)
+	b.fill("[name=id]", "ana")
+	b.fill("[name=name]", "Ana Lima")
+	b.fill("[name=email]", "ana")
+	b.fill("[name=groups]", "finance\nLegal, EU")
+	b.follow("#add button")
+	b.see("#field-email", "“Email” must be one plain address")
+	b.inspect("approvers-mistake")
+	b.fill("[name=email]", "ana@example.com")
+	b.follow("#add button")
+	b.inspect("approvers")
+	b.follow(".rows .button")
+	b.fill("[name=roles]", "cfo")
+	b.follow("#save")
+	b.inspect("approver")
+	if ana := s.admin.Get("/admin/approvers/ana"); ana.At("groups").String() != `["Legal, EU","finance"]` || ana.Text("roles.0") != "cfo" || ana.Text("name") != "Ana Lima" {
+		t.Errorf("recorded %s", ana)
+	}
+	b.click("#delete summary")
+	b.follow("#delete button")
+	s.admin.Do(http.MethodGet, "/admin/approvers/ana", nil).Want(http.StatusNotFound)
+
+	b.follow(`.tabs [href$="/keys"]`)
+	b.click("#add summary")
+	b.fill("[name=subject]", "ci")
+	b.click("[name=service][value=true]")
+	b.inspect("keys-new")
+	b.follow("#add button")
+	ci := s.With(strings.TrimSpace(b.text("#created pre")))
+	ci.Get("/runs")
+	if key := s.admin.Get("/admin/keys").At("keys.0"); key.At("service").String() != "true" || strings.Contains(key.String(), "admin") {
+		t.Errorf("made %s", key)
+	}
+	b.click(".rows summary")
+	b.inspect("keys")
+	b.follow(".rows button")
+	b.see(".rows", "Revoked")
+	ci.Do(http.MethodGet, "/runs", nil).Want(http.StatusUnauthorized)
+
+	b.follow(`.tabs [href$="/secrets"]`)
+	b.fill("[name=name]", "bank token")
+	b.fill("[name=value]", "s3cret-s3cret-s3cret")
+	b.fill("[name=hosts]", "api.bank.example")
+	b.follow("#add button")
+	b.see("#field-name", "letters, digits")
+	b.inspect("secrets-mistake")
+	if strings.Contains(b.source(), "s3cret") {
+		t.Error("the page holds the secret")
+	}
+	b.fill("[name=name]", "BANK_TOKEN")
+	b.follow("#add button")
+	b.see(".rows", "BANK_TOKEN", "api.bank.example")
+	b.inspect("secrets")
+	b.click(".rows summary")
+	b.follow(".rows button")
+	b.miss(".rows")
+}
