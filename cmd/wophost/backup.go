@@ -58,6 +58,10 @@ func backUp(cmd *cobra.Command, dataDir, dest string) error {
 	} else if err == nil {
 		err = writeSynced(filepath.Join(dest, seal.KeyFile), key)
 	}
+	// A rotation that was killed may have left the database's key under this name.
+	if next, absent := os.ReadFile(filepath.Join(dataDir, seal.NextKeyFile)); err == nil && absent == nil {
+		err = writeSynced(filepath.Join(dest, seal.NextKeyFile), next)
+	}
 	if err != nil {
 		return fmt.Errorf("the backup lacks its master key: %w", err)
 	}

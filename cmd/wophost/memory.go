@@ -9,6 +9,8 @@ import (
 
 // headroom is how far the heap may grow between collections, at least. The live
 // heap is a few megabytes, and by default a busy host would collect a hundred times a second.
+// That costs a quarter more processor time for an approval round trip at 64 clients.
+// A fixed, higher GOGC would save as much, but would multiply a large heap too.
 const headroom = 32 << 20
 
 // tuneCollector gives back what starting up used, and then keeps the headroom.

@@ -29,7 +29,7 @@ import (
 func TestEveryReleasedStoreGoesOn(t *testing.T) {
 	eachRelease(t, func(t *testing.T, release string) {
 		storage, m := restore(t, release, engineUnderTest())
-		goOn(t, storage, m)
+		goOn(t, storage, m, nil)
 	})
 }
 
@@ -88,8 +88,9 @@ func (c *clock) now() time.Time {
 
 func (c *clock) runFrom(ahead time.Duration) { c.origin.Store(new(time.Now().Add(-ahead))) }
 
-// goOn serves a store with this build, and sees all of its work through.
-func goOn(t *testing.T, storage host.Storage, m *manifest) {
+// goOn serves a store with this build, and sees all of its work through. If there
+// is a midway, it is called once this build has written too, and the host is then restarted.
+func goOn(t *testing.T, storage host.Storage, m *manifest, midway func(*hosttest.Server)) {
 	outside, clock := newOutside(t), &clock{stoppedAt: m.StoppedAt}
 	server := hosttest.Start(t, func(c *host.Config) {
 		c.Storage, c.Clock = storage, clock.now
@@ -118,6 +119,10 @@ func goOn(t *testing.T, storage host.Storage, m *manifest) {
 			s.after(w)
 		}
 	})
+	if midway != nil {
+		midway(server)
+		server.Restart()
+	}
 	close(outside.mended)
 	clock.runFrom(2 * time.Hour)
 	stage("end", func(w world, s scenario) {

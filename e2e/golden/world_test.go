@@ -48,7 +48,7 @@ type world struct {
 func (w world) as(subject string) *hosttest.Client {
 	client := w.host.With(w.Keys[subject]).In(w.T)
 	// An old release need not fit today's contract.
-	client.HTTP = http.DefaultClient
+	client.HTTP = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	return client
 }
 

@@ -2,11 +2,11 @@ package seal
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,36 +18,54 @@ import (
 // KeyFile is the master key's name inside the data folder.
 const KeyFile = "master.key"
 
-const checkSetting = "master-key-check"
+// NextKeyFile holds a new master key from just before the database takes it
+// until just after, so that whenever a rotation is killed, one of the two fits.
+const NextKeyFile = KeyFile + ".next"
 
-// Load returns the master key of a database: given, which is the text of
-// WOPHOST_MASTER_KEY, or else the key in the data folder, made on first use.
-// It refuses a key other than the one that the database was first used with.
-func Load(ctx context.Context, db *store.DB, dataDir, given string) (*Key, error) {
-	source := "WOPHOST_MASTER_KEY"
-	if given == "" {
-		if db.Shared() {
-			return nil, errors.New("PostgreSQL needs WOPHOST_MASTER_KEY, the same on every host; make one with: openssl rand -base64 32")
-		}
-		source = filepath.Join(dataDir, KeyFile)
-		var err error
-		if given, err = readOrCreate(ctx, db, source); err != nil {
-			return nil, err
-		}
-	}
-	key, err := Parse(source, given)
+// The settings that hold a value derived from the master key, and the sealed keyring.
+const (
+	checkSetting   = "master-key-check"
+	keyringSetting = "keyring"
+)
+
+// ErrWrongKey refuses a master key other than the database's.
+var ErrWrongKey = errors.New("is not the master key that this database was sealed with")
+
+// Source says where the master key is: Given, which is the text of
+// WOPHOST_MASTER_KEY, or else a file in DataDir, which is made on first use.
+type Source struct {
+	DataDir string
+	Given   string
+}
+
+// Load opens the database's keyring, and makes one if there is none.
+func Load(ctx context.Context, db *store.DB, source Source, log *slog.Logger) (*Key, error) {
+	ring, err := source.openKeyring(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	check := key.Derive(checkSetting)
-	stored, err := db.Setting(ctx, checkSetting, check)
+	return ring.key(log), nil
+}
+
+func (s Source) openKeyring(ctx context.Context, db *store.DB) (*keyring, error) {
+	if s.Given != "" {
+		return openKeyring(ctx, db, "WOPHOST_MASTER_KEY", s.Given)
+	}
+	if db.Shared() {
+		return nil, errors.New("PostgreSQL needs WOPHOST_MASTER_KEY, the same on every host; make one with: openssl rand -base64 32")
+	}
+	file, nextFile := filepath.Join(s.DataDir, KeyFile), filepath.Join(s.DataDir, NextKeyFile)
+	text, err := readOrCreate(ctx, db, file)
 	if err != nil {
 		return nil, err
 	}
-	if !hmac.Equal(stored, check) {
-		return nil, fmt.Errorf("%s is not the master key that this database was sealed with", source)
+	ring, err := openKeyring(ctx, db, file, text)
+	if next, unread := os.ReadFile(nextFile); errors.Is(err, ErrWrongKey) && unread == nil {
+		if ring, unfit := openKeyring(ctx, db, nextFile, string(next)); unfit == nil {
+			return ring, renameDurably(nextFile, file)
+		}
 	}
-	return key, nil
+	return ring, err
 }
 
 // Parse reads a key from its text. An error names source, and never quotes the text.
@@ -84,26 +102,33 @@ func createUnlessSealed(ctx context.Context, db *store.DB, path string) error {
 		if sealed > 0 {
 			return fmt.Errorf("the master key %s is missing: restore it, or set WOPHOST_MASTER_KEY", path)
 		}
-		var master [KeyBytes]byte
-		rand.Read(master[:])
-		return NewKey(master).Save(path)
+		return saveKey(path, randomKey())
 	})
 }
 
-// Save writes the key durably, for its owner's eyes only.
-func (k *Key) Save(path string) error {
+func randomKey() (key [KeyBytes]byte) {
+	rand.Read(key[:])
+	return key
+}
+
+// saveKey writes a master key durably, for its owner's eyes only.
+func saveKey(path string, master [KeyBytes]byte) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), KeyFile+".*")
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(draft, base64.StdEncoding.EncodeToString(k.master))
+	_, err = fmt.Fprintln(draft, base64.StdEncoding.EncodeToString(master[:]))
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return errors.Join(err, os.Remove(draft.Name()))
 	}
-	if err := os.Rename(draft.Name(), path); err != nil {
+	return renameDurably(draft.Name(), path)
+}
+
+func renameDurably(from, to string) error {
+	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	dir, err := os.Open(filepath.Dir(to))
 	if err != nil {
 		return err
 	}

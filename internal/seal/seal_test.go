@@ -44,11 +44,11 @@ func TestCursorBelongsToOneList(t *testing.T) {
 func TestWrongOrMissingMasterKeyIsRefused(t *testing.T) {
 	dir, ctx := t.TempDir(), t.Context()
 	db := storetest.OpenWith(t, store.Options{DataDir: dir})
-	first, err := seal.Load(ctx, db, dir, "")
+	first, err := seal.Load(ctx, db, seal.Source{DataDir: dir}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, err := seal.Load(ctx, db, dir, ""); err != nil || !bytes.Equal(again.Derive("x"), first.Derive("x")) {
+	if again, err := seal.Load(ctx, db, seal.Source{DataDir: dir}, nil); err != nil || !bytes.Equal(again.Derive("x"), first.Derive("x")) {
 		t.Fatalf("the key changed: %v", err)
 	}
 	if err := os.Remove(filepath.Join(dir, seal.KeyFile)); err != nil {
@@ -59,7 +59,7 @@ func TestWrongOrMissingMasterKeyIsRefused(t *testing.T) {
 		"short": "32 bytes",
 		base64.StdEncoding.EncodeToString(make([]byte, 32)): "is not the master key",
 	} {
-		if _, err := seal.Load(ctx, db, dir, given); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := seal.Load(ctx, db, seal.Source{DataDir: dir, Given: given}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("key %q: %v", given, err)
 		}
 	}

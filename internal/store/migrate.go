@@ -16,13 +16,15 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+const versionsTable = "schema_versions"
+
 func migrate(ctx context.Context, db *sql.DB, engine goose.Dialect, dialect *strings.Replacer, options ...goose.ProviderOption) error {
 	migrations, err := readMigrations(dialect)
 	if err != nil {
 		return err
 	}
 	provider, err := goose.NewProvider(engine, db, nil, append(options,
-		goose.WithGoMigrations(migrations...), goose.WithTableName("schema_versions"), goose.WithDisableGlobalRegistry(true))...)
+		goose.WithGoMigrations(migrations...), goose.WithTableName(versionsTable), goose.WithDisableGlobalRegistry(true))...)
 	if err != nil {
 		return err
 	}

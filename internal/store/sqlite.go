@@ -41,6 +41,9 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseMoved(dir); err != nil && !options.moving {
+		return nil, err
+	}
 	if err := createPrivate(dir); err != nil {
 		return nil, fmt.Errorf("the data folder %s is not writable (choose another with --data-dir): %w", dir, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/wophost/wophost/internal/loop"
@@ -90,16 +91,13 @@ func (db *DB) Shrink(ctx context.Context) error {
 	}
 	// Some free pages stay, or a busy host would give back what it needs a moment later.
 	const sparePages = 256
-	for before, shrunk := int64(-1), false; ; shrunk = true {
+	for before := int64(-1); ; {
 		free, err := Column[int64](db.QueryRow(ctx, `PRAGMA freelist_count`))
 		if err != nil {
 			return err
 		}
 		// A file that could not be made shrinkable frees nothing.
 		if free <= sparePages || free == before {
-			if !shrunk {
-				return nil
-			}
 			break
 		}
 		before = free
@@ -110,6 +108,13 @@ func (db *DB) Shrink(ctx context.Context) error {
 		}
 	}
 	// The file is cut when the log is next copied into it, which a quiet host might not do for days.
+	needed, err := Column[int64](db.QueryRow(ctx, `SELECT page_count * page_size FROM pragma_page_count, pragma_page_size`))
+	if err != nil {
+		return err
+	}
+	if file, err := os.Stat(db.sqlite.file); err != nil || file.Size() <= needed {
+		return err
+	}
 	return db.sqlite.checkpoint(ctx)
 }
 

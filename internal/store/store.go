@@ -41,6 +41,9 @@ type Options struct {
 	// OnUnnamed hears of each statement whose context names no tenant, so that a
 	// test can find where ForTenant was forgotten.
 	OnUnnamed func(query string, args []any)
+
+	// moving lets a move that was killed as it ended be made again.
+	moving bool
 }
 
 // engine is what differs between SQLite and PostgreSQL.

@@ -1,0 +1,32 @@
+package store
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/fair"
+)
+
+// awaitUsage waits until a pool has been asked for total, each waiter asking for the same amount.
+func awaitUsage(t *testing.T, pool *fair.Pool, total, each int64) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(time.Millisecond) {
+		used, waiters := pool.Usage()
+		if used+int64(waiters)*each == total {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Errorf("%d is held and %d wait, want %d in all", used, waiters, total)
+			return
+		}
+	}
+}
+
+func (db *DB) AwaitWriteCost(t *testing.T, total, each int64) {
+	awaitUsage(t, db.writerShares, total, each)
+}
+func (db *DB) AwaitReads(t *testing.T, reads int64)     { awaitUsage(t, db.connections, reads, 1) }
+func (db *DB) AwaitSetAside(t *testing.T, writes int64) { awaitUsage(t, db.asideShares, writes, 1) }
+
+func (db *DB) RenewHostNumber(ctx context.Context) error { return db.renewHostNumber(ctx) }
