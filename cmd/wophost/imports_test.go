@@ -26,7 +26,7 @@ var layers = []string{
 	"seal lease",
 	"store",
 	"ids",
-	"egress identity fault loop stamp clip limits pattern suggest api spec",
+	"fair keylock egress identity fault loop stamp clip limits pattern suggest api spec",
 	"textfile",
 }
 

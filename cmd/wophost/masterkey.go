@@ -18,7 +18,7 @@ func rotateMasterKeyCommand() *cobra.Command {
 			"A key file in the data folder is replaced with a new one. If the key is WOPHOST_MASTER_KEY, give the\n" +
 			"new one as WOPHOST_NEW_MASTER_KEY. If the command is killed nothing is lost: run it again.",
 		Example: "  wophost rotate-master-key --data-dir /var/lib/wophost\n" +
-			"  WOPHOST_MASTER_KEY=$OLD WOPHOST_NEW_MASTER_KEY=$NEW wophost rotate-master-key --database-url \"$URL\"",
+			"  wophost rotate-master-key --database-url \"$URL\"",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := mustExist(storage); err != nil {

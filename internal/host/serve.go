@@ -88,6 +88,6 @@ func (h *Host) keepPruning(ctx context.Context) {
 		for _, prune := range h.pruners {
 			failures = errors.Join(failures, prune(ctx))
 		}
-		return pruneInterval, failures
+		return pruneInterval, errors.Join(failures, h.DB.Shrink(ctx))
 	})
 }
