@@ -23,7 +23,7 @@ var layers = []string{
 	"oidc tenants",
 	"auth",
 	"audit",
-	"seal lease",
+	"seal lease telemetry",
 	"store",
 	"ids",
 	"fair keylock egress identity fault loop stamp clip limits pattern suggest api spec",
