@@ -672,6 +672,16 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/hooks:
+    get:
+      operationId: listHooks
+      summary: List the webhook triggers of every workflow
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: Every hook., content: {application/json: {schema: {$ref: "#/components/schemas/Hooks"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/hooks/{workflowId}/{triggerId}:
     get:
       operationId: getHook
@@ -683,6 +693,34 @@ paths:
         - $ref: "#/components/parameters/TriggerId"
       responses:
         "200": {description: The hook., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/hooks/{workflowId}/{triggerId}/messages:
+    get:
+      operationId: listHookMessages
+      summary: List a hook's recent messages, and why each started no run
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+      responses:
+        "200": {description: Newest first., content: {application/json: {schema: {$ref: "#/components/schemas/HookMessages"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/hooks/{workflowId}/{triggerId}/secret:
+    put:
+      operationId: setHookSecret
+      summary: Store the sender's own signing secret
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SetHookSecret"}}}}
+      responses:
+        "200": {description: The hook without its secret., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/hooks/{workflowId}/{triggerId}/rotate-secret:
@@ -711,16 +749,56 @@ paths:
     post:
       operationId: receiveHook
       summary: Start a run from a signed message
-      description: The credential is a signature under the trigger's secret, in any spelling that this host sends. A repeated message starts nothing.
+      description: The credential is a signature under the trigger's secret, made as the trigger's verify says. A repeated message starts nothing.
       tags: [Hooks]
       security: []
       parameters:
         - {name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
         - $ref: "#/components/parameters/WorkflowId"
         - $ref: "#/components/parameters/TriggerId"
-      requestBody: {required: true, description: The members become the run's inputs. An empty message is 422., content: {"*/*": {schema: {type: object}}}}
+      requestBody: {required: true, description: JSON or a form. Its members become the run's inputs unless the trigger computes them. An empty message is 422., content: {"*/*": {schema: {type: object}}}}
       responses:
-        "202": {description: The run is durable., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        "202": {description: The run is durable or none was wanted. Slack's challenges and form posts get this body with 200., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/oauth:
+    get:
+      operationId: listOAuthProviders
+      summary: List OAuth 2 providers, without their secrets
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: Every provider., content: {application/json: {schema: {$ref: "#/components/schemas/OAuthProviders"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/oauth/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getOAuthProvider
+      summary: Read an OAuth 2 provider
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: The provider without its secret., content: {application/json: {schema: {$ref: "#/components/schemas/OAuthProvider"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putOAuthProvider
+      summary: Create or replace a client-credentials provider
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PutOAuthProvider"}}}}
+      responses:
+        "200": {description: The provider without its secret., content: {application/json: {schema: {$ref: "#/components/schemas/OAuthProvider"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteOAuthProvider
+      summary: Delete an OAuth 2 provider
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone.}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/secrets:
@@ -1712,11 +1790,60 @@ components:
     Hook:
       type: object
       additionalProperties: false
-      required: [url, secret]
+      required: [workflowId, triggerId, url, verify, enabled]
       properties:
+        workflowId: {type: string}
+        triggerId: {type: string}
         url: {type: string}
-        secret: {type: string}
+        verify: {type: string, enum: [wophost, stripe, github, shopify, slack, svix]}
+        enabled: {type: boolean}
+        secret: {type: string, description: Left out once the sender's own has been stored.}
+        senderSecret: {type: boolean}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+
+    HookSummary:
+      type: object
+      additionalProperties: false
+      required: [workflowId, triggerId, url, verify, enabled]
+      properties:
+        workflowId: {type: string}
+        triggerId: {type: string}
+        url: {type: string}
+        verify: {type: string, enum: [wophost, stripe, github, shopify, slack, svix]}
+        enabled: {type: boolean}
+
+    Hooks:
+      type: object
+      additionalProperties: false
+      required: [hooks]
+      properties:
+        hooks: {type: array, items: {$ref: "#/components/schemas/HookSummary"}}
+
+    SetHookSecret:
+      type: object
+      additionalProperties: false
+      required: [secret]
+      properties:
+        secret: {type: string}
+        overlapSeconds: {type: integer, minimum: 0, maximum: 604800, description: How long the old secret is still accepted. The default is 0.}
+
+    HookMessage:
+      type: object
+      additionalProperties: false
+      required: [receivedAt, outcome]
+      properties:
+        receivedAt: {$ref: "#/components/schemas/Time"}
+        outcome: {type: string, enum: [started, duplicate, ignored, answered, refused]}
+        event: {type: string, description: The sender's name for what happened.}
+        reason: {type: string}
+        runId: {$ref: "#/components/schemas/Id"}
+
+    HookMessages:
+      type: object
+      additionalProperties: false
+      required: [messages]
+      properties:
+        messages: {type: array, items: {$ref: "#/components/schemas/HookMessage"}}
 
     HookReceipt:
       type: object
@@ -1724,7 +1851,40 @@ components:
       properties:
         runId: {$ref: "#/components/schemas/Id"}
         duplicate: {type: boolean, description: An earlier copy of the message started the run.}
+        ignored: {type: boolean, description: The trigger's when left the message out.}
         challenge: {type: string, description: The answer to an OpenWOP host that is verifying the hook as an endpoint.}
+
+    PutOAuthProvider:
+      type: object
+      additionalProperties: false
+      required: [tokenUrl, clientId, clientSecret, hosts]
+      properties:
+        tokenUrl: {type: string}
+        clientId: {type: string}
+        scopes: {$ref: "#/components/schemas/Strings"}
+        audience: {type: string, description: "The API that tokens are for, if the provider asks."}
+        hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that its tokens may be sent to.}
+        clientSecret: {type: string}
+
+    OAuthProvider:
+      type: object
+      additionalProperties: false
+      required: [name, tokenUrl, clientId, hosts, updatedAt]
+      properties:
+        name: {type: string}
+        tokenUrl: {type: string}
+        clientId: {type: string}
+        scopes: {$ref: "#/components/schemas/Strings"}
+        audience: {type: string, description: "The API that tokens are for, if the provider asks."}
+        hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that its tokens may be sent to.}
+        updatedAt: {$ref: "#/components/schemas/Time"}
+
+    OAuthProviders:
+      type: object
+      additionalProperties: false
+      required: [providers]
+      properties:
+        providers: {type: array, items: {$ref: "#/components/schemas/OAuthProvider"}}
 
     PutSecret:
       type: object

@@ -24,7 +24,9 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow/registry"
 )
@@ -58,6 +60,8 @@ type Options struct {
 	Keys       *auth.Keys
 	Approvers  *approvers.Directory
 	Secrets    *secrets.Service
+	OAuth      *oauth.Service
+	Triggers   *triggers.Service
 	Audit      *audit.Log
 	Runs       *runs.Engine
 	Interrupts *interrupt.Service

@@ -56,6 +56,8 @@ func (c *console) routes() (http.Handler, error) {
 		c.approverRoutes,
 		c.keyRoutes,
 		c.secretRoutes,
+		c.oauthRoutes,
+		c.hookRoutes,
 	} {
 		add(r)
 	}

@@ -87,6 +87,9 @@ func firstIssue(issues *cel.Issues) error {
 // References lists what the expression reads.
 func (p *Program) References() []Reference { return slices.Clone(p.references) }
 
+// Source is the expression as it was written.
+func (p *Program) Source() string { return p.source }
+
 // String quotes the source for a message.
 func (p *Program) String() string { return "`" + clip.Bytes(p.source, 80) + "`" }
 

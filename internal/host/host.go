@@ -27,6 +27,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -141,9 +142,10 @@ func (h *Host) wire() error {
 		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: outbox, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
+	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
 		DB: db, Audit: h.Audit, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
-		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault})),
+		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers})),
 	})
 	if err != nil {
 		return err
@@ -163,7 +165,7 @@ func (h *Host) wire() error {
 		return err
 	}
 	pages, err := console.New(console.Options{
-		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault,
+		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
 		Charge: func(credential string) error { return h.api.Charge(credential) },
@@ -181,7 +183,7 @@ func (h *Host) wire() error {
 
 	h.api, err = httpapi.New(httpapi.Options{
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
-		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: outbox, Approvers: people, Secrets: vault, Idempotency: answers,
+		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: outbox, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
 		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
 	})

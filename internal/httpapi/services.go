@@ -14,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -33,6 +34,7 @@ type Options struct {
 	Webhooks    *webhooks.Service
 	Approvers   *approvers.Directory
 	Secrets     *secrets.Service
+	OAuth       *oauth.Service
 	Triggers    *triggers.Service
 	// Pages serves /approve/ and /console.
 	Pages http.Handler
@@ -67,6 +69,7 @@ func (s *Server) handlers() map[string]handler {
 		s.webhookHandlers(),
 		s.workflowHandlers(),
 		s.triggerHandlers(),
+		s.oauthHandlers(),
 		s.tenantHandlers(),
 	} {
 		maps.Copy(all, group)

@@ -1,6 +1,9 @@
 package httpapi
 
 import (
+	"net/http"
+
+	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/triggers"
 )
@@ -9,7 +12,14 @@ func (s *Server) triggerHandlers() map[string]handler {
 	return map[string]handler{
 		"receiveHook": s.receiveHook,
 		"getHook": query(func(c *call) (triggers.Hook, error) {
-			return s.Triggers.Secret(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text)
+			return s.Triggers.Get(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text)
+		}),
+		"listHooks": query(func(c *call) (triggers.List, error) { return s.Triggers.List(c.ctx, c.tenant) }),
+		"listHookMessages": query(func(c *call) (triggers.Messages, error) {
+			return s.Triggers.Recent(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text)
+		}),
+		"setHookSecret": command(func(c *call, request triggers.SenderSecret, ack store.Ack[triggers.Hook]) (triggers.Hook, error) {
+			return s.Triggers.SetSecret(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text, request, ack)
 		}),
 		"rotateHookSecret": command(func(c *call, rotation triggers.Rotation, ack store.Ack[triggers.Hook]) (triggers.Hook, error) {
 			return s.Triggers.Rotate(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text, rotation, ack)
@@ -24,5 +34,12 @@ func (s *Server) receiveHook(c *call) error {
 	}
 	address := triggers.Address{Tenant: c.arg("tenant").text, WorkflowID: c.arg("workflowId").text, TriggerID: c.arg("triggerId").text}
 	receipt, err := s.Triggers.Receive(c.ctx, address, c.request.Header, c.body)
-	return respond(c, receipt, err)
+	if err != nil || !receipt.Wants200 {
+		return respond(c, receipt, err)
+	}
+	answer, err := idempotency.Encode(http.StatusOK, receipt)
+	if err != nil {
+		return err
+	}
+	return c.send(answer)
 }

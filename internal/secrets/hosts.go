@@ -20,11 +20,11 @@ const (
 
 var errEntryForm = errors.New("write a host such as api.example.com, a suffix such as *.example.com, or an origin such as http://10.0.0.7:8080, with no path")
 
-// normalizeHosts spells each entry as the egress client spells a destination,
+// NormalizeHosts spells each entry as the egress client spells a destination,
 // so that the two cannot read one URL as different hosts.
-func normalizeHosts(entries []string) ([]string, error) {
+func NormalizeHosts(entries []string) ([]string, error) {
 	if len(entries) == 0 || len(entries) > maxHosts {
-		return nil, fault.Invalid("hosts", fmt.Sprintf("list 1 to %d hosts that this secret may be sent to", maxHosts))
+		return nil, fault.Invalid("hosts", fmt.Sprintf("list 1 to %d hosts that this credential may be sent to", maxHosts))
 	}
 	normal := make([]string, len(entries))
 	for i, entry := range entries {
@@ -63,8 +63,9 @@ func normalizeEntry(entry string) (string, error) {
 	return "*." + host, nil
 }
 
-// admit follows the egress allow-list: only an origin admits plain http.
-func admit(entries []string, destination string) bool {
+// Admits reports whether the URL destination is at one of the entries. As in
+// the egress allow-list, only an origin admits plain http.
+func Admits(entries []string, destination string) bool {
 	origin, err := egress.Origin(destination)
 	if err != nil {
 		return false

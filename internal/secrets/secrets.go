@@ -74,7 +74,7 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 	if err != nil {
 		return Secret{}, err
 	}
-	hosts, err := normalizeHosts(request.Hosts)
+	hosts, err := NormalizeHosts(request.Hosts)
 	if err != nil {
 		return Secret{}, err
 	}
@@ -128,7 +128,7 @@ func (s *Service) Open(ctx context.Context, tenant, name, destination string) (s
 	if err != nil {
 		return "", err
 	}
-	if !admit(strings.Fields(hosts), destination) {
+	if !Admits(strings.Fields(hosts), destination) {
 		return "", fault.New(fault.CredentialForbidden, fmt.Sprintf("the secret %s may not be sent to this host; store it again with the host listed", name))
 	}
 	value, err := s.options.Key.Open(label(tenant, name, hosts), sealed)

@@ -2,34 +2,27 @@
 //
 // A workflow's webhook trigger is one hook for each tenant that may run it. A
 // hook's secret is derived from the master key, its address and a salt that
-// rotation changes, so the database holds nothing that could sign a message.
+// rotation changes, or is the sender's own and is sealed. Either way the
+// database holds nothing that could sign a message.
 package triggers
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/base64"
-	"errors"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/registry"
-)
-
-const (
-	defaultOverlap = 24 * time.Hour
-	longestOverlap = 7 * 24 * time.Hour
 )
 
 // Options are what a Service needs.
@@ -45,7 +38,8 @@ type Options struct {
 
 // Service receives messages and keeps the hooks' secrets.
 type Service struct {
-	options Options
+	options   Options
+	strangers strangerCounts
 }
 
 // New returns a Service.
@@ -60,99 +54,103 @@ func (a Address) path() string {
 	return url.PathEscape(a.Tenant) + "/" + url.PathEscape(a.WorkflowID) + "/" + url.PathEscape(a.TriggerID)
 }
 
+// name is the hook's within its tenant.
+func (a Address) name() string { return a.WorkflowID + "/" + a.TriggerID }
+
+// Summary is a hook without its secret.
+type Summary struct {
+	WorkflowID string `json:"workflowId"`
+	TriggerID  string `json:"triggerId"`
+	URL        string `json:"url"`
+	Verify     string `json:"verify"`
+	Enabled    bool   `json:"enabled"`
+}
+
 // Hook is what a sender needs.
 type Hook struct {
-	URL    string `json:"url"`
-	Secret string `json:"secret"`
+	Summary
+	// Secret is empty once the sender's own has been stored.
+	Secret       string `json:"secret,omitempty"`
+	SenderSecret bool   `json:"senderSecret,omitzero"`
 	// PreviousSecretExpiresAt is set while the secret before this one is still accepted.
 	PreviousSecretExpiresAt string `json:"previousSecretExpiresAt,omitempty"`
 }
 
-// Rotation is the body of a request to rotate a hook's secret.
-type Rotation struct {
-	// OverlapSeconds is how long the old secret is still accepted: a day if nil.
-	OverlapSeconds *int64 `json:"overlapSeconds,omitempty"`
+// List is a tenant's hooks, by workflow.
+type List struct {
+	Hooks []Summary `json:"hooks"`
 }
 
-// salts are empty for a hook that was never rotated.
-type salts struct {
-	current, previous string
-	previousExpiresAt int64
-}
-
-func (s *Service) loadSalts(ctx context.Context, address Address) (stored salts, err error) {
-	err = s.options.DB.QueryRow(ctx, `SELECT salt, previous_salt, previous_expires_at FROM hook_salts WHERE hook = $1`, []byte(address.path())).
-		Scan(&stored.current, &stored.previous, &stored.previousExpiresAt)
-	if errors.Is(err, store.ErrNoRows) {
-		return salts{}, nil
+func (s *Service) summarize(address Address, trigger workflow.Trigger) Summary {
+	return Summary{
+		WorkflowID: address.WorkflowID, TriggerID: address.TriggerID, Verify: cmp.Or(trigger.Webhook.Verify, "wophost"), Enabled: trigger.Enabled,
+		URL: strings.TrimSuffix(s.options.PublicURL, "/") + "/hooks/" + address.path(),
 	}
-	return stored, err
 }
 
-func (s *Service) overlapping(stored salts) bool {
-	return s.options.DB.Now().UnixMilli() < stored.previousExpiresAt
-}
-
-func (s *Service) secret(address Address, salt string) string {
-	return "whsec_" + base64.StdEncoding.EncodeToString(s.options.Key.Derive("hook-secret "+address.path()+" "+salt))
-}
-
-func (s *Service) describe(address Address, stored salts) Hook {
-	hook := Hook{URL: strings.TrimSuffix(s.options.PublicURL, "/") + "/hooks/" + address.path(), Secret: s.secret(address, stored.current)}
+func (s *Service) describe(address Address, trigger workflow.Trigger, stored hookSecrets) Hook {
+	hook := Hook{Summary: s.summarize(address, trigger), SenderSecret: stored.current.isSenders}
+	if !hook.SenderSecret {
+		hook.Secret = stored.current.text
+	}
 	if s.overlapping(stored) {
 		hook.PreviousSecretExpiresAt = stamp.Millis(stored.previousExpiresAt)
 	}
 	return hook
 }
 
+var errNoHook = fault.New(fault.NotFound, "the workflow has no webhook trigger with this id")
+
 // trigger finds the hook in the workflow's current definition.
-func (s *Service) trigger(ctx context.Context, address Address) (workflow.Trigger, error) {
+func (s *Service) trigger(ctx context.Context, address Address) (*workflow.Workflow, workflow.Trigger, error) {
+	// Anyone can make up an address.
+	if ids.CheckTenant(address.Tenant) != nil {
+		return nil, workflow.Trigger{}, errNoHook
+	}
 	wf, err := s.options.Workflows.Get(ctx, address.Tenant, address.WorkflowID)
 	if err != nil {
-		return workflow.Trigger{}, err
+		return nil, workflow.Trigger{}, err
 	}
 	i := slices.IndexFunc(wf.Triggers, func(t workflow.Trigger) bool { return t.ID == address.TriggerID && t.Type == workflow.TriggerWebhook })
 	if i < 0 {
-		return workflow.Trigger{}, fault.New(fault.NotFound, fmt.Sprintf("the workflow %s has no webhook trigger with this id", wf.ID))
+		return nil, workflow.Trigger{}, errNoHook
 	}
-	return wf.Triggers[i], nil
+	return wf, wf.Triggers[i], nil
 }
 
-// Secret returns the URL and the current secret of one of the caller's hooks.
-func (s *Service) Secret(ctx context.Context, caller auth.Principal, workflowID, triggerID string) (Hook, error) {
+// Get returns one of the caller's hooks, with its secret unless that is the sender's own.
+func (s *Service) Get(ctx context.Context, caller auth.Principal, workflowID, triggerID string) (Hook, error) {
 	address := Address{Tenant: caller.Tenant, WorkflowID: workflowID, TriggerID: triggerID}
-	if _, err := s.trigger(ctx, address); err != nil {
-		return Hook{}, err
-	}
-	stored, err := s.loadSalts(ctx, address)
+	_, trigger, err := s.trigger(ctx, address)
 	if err != nil {
 		return Hook{}, err
 	}
-	return s.describe(address, stored), nil
-}
-
-// Rotate gives a hook a new secret. A secret from before the last rotation stops working at once.
-func (s *Service) Rotate(ctx context.Context, caller auth.Principal, workflowID, triggerID string, rotation Rotation, ack store.Ack[Hook]) (Hook, error) {
-	overlap := defaultOverlap
-	if seconds, longest := rotation.OverlapSeconds, int64(longestOverlap.Seconds()); seconds != nil {
-		if *seconds < 0 || *seconds > longest {
-			return Hook{}, fault.Invalid("overlapSeconds", fmt.Sprintf("overlapSeconds must be from 0 to %d", longest))
-		}
-		overlap = time.Duration(*seconds) * time.Second
-	}
-	address := Address{Tenant: caller.Tenant, WorkflowID: workflowID, TriggerID: triggerID}
-	if _, err := s.trigger(ctx, address); err != nil {
+	stored, err := s.loadSecrets(ctx, address)
+	if err != nil {
 		return Hook{}, err
 	}
-	rotated := salts{current: rand.Text()}
-	if overlap > 0 {
-		rotated.previousExpiresAt = s.options.DB.Now().Add(overlap).UnixMilli()
+	return s.describe(address, trigger, stored), nil
+}
+
+// List gives the webhook triggers of every workflow that the tenant can run.
+func (s *Service) List(ctx context.Context, tenant string) (List, error) {
+	workflows, err := s.options.Workflows.List(ctx, tenant)
+	if err != nil {
+		return List{}, err
 	}
-	var w store.Write
-	w.Exec(`
-		INSERT INTO hook_salts (hook, salt, previous_salt, previous_expires_at) VALUES ($1, $2, '', $3)
-		ON CONFLICT (hook) DO UPDATE SET previous_salt = hook_salts.salt, salt = excluded.salt, previous_expires_at = excluded.previous_expires_at`,
-		[]byte(address.path()), rotated.current, rotated.previousExpiresAt)
-	s.options.Audit.Record(&w, caller.Did("hook.rotate-secret", workflowID+"/"+triggerID, ""))
-	return ack.Commit(ctx, s.options.DB, &w, s.describe(address, rotated))
+	var list List
+	for _, listed := range workflows {
+		wf, err := s.options.Workflows.Get(ctx, tenant, listed.ID)
+		if fault.Is(err, fault.NotFound) {
+			continue
+		} else if err != nil {
+			return List{}, err
+		}
+		for _, trigger := range wf.Triggers {
+			if trigger.Type == workflow.TriggerWebhook {
+				list.Hooks = append(list.Hooks, s.summarize(Address{Tenant: tenant, WorkflowID: wf.ID, TriggerID: trigger.ID}, trigger))
+			}
+		}
+	}
+	return list, nil
 }

@@ -1,24 +1,22 @@
 package triggers
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"strings"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
-	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 const hookIssuer = "urn:wophost:hook"
@@ -28,102 +26,179 @@ type Receipt struct {
 	RunID ids.Bound `json:"runId,omitzero"`
 	// Duplicate says that an earlier copy of the message started the run.
 	Duplicate bool `json:"duplicate,omitzero"`
-	// Challenge answers an OpenWOP host that is verifying the hook as an endpoint.
+	// Ignored says that the trigger's when left the message out.
+	Ignored bool `json:"ignored,omitzero"`
+	// Challenge answers a sender that is verifying the hook as an endpoint.
 	Challenge string `json:"challenge,omitempty"`
+	// Wants200 is set for Slack, which takes any other status for a failure.
+	Wants200 bool `json:"-"`
 }
 
-// Receive starts a run whose inputs are the members of a signed JSON message,
-// unless the message has started one already. Until the signature is good, the
+// errUnverified is the same for every scheme and for a URL that is no hook, so that it tells a stranger nothing.
+var errUnverified = fault.New(fault.Unauthenticated, "the signature is missing or wrong, or this URL is no hook; an admin finds the reason among the hook's recent messages")
+
+// delivery is one request to a hook.
+type delivery struct {
+	address Address
+	// wf is nil, and missing says why, if the workflow has no such hook.
+	wf      *workflow.Workflow
+	trigger workflow.Trigger
+	missing error
+
+	isSigned bool
+	event    string
+}
+
+// Receive starts a run from a signed message, unless the message has started
+// one already or the trigger leaves it out. Until the signature is good, the
 // answer says nothing about whether the hook exists.
 func (s *Service) Receive(ctx context.Context, address Address, header http.Header, body []byte) (Receipt, error) {
-	signed, err := s.verify(ctx, address, header, body)
+	if isSlackProbe(header, body) {
+		return Receipt{Wants200: true}, nil
+	}
+	d := &delivery{address: address}
+	if d.wf, d.trigger, d.missing = s.trigger(ctx, address); d.missing != nil && !fault.Is(d.missing, fault.NotFound) {
+		return Receipt{}, d.missing
+	}
+	signed, err := s.verify(ctx, d, header, body)
 	if err != nil {
 		return Receipt{}, err
 	}
-	mark := s.fingerprint(address, signed, body)
+	d.isSigned = true
+	receipt, err := s.accept(ctx, d, signed, header, body)
+	switch {
+	case err != nil:
+		s.note(ctx, d, Message{Outcome: Refused, Reason: fault.From(err).Message})
+	case receipt.Duplicate:
+		s.note(ctx, d, Message{Outcome: Duplicate, RunID: receipt.RunID})
+	case receipt.Ignored:
+		s.note(ctx, d, Message{Outcome: Ignored, Reason: "the trigger's when is false for it"})
+	case receipt.RunID.IsZero():
+		s.note(ctx, d, Message{Outcome: Answered, Reason: "it is a ping or a challenge"})
+	}
+	receipt.Wants200 = d.trigger.Webhook.Verify == verifySlack && (receipt.Challenge != "" || isForm(header))
+	return receipt, err
+}
+
+// isSlackProbe recognises Slack's check of the certificate, which it does not sign.
+func isSlackProbe(header http.Header, body []byte) bool {
+	const longest = 256
+	if len(body) > longest || !isForm(header) {
+		return false
+	}
+	fields, err := url.ParseQuery(string(body))
+	delete(fields, "token")
+	return err == nil && len(fields) == 1 && fields.Get("ssl_check") == "1"
+}
+
+func (s *Service) verify(ctx context.Context, d *delivery, header http.Header, body []byte) (webhooks.Signed, error) {
+	stored, err := s.loadSecrets(ctx, d.address)
+	if err != nil {
+		return webhooks.Signed{}, err
+	}
+	verify, now := senders[d.trigger.Webhook.Verify].verify, s.options.DB.Now()
+	signed, err := verify(stored.current.text, header, body, now)
+	if errors.Is(err, webhooks.ErrBadSignature) && s.overlapping(stored) {
+		signed, err = verify(stored.previous.text, header, body, now)
+	}
+	if err == nil {
+		return signed, nil
+	}
+	reason := err.Error()
+	if errors.Is(err, webhooks.ErrBadSignature) && !stored.current.isSenders {
+		reason += "; if the sender has a secret of its own, store it"
+	}
+	s.note(ctx, d, Message{Outcome: Refused, Reason: reason})
+	if errors.Is(err, webhooks.ErrStale) {
+		// The signature was good, so this is no stranger.
+		return signed, fault.New(fault.Unauthenticated, reason)
+	}
+	return signed, errUnverified
+}
+
+func (s *Service) accept(ctx context.Context, d *delivery, signed webhooks.Signed, header http.Header, body []byte) (Receipt, error) {
+	sender := senders[d.trigger.Webhook.Verify]
+	m, unreadable := readMessage(header, body, d.trigger.Webhook.Verify)
+	d.event = sender.event(m)
+	if sender.idMember != "" {
+		signed.MessageID = m.text(sender.idMember)
+	}
+	mark := s.fingerprint(d.address, signed, body)
 	for {
 		// This comes first, so that a retry gets its answer even if the workflow has changed since.
-		if run, err := s.recall(ctx, mark); err == nil {
+		run, err := s.recall(ctx, mark)
+		switch {
+		case err == nil:
 			return Receipt{RunID: run, Duplicate: true}, nil
-		} else if !errors.Is(err, store.ErrNoRows) {
+		case !errors.Is(err, store.ErrNoRows):
 			return Receipt{}, err
+		case d.missing != nil:
+			return Receipt{}, d.missing
+		case !d.trigger.Enabled:
+			return Receipt{}, fault.New(fault.NotFound, "this trigger is disabled")
+		case unreadable != nil:
+			return Receipt{}, unreadable
 		}
-		if receipt, err := s.start(ctx, address, mark, body); !errors.Is(err, errSeen) {
+		if challenge, isProbe := m.probe(d.trigger.Webhook.Verify); isProbe {
+			return Receipt{Challenge: challenge}, nil
+		}
+		if receipt, err := s.start(ctx, d, m, mark); !errors.Is(err, errSeen) {
 			return receipt, err
 		}
 	}
 }
 
-func (s *Service) verify(ctx context.Context, address Address, header http.Header, body []byte) (webhooks.Signed, error) {
-	stored, err := s.loadSalts(ctx, address)
-	if err != nil {
-		return webhooks.Signed{}, err
+func (s sender) event(m message) string {
+	if s.eventPath != nil {
+		return m.text(s.eventPath...)
 	}
-	now := s.options.DB.Now()
-	signed, err := webhooks.Verify(s.secret(address, stored.current), header, body, now)
-	if errors.Is(err, webhooks.ErrBadSignature) && s.overlapping(stored) {
-		signed, err = webhooks.Verify(s.secret(address, stored.previous), header, body, now)
-	}
-	if err != nil {
-		return signed, fault.New(fault.Unauthenticated, err.Error())
-	}
-	return signed, nil
+	return cmp.Or(m.header.Get(s.eventHeader), m.header.Get(strings.TrimPrefix(s.eventHeader, "X-")))
 }
 
-func (s *Service) start(ctx context.Context, address Address, mark fingerprint, body []byte) (Receipt, error) {
-	trigger, err := s.trigger(ctx, address)
+// probe reports whether the sender is only trying the hook out, and what it wants echoed.
+func (m message) probe(verify string) (challenge string, isProbe bool) {
+	switch kind := m.text("type"); {
+	case kind == webhooks.TypeVerification, verify == verifySlack && kind == "url_verification":
+		return m.text("challenge"), true
+	case verify == verifyGitHub:
+		// The header is not signed, so the body decides too.
+		_, namesHook := m.members["hook_id"]
+		return "", m.header.Get("X-GitHub-Event") == "ping" || namesHook && m.text("zen") != ""
+	default:
+		return "", kind == webhooks.TypePing
+	}
+}
+
+func (s *Service) start(ctx context.Context, d *delivery, m message, mark fingerprint) (Receipt, error) {
+	hook := d.trigger.Webhook
+	if err := m.checkDamage(d.wf, hook); err != nil {
+		return Receipt{}, err
+	}
+	wanted, err := m.isWanted(d.wf, hook)
+	if err == nil && hook.Verify == verifyGitHub && readsHeaders(hook.When) {
+		wanted, err = s.keepLeftOut(ctx, mark, hook.When, wanted)
+	}
+	if err != nil || !wanted {
+		return Receipt{Ignored: err == nil}, err
+	}
+	inputs, err := m.inputs(d.wf, hook)
 	if err != nil {
 		return Receipt{}, err
 	}
-	if !trigger.Enabled {
-		return Receipt{}, fault.New(fault.NotFound, "this trigger is disabled")
-	}
-	message, err := readMessage(body)
-	if err != nil {
-		return Receipt{}, err
-	}
-	if kind, _ := expr.Plain(message).At("type"); kind.Text() == webhooks.TypeVerification {
-		challenge, _ := expr.Plain(message).At("challenge")
-		return Receipt{Challenge: challenge.Text()}, nil
-	} else if kind.Text() == webhooks.TypePing {
-		return Receipt{}, nil
-	}
-	sender := auth.Principal{Subject: auth.Subject{
-		Issuer: hookIssuer, ID: "hook:" + trigger.ID, Tenant: address.Tenant, Lane: auth.LaneAPIKey, Kind: auth.KindWorkload,
+	starter := auth.Principal{Subject: auth.Subject{
+		Issuer: hookIssuer, ID: "hook:" + d.trigger.ID, Tenant: d.address.Tenant, Lane: auth.LaneAPIKey, Kind: auth.KindWorkload,
 	}}
-	created, err := s.options.Runs.Create(ctx, sender, runs.CreateRequest{WorkflowID: address.WorkflowID, Inputs: message},
+	created, err := s.options.Runs.Create(ctx, starter, runs.CreateRequest{WorkflowID: d.address.WorkflowID, Inputs: inputs},
 		func(w *store.Write, created runs.Created) error {
 			mark.claim(w, created.RunID, s.options.DB.Now())
+			s.record(w, d, Message{Outcome: Started, RunID: created.RunID})
 			return nil
 		})
 	return Receipt{RunID: created.RunID}, err
 }
 
-var errEmpty = fault.New(fault.EnvelopeInvalid, "the message is empty, so no run was started; send a JSON object of the run's inputs")
-
-// readMessage returns the body as a compact JSON object with at least one member.
-func readMessage(body []byte) (jsontext.Value, error) {
-	if len(bytes.TrimSpace(body)) == 0 {
-		return nil, errEmpty
-	}
-	for dec := jsontext.NewDecoder(bytes.NewBuffer(body)); ; {
-		if _, err := dec.ReadToken(); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fault.New(fault.Validation, fmt.Sprintf("the message is not valid JSON after byte %d", dec.InputOffset()))
-		}
-		if dec.StackDepth() > limits.JSONDepth {
-			return nil, fault.New(fault.Validation, fmt.Sprintf("the message is nested more than %d deep", limits.JSONDepth)).With(fault.Details{Limit: limits.JSONDepth})
-		}
-	}
-	message := jsontext.Value(body).Clone()
-	switch err := message.Compact(); {
-	case err != nil:
-		return nil, fault.New(fault.Validation, "the message must be one JSON value")
-	case slices.Contains([]string{`{}`, `[]`, `""`, `null`}, string(message)):
-		return nil, errEmpty
-	case message.Kind() != '{':
-		return nil, fault.New(fault.Validation, "the message must be a JSON object of the run's inputs, not "+expr.Describe(message))
-	}
-	return message, nil
+func readsHeaders(when *expr.Program) bool {
+	return when != nil && slices.ContainsFunc(when.References(), func(read expr.Reference) bool {
+		return read.Root == expr.Variables && read.Path[0] == workflow.MessageHeaders
+	})
 }

@@ -57,6 +57,9 @@ func open(t *testing.T) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if _, err := workflows.Put(t.Context(), admin, "event", []byte(realSenders), nil); err != nil {
+		t.Fatal(err)
+	}
 	guard, err := egress.New(egress.Options{Resolver: &egresstest.Resolver{}, Dialer: &egresstest.Dialer{}})
 	if err != nil {
 		t.Fatal(err)
@@ -70,7 +73,7 @@ func open(t *testing.T) *fixture {
 
 func (f *fixture) hook(caller auth.Principal, triggerID string) triggers.Hook {
 	f.t.Helper()
-	hook, err := f.Secret(f.t.Context(), caller, "order", triggerID)
+	hook, err := f.Get(f.t.Context(), caller, "order", triggerID)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -153,7 +156,7 @@ func TestRefusedMessagesStoreNothing(t *testing.T) {
 	for _, body := range []string{"", " \r\n", "{}", "{ }", "null", "[]", `""`} {
 		f.refuse(address, sign(f.secret, "m", now, body), body, fault.EnvelopeInvalid)
 	}
-	deep := `{"item":1,"x":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + "}"
+	deep := `{"item":` + strings.Repeat("[", 64) + strings.Repeat("]", 64) + "}"
 	for _, body := range []string{"item=1", `{"item":1`, `{"item":1}{}`, `{"item":1,"item":2}`, "[1]", `{"item":"one"}`, `{"other":1}`, deep} {
 		f.refuse(address, sign(f.secret, "m", now, body), body, fault.Validation)
 	}
@@ -164,7 +167,7 @@ func TestRefusedMessagesStoreNothing(t *testing.T) {
 func TestOnlyAWebhookTriggerHasASecret(t *testing.T) {
 	f := open(t)
 	for _, name := range [][2]string{{"order", "manual"}, {"order", "other"}, {"none", "webhook"}} {
-		_, readErr := f.Secret(t.Context(), admin, name[0], name[1])
+		_, readErr := f.Get(t.Context(), admin, name[0], name[1])
 		_, rotateErr := f.Rotate(t.Context(), admin, name[0], name[1], triggers.Rotation{}, nil)
 		if !fault.Is(readErr, fault.NotFound) || !fault.Is(rotateErr, fault.NotFound) {
 			t.Errorf("%v: %v, %v", name, readErr, rotateErr)
@@ -229,7 +232,7 @@ func TestPruneKeepsWhatCanStillBeRepeated(t *testing.T) {
 	for _, step := range []struct {
 		after time.Duration
 		left  int
-	}{{9 * time.Minute, 2}, {6 * 24 * time.Hour, 1}, {24 * time.Hour, 0}} {
+	}{{9 * time.Minute, 2}, {29 * 24 * time.Hour, 1}, {24 * time.Hour, 0}} {
 		f.clock.Advance(step.after)
 		if err := f.Prune(t.Context()); err != nil {
 			t.Fatal(err)

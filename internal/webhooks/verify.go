@@ -45,16 +45,16 @@ func Verify(secret string, header http.Header, body []byte, now time.Time) (Sign
 		seconds := header.Get(HeaderStandardTimestamp)
 		// With a dot in the id, one signed text could be split into id, time and body in two ways.
 		if !strings.Contains(id, ".") && listed(standard, " ", standardSignature(key, id, seconds, body)) {
-			return fresh(id, seconds, now)
+			return Fresh(id, seconds, now)
 		}
 	}
 	if seconds := header.Get(HeaderTimestamp); openwop != "" && listed(openwop, ",", "sha256="+signV1(secret, seconds, body)) {
-		return fresh("", seconds, now)
+		return Fresh("", seconds, now)
 	}
 	for part := range strings.SplitSeq(wophost, ",") {
 		if seconds, found := strings.CutPrefix(part, "t="); found {
 			if listed(wophost, ",", "v1="+signV1(secret, seconds, body)) {
-				return fresh("", seconds, now)
+				return Fresh("", seconds, now)
 			}
 			break
 		}
@@ -71,7 +71,8 @@ func listed(list, separator, signature string) bool {
 	return false
 }
 
-func fresh(messageID, seconds string, now time.Time) (Signed, error) {
+// Fresh is what a good signature with that timestamp vouches for, or ErrStale.
+func Fresh(messageID, seconds string, now time.Time) (Signed, error) {
 	unix, err := strconv.ParseInt(seconds, 10, 64)
 	if err != nil || unix < now.Add(-Tolerance).Unix() || unix > now.Add(Tolerance).Unix() {
 		return Signed{}, ErrStale

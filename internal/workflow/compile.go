@@ -113,9 +113,9 @@ func (c *compiler) build() {
 	}
 	c.holes = map[owner][]hole{}
 	c.buildSettings()
-	c.buildTriggers()
 	c.buildVariables()
 	c.buildConstants()
+	c.buildTriggers()
 	c.buildNodes()
 	c.buildEdges()
 	c.buildSteps()
@@ -242,13 +242,16 @@ func (c *compiler) buildTriggers() {
 			c.report.Add(at.At("id"), "a trigger's id has at most 128 letters, digits and . _ ~ : -")
 		case slices.ContainsFunc(c.wf.Triggers, func(other Trigger) bool { return other.ID == def.ID }):
 			c.report.Add(at.At("id"), "another trigger has the id %s", document.Quote(def.ID))
-		case len(def.Config) > 0:
+		case len(def.Config) > 0 && def.Type != TriggerWebhook:
 			c.report.Add(at.At("config"), "a %s trigger takes no config", def.Type)
 		case def.NodeID != nil || def.EventType != nil:
 			unsupported := cmp.Or(def.NodeID, def.EventType)
 			c.report.Add(unsupported.At(), "this host does not support %s on a trigger", unsupported.Key)
 		case def.Type == TriggerManual && !trigger.Enabled:
 			c.report.Add(at.At("enabled"), "a manual trigger cannot be disabled; remove it, or set isActive to false")
+		}
+		if def.Type == TriggerWebhook {
+			trigger.Webhook = c.buildWebhook(def.Item.Get("config"))
 		}
 		c.wf.Triggers = append(c.wf.Triggers, trigger)
 	}

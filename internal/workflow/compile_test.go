@@ -63,7 +63,7 @@ func TestRefusals(t *testing.T) {
 		with("settings: {timeout: 1h}"):                                                                 `must be a whole number, not the text "1h"`,
 		with("triggers: [schedule]"):                                                                    "does not support schedule triggers",
 		with("triggers: [webhook, webhook]"):                                                            "another trigger has the id",
-		with("triggers: [{type: webhook, config: {path: x}}]"):                                          "takes no config",
+		with("triggers: [{type: manual, config: {path: x}}]"):                                           "takes no config",
 		with("channels: {c: {reducer: append}}"):                                                        "does not support channels",
 		with("variables: [{name: v, type: number, default: ten}]"):                                      "must be a number, not a string",
 		with("variables: [{name: v, type: bool}]"):                                                      `did you mean "boolean"`,

@@ -76,6 +76,8 @@ const (
 type Trigger struct {
 	ID, Type string
 	Enabled  bool
+	// Webhook is zero for any other type.
+	Webhook Webhook
 }
 
 // Node is one step of a workflow.

@@ -24,6 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -31,6 +32,7 @@ import (
 type Options struct {
 	Egress  *egress.Client
 	Secrets *secrets.Service
+	OAuth   *oauth.Service
 }
 
 // Type is core.openwop.http.fetch, for nodes.NewCatalog.
@@ -44,6 +46,7 @@ type config struct {
 	Headers     map[string]string         `json:"headers"`
 	Query       map[string]jsontext.Value `json:"query"`
 	Body        jsontext.Value            `json:"body"`
+	Auth        *authConfig               `json:"auth" doc:"Sets the Authorization header."`
 	BusinessKey string                    `json:"businessKey"`
 	TimeoutMs   int64                     `json:"timeoutMs"`
 	Retry       *retryConfig              `json:"retry"`
@@ -66,6 +69,7 @@ type node struct {
 	url, query, body template
 	headers          map[string]template
 	businessKey      template
+	auth             *authTemplate
 	timeout          time.Duration
 	isForm           bool
 	sendsKey         bool
@@ -84,6 +88,7 @@ type storedRequest struct {
 	Query   draft            `json:"query,omitempty"`
 	Headers map[string]draft `json:"headers,omitempty"`
 	Body    draft            `json:"body,omitempty"`
+	Auth    *storedAuth      `json:"auth,omitzero"`
 	Hidden  sensitiveTexts   `json:"hidden,omitzero"`
 }
 
@@ -134,6 +139,7 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	f.query = compileFields(spec, config.Query, asQueryField, "", "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
+	f.compileAuth(spec, config.Auth)
 	f.compileBusinessKey(spec, config.BusinessKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
@@ -204,7 +210,10 @@ func (f *node) compileBusinessKey(spec workflow.NodeSpec, written string) {
 
 func (f *node) namesSecret() bool {
 	all := slices.AppendSeq([]template{f.url, f.query, f.body}, maps.Values(f.headers))
-	return slices.ContainsFunc(slices.Concat(all...), func(p part) bool { return p.secret != "" })
+	if f.auth != nil {
+		all = append(all, f.auth.username, f.auth.password)
+	}
+	return slices.ContainsFunc(all, template.namesSecret)
 }
 
 func (f *node) Traits() workflow.Traits { return f.traits }
@@ -223,7 +232,7 @@ func (f *node) Start(scope expr.Scope, inputs expr.Values) (nodes.Outcome, error
 	for _, name := range slices.Sorted(maps.Keys(f.headers)) {
 		request.Headers[name] = f.headers[name].render(r, "headers."+name)
 	}
-	request.Body = f.body.render(r, "body")
+	request.Body, request.Auth = f.body.render(r, "body"), f.auth.render(r)
 	request.Hidden = r.sensitiveReads.hidden(inputs)
 	if r.failure != nil {
 		return nil, r.failure

@@ -1,6 +1,7 @@
 package fetch_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -26,6 +27,7 @@ import (
 	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
+	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
 
@@ -39,6 +41,7 @@ const (
 type service struct {
 	*httptest.Server
 	options fetch.Options
+	clock   storetest.Clock
 
 	mu       sync.Mutex
 	requests int
@@ -50,6 +53,7 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 	s := &service{}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
 		s.requests, s.last, s.body = s.requests+1, r, string(body)
 		s.mu.Unlock()
@@ -66,8 +70,11 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	db, key := storetest.Open(t), seal.NewKey([seal.KeyBytes]byte{1})
+	options := storetest.Options(t)
+	options.Clock = s.clock.Now
+	db, key := storetest.OpenWith(t, options), seal.NewKey([seal.KeyBytes]byte{1})
 	s.options = fetch.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: audit.New(audit.Options{DB: db, Key: key})})}
+	s.options.OAuth = oauth.New(oauth.Options{DB: db, Key: key, Audit: audit.New(audit.Options{DB: db, Key: key}), Egress: client})
 	for name, request := range map[string]secrets.PutRequest{
 		"KEY":       {Value: secret, Hosts: []string{s.URL}},
 		"LINES":     {Value: "first\nsecond", Hosts: []string{s.URL}},

@@ -34,6 +34,11 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 			return nil, &nodes.Failure{Code: fault.Validation, Message: "body: it has a character that the content type's charset lacks"}
 		}
 	}
+	if stored.Auth != nil {
+		if err := f.authorize(ctx, request, stored.Auth, &keyring, ""); err != nil {
+			return nil, err
+		}
+	}
 	outputs := expr.Values{"attempts": expr.Int(int64(attempt.Number))}
 	if f.sendsKey {
 		request.Header.Set(idempotencyHeader, attempt.IdempotencyKey)
@@ -41,8 +46,11 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 	}
 
 	started := time.Now()
-	response, err := f.Egress.Do(ctx, request)
+	response, err := f.send(ctx, request, stored.Auth, &keyring)
 	outputs["durationMs"] = expr.Int(time.Since(started).Milliseconds())
+	if failure, ok := errors.AsType[*nodes.Failure](err); ok {
+		return nil, failure
+	}
 	if refusal, ok := errors.AsType[*egress.Refusal](err); ok {
 		return nil, &nodes.Failure{Code: fault.EgressDenied, Message: "the request was not sent: " + refusal.Error()}
 	}
@@ -50,7 +58,7 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 		return nil, ctx.Err()
 	}
 
-	redactor := newRedactor(slices.Collect(maps.Values(keyring.opened)), stored.Hidden)
+	redactor := newRedactor(slices.AppendSeq(keyring.made, maps.Values(keyring.opened)), stored.Hidden)
 	isRepeat := request.Header.Get(idempotencyHeader) != "" && (attempt.Number > 1 || attempt.MayRepeat)
 	failure := f.read(response, err, redactor, isRepeat, outputs)
 	if failure == nil {
@@ -137,7 +145,9 @@ type keyring struct {
 	// destination is the URL up to its first secret, which is always past the host.
 	destination string
 	opened      map[string]string
-	err         error
+	// made lists the tokens and the encoded passwords that were sent.
+	made []string
+	err  error
 }
 
 func (k *keyring) complete(ctx context.Context, d draft) string {
@@ -162,9 +172,7 @@ func (k *keyring) open(ctx context.Context, name string) string {
 		return value
 	}
 	value, err := k.secrets.Open(ctx, k.tenant, name, k.destination)
-	if k.err = err; fault.Is(err, fault.CredentialNotFound) || fault.Is(err, fault.CredentialForbidden) {
-		k.err = &nodes.Failure{Code: fault.From(err).Code, Message: fault.From(err).Message}
-	}
+	k.err = credentialFailure(err)
 	if k.opened == nil {
 		k.opened = map[string]string{}
 	}

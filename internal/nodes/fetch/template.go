@@ -82,6 +82,10 @@ func compileTemplate(text *expr.Text, where place) template {
 
 func (p part) isLiteral() bool { return p.source == nil && p.secret == "" }
 
+func (l template) namesSecret() bool {
+	return slices.ContainsFunc(l, func(p part) bool { return p.secret != "" })
+}
+
 func (l template) constant() (string, bool) {
 	var text strings.Builder
 	for _, p := range l {
