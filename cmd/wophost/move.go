@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,10 @@ func moveCommand() *cobra.Command {
 		Example: "  wophost move --data-dir /var/lib/wophost --to postgres://wophost@db.example.com/wophost",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// An unset variable would otherwise mean the driver's default server.
+			if !strings.HasPrefix(to, "postgres://") && !strings.HasPrefix(to, "postgresql://") {
+				return usageErrorf("--to must be a PostgreSQL URL, such as postgres://wophost@db.example.com/wophost")
+			}
 			// The environment may already be set up for the destination.
 			storage.DatabaseURL = ""
 			if err := mustExist(storage); err != nil {
