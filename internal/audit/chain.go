@@ -31,7 +31,7 @@ var errOvertaken = errors.New("another host extended the audit chain first")
 // Run chains and anchors entries until ctx ends. Nothing wakes it: a second's
 // worth of entries shares one commit.
 func (l *Log) Run(ctx context.Context) {
-	loop.Run(ctx, l.log, "chain the audit log", nil, func(ctx context.Context) (time.Duration, error) {
+	loop.Run(store.ForJob(ctx, "audit"), l.log, "chain the audit log", nil, func(ctx context.Context) (time.Duration, error) {
 		return time.Second, l.catchUp(ctx)
 	})
 }

@@ -51,6 +51,8 @@ type Config struct {
 	Log     *slog.Logger
 	// Clock replaces the database's clock.
 	Clock func() time.Time
+	// OnUnnamed is store.Options.OnUnnamed.
+	OnUnnamed func(query string, args []any)
 }
 
 // Defaults gives a configuration that works as it is.

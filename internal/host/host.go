@@ -110,7 +110,7 @@ func (h *Host) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if h.Data, err = c.open(ctx, store.Options{Serve: true, Clock: c.Clock, Log: c.Log, OnCommit: h.metrics.Commit}); err != nil {
+	if h.Data, err = c.open(ctx, store.Options{Serve: true, Clock: c.Clock, OnUnnamed: c.OnUnnamed, Log: c.Log, OnCommit: h.metrics.Commit}); err != nil {
 		return err
 	}
 	return h.wire()

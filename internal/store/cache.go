@@ -69,9 +69,8 @@ func (db *DB) Refresh(ctx context.Context) error {
 		return r.err
 	}
 	r.finished = r.started.Add(1)
-	// The read is shared, so it is not the caller's to cancel, nor to queue behind the
-	// caller's other reads. No tenant's name has a space.
-	if r.err = db.readRevision(ForTenant(context.WithoutCancel(ctx), "every request")); r.err != nil {
+	// The read is shared, so it is not the caller's to cancel, nor to queue behind the caller's other reads.
+	if r.err = db.readRevision(ForJob(context.WithoutCancel(ctx), "revision")); r.err != nil {
 		r.failures.Add(1)
 	}
 	return r.err

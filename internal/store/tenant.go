@@ -21,6 +21,12 @@ func ForTenant(ctx context.Context, tenant string) context.Context {
 	return context.WithValue(ctx, tenantKey{}, tenant)
 }
 
+// ForJob gives work that is for all tenants at once, such as a pass over a shared
+// queue, a turn of its own.
+func ForJob(ctx context.Context, job string) context.Context {
+	return ForTenant(ctx, "/"+job) // no tenant's name has a slash
+}
+
 func tenantOf(ctx context.Context) string {
 	tenant, _ := ctx.Value(tenantKey{}).(string)
 	return tenant

@@ -18,18 +18,19 @@ type Proxy struct {
 	server string
 
 	mu sync.Mutex
-	// era holds the faults of the connections made since the last Cut.
-	era *era
+	// current holds the faults of the connections made since the last Cut.
+	current *faultSet
 }
 
-type era struct {
+// faultSet is what goes wrong between one Cut and the next.
+type faultSet struct {
 	over context.Context
 	end  context.CancelFunc
 
-	deaf    bool
-	marker  []byte
-	stalled chan struct{}
-	resumed chan struct{}
+	dropsAnswers bool
+	marker       []byte
+	stalled      chan struct{}
+	resumed      chan struct{}
 }
 
 // NewProxy relays connections to a database until the test ends.
@@ -43,7 +44,7 @@ func NewProxy(tb testing.TB, databaseURL string) *Proxy {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p := &Proxy{server: address.Host, era: newEra()}
+	p := &Proxy{server: address.Host, current: newFaultSet()}
 	address.Host = listener.Addr().String()
 	p.URL = address.String()
 	tb.Cleanup(func() {
@@ -62,17 +63,17 @@ func NewProxy(tb testing.TB, databaseURL string) *Proxy {
 	return p
 }
 
-func newEra() *era {
+func newFaultSet() *faultSet {
 	over, end := context.WithCancel(context.Background())
-	return &era{over: over, end: end}
+	return &faultSet{over: over, end: end}
 }
 
 // Cut closes every connection. Those made afterwards work.
 func (p *Proxy) Cut() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.era.end()
-	p.era = newEra()
+	p.current.end()
+	p.current = newFaultSet()
 }
 
 // LoseAnswers drops all that the server says until the next Cut. Statements
@@ -80,7 +81,7 @@ func (p *Proxy) Cut() {
 func (p *Proxy) LoseAnswers() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.era.deaf = true
+	p.current.dropsAnswers = true
 }
 
 // StallCommit stops the next pipeline that holds marker just short of its
@@ -88,7 +89,7 @@ func (p *Proxy) LoseAnswers() {
 func (p *Proxy) StallCommit(marker string) (stalled <-chan struct{}, resume func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	e := p.era
+	e := p.current
 	e.marker, e.stalled, e.resumed = []byte(marker), make(chan struct{}), make(chan struct{})
 	return e.stalled, func() { close(e.resumed) }
 }
@@ -122,7 +123,7 @@ func (p *Proxy) relay(client net.Conn) {
 		return sent + rest, err
 	})
 	go pump(server, func(data []byte) (int, error) {
-		if e, _ := p.faults(nil); e.deaf {
+		if e, _ := p.faults(nil); e.dropsAnswers {
 			return len(data), nil
 		}
 		return client.Write(data)
@@ -131,13 +132,13 @@ func (p *Proxy) relay(client net.Conn) {
 }
 
 // faults gives those now in force, and whether sent is the pipeline to stall.
-func (p *Proxy) faults(sent []byte) (e era, stalls bool) {
+func (p *Proxy) faults(sent []byte) (e faultSet, stalls bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if stalls = p.era.marker != nil && bytes.Contains(sent, p.era.marker); stalls {
-		p.era.marker = nil
+	if stalls = p.current.marker != nil && bytes.Contains(sent, p.current.marker); stalls {
+		p.current.marker = nil
 	}
-	return *p.era, stalls
+	return *p.current, stalls
 }
 
 type writerFunc func([]byte) (int, error)
