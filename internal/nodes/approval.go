@@ -42,6 +42,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 	}
 	checkActions(spec, config.Actions)
 	traits.OffersRefine = slices.Contains(config.Actions, gate.ActionRefine)
+	traits.OutputTypes = map[string]expr.Type{"resumeValue": approvalAnswerType(config)}
 	traits.Editable = slices.Contains(config.Actions, gate.ActionEditAccept)
 	traits.Restricted, traits.PolicyKeys = config.restricts(), policyKeys
 	if config.OnTimeout != "" {
@@ -80,6 +81,14 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		}
 		policy := people.eval(x, suspension.requireAuth, data)
 		return suspension.ask(x, gate.Approval, data.Object(), policy)
+	}}
+}
+
+// approvalAnswerType describes a gate's resumeValue, to which only a resumeSchema can add members.
+func approvalAnswerType(config approvalConfig) expr.Type {
+	return expr.Type{Kind: '{', Closed: config.ResumeSchema == nil, Members: map[string]expr.Type{
+		"action": expr.OneOf(approvalActions...), "feedback": expr.StringType, "decidedBy": expr.StringType, "decidedAt": expr.StringType,
+		"refineFeedback": expr.ObjectType, "editedArtifactData": {}, "revision": expr.NumberType, "voter": {},
 	}}
 }
 

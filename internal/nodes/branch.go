@@ -31,7 +31,10 @@ func compileIf(spec workflow.NodeSpec) Runner {
 		test = spec.Program(config.Condition, "condition")
 	}
 	return step{
-		traits: workflow.Traits{Outputs: []string{"branch", "matched", "value"}},
+		traits: workflow.Traits{
+			Outputs:     []string{"branch", "matched", "value"},
+			OutputTypes: map[string]expr.Type{"branch": expr.OneOf("then", "else"), "matched": expr.BoolType},
+		},
 		start: func(x *execution) Outcome {
 			matched, branch := x.eval("condition", test), "else"
 			switch matched.Real.Kind() {
@@ -63,8 +66,12 @@ func compileSwitch(spec workflow.NodeSpec) Runner {
 	require(spec, len(config.Cases) > 0, "cases, each a value and its label")
 	value := portOrConfig(spec, "value", config.Value, anyJSON, "value")
 	cases := newSwitchCases(config.Cases)
+	labels := append(slices.Sorted(maps.Values(config.Cases)), cmp.Or(config.Default, "default"))
 	return step{
-		traits: workflow.Traits{Outputs: []string{"label", "matched", "value"}},
+		traits: workflow.Traits{
+			Outputs:     []string{"label", "matched", "value"},
+			OutputTypes: map[string]expr.Type{"label": expr.OneOf(slices.Compact(labels)...), "matched": expr.BoolType},
+		},
 		start: func(x *execution) Outcome {
 			_, v := value.eval(x)
 			label, matched, err := cases.find(v)

@@ -34,6 +34,9 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 			Calls:   config.WorkflowID,
 			Sets:    slices.Sorted(maps.Keys(config.OutputMapping)),
 			Outputs: []string{"childRunId", "childStatus", "childSkippedTerminals"},
+			OutputTypes: map[string]expr.Type{
+				"childRunId": expr.StringType, "childStatus": expr.OneOf("completed", "failed", "cancelled"), "childSkippedTerminals": expr.ArrayType,
+			},
 		},
 		start: func(x *execution) Outcome {
 			call := Call{

@@ -61,6 +61,8 @@ type compiler struct {
 	edgeItems []*document.Item
 	// traits is parallel to wf.Nodes.
 	traits []Traits
+	// children is set only by Link.
+	children map[string]*Workflow
 	// probe is set only while the editors' schema is written.
 	probe       *configProbe
 	uses        []use
@@ -129,6 +131,19 @@ func (c *compiler) check() {
 	c.refuseUnsupported()
 	c.checkRefines()
 	c.checkUses()
+	// What follows would mislead while a node or an edge is not understood.
+	if c.incomplete || slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return n.Step == nil }) {
+		return
+	}
+	c.checkTypes()
+	c.checkCalls()
+	a := c.analyse()
+	a.checkEdits()
+	a.checkRacingWrites()
+	a.checkDeciders()
+	if a.exhausted() {
+		c.report.Add(c.def.Item.At(), tooIntricate)
+	}
 }
 
 var (

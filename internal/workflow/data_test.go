@@ -41,7 +41,7 @@ func TestBind(t *testing.T) {
 	wf := mustParse(t, `id: w
 variables: [{name: v, type: string, sensitive: true}, {name: unset, type: string}]
 nodes:
-  - {id: a, type: core.identity, outputSensitivity: {y: true, x: false}}
+  - {id: a, type: core.noop, outputSensitivity: {y: true, x: false}}
   - id: b
     type: core.identity
     inputs:

@@ -2,6 +2,8 @@ package workflow
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 )
@@ -44,6 +46,9 @@ func (d datum) String() string {
 	case expr.Variables:
 		reference.Path = slices.Concat([]string{d.variable}, d.path)
 	case expr.Nodes:
+		if strings.ContainsAny(d.node.ID, ".~:-") {
+			return strings.Join(slices.Concat([]string{"nodes[" + strconv.Quote(d.node.ID) + "]"}, d.path), ".")
+		}
 		reference.Path = slices.Concat([]string{d.node.ID}, d.path)
 	}
 	return reference.String()

@@ -29,6 +29,9 @@ type condition struct {
 	// text is for people. program is nil unless the condition is written as an expression.
 	text    string
 	program *expr.Program
+	// These are the members of any other condition.
+	kind, left string
+	right      jsontext.Value
 }
 
 // Condition gives the edge's condition as text, or "" if it has none.
@@ -120,7 +123,7 @@ func (c *compiler) buildCondition(def *conditionDefinition, edge *Edge) conditio
 	site.at = at.At("left")
 	c.use(site, outputReference(path...))
 	text := strings.TrimSpace(def.Left + " " + def.Type + " " + string(def.Right))
-	return condition{reads: path[:1], text: text, holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
+	return condition{reads: path[:1], text: text, kind: def.Type, left: def.Left, right: def.Right, holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
 		left, err := outputs.Find(path...)
 		if err != nil {
 			return false, err

@@ -32,7 +32,21 @@ func Load(paths []string, catalog Catalog) ([]*Workflow, error) {
 			}
 		}
 	}
-	return workflows, errors.Join(problems...)
+	return workflows, errors.Join(append(problems, checkTogether(workflows, catalog))...)
+}
+
+// checkTogether applies the rules that reach across calls, among these workflows.
+func checkTogether(workflows []*Workflow, catalog Catalog) error {
+	byID := map[string]*Workflow{}
+	for _, wf := range workflows {
+		byID[wf.ID] = wf
+	}
+	linker := Linker{Catalog: catalog, Find: func(id string) (*Workflow, error) { return byID[id], nil }}
+	var problems []error
+	for _, wf := range workflows {
+		problems = append(problems, linker.Check(wf))
+	}
+	return errors.Join(problems...)
 }
 
 // ParseFile is Parse for a file.

@@ -186,7 +186,7 @@ var runLimits = []string{"recursionLimit", "runTimeoutMs"}
 // CheckConfigurable applies the workflow's configurableSchema. Leaving
 // configurable out is the same as sending the smallest valid one.
 func (wf *Workflow) CheckConfigurable(configurable jsontext.Value) error {
-	if wf.restricted && len(configurable) > 0 {
+	if wf.gates.restricted && len(configurable) > 0 {
 		for _, limit := range runLimits {
 			// Otherwise a starter could have access granted, and end the run before it is revoked.
 			if _, given := expr.Plain(configurable).At("run", limit); given && !slices.Contains(wf.admitted, limit) {

@@ -91,7 +91,7 @@ func (c *compiler) buildSteps() {
 			node.Step = unknownStep{}
 		}
 		traits := c.traits[i]
-		c.wf.restricted = c.wf.restricted || traits.Restricted
+		c.wf.gates.restricted = c.wf.gates.restricted || traits.Restricted
 		if traits.IsGate {
 			node.Artifact = c.bindArtifact(node)
 		}

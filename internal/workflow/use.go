@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,9 +28,14 @@ type use struct {
 	into datum
 	// whole is set when into becomes the very value that is read.
 	whole bool
+	// computes is set when the value is an operand of an expression.
+	computes bool
 	// namesOnly is set when nothing is read.
 	namesOnly bool
 }
+
+// reader is the node that gets the value, or whose edge's condition does.
+func (u use) reader() *Node { return cmp.Or(u.into.node, u.node) }
 
 // expression is a compiled program and where it stands.
 type expression struct {
@@ -84,6 +90,7 @@ func (c *compiler) admit(site use, count, bytes int) bool {
 }
 
 func (c *compiler) noteProgram(site use, program *expr.Program) {
+	site.computes = !program.IsPath()
 	c.use(site, program.References()...)
 	c.expressions = append(c.expressions, expression{site, program})
 }

@@ -3,7 +3,6 @@ package workflow
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -217,6 +216,5 @@ func (c *compiler) noteUndeclared() {
 			}
 		}
 	}
-	slices.Sort(c.wf.undeclared)
-	c.wf.undeclared = slices.Compact(c.wf.undeclared)
+	c.wf.undeclared = sortedSet(c.wf.undeclared)
 }

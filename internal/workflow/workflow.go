@@ -55,8 +55,7 @@ type Workflow struct {
 	configurable *userschema.Schema
 	// admitted lists the run limits that configurableSchema names.
 	admitted []string
-	// restricted is set when the workflow has a gate that not everyone may pass.
-	restricted bool
+	gates    gateFacts
 	// guard keeps new runs from starting.
 	guard guard
 	// undeclared lists the variables that only nodes set.
@@ -160,6 +159,8 @@ type Traits struct {
 	Sets []string
 	// Outputs lists its output ports, or is nil if they are not known in advance.
 	Outputs []string
+	// OutputTypes says what is known of some of them, so that a comparison that can never match is refused.
+	OutputTypes map[string]expr.Type
 	// Retry is its own policy. The workflow's settings.maxRetries overrides it
 	// unless RetryConfigured says that the node's config chose it.
 	Retry           *Retry

@@ -113,6 +113,9 @@ var (
 		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	}
 	outputNames = []string{"status", "headers", "body", "bodyEncoding", "durationMs", "attempts", "idempotencyKey", "networkError"}
+	outputTypes = map[string]expr.Type{
+		"status": expr.NumberType, "durationMs": expr.NumberType, "attempts": expr.NumberType, "headers": {Kind: '{', LowerCase: true},
+	}
 )
 
 func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
@@ -144,7 +147,7 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
-	f.traits = workflow.Traits{SideEffect: true, Outputs: outputNames}
+	f.traits = workflow.Traits{SideEffect: true, Outputs: outputNames, OutputTypes: outputTypes}
 	switch {
 	case config.Retry != nil:
 		f.traits.Retry, f.traits.RetryConfigured = compileRetry(spec, *config.Retry), true

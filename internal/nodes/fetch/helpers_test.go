@@ -28,11 +28,13 @@ func sensitive(json string) expr.Value { return expr.Sensitive(jsontext.Value(js
 func parse(options fetch.Options, node, edges string) (*workflow.Workflow, error) {
 	return workflow.Parse("test.yaml", []byte(`
 id: test
-variables: [{name: a, type: string}, {name: b, type: string}]
+# Nodes set a and b, so that these may hold values of any type.
 nodes:
   - {id: n, `+node+`}
   - {id: next, type: core.noop}
-edges: [`+edges+`]
+  - {id: setA, type: core.setVariable, config: {name: a, value: null}}
+  - {id: setB, type: core.setVariable, config: {name: b, value: null}}
+edges: [setA -> setB -> n, `+edges+`]
 `), nodes.NewCatalog(fetch.Type(options)))
 }
 

@@ -1,0 +1,299 @@
+package workflow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// An approver who edits an artifact outdates whatever it was made from, and
+// whatever else was made from that. The rules here keep a later step from acting on those.
+
+// edit is a node at which an approver may change data: a gate, or a call of a child that has one.
+type edit struct {
+	node *Node
+	// shown is what the approver may change.
+	shown []datum
+	// fresh holds the variables that get the edited value, and outdated those that the node sets to an old one.
+	fresh    map[string]bool
+	outdated []datum
+	// advice says what to read instead.
+	advice string
+
+	timing
+	// stale is what the edit outdates.
+	stale traced
+	// madeFrom is the part of stale that went into what is shown.
+	madeFrom traced
+	// unrefreshed caches, for a node that sets a variable, what the edit's node leads to by other ways.
+	unrefreshed map[*Node][]bool
+}
+
+func (a *analysis) checkEdits() {
+	for _, node := range a.wf.Nodes {
+		e := a.editAt(node)
+		if e == nil || a.report.Full() {
+			continue
+		}
+		e.timing = a.timingOf(node)
+		if !slices.ContainsFunc(node.Out, func(edge *Edge) bool { return !e.dead[edge] }) && !slices.ContainsFunc(a.wf.Nodes, e.beside) {
+			continue // The edit ends the run, which a parent takes for a refusal.
+		}
+		if e.shown == nil {
+			a.refuseAfter(e, "%s offers edit-accept and has no artifact, so an edit would change nothing that follows; give it artifactData", document.Quote(node.ID))
+			continue
+		}
+		a.findStale(e)
+		a.checkStaleReads(e)
+		a.checkEarlierDecisions(e)
+		a.noteEdit(e)
+		if a.exhausted() {
+			a.refuseAfter(e, tooIntricate)
+		}
+	}
+}
+
+const tooIntricate = "the workflow has too many gates and branches to check that what is approved is what happens; move some into child workflows"
+
+func (a *analysis) refuseAfter(e *edit, format string, args ...any) {
+	for _, edge := range e.node.Out {
+		if !e.dead[edge] {
+			a.report.Unsafe(a.edgeItems[edge.Index].At(), format, args...)
+		}
+	}
+}
+
+func (a *analysis) editAt(node *Node) *edit {
+	traits := a.traits[node.Index]
+	if child := a.children[traits.Calls]; child != nil {
+		return a.editInChild(node, child)
+	} else if !traits.Editable {
+		return nil
+	}
+	approved := datum{outputsOf(node), []string{artifactName}}
+	e := &edit{node: node, fresh: map[string]bool{}, advice: "read " + approved.String() + " instead, which holds what was approved"}
+	if artifact, given := a.artifactOf(node); given {
+		e.shown = []datum{artifact}
+	}
+	for _, binding := range node.Artifact {
+		if binding.Variable != nil {
+			e.fresh[binding.Variable.Name] = true
+		}
+	}
+	return e
+}
+
+func (a *analysis) findStale(e *edit) {
+	var sources []datum
+	// What a service was asked is not what its answer is made from: editing a draft leaves its topic as it was.
+	e.madeFrom, sources = a.sourcesOf(e.shown, func(f flow) bool { return !f.outside && (e.before[f.by.Index] || f.by == e.node) })
+	e.stale, _ = a.resultsOf(slices.Concat(sources, e.outdated), func(f flow) bool { return e.before[f.by.Index] })
+}
+
+func (a *analysis) checkStaleReads(e *edit) {
+	gate := document.Quote(e.node.ID)
+	repeated, alsoComputed := a.repeatedAfter(e), a.computedMembers(e)
+	editIsRead := false
+	a.steps += len(a.uses)
+	for _, u := range a.uses {
+		reader, read := u.reader(), a.resolve(u.node, u.reference)
+		switch {
+		case u.namesOnly || read.root == expr.Inputs || e.dead[u.edge] || !e.runs[reader.Index] || reader == e.node && u.edge == nil:
+			continue
+		case reader == e.node && u.edge.Target == e.node:
+			continue
+		case e.before[reader.Index]:
+			// In a cycle, a call before the gate also comes after it, where only what the pass works out again is new.
+			traits := a.traits[reader.Index]
+			if !repeated[reader.Index] || !traits.SideEffect && traits.Calls == "" || a.isRepeated(read, repeated) {
+				continue
+			}
+		}
+		later := !e.beside(reader)
+		editIsRead = editIsRead || read.node == e.node || e.fresh[read.variable]
+		member, origin, isStale := a.find(e.stale, read)
+		_, _, wentIn := a.find(e.madeFrom, read)
+		_, _, isComputedToo := a.find(alsoComputed, read)
+		switch {
+		case !isStale || later && a.isRefreshed(e, read, reader):
+		case !later:
+			a.report.Unsafe(u.at, "%s can run while %s waits, and would read %s from before the approver's edit; put it before the gate, or after it and %s",
+				document.Quote(reader.ID), gate, read, e.advice)
+		case e.fresh[read.variable] && isComputedToo && u.computes:
+			a.report.Unsafe(u.at, "the artifact of %s also has a member that is computed from %s, and an approver may edit that alone; %s", gate, read, e.advice)
+		case e.fresh[read.variable]:
+		case wentIn || member.overlaps(origin):
+			a.report.Unsafe(u.at, "%s keeps its old value when an approver edits at %s; %s", read, gate, e.advice)
+		default:
+			a.report.Unsafe(u.at, "%s was worked out from %s before an approver could edit at %s; work it out after the gate, or show it in the artifact and %s",
+				read, origin, gate, e.advice)
+		}
+	}
+	actsAfter := slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return e.after[n.Index] && e.runs[n.Index] && a.traits[n.Index].SideEffect })
+	if actsAfter && !editIsRead && a.report.Count() == 0 {
+		a.report.Warn(a.def.Nodes[e.node.Index].Item.At(), "no step after %s reads what was approved, so an edit changes nothing that they do; %s", gate, e.advice)
+	}
+}
+
+// computedMembers finds what goes into the artifact other than as a whole variable.
+func (a *analysis) computedMembers(e *edit) traced {
+	var computed []datum
+	for _, binding := range e.node.Artifact {
+		if binding.Variable == nil {
+			computed = append(computed, e.shown[0].at(binding.Path...))
+		}
+	}
+	set, _ := a.sourcesOf(computed, func(f flow) bool { return !f.outside && (e.before[f.by.Index] || f.by == e.node) })
+	return set
+}
+
+// repeatedAfter marks what can run after the edit, by way of cycles and later gates' loopbacks too.
+func (a *analysis) repeatedAfter(e *edit) []bool {
+	return a.walk(e.node, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			if !e.dead[edge] {
+				visit(edge.Target)
+			}
+		}
+		if from.Loopback != nil && from != e.node {
+			visit(from.Loopback.Target)
+		}
+	})
+}
+
+func (a *analysis) isRepeated(d datum, repeated []bool) bool {
+	return d.node != nil && repeated[d.node.Index] ||
+		slices.ContainsFunc(a.writers[d.variable], func(writer *Node) bool { return repeated[writer.Index] })
+}
+
+// isRefreshed reports whether every way from the edit to the reader sets the variable anew.
+func (a *analysis) isRefreshed(e *edit, d datum, reader *Node) bool {
+	a.steps += len(a.writers[d.variable])
+	return slices.ContainsFunc(a.writers[d.variable], func(writer *Node) bool {
+		if writer == e.node || writer == reader || !e.after[writer.Index] || writer.Disabled || a.exhausted() {
+			return false
+		}
+		if e.unrefreshed == nil {
+			e.unrefreshed = map[*Node][]bool{}
+		}
+		if e.unrefreshed[writer] == nil {
+			e.unrefreshed[writer] = a.walk(e.node, func(from *Node, visit func(*Node)) {
+				for _, edge := range from.Out {
+					// A writer that fails sets nothing.
+					if rule := edge.Target.Rule; !e.dead[edge] && (from != writer || rule != AllSuccess && rule != AnySuccess) {
+						visit(edge.Target)
+					}
+				}
+			})
+		}
+		return !e.unrefreshed[writer][reader.Index]
+	})
+}
+
+// checkEarlierDecisions keeps an edit from outgrowing the approvals that the first value called for.
+func (a *analysis) checkEarlierDecisions(e *edit) {
+	const advice = "bound the edit with an editRule, such as edited.amount <= original.amount"
+	traits, at := a.traits[e.node.Index], a.def.Nodes[e.node.Index].Item.At("config", "actions")
+	if !traits.Editable || traits.EditBounded {
+		return
+	}
+	firstStale := func(data []datum) (datum, bool) {
+		i := slices.IndexFunc(data, func(d datum) bool { _, _, stale := a.find(e.stale, d); return stale })
+		if i < 0 {
+			return datum{}, false
+		}
+		return data[i], true
+	}
+	_, policy := a.sourcesOf(a.policyOf(e.node), func(f flow) bool { return f.by == e.node })
+	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale {
+		a.report.Add(at, "%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
+	}
+	for _, edge := range a.wf.Edges {
+		d, stale := firstStale(a.tests[edge])
+		if !stale || !e.before[edge.Source.Index] || edge.Target == e.node || a.exhausted() {
+			continue
+		}
+		reached := a.walk(edge.Target, func(from *Node, visit func(*Node)) {
+			if from != e.node {
+				forwardTargets(from, visit)
+			}
+		})
+		other := slices.IndexFunc(a.wf.Nodes, func(n *Node) bool { return n != e.node && (n == edge.Target || reached[n.Index]) && a.asksApproval(n) })
+		if other >= 0 && a.mayRun(func(e *Edge) bool { return e == edge })[e.node.Index] {
+			a.report.Add(at, "%s decides whether %s is asked, and an approver here may then edit it; %s", d, document.Quote(a.wf.Nodes[other].ID), advice)
+			return
+		}
+	}
+	for _, earlier := range a.wf.Nodes {
+		if e.before[earlier.Index] && a.traits[earlier.Index].IsGate && len(e.stale[configOf(earlier)])+len(e.stale[portsOf(earlier)]) > 0 {
+			a.report.Warn(at, "an approver here may change what %s has approved; %s", document.Quote(earlier.ID), advice)
+			return
+		}
+	}
+}
+
+// checkRacingWrites refuses a node that can change what a gate shows while the gate waits.
+func (a *analysis) checkRacingWrites() {
+	timings := map[*Node]timing{}
+	for _, u := range a.uses {
+		gate := u.into.node
+		if gate == nil || !a.traits[gate.Index].IsGate || u.reference.Root != expr.Variables || a.exhausted() {
+			continue
+		}
+		name := u.reference.Path[0]
+		a.steps += len(a.writers[name])
+		for _, writer := range a.writers[name] {
+			if _, known := timings[gate]; !known {
+				timings[gate] = a.timingOf(gate)
+			}
+			if timings[gate].beside(writer) && !a.exhausted() {
+				a.report.Unsafe(a.def.Nodes[writer.Index].Item.At(), "%s can change %s while %s waits for its approval; put it before the gate",
+					document.Quote(writer.ID), name, document.Quote(gate.ID))
+			}
+		}
+	}
+}
+
+// editInChild treats a call as a gate whose artifact is the inputs that an approver in the child may edit.
+func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
+	e := &edit{node: call, fresh: map[string]bool{}, advice: fmt.Sprintf(
+		"have %s keep what was approved in a variable, and take that with outputMapping", child.ID)}
+	for _, name := range child.gates.edited {
+		e.shown = append(e.shown, a.passedAs(call, name)...)
+	}
+	for _, mapped := range a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping").Members() {
+		if contains(child.gates.outdated, mapped.Text()) {
+			e.outdated = append(e.outdated, datum{owner: variable(mapped.Key)})
+		} else {
+			e.fresh[mapped.Key] = true
+		}
+	}
+	if e.shown = append(e.shown, e.outdated...); e.shown == nil {
+		return nil
+	}
+	return e
+}
+
+// noteEdit keeps what a parent has to know of the edit.
+func (a *analysis) noteEdit(e *edit) {
+	facts := &a.wf.gates
+	for o := range e.stale {
+		if o.root != expr.Variables {
+			continue
+		}
+		if len(e.madeFrom[o]) > 0 {
+			facts.edited = append(facts.edited, o.variable)
+		}
+		if !e.fresh[o.variable] && !slices.ContainsFunc(a.writers[o.variable], func(w *Node) bool { return w != e.node && e.after[w.Index] }) {
+			facts.outdated = append(facts.outdated, o.variable)
+		}
+	}
+	facts.edited, facts.outdated = sortedSet(facts.edited), sortedSet(facts.outdated)
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}
