@@ -60,7 +60,7 @@ func poolConfig(url, settings string) (*pgxpool.Config, error) {
 	plain, plainErr := pgconn.ParseConfig(url)
 	if err != nil || plainErr != nil {
 		// The parser's own error may quote the password.
-		return nil, errors.New("the database URL is not a PostgreSQL URL such as postgres://user:password@host:5432/wophost")
+		return nil, errors.New("--database-url (or --to) is not a PostgreSQL URL such as postgres://user:password@host:5432/wophost")
 	}
 	// The driver's own default is the machine's cores, which in a container are not the host's.
 	if plain.RuntimeParams["pool_max_conns"] == "" {

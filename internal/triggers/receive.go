@@ -56,6 +56,8 @@ func (s *Service) Receive(ctx context.Context, address Address, header http.Head
 	if isSlackProbe(header, body) {
 		return Receipt{Wants200: true}, nil
 	}
+	// Anyone can write any tenant into the URL, so only a signed message takes that tenant's turn.
+	ctx = store.ForJob(ctx, "hooks")
 	d := &delivery{address: address}
 	if d.wf, d.trigger, d.missing = s.trigger(ctx, address); d.missing != nil && !fault.Is(d.missing, fault.NotFound) {
 		return Receipt{}, d.missing
@@ -65,6 +67,7 @@ func (s *Service) Receive(ctx context.Context, address Address, header http.Head
 		return Receipt{}, err
 	}
 	d.isSigned = true
+	ctx = store.ForTenant(ctx, address.Tenant)
 	receipt, err := s.accept(ctx, d, signed, header, body)
 	switch {
 	case err != nil:
