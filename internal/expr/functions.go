@@ -334,3 +334,11 @@ func decodeJSON(text ref.Val) ref.Val {
 	}
 	return fromJSON(v)
 }
+
+func encodeJSON(v ref.Val) ref.Val {
+	encoded, err := appendJSON(nil, v)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.String(encoded)
+}

@@ -34,6 +34,7 @@ var language = sync.OnceValues(func() (*cel.Env, error) {
 		ext.Lists(ext.ListsVersion(2), ext.ListsMaxRangeSize(maxRangeLength)),
 		cel.Function("sum", cel.MemberOverload("list_sum", []*cel.Type{cel.ListType(cel.DynType)}, cel.DynType, cel.UnaryBinding(sum))),
 		cel.Function("json.decode", cel.Overload("json_decode", []*cel.Type{cel.StringType}, cel.DynType, cel.UnaryBinding(decodeJSON))),
+		cel.Function("json.encode", cel.Overload("json_encode", []*cel.Type{cel.DynType}, cel.StringType, cel.UnaryBinding(encodeJSON))),
 		cel.Function(weighFunction, cel.Overload("weigh", []*cel.Type{anyType}, anyType,
 			cel.UnaryBinding(func(v ref.Val) ref.Val { return v }))),
 		cel.Function(alignFunction, cel.Overload("align", []*cel.Type{anyType}, anyType, cel.UnaryBinding(align))),
