@@ -100,6 +100,8 @@ type Effect struct {
 	Request expr.Value
 	// BusinessKey makes this one effect across runs. It may be sensitive.
 	BusinessKey string
+	// Await, when set, has the node wait that long after a successful call for a result that is posted later.
+	Await time.Duration
 }
 
 func (Done) outcome()   {}

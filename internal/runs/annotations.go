@@ -13,6 +13,8 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -106,7 +108,7 @@ func (request AnnotationRequest) check(run Snapshot) error {
 		return fault.Invalid("note", fmt.Sprintf("an annotation holds at most %d bytes of text", maxAnnotationBytes))
 	case target.NodeID != "" && run.Workflow.Node(target.NodeID) == nil:
 		return fault.Invalid("target.nodeId", "the run has no such node")
-	case target.EventID != "" && (err != nil || int64(sequence) > run.LastSequence || eventID(run.RunID, int64(sequence)) != target.EventID):
+	case target.EventID != "" && (err != nil || int64(sequence) > run.LastSequence || journal.EventID(run.RunID, int64(sequence)) != target.EventID):
 		return fault.Invalid("target.eventId", "the run has no such event")
 	}
 	return nil
@@ -114,7 +116,7 @@ func (request AnnotationRequest) check(run Snapshot) error {
 
 // Annotations returns a run's annotations.
 func (e *Engine) Annotations(ctx context.Context, id ids.Bound) (Annotations, error) {
-	if _, err := e.Read(ctx, id, never); err != nil {
+	if _, err := e.Read(ctx, id, machine.Never); err != nil {
 		return Annotations{}, err
 	}
 	all, err := store.Collect(ctx, e.db, func(row store.Row) (annotation Annotation, err error) {

@@ -1,7 +1,6 @@
 package runs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +9,8 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -29,64 +30,56 @@ type Controlled struct {
 	ResumedAt string    `json:"resumedAt,omitempty"`
 }
 
-// control changes a run of the caller's tenant that has not ended.
-func (e *Engine) control(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[Controlled], change func(*run) (Controlled, error)) (answer Controlled, err error) {
+// control gives a command to a run of the caller's tenant.
+func (e *Engine) control(ctx context.Context, caller auth.Principal, id ids.Bound, command machine.Command, ack store.Ack[Controlled]) (answer Controlled, err error) {
 	if err := id.Within(caller.Tenant); err != nil {
 		return answer, err
 	}
-	err = e.command(ctx, id, func(r *run) (err error) {
-		if r.ended() {
-			return r.conflict(fault.RunTerminal, "the run has already ended")
-		}
-		if answer, err = change(r); err != nil {
+	// What stops a run does not wait for a processor behind the work that it is to stop.
+	err = e.changeNow(ctx, id, func(c *commit, r *run) error {
+		if err := c.handle(r, command); err != nil {
 			return err
 		}
-		answer.RunID = id
-		return ack.Add(&r.work.write, answer)
+		answer = Controlled{RunID: id}
+		switch _, at := r.Times(); command.(type) {
+		case machine.Pause:
+			answer.Status, answer.PausedAt = Paused, stamp.Millis(at)
+		case machine.Resume:
+			answer.Status, answer.ResumedAt = Running, stamp.Millis(at)
+		default:
+			if err := c.advance(); err != nil {
+				return err
+			}
+			answer.Status = r.Status()
+		}
+		return ack.Add(&c.write, answer)
 	})
 	return answer, err
 }
 
-func (r *run) conflict(code fault.Code, message string) error {
-	return fault.New(code, message).With(fault.Details{RunStatus: string(r.status())})
-}
-
-// Cancel ends a run, its open interrupts and its children in one commit.
+// Cancel stops a run, its open interrupts and its children. Nothing more starts in any of them once
+// it returns. If there is more to cancel than fits one commit, the status is Cancelling until that is done.
 func (e *Engine) Cancel(ctx context.Context, caller auth.Principal, id ids.Bound, request ControlRequest, ack store.Ack[Controlled]) (Controlled, error) {
-	return e.control(ctx, caller, id, ack, func(r *run) (Controlled, error) {
-		r.cancelRun(runCancelled{Reason: request.Reason, CancelledBy: caller.ID})
-		return Controlled{Status: Cancelled}, nil
-	})
+	cancel := machine.Cancel{Reason: request.Reason, By: caller.ID}
+	answer, err := e.control(ctx, caller, id, cancel, ack)
+	if loader.IsQuarantined(err) {
+		return e.cancelQuarantined(ctx, id, cancel, ack)
+	}
+	return answer, err
 }
 
 // Pause keeps a run from starting nodes. Its gates still take answers and time out.
 func (e *Engine) Pause(ctx context.Context, caller auth.Principal, id ids.Bound, request ControlRequest, ack store.Ack[Controlled]) (Controlled, error) {
-	return e.control(ctx, caller, id, ack, func(r *run) (Controlled, error) {
-		if r.paused {
-			return Controlled{}, r.conflict(fault.RunStateConflict, "the run is already paused")
-		}
-		if r.logBytes > maxLogBytes {
-			return Controlled{}, fault.New(logFull.Code, logFull.Message)
-		}
-		pause := &runPaused{Reason: request.Reason, DrainPolicy: cmp.Or(request.DrainPolicy, DrainCurrentNode)}
-		if at := slices.IndexFunc(r.active, (*node).interruptible); at >= 0 && pause.DrainPolicy == Immediate {
-			pause.InterruptedNodeID, pause.InterruptedAttempt = r.active[at].ID, r.active[at].starts
-		}
-		r.emit(nil, pause)
-		return Controlled{Status: Paused, PausedAt: stamp.Millis(r.now)}, nil
-	})
+	return e.control(ctx, caller, id, machine.Pause{Reason: request.Reason, DrainPolicy: request.DrainPolicy}, ack)
 }
 
 // Resume lets a paused run go on.
 func (e *Engine) Resume(ctx context.Context, caller auth.Principal, id ids.Bound, request ControlRequest, ack store.Ack[Controlled]) (Controlled, error) {
-	return e.control(ctx, caller, id, ack, func(r *run) (Controlled, error) {
-		if !r.paused {
-			return Controlled{}, r.conflict(fault.RunStateConflict, "the run is not paused")
-		}
-		r.emit(nil, &runResumed{Reason: request.Reason})
-		return Controlled{Status: Running, ResumedAt: stamp.Millis(r.now)}, nil
-	})
+	return e.control(ctx, caller, id, machine.Resume{Reason: request.Reason}, ack)
 }
+
+// MaxBulkCancel is the most runs that one request cancels.
+const MaxBulkCancel = 100
 
 // BulkCancelRequest is the body of POST /runs:bulk-cancel.
 type BulkCancelRequest struct {
@@ -122,10 +115,11 @@ func (e *Engine) BulkCancel(ctx context.Context, caller auth.Principal, request 
 		}
 		cancels.Go(func() {
 			id, err := ids.Parse(text)
+			var answer Controlled
 			if err == nil {
-				_, err = e.Cancel(ctx, caller, id, ControlRequest{Reason: request.Reason}, nil)
+				answer, err = e.Cancel(ctx, caller, id, ControlRequest{Reason: request.Reason}, nil)
 			}
-			if results[i] = (CancelResult{RunID: text, OK: true, Status: Cancelled}); err != nil {
+			if results[i] = (CancelResult{RunID: text, OK: true, Status: answer.Status}); err != nil {
 				results[i] = CancelResult{RunID: text, Error: fault.From(err)}
 			}
 		})

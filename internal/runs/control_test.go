@@ -9,6 +9,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/runs/journal"
 )
 
 const oneDelay = `
@@ -17,7 +18,7 @@ edges: [wait -> after]
 `
 
 func (g *rig) childOf(parent ids.Bound) ids.Bound {
-	var dispatched nodeDispatched
+	var dispatched journal.NodeDispatched
 	equal(g.t, json.Unmarshal(g.await(parent, "node.dispatched").Payload, &dispatched), nil)
 	return dispatched.ChildRunID
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -44,10 +46,11 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	if err := (ids.Bound{Tenant: cmp.Or(request.TenantID, caller.Tenant)}).Within(caller.Tenant); err != nil {
 		return Created{}, err
 	}
+	ctx = store.ForTenant(ctx, caller.Tenant)
 	if request.Dedup && request.ScopeID == "" {
 		return Created{}, fault.Invalid("scopeId", "OpenWOP-Dedup: enforce needs a scopeId to deduplicate on")
 	}
-	header := &opened{}
+	header := &journal.Opened{}
 	if request.CallbackURL != nil {
 		header.CallbackURL = *request.CallbackURL
 		if err := e.webhooks.CheckCallbackURL(ctx, caller.Tenant, header.CallbackURL); err != nil {
@@ -62,7 +65,7 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	if err != nil {
 		return Created{}, err
 	}
-	if err := header.configure(wf, request.Configurable); err != nil {
+	if err := configure(header, wf, request.Configurable); err != nil {
 		return Created{}, err
 	}
 	if request.ScopeID != "" {
@@ -73,24 +76,26 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 		return Created{}, err
 	}
 
-	id := e.newRunID(caller.Tenant)
-	defer e.locks.lock(id.Key())()
-	w := e.newWork(ctx)
+	c := e.newCommit(ctx, caller.Tenant)
+	if err := c.waitForProcessor(); err != nil {
+		return Created{}, err
+	}
+	id := c.NewID(caller.Tenant)
+	defer e.loader.LockNew(id)()
 	var created Created
-	err = w.finish(func() error {
-		r := w.open(id, wf, header)
-		r.takeScope(request.Dedup)
-		r.emit(nil, start)
-		if err := w.settle(); err != nil {
+	err = c.finish(func() error {
+		c.takeScope(id, header.Scope, request.Dedup)
+		r := c.open(id, wf)
+		if err := c.handleAndAdvance(r, machine.Start{Header: header, Event: start}); err != nil {
 			return err
 		}
-		created = r.created()
-		return ack.Add(&w.write, created)
+		created = e.created(r)
+		return ack.Add(&c.write, created)
 	})
 	return created, err
 }
 
-func (request CreateRequest) start(wf *workflow.Workflow, caller auth.Principal) (*runStarted, error) {
+func (request CreateRequest) start(wf *workflow.Workflow, caller auth.Principal) (*journal.RunStarted, error) {
 	var inputs expr.Values
 	if request.Inputs != nil {
 		err := request.Inputs.Compact()
@@ -101,7 +106,7 @@ func (request CreateRequest) start(wf *workflow.Workflow, caller auth.Principal)
 			return nil, fault.Invalid("inputs", "inputs must be a JSON object")
 		}
 	}
-	start, err := newStart(wf, Owner{Tenant: caller.Tenant, Subject: caller.Subject}, inputs)
+	start, err := machine.FirstEvent(wf, journal.Owner{Tenant: caller.Tenant, Subject: caller.Subject}, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -109,49 +114,21 @@ func (request CreateRequest) start(wf *workflow.Workflow, caller auth.Principal)
 	return start, nil
 }
 
-func newStart(wf *workflow.Workflow, owner Owner, inputs expr.Values) (*runStarted, error) {
-	variables, err := wf.Seed(inputs)
-	if err != nil {
-		return nil, err
-	}
-	start := &runStarted{WorkflowID: wf.ID, Owner: owner, Inputs: make(logged, len(inputs)), EngineVersion: EngineVersion}
-	start.Private.Unlogged = expr.Values{}
-	for name, value := range variables {
-		_, given := inputs[name]
-		if given {
-			start.Inputs[name] = expr.Plain(value.Logged())
-		}
-		if !given || value.IsSensitive() {
-			start.Private.Unlogged[name] = value
-		}
-	}
-	return start, nil
-}
-
-// open adds a new run to the work.
-func (w *work) open(id ids.Bound, wf *workflow.Workflow, header *opened) *run {
-	r := &run{state: newState(id, wf), work: w, counted: true}
-	w.runs = append(w.runs, r)
-	r.emit(nil, header)
-	return r
-}
-
-func (r *run) takeScope(exclusive bool) {
-	w := &r.work.write
-	switch scope := r.header.Scope; {
+func (c *commit) takeScope(id ids.Bound, scope []byte, exclusive bool) {
+	switch w := &c.write; {
 	case scope == nil:
 	case exclusive:
 		active := &fault.Error{Code: fault.RunAlreadyActive, Message: "a run with this scopeId is still active", RetryAfter: time.Second}
 		w.MustChange(active, `INSERT INTO run_scopes (scope, seat, run_id) SELECT $1, 0, $2
-			WHERE NOT EXISTS (SELECT 1 FROM run_scopes WHERE scope = $1) ON CONFLICT DO NOTHING`, scope, r.id.Key())
+			WHERE NOT EXISTS (SELECT 1 FROM run_scopes WHERE scope = $1) ON CONFLICT DO NOTHING`, scope, id.Key())
 	default:
-		w.Exec(`INSERT INTO run_scopes (scope, seat, run_id) VALUES ($1, $2, $2)`, scope, r.id.Key())
+		w.Exec(`INSERT INTO run_scopes (scope, seat, run_id) VALUES ($1, $2, $2)`, scope, id.Key())
 	}
 }
 
-func (r *run) created() Created {
-	link := r.work.engine.basePath + "/runs/" + r.id.Segment()
-	created := Created{RunID: r.id, Status: r.status(), EventsURL: link + "/events", StatusURL: link}
+func (e *Engine) created(r *run) Created {
+	link := e.basePath + "/runs/" + r.ID().Segment()
+	created := Created{RunID: r.ID(), Status: r.Status(), EventsURL: link + "/events", StatusURL: link}
 	if created.Status.Terminal() {
 		created.Status = Running
 	}

@@ -1,22 +1,18 @@
-// Package runs keeps workflow runs: their logs, the state that a log folds to,
-// and the commands that add to it.
+// Package runs keeps workflow runs. It is the only part of the engine that the rest of the host uses.
 //
-// A run is a list of facts. Most are the protocol's events; the rest are sealed
-// private records, such as a timer's deadline or a vote that decided nothing.
-// State changes only when a fact is applied (facts_*.go), whether the fact is
-// new or read back, so a run in memory and one rebuilt from the store agree.
-// Applying a fact evaluates no expression: what was decided is in the fact.
+//	machine   decides what a run does next; pure
+//	journal   the stored form of its facts
+//	loader    folds logs, caches runs, locks families, and quarantines what it cannot read
+//	query     snapshots, events, lists and diffs
+//	effects   makes calls
+//	due       hands due rows to workers, a tenant at a time
+//	simulate  drives the machine in memory, for tests
 //
-// A command (work.go) holds a run and its relatives, emits facts, lets the
-// scheduler run whatever became ready, and commits all of it in one
-// transaction that compares and swaps each run's version.
+// This package joins them. A command (commit.go) loads a run, gives the machine a
+// command, carries out the intents that come back (intents.go), and stores the facts
+// of every run that changed in one write that compares and swaps each run's version
+// (save.go). Only then is anyone answered or anything sent.
 //
-//	idle → ready → started → sleeping | asking → answered | calling | queued ⇄ performing
-//	  ↓              ↑ ↓                                 ↓
-//	skipping    retrying                completed | failed | cancelled
-//	  ↓
-//	skipped
-//
-// A run that waits is rows only. Its wake_at column is the earliest of its
-// deadlines, among them the leases of its effects in flight.
+// A commit does a bounded slice of work. A run with more to do, like one that waits,
+// is rows only: its wake_at column says when a timer is to come back to it.
 package runs

@@ -10,7 +10,9 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/runs/effects"
 )
 
 // provider is a server whose every answer the test gives by hand.
@@ -103,11 +105,11 @@ func TestStalledHostCannotCommitAfterAnotherTookOver(t *testing.T) {
 	hanging := p.next()
 
 	peer := stalled.another()
-	peer.pass(2 * lease)
+	peer.pass(2 * lease.Duration)
 	retaken := p.next()
 	equal(t, retaken.key, hanging.key)
 	hanging.answer <- http.StatusAccepted
-	stalled.slots.inFlight.Wait()
+	stalled.effects.Queue.Wait()
 	retaken.answer <- http.StatusCreated
 
 	peer.await(id, "run.completed")
@@ -131,7 +133,7 @@ func TestBusinessKeyPaysOnceAcrossRuns(t *testing.T) {
 	g.expect(different, Failed, fault.IdempotencyKeyMismatch)
 	equal(t, len(p.calls), 0)
 
-	g.clock.Advance(businessMemory + time.Hour)
+	g.clock.Advance(effects.BusinessMemory + time.Hour)
 	equal(t, g.PruneEffects(g.ctx), nil)
 	later := g.start("pay", `{"amount":6}`)
 	p.answer(http.StatusOK)
@@ -149,7 +151,7 @@ func TestBusinessKeyTellsMethodsApart(t *testing.T) {
 	p.answer(http.StatusOK)
 	g.await(paid, "run.completed")
 	undone := g.start("undo", `{}`)
-	g.slots.inFlight.Wait()
+	g.effects.Queue.Wait()
 	g.expect(undone, Failed, fault.IdempotencyKeyMismatch)
 }
 
@@ -178,7 +180,7 @@ func TestRunCancelledWhileItWaitsForAKeySendsNothing(t *testing.T) {
 	holder := p.next()
 	must.Get(g.Cancel(g.ctx, ada, g.start("pay", `{}`), ControlRequest{}, nil))
 	holder.answer <- http.StatusBadRequest
-	g.slots.inFlight.Wait()
+	g.effects.Queue.Wait()
 	equal(t, len(p.calls), 0)
 }
 

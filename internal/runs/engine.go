@@ -3,14 +3,17 @@ package runs
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/audit"
-	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
-	"github.com/wophost/wophost/internal/loop"
+	"github.com/wophost/wophost/internal/runs/due"
+	"github.com/wophost/wophost/internal/runs/effects"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/runs/query"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -30,10 +33,14 @@ type Options struct {
 	BasePath string
 	// OnFinish hears of each run that this host ends.
 	OnFinish func(Status)
+	// Suspended, if set, names tenants whose timers and calls are to wait.
+	Suspended func(tenant string) bool
 }
 
 // Engine runs workflows. It is safe for concurrent use.
 type Engine struct {
+	*query.Reader
+
 	db         *store.DB
 	key        *seal.Key
 	log        *slog.Logger
@@ -44,80 +51,70 @@ type Engine struct {
 	basePath   string
 	onFinish   func(Status)
 
-	// self names this process in the leases of effects.
-	self   string
-	cache  *cache
-	locks  familyLocks
-	slots  *slots
-	timers timers
+	loader     *loader.Loader
+	effects    *effects.Runner
+	timers     *due.Queue
+	processors *processors
 }
 
 // New returns an engine. It takes commands at once; timers fire while Run is running.
 func New(options Options) *Engine {
-	return &Engine{
+	e := &Engine{
 		db: options.DB, key: options.Key, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		workflows: options.Workflows, interrupts: options.Interrupts, webhooks: options.Webhooks, audit: options.Audit,
-		basePath: options.BasePath, onFinish: options.OnFinish,
-		self: rand.Text(), cache: newCache(), locks: familyLocks{held: map[int64]*familyLock{}},
-		slots: newSlots(), timers: timers{wake: make(chan struct{}, 1)},
+		basePath: options.BasePath, onFinish: options.OnFinish, processors: newProcessors(),
 	}
+	e.loader = loader.New(e.db, e.key, e.workflows, e.log)
+	e.Reader = query.New(e.db, e.key, e.loader)
+	e.effects = effects.New(effects.Options{DB: e.db, Sealer: e.key, Log: e.log, Runs: calls{e}, Skip: options.Suspended})
+	e.timers = e.newTimers(options.Suspended)
+	return e
 }
 
 // effectGrace is how long a shutdown waits for effects in flight.
 const effectGrace = 5 * time.Second
 
-// Run fires timers and resumes what a dead process left, until ctx ends.
+// Run fires timers, makes waiting calls and resumes what a dead process left, until ctx ends.
 func (e *Engine) Run(ctx context.Context) {
-	reclaimed := e.db.Shared()
-	loop.Run(ctx, e.log, "run timers", e.timers.wake, func(ctx context.Context) (time.Duration, error) {
-		if !reclaimed {
-			if err := e.reclaim(ctx); err != nil {
-				return 0, err
-			}
-			reclaimed = true
-		}
-		return e.wakeDue(ctx)
-	})
-	e.timers.workers.Wait()
-	e.slots.drain(effectGrace)
+	var calling sync.WaitGroup
+	calling.Go(func() { e.effects.Run(ctx, effectGrace) })
+	e.runTimers(ctx)
+	calling.Wait()
 }
 
-func (e *Engine) newRunID(tenant string) ids.Bound { return ids.New(tenant, e.db.NewKey()) }
-
 // finished writes the log line that the protocol's production family asks for.
-func (e *Engine) finished(s *state) {
-	id := s.id.String()
+func (e *Engine) finished(s *machine.State) {
+	id := s.ID().String()
 	correlation := id
-	if s.header.Parent != nil {
-		correlation = s.header.Parent.RunID.String()
+	if s.Header().Parent != nil {
+		correlation = s.Header().Parent.RunID.String()
 	}
 	attrs := []slog.Attr{
-		slog.String("run", id), slog.String("tenant", s.id.Tenant), slog.String("workflow", s.workflow.ID),
-		slog.String("status", string(s.outcome)), slog.String("correlationId", correlation),
+		slog.String("run", id), slog.String("tenant", s.ID().Tenant), slog.String("workflow", s.Workflow().ID),
+		slog.String("status", string(s.Status())), slog.String("correlationId", correlation),
 	}
-	if s.failure != nil {
-		attrs = append(attrs, slog.String("code", string(s.failure.Code)))
+	if s.Failure() != nil {
+		attrs = append(attrs, slog.String("code", string(s.Failure().Code)))
 	}
 	e.log.LogAttrs(context.Background(), slog.LevelInfo, "run ended", attrs...)
 	if e.onFinish != nil {
-		e.onFinish(s.outcome)
+		e.onFinish(s.Status())
 	}
 }
 
 // Stats is a reading of the engine for metrics.
 type Stats struct {
 	// Overdue counts runs whose timer should have fired a second ago or more.
-	Overdue         int64
+	Overdue int64
+	// Quarantined counts runs that have not ended, and whose logs cannot be read.
+	Quarantined     int64
 	EffectsInFlight int
 }
 
 // Stats reads the engine's gauges.
 func (e *Engine) Stats(ctx context.Context) (stats Stats, err error) {
-	e.slots.mu.Lock()
-	stats.EffectsInFlight = e.slots.taken
-	e.slots.mu.Unlock()
-	err = e.db.QueryRow(ctx, `SELECT count(*) FROM runs WHERE wake_at <= $1`, e.db.Now().Add(-pollEvery).UnixMilli()).Scan(&stats.Overdue)
+	stats.EffectsInFlight = e.effects.Queue.Busy()
+	err = e.db.QueryRow(ctx, `SELECT (SELECT count(*) FROM runs WHERE wake_at <= $1), (SELECT count(*) FROM runs WHERE quarantined = 1 AND ended_at IS NULL)`,
+		e.db.Now().Add(-due.PollEvery).UnixMilli()).Scan(&stats.Overdue, &stats.Quarantined)
 	return stats, err
 }
-
-func millis(ms int64) time.Time { return time.UnixMilli(ms).UTC() }

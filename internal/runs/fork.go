@@ -4,24 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
-)
-
-// ForkMode says whether a fork repeats history or makes its own.
-type ForkMode string
-
-// The protocol's fork modes.
-const (
-	Replay ForkMode = "replay"
-	Branch ForkMode = "branch"
 )
 
 // ForkRequest is the body of POST /runs/{id}:fork.
@@ -41,20 +31,12 @@ type Forked struct {
 	EventsURL   string    `json:"eventsUrl"`
 }
 
-// forkOrigin says where a fork came from, and holds the options that it runs with.
-type forkOrigin struct {
-	Source   ids.Bound      `json:"source"`
-	Mode     ForkMode       `json:"mode"`
-	Tags     []string       `json:"tags,omitzero"`
-	Metadata jsontext.Value `json:"metadata,omitzero"`
-}
-
 func (request ForkRequest) check() (from int64, err error) {
-	overlay := request.Overlay
+	given := request.Overlay
 	switch {
 	case request.Mode != Replay && request.Mode != Branch:
 		return 0, fault.Invalid("mode", "mode is replay or branch")
-	case request.Mode == Replay && (overlay.Configurable != nil || overlay.Tags != nil || overlay.Metadata != nil):
+	case request.Mode == Replay && (given.Configurable != nil || given.Tags != nil || given.Metadata != nil):
 		return 0, fault.Invalid("runOptionsOverlay", "a replay takes no overlay; use a branch")
 	case request.FromSeq == nil && request.Mode == Replay:
 		return 0, nil
@@ -64,117 +46,78 @@ func (request ForkRequest) check() (from int64, err error) {
 	return *request.FromSeq, nil
 }
 
-// inherited is one fact that a fork copies.
-type inherited struct {
-	record
-	fact fact
-}
-
 // Fork starts a run from the events of another that lie below a sequence.
-func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.Bound, request ForkRequest, ack store.Ack[Forked]) (Forked, error) {
+func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.Bound, request ForkRequest, ack store.Ack[Forked]) (answer Forked, err error) {
 	if err := sourceID.Within(caller.Tenant); err != nil {
-		return Forked{}, err
+		return answer, err
 	}
 	from, err := request.check()
 	if err != nil {
-		return Forked{}, err
+		return answer, err
 	}
-	var prefix []inherited
-	source, err := e.replayLog(ctx, sourceID, func(s *state, r record, f fact) error {
-		// Private facts past the last event copied are decided afresh, open votes among them.
-		if s.header != nil && s.lastSequence+1 < from {
-			prefix = append(prefix, inherited{r, f})
-		}
-		return nil
-	})
-	if err != nil {
-		return Forked{}, err
-	}
-	if from > source.lastSequence {
-		return Forked{}, fault.New(fault.ForkPointInvalid, fmt.Sprintf("the source's log ends at sequence %d", source.lastSequence))
-	}
-	header, err := forkHeader(source, caller, request)
-	if err != nil {
-		return Forked{}, err
-	}
-
-	id := e.newRunID(caller.Tenant)
-	defer e.locks.lock(id.Key())()
-	w := e.newWork(ctx)
-	var answer Forked
-	err = w.finish(func() error {
-		r := w.open(id, source.workflow, header)
-		r.inherit(source, prefix)
-		if err := r.authorizeBranch(caller); err != nil {
+	source := e.loader.Open(sourceID)
+	defer source.Close()
+	c := e.newCommit(ctx, caller.Tenant)
+	id := c.NewID(caller.Tenant)
+	defer e.loader.LockNew(id)()
+	err = c.finish(func() error {
+		r, err := c.copyLog(id, source, from, caller, request)
+		if err != nil {
 			return err
 		}
-		if err := w.settle(); err != nil {
+		if err := c.waitForProcessor(); err != nil {
 			return err
 		}
-		created := r.created()
+		if err := c.handle(r, machine.Diverge{Source: source.State}); err != nil {
+			return err
+		}
+		if err := c.authorizeBranch(r, caller); err != nil {
+			return err
+		}
+		if err := c.advance(); err != nil {
+			return err
+		}
+		created := e.created(r)
 		answer = Forked{RunID: id, SourceRunID: sourceID, FromSeq: from, Mode: request.Mode, Status: created.Status, EventsURL: created.EventsURL}
-		return ack.Add(&w.write, answer)
+		return ack.Add(&c.write, answer)
 	})
+	if err != nil && len(c.runs) > 0 && c.runs[0].drafted > 0 {
+		// If this fails too, pruning finds the draft.
+		_ = e.deleteDraft(context.WithoutCancel(c.ctx), id.Key())
+	}
 	return answer, err
 }
 
-func forkHeader(source *state, caller auth.Principal, request ForkRequest) (*opened, error) {
-	origin := &forkOrigin{Source: source.id, Mode: request.Mode, Tags: source.tags(), Metadata: source.metadata()}
-	header := &opened{
-		Definition: source.header.Definition, Forkers: source.header.Forkers,
-		Configurable: source.header.Configurable, Limits: source.header.Limits, Fork: origin,
+// overlay replaces the options in a branch's header with those that are given.
+func overlay(header *journal.Opened, wf *workflow.Workflow, given RunOptions) error {
+	if given.Tags != nil {
+		header.Fork.Tags = given.Tags
 	}
-	if !slices.Contains(header.Forkers, caller.Subject) {
-		header.Forkers = append(slices.Clip(header.Forkers), caller.Subject)
+	if given.Metadata != nil {
+		header.Fork.Metadata = given.Metadata
 	}
-	if request.Mode == Replay {
-		header.Identity = source.identity()
+	if given.Configurable != nil {
+		return configure(header, wf, given.Configurable)
 	}
-	overlay := request.Overlay
-	if overlay.Tags != nil {
-		origin.Tags = overlay.Tags
-	}
-	if overlay.Metadata != nil {
-		origin.Metadata = overlay.Metadata
-	}
-	if overlay.Configurable != nil {
-		return header, header.configure(source.workflow, overlay.Configurable)
-	}
-	return header, nil
-}
-
-func (r *run) inherit(source *state, prefix []inherited) {
-	if len(prefix) == 0 {
-		start := *source.start
-		start.Tags, start.Metadata = r.tags(), r.metadata()
-		r.emit(nil, &start)
-		return
-	}
-	for _, copied := range prefix {
-		r.append(copied.record, copied.fact)
-	}
-	// The prefix is no work of this commit's, which still has its whole slice.
-	r.work.bytes, r.work.began = 0, time.Now()
-	r.emit(nil, &forked{})
+	return nil
 }
 
 // authorizeBranch keeps a branch from repeating what a gate let happen once,
 // and from starting what a create would refuse.
-func (r *run) authorizeBranch(caller auth.Principal) error {
-	w := r.work
+func (c *commit) authorizeBranch(r *run, caller auth.Principal) error {
 	var carried string
 	switch {
-	case w.err != nil || r.isReplay():
-		return w.err
-	case r.passedRestricted:
+	case r.IsReplay():
+		return nil
+	case r.PassedRestricted():
 		carried = "an approval that only certain people could give"
 	default:
-		switch current, err := w.engine.workflows.Startable(w.ctx, r.id.Tenant, r.workflow.ID); {
+		switch current, err := c.engine.workflows.Startable(c.ctx, r.ID().Tenant, r.Workflow().ID); {
 		case fault.Is(err, fault.Unavailable):
 			return err
 		case err != nil:
 			carried = "a workflow that cannot now be started directly"
-		case current.Hash != r.workflow.Hash && slices.ContainsFunc(current.Nodes, mayAsk):
+		case current.Hash != r.Workflow().Hash && slices.ContainsFunc(current.Nodes, mayAsk):
 			carried = "an earlier definition, which may lack the approvals of the current one,"
 		default:
 			return nil
@@ -184,7 +127,7 @@ func (r *run) authorizeBranch(caller auth.Principal) error {
 		return fault.New(fault.Forbidden, "this branch would carry "+carried+" into a new run, which needs the scope admin").
 			With(fault.Details{RequiredScopes: []string{string(auth.Admin)}})
 	}
-	w.engine.audit.Record(&w.write, caller.Did("run.branch", r.id.String(), fmt.Sprintf("carries %s from %s", carried, r.header.Fork.Source)))
+	c.engine.audit.Record(&c.write, caller.Did("run.branch", r.ID().String(), fmt.Sprintf("carries %s from %s", carried, r.Header().Fork.Source)))
 	return nil
 }
 

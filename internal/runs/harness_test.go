@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -73,7 +74,7 @@ func newRig(t testing.TB, origins ...string) *rig {
 func (g *rig) another() *rig {
 	other := *g
 	other.Engine = New(g.options)
-	g.t.Cleanup(func() { other.slots.drain(0) })
+	g.t.Cleanup(func() { other.effects.Close(0) })
 	return &other
 }
 
@@ -90,8 +91,13 @@ func (g *rig) serve() {
 // pass moves the clock and fires every timer that is then due.
 func (g *rig) pass(d time.Duration) {
 	g.clock.Advance(d)
-	for must.Get(g.wakeDue(g.ctx)) == 0 {
-		g.timers.workers.Wait()
+	g.drain(g.timers)
+	must.Get(g.effects.Queue.Pass(g.ctx))
+}
+
+func (g *rig) drain(queue *due.Queue) {
+	for must.Get(queue.Pass(g.ctx)) == 0 {
+		queue.Wait()
 	}
 }
 

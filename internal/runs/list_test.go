@@ -9,6 +9,8 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -87,9 +89,12 @@ func TestPruneRemovesOnlyRunsThatEndedLongAgo(t *testing.T) {
 	g.clock.Advance(20 * time.Minute)
 	g.decide(lately, "gate", "accept")
 	// A read that overlaps the pruning must not bring the run back.
-	overlapping := must.Get(g.refresh(g.ctx, old, nil))
+	current := must.Get(g.loader.Current(g.ctx, old))
+	overlapping := loader.NewRun(nil, current.State, current.Version, nil)
+	live := must.Get(g.loader.Current(g.ctx, waiting))
 	equal(t, g.Prune(g.ctx, g.db.Now().Add(-10*time.Minute)), nil)
-	g.cache.put(overlapping)
+	g.loader.Remember(overlapping)
+	equal(t, must.Get(g.loader.Current(g.ctx, waiting)), live)
 
 	_, err := g.Get(g.ctx, old)
 	refused(t, err, fault.NotFound)
@@ -104,9 +109,9 @@ func TestAnnotationsDropCredentialsAndCheckTheirTarget(t *testing.T) {
 	g.define("quick", chain(2))
 	id := g.start("quick", `{}`)
 	request := AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}, Note: "it used wop_abcdefghijklmnopqrstuvwxyz here"}
-	request.Target.EventID = eventID(id, 1)
+	request.Target.EventID = journal.EventID(id, 1)
 	must.Get(g.Annotate(g.ctx, ada, id, request, nil))
-	request.Target.EventID = eventID(id, 99)
+	request.Target.EventID = journal.EventID(id, 99)
 	_, err := g.Annotate(g.ctx, ada, id, request, nil)
 	refused(t, err, fault.Validation)
 	stored := must.Get(g.Annotations(g.ctx, id)).Annotations

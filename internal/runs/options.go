@@ -8,21 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/workflow"
 )
-
-// RunOptions are what a create sets and a branch may replace.
-type RunOptions struct {
-	Configurable jsontext.Value `json:"configurable,omitzero"`
-	Tags         []string       `json:"tags,omitzero"`
-	Metadata     jsontext.Value `json:"metadata,omitzero"`
-}
-
-// runLimits are a client's own bounds. Zero is none.
-type runLimits struct {
-	Executions int64 `json:"executions,omitzero"`
-	TimeoutMs  int64 `json:"timeoutMs,omitzero"`
-}
 
 // configurable is what this host acts on. The numbers are floats because JSON Schema counts 1e3 as an integer.
 type configurable struct {
@@ -42,7 +30,7 @@ type configurable struct {
 var organisation = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)*$`)
 
 // configure checks a run's configurable, which may be absent, and keeps it.
-func (header *opened) configure(wf *workflow.Workflow, raw jsontext.Value) error {
+func configure(header *journal.Opened, wf *workflow.Workflow, raw jsontext.Value) error {
 	var given configurable
 	if raw != nil {
 		if err := json.Unmarshal(raw, &given); err != nil {
@@ -67,20 +55,6 @@ func (header *opened) configure(wf *workflow.Workflow, raw jsontext.Value) error
 		return fault.New(fault.CapabilityNotProvided, "this host cannot enforce a budget").With(fault.Details{RequiredCapability: "budget"})
 	}
 	header.Configurable = raw
-	header.Limits = runLimits{Executions: int64(min(given.Run.RecursionLimit, MaxNodeExecutions)), TimeoutMs: int64(given.Run.RunTimeoutMs)}
+	header.Limits = journal.Limits{Executions: int64(min(given.Run.RecursionLimit, MaxNodeExecutions)), TimeoutMs: int64(given.Run.RunTimeoutMs)}
 	return wf.CheckConfigurable(raw)
-}
-
-func (s *state) tags() []string {
-	if s.header.Fork != nil {
-		return s.header.Fork.Tags
-	}
-	return s.start.Tags
-}
-
-func (s *state) metadata() jsontext.Value {
-	if s.header.Fork != nil {
-		return s.header.Fork.Metadata
-	}
-	return s.start.Metadata
 }

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/wophost/wophost/internal/ids"
@@ -36,17 +37,23 @@ func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
 		keys[i] = id.Key()
 		e.interrupts.Forget(&w, id)
 	}
-	w.AfterCommit(e.cache.pruned)
+	w.AfterCommit(func() { e.loader.Pruned(old) })
 	list := store.KeyList(keys)
 	w.Exec(`DELETE FROM runs WHERE id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_log WHERE run_id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_tags WHERE run_id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_annotations WHERE run_id IN {keys}($1){/keys}`, list)
+	w.Exec(`DELETE FROM run_families WHERE root IN {keys}($1){/keys}`, list)
 	return e.db.Commit(ctx, &w)
 }
 
-// PruneEffects forgets business keys whose time is up. It is due with or without a retention for runs.
+// PruneEffects forgets business keys whose time is up, and the copies of forks that
+// a crash cut short. It is due with or without a retention for runs.
 func (e *Engine) PruneEffects(ctx context.Context) error {
-	return e.db.Drain(ctx, `DELETE FROM business_effects WHERE effect_id IN
-		(SELECT effect_id FROM business_effects WHERE expires_at < $1 LIMIT $2 {skip locked})`, e.db.Now().UnixMilli(), pruneBatch)
+	return errors.Join(e.effects.Prune(ctx), e.pruneDrafts(ctx))
+}
+
+func scanID(row store.Row) (id ids.Bound, err error) {
+	err = row.Scan(&id.Tenant, &id.Opaque)
+	return id, err
 }

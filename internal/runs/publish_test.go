@@ -22,7 +22,7 @@ func TestManySubscriptionsShortenASlice(t *testing.T) {
 	}
 	g.define("wide", body)
 	id := g.start("wide", "{}")
-	if queued := must.Get(g.webhooks.Stats(g.ctx)).Pending; queued > sliceFanOut {
+	if queued := must.Get(g.webhooks.Stats(g.ctx)).Pending; queued > 2*sliceDeliveries {
 		t.Fatalf("one commit queued %d deliveries", queued)
 	}
 	g.serve()

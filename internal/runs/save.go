@@ -3,104 +3,134 @@ package runs
 import (
 	"slices"
 
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
-// save adds the run's changes to the write.
-func (r *run) save() error {
-	if len(r.lines) == 0 && !r.woken {
+// save adds the changes of every run to the write.
+func (c *commit) save() error {
+	if len(c.runs) == 0 {
 		return nil
 	}
-	e, w, key := r.work.engine, &r.work.write, r.id.Key()
-	var wake *int64
-	if at := r.wakeAt(); at != never {
-		wake = &at
-		w.AfterCommit(func() { e.timers.expect(at) })
+	first := c.runs[0]
+	if first.stored != nil {
+		c.write.Lock(first.Root())
 	}
-	if len(r.lines) == 0 {
-		w.MustChange(errOvertaken, `UPDATE runs SET wake_at = $1 WHERE id = $2 AND version = $3`, wake, key, r.version)
+	c.saveFamily(first)
+	for _, r := range c.runs {
+		if err := c.saveRun(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *commit) saveRun(r *run) error {
+	if len(r.Facts) == 0 && !r.woken {
+		return nil
+	}
+	e, w, id := c.engine, &c.write, r.ID()
+	var wake *int64
+	if at := r.WakeAt(); at != machine.Never {
+		wake = &at
+		w.AfterCommit(func() { e.timers.Expect(at) })
+	}
+	if len(r.Facts) == 0 {
+		w.MustChange(errOvertaken, `UPDATE runs SET wake_at = $1 WHERE id = $2 AND version = $3`, wake, id.Key(), r.stored.Version)
 		return nil
 	}
 	var ended *int64
-	if r.ended() {
-		ended = &r.now
-		r.saveEnd()
+	if _, latest := r.Times(); r.Ended() {
+		ended = new(latest)
+		if scope := r.Header().Scope; scope != nil {
+			w.Exec(`DELETE FROM run_scopes WHERE scope = $1 AND seat IN (0, $2) AND run_id = $2`, scope, id.Key())
+		}
 	}
-	if r.version == 0 {
-		r.insertRow(wake, ended)
+	version := r.drafted + 1
+	if r.stored == nil {
+		insertRow(w, r, version, wake, ended)
 	} else {
-		r.updateRow(wake, ended)
+		version = r.stored.Version + 1
+		updateRow(w, r, wake, ended)
 	}
-	r.version++
-	w.Exec(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, key, r.lastSequence, r.version, r.lines)
-
+	lines := e.appendRow(w, id, r.LastSequence(), version, r.Facts)
+	if r.drafted > 0 {
+		lines = nil
+	}
 	// While the commit is under way only the store knows which version is current.
-	e.cache.drop(r.id)
-	var log []byte
-	if r.version == 1 {
-		log = r.lines
-	} else if r.earlier != nil {
-		log = slices.Concat(r.earlier, r.lines)
-	}
-	w.AfterCommit(func() { e.cache.put(newEntry(r.state, log, r.source)) })
-	return r.publish()
+	e.loader.Forget(id)
+	w.AfterCommit(func() { e.committed(r, loader.NewRun(r.stored, r.State, version, lines)) })
+	return c.publish(r)
 }
 
-func (r *run) insertRow(wake, ended *int64) {
-	w, key := &r.work.write, r.id.Key()
+// committed sees each run, with its new Facts, once they are durable. The family is still locked.
+func (e *Engine) committed(r *run, now *loader.Run) {
+	now.Source = r.Source
+	e.loader.Remember(now)
+	if r.Ended() {
+		e.finished(r.State)
+	}
+}
+
+// appendRow adds one commit's facts to a run's log, and returns them as stored.
+func (e *Engine) appendRow(w *store.Write, id ids.Bound, lastSequence, version int64, facts []journal.Entry) []byte {
+	lines := journal.Row(e.key, id.Tenant, facts)
+	w.Exec(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, id.Key(), lastSequence, version, lines)
+	return lines
+}
+
+func insertRow(w *store.Write, r *run, version int64, wake, ended *int64) {
+	id := r.ID()
 	var parent *int64
-	if r.header.Parent != nil {
-		parent = new(r.header.Parent.RunID.Key())
+	if link := r.Header().Parent; link != nil {
+		parent = new(link.RunID.Key())
 	}
-	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id)
-		VALUES ($1, $2, $3, $4, $5, 1, $6, $7, $8, $9, $10)`,
-		key, r.id.Tenant, r.id.Opaque, r.workflow.ID, string(r.status()), r.lastSequence, r.openedAt, ended, wake, parent)
-	for _, tag := range slices.Compact(slices.Sorted(slices.Values(r.tags()))) {
-		w.Exec(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, r.id.Tenant, []byte(tag), key)
+	opened, _ := r.Times()
+	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, format)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, journal.Format)
+	for _, tag := range slices.Compact(slices.Sorted(slices.Values(r.Tags()))) {
+		w.Exec(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, id.Tenant, []byte(tag), id.Key())
 	}
 }
 
-func (r *run) updateRow(wake, ended *int64) {
-	w, key := &r.work.write, r.id.Key()
-	if status := r.status(); status == r.storedStatus {
+func updateRow(w *store.Write, r *run, wake, ended *int64) {
+	id := r.ID()
+	if status := r.Status(); status == r.stored.Status {
 		// SQLite rewrites the index entries of every column that is set, changed or not.
-		w.MustChange(errOvertaken, `UPDATE runs SET version = version + 1, last_sequence = $1, wake_at = $2
-			WHERE id = $3 AND version = $4`, r.lastSequence, wake, key, r.version)
+		w.MustChange(errOvertaken, `UPDATE runs SET version = version + 1, last_sequence = $1, wake_at = $2, format = $5
+			WHERE id = $3 AND version = $4`, r.LastSequence(), wake, id.Key(), r.stored.Version, journal.Format)
 	} else {
-		w.MustChange(errOvertaken, `UPDATE runs SET status = $1, version = version + 1, last_sequence = $2, ended_at = $3, wake_at = $4
-			WHERE id = $5 AND version = $6`, string(status), r.lastSequence, ended, wake, key, r.version)
+		w.MustChange(errOvertaken, `UPDATE runs SET status = $1, version = version + 1, last_sequence = $2, ended_at = $3, wake_at = $4, format = $7
+			WHERE id = $5 AND version = $6`, string(status), r.LastSequence(), ended, wake, id.Key(), r.stored.Version, journal.Format)
 	}
-	if len(r.events) > 0 {
-		w.Signal(r.id.Opaque)
+	if r.LastSequence() > r.stored.LastSequence {
+		w.Signal(id.Opaque)
 	}
-}
-
-func (r *run) saveEnd() {
-	e, w := r.work.engine, &r.work.write
-	if r.header.Scope != nil {
-		w.Exec(`DELETE FROM run_scopes WHERE scope = $1 AND seat IN (0, $2) AND run_id = $2`, r.header.Scope, r.id.Key())
-	}
-	w.AfterCommit(func() { e.finished(r.state) })
 }
 
 // publish queues the new events for subscribers. A replay is history, and is not delivered.
-func (r *run) publish() error {
-	if len(r.events) == 0 || r.isReplay() {
+func (c *commit) publish(r *run) error {
+	if r.IsReplay() {
 		return nil
 	}
-	w := r.work
-	if subscribed, err := w.engine.webhooks.Subscribed(w.ctx, r.id.Tenant); !subscribed {
+	if subscribed, err := c.engine.webhooks.Subscribed(c.ctx, c.tenant); !subscribed {
 		return err
 	}
-	events := make([]webhooks.Event, len(r.events))
-	for i, entry := range r.events {
-		events[i] = r.deliverable(entry, r.lastSequence-int64(len(r.events)-1-i))
+	var events []webhooks.Event
+	for _, fact := range slices.Backward(r.Facts[r.Inherited:]) {
+		if fact.IsEvent() {
+			events = append(events, deliverable(r.ID(), fact.Event(r.ID(), r.LastSequence()-int64(len(events)))))
+		}
 	}
-	return w.engine.webhooks.Publish(w.ctx, &w.write, r.tags(), events)
+	slices.Reverse(events)
+	return c.engine.webhooks.Publish(c.ctx, &c.write, r.Tags(), events)
 }
 
-func (r *run) deliverable(entry record, sequence int64) webhooks.Event {
-	return webhooks.Event{
-		RunID: r.id, ID: eventID(r.id, sequence), Type: entry.kind, Sequence: sequence, JSON: entry.event(r.id, sequence).JSON,
-	}
+func deliverable(run ids.Bound, e journal.Event) webhooks.Event {
+	return webhooks.Event{RunID: run, ID: journal.EventID(run, e.Sequence), Type: e.Type, Sequence: e.Sequence, JSON: e.JSON}
 }

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/store"
 )
 
 func TestUsersJSONComesBackExactly(t *testing.T) {
@@ -41,8 +43,7 @@ edges:
 	g = g.another()
 	g.decide(id, "gate", "accept")
 	equal(t, g.nodesOf(id, "node.completed"), "keep gate match")
-	stored, _, err := g.readLog(g.ctx, id, -1, 0, wholeLog)
-	equal(t, err, nil)
+	stored := bytes.Join(must.Get(store.Collect(g.ctx, g.db, store.Column[[]byte], `SELECT records FROM run_log`)), nil)
 	snapshot := g.expect(id, Completed)
 	equal(t, strings.Contains(string(stored)+string(snapshot.Inputs)+string(snapshot.Variables), "41112222"), false)
 }

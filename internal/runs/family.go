@@ -1,0 +1,120 @@
+package runs
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/store"
+)
+
+func (r *run) hasFamily() bool { return r.Header().Parent != nil || len(r.Workflow().Calls) > 0 }
+
+// joinFamily prepares a commit for a stored run: it reads the family's budget,
+// and cancels the run if an ancestor's cancel is on its way.
+func (c *commit) joinFamily(r *run) error {
+	if !r.hasFamily() || r.Ended() {
+		return nil
+	}
+	err := c.engine.db.QueryRow(c.ctx, `SELECT children, executions FROM run_families WHERE root = $1`, r.Root()).
+		Scan(&c.familyBefore.Children, &c.familyBefore.Executions)
+	if err != nil && !errors.Is(err, store.ErrNoRows) {
+		return err
+	}
+	c.env.Family = c.familyBefore
+	return c.followAncestors(r)
+}
+
+// saveFamily adds what the commit has used. The condition fails only if another host has used the rest meanwhile.
+func (c *commit) saveFamily(r *run) {
+	if now, before := c.env.Family, c.familyBefore; r.hasFamily() && now != before {
+		c.write.MustChange(errOvertaken, `INSERT INTO run_families (root, children, executions) VALUES ($1, $2, $3)
+			ON CONFLICT (root) DO UPDATE SET children = run_families.children + $2, executions = run_families.executions + $3
+			WHERE run_families.children + $2 < $4 AND run_families.executions + $3 <= $5`,
+			r.Root(), now.Children-before.Children, now.Executions-before.Executions, machine.MaxFamilyRuns, machine.MaxFamilyExecutions)
+	}
+}
+
+// followAncestors stops a descendant that a cancel has not yet reached. A cancel
+// goes down a large family in many commits, but nothing may start after the first.
+func (c *commit) followAncestors(r *run) error {
+	var line []*run
+	for r.Header().Parent != nil && !r.Stopping() {
+		line = append(line, r)
+		parent, err := c.load(r.Header().Parent.RunID)
+		stopping := false
+		switch {
+		case fault.Is(err, fault.NotFound):
+			return nil
+		case loader.IsQuarantined(err):
+			row, err := c.engine.loader.Row(c.ctx, r.Header().Parent.RunID)
+			if stopping = row.Status == Cancelled; !stopping {
+				return err
+			}
+		case err != nil:
+			return err
+		case !parent.PassesCancelTo(r.State):
+			return nil
+		default:
+			stopping = parent.Stopping()
+		}
+		if stopping {
+			// From the top down, so that no parent takes its child's end for a failure to handle.
+			for _, below := range slices.Backward(line) {
+				if err := c.handle(below, machine.ParentCancelled(below.Header().Parent.RunID)); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+		r = parent
+	}
+	return nil
+}
+
+func (c *commit) findChild(r *run, find machine.FindChild) error {
+	dispatch := machine.Dispatch{FindChild: find}
+	wf, err := c.engine.workflows.Get(c.ctx, c.tenant, find.Call.WorkflowID)
+	if err == nil {
+		dispatch.Workflow = wf
+		dispatch.Definition, err = c.engine.workflows.Pin(c.ctx, wf)
+	}
+	if err != nil && !fault.Is(err, fault.NotFound) {
+		return err
+	}
+	return c.handle(r, dispatch)
+}
+
+// cancelChild goes depth first, so that a slice leaves few runs half cancelled.
+func (c *commit) cancelChild(parent *run, id ids.Bound) error {
+	cancel := machine.ParentCancelled(parent.ID())
+	child, err := c.load(id)
+	switch {
+	case fault.Is(err, fault.NotFound):
+		return nil
+	case loader.IsQuarantined(err):
+		if err := c.endQuarantined(id, cancel); !fault.Is(err, fault.RunTerminal) {
+			return err
+		}
+		return nil
+	case err != nil || child.Stopping():
+		return err
+	}
+	if err := c.handle(child, cancel); err != nil {
+		return err
+	}
+	return c.advanceRun(child)
+}
+
+func (c *commit) reportToParent(report machine.ReportToParent) error {
+	parent, err := c.load(report.Parent)
+	if fault.Is(err, fault.NotFound) || loader.IsQuarantined(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return c.handle(parent, report.Change)
+}

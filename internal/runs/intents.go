@@ -1,0 +1,32 @@
+package runs
+
+import (
+	"fmt"
+
+	"github.com/wophost/wophost/internal/runs/machine"
+)
+
+// carryOut adds to the commit what the machine has asked for.
+func (c *commit) carryOut(r *run, intent machine.Intent) error {
+	switch gates := c.engine.interrupts; i := intent.(type) {
+	case machine.OpenGate:
+		return gates.Opened(c.ctx, &c.write, i.Gate, deliverable(r.ID(), i.Requested), r.Header().CallbackURL)
+	case machine.CloseGate:
+		gates.Closed(&c.write, i.Gate, i.Resolution)
+	case machine.Remind:
+		return gates.Remind(c.ctx, &c.write, i.Gate)
+	case machine.FindChild:
+		return c.findChild(r, i)
+	case machine.StartChild:
+		return c.handle(c.open(i.ID, i.Workflow), i.Start)
+	case machine.CancelChild:
+		return c.cancelChild(r, i.ID)
+	case machine.ReportToParent:
+		return c.reportToParent(i)
+	case machine.Perform:
+		c.queued = append(c.queued, queuedCall{r, i.NodeID})
+	default:
+		return fmt.Errorf("the intent %T has no case", intent)
+	}
+	return nil
+}

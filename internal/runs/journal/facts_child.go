@@ -1,0 +1,37 @@
+package journal
+
+import "github.com/wophost/wophost/internal/ids"
+
+// NodeDispatched adds a child run to those that a node waits for.
+type NodeDispatched struct {
+	ChildRunID      ids.Bound `json:"childRunId"`
+	ChildWorkflowID string    `json:"childWorkflowId"`
+	Call            ChildCall `json:"-"`
+}
+
+func (*NodeDispatched) kind() string   { return "node.dispatched" }
+func (f *NodeDispatched) private() any { return &f.Call }
+
+// ChildCall is the terms on which a node started a child.
+type ChildCall struct {
+	RunID           ids.Bound         `json:"runId"`
+	OutputMapping   map[string]string `json:"outputMapping,omitempty"`
+	AbsorbFailure   bool              `json:"absorbFailure,omitzero"`
+	PropagateCancel bool              `json:"propagateCancel,omitzero"`
+}
+
+// ChildWaits stops and starts the parent's clock along with a child's.
+type ChildWaits struct {
+	// RunID is absent in format 1, where a node has one child.
+	RunID    ids.Bound `json:"runId,omitzero"`
+	OnPeople bool      `json:"onPeople,omitzero"`
+}
+
+func (*ChildWaits) kind() string { return ".child-waits" }
+
+// ChildReleased says that a node no longer waits for one of its several children.
+type ChildReleased struct {
+	RunID ids.Bound `json:"runId"`
+}
+
+func (*ChildReleased) kind() string { return ".child-released" }

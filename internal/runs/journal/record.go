@@ -1,0 +1,117 @@
+package journal
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/stamp"
+)
+
+// Format is the format that this build writes, and the latest that it reads.
+const Format = 2
+
+// formatKind is the kind of the line that gives the format of those after it.
+const formatKind = ".format"
+
+var (
+	// ErrDamaged is for a log that this build should be able to read, and cannot.
+	ErrDamaged = errors.New("the run's log is damaged")
+	// ErrNewer is for a log that a later release has written to.
+	ErrNewer = errors.New("a later release has written to the run's log")
+)
+
+// Record is one line of a log. It holds nothing of its run's identity, so a fork copies it unchanged.
+type Record struct {
+	Format int
+	At     int64 // Unix milliseconds
+	// Kind is an event's type, or starts with a dot for a private fact.
+	Kind   string
+	NodeID string
+	// Payload is an event's compact JSON, and empty for a private fact.
+	Payload []byte
+	// Sealed is the base64 of the sealed private JSON, if there is any.
+	Sealed []byte
+}
+
+// IsEvent reports whether the record is public and has a sequence.
+func (r Record) IsEvent() bool { return r.Kind[0] != '.' }
+
+func (r Record) appendTo(lines []byte) []byte {
+	lines = append(strconv.AppendInt(lines, r.At, 10), '\t')
+	lines = append(append(lines, r.Kind...), '\t')
+	lines = append(append(lines, r.NodeID...), '\t')
+	lines = append(append(lines, r.Payload...), '\t')
+	return append(append(lines, r.Sealed...), '\n')
+}
+
+// Parse splits whole rows into records that share their memory. It takes any
+// format, since events read the same in all; Decode refuses a later one.
+func Parse(lines []byte) ([]Record, error) {
+	records := make([]Record, 0, bytes.Count(lines, []byte{'\n'}))
+	format := 1
+	for line := range bytes.Lines(lines) {
+		var fields [4][]byte
+		found := true
+		for i := range fields {
+			fields[i], line, found = bytes.Cut(line, []byte{'\t'})
+		}
+		at, err := strconv.ParseInt(string(fields[0]), 10, 64)
+		isMark := string(fields[1]) == formatKind
+		if err == nil && isMark {
+			format, err = strconv.Atoi(string(fields[3]))
+		}
+		if !found || err != nil || len(fields[1]) == 0 {
+			return nil, fmt.Errorf("%w: a line is malformed", ErrDamaged)
+		}
+		if !isMark {
+			records = append(records, Record{
+				Format: format, At: at, Kind: string(fields[1]), NodeID: string(fields[2]), Payload: fields[3],
+				Sealed: bytes.TrimSuffix(line, []byte{'\n'}),
+			})
+		}
+	}
+	return records, nil
+}
+
+// Event is one entry of a run's public log.
+type Event struct {
+	Sequence int64
+	Type     string
+	// JSON is the protocol's envelope, the same bytes on every surface.
+	JSON jsontext.Value
+	// NodeID, Payload and At repeat what JSON holds.
+	NodeID  string
+	Payload jsontext.Value
+	At      time.Time
+}
+
+// EventID is the id of a run's event.
+func EventID(run ids.Bound, sequence int64) string {
+	return run.Opaque + "-" + strconv.FormatInt(sequence, 10)
+}
+
+// Event builds the envelope by hand: the payload is JSON already, and the
+// grammars of ids and types leave nothing to escape.
+func (r Record) Event(run ids.Bound, sequence int64) Event {
+	at := time.UnixMilli(r.At).UTC()
+	out := make([]byte, 0, 192+len(run.Tenant)+len(r.NodeID)+len(r.Payload))
+	out = append(append(append(out, `{"eventId":"`...), run.Opaque...), '-')
+	out = strconv.AppendInt(out, sequence, 10)
+	out = append(append(append(append(out, `","runId":"`...), run.Tenant...), '/'), run.Opaque...)
+	out = append(append(out, `","type":"`...), r.Kind...)
+	if r.NodeID != "" {
+		out = append(append(out, `","nodeId":"`...), r.NodeID...)
+	}
+	out = append(append(out, `","timestamp":"`...), stamp.Time(at)...)
+	out = strconv.AppendInt(append(out, `","sequence":`...), sequence, 10)
+	out = append(out, `,"schemaVersion":1,"payload":`...)
+	payloadAt := len(out)
+	out = append(append(out, r.Payload...), '}')
+	return Event{Sequence: sequence, Type: r.Kind, JSON: out, NodeID: r.NodeID, Payload: out[payloadAt : len(out)-1], At: at}
+}

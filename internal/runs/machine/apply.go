@@ -1,0 +1,231 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/runs/journal"
+)
+
+// Apply adds a fact that was read back. An error is a journal.ErrDamaged: the
+// fact does not fit the state, which must then be thrown away.
+func (s *State) Apply(e journal.Entry) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: %s of the node %q, after event %d, does not apply: %v", journal.ErrDamaged, e.Kind, e.NodeID, s.lastSequence, cause)
+		}
+	}()
+	s.apply(&e, s.node(e.NodeID))
+	return nil
+}
+
+// apply is the one way that state changes. It panics at a fact that cannot follow those before it.
+func (s *State) apply(e *journal.Entry, n *node) {
+	if e.At > s.now {
+		if s.header != nil && s.clockRuns() {
+			s.spent += e.At - s.now
+		}
+		s.now = e.At
+	}
+	if e.IsEvent() {
+		s.lastSequence++
+	}
+	s.logBytes += e.Size
+	if e.NodeID == "" {
+		s.applyToRun(e.Fact)
+	} else {
+		s.applyToNode(n, e.Fact, e.Format)
+	}
+	for len(s.agenda) > 0 && !s.agenda[0].hasWork() {
+		s.agenda = s.agenda[1:]
+	}
+}
+
+func (s *State) applyToRun(fact journal.Fact) {
+	switch f := fact.(type) {
+	case *journal.Opened:
+		s.header, s.openedAt = f, s.now
+	case *journal.RunStarted:
+		s.runStarted(f)
+	case *journal.Forked:
+		s.forked()
+	case *journal.RunPaused:
+		s.runPaused(f)
+	case *journal.RunResumed:
+		s.paused = false
+	case *journal.Ending:
+		s.ending = f
+	case *journal.RunCompleted:
+		s.outcome = Completed
+	case *journal.RunFailed:
+		s.outcome, s.failure = Failed, &f.Error.Failure
+	case *journal.RunCancelled:
+		s.outcome = Cancelled
+	case *journal.CapBreached:
+	default:
+		panic(fmt.Sprintf("%T is no fact about a run", f))
+	}
+}
+
+func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
+	switch f := fact.(type) {
+	case *journal.NodeStarted:
+		s.nodeStarted(n)
+	case *journal.NodeCompleted:
+		s.nodeCompleted(n, f)
+	case *journal.NodeFailed:
+		s.nodeFailed(n, f)
+	case *journal.NodeRetried:
+		s.nodeRetried(n, f)
+	case *journal.NodeSkipped:
+		s.nodeSkipped(n, f)
+	case *journal.NodeCancelled:
+		s.nodeCancelled(n)
+	case *journal.VariableChanged:
+		s.variableChanged(n, f)
+	case *journal.CycleRepeated:
+		s.repeatCycle(n)
+	case *journal.Slept:
+		s.await(n, &sleep{until: f.Until, outputs: f.Outputs})
+	case *journal.RoutingBegun:
+		s.routingBegun(n, f)
+	case *journal.RoutingAdvanced:
+		n.wait.(*routing).add(*f)
+
+	case *journal.NodeSuspended:
+		s.nodeSuspended(n, f)
+	case *journal.Voted:
+		n.wait.(*gateWait).voted(f)
+	case *journal.Reminded:
+		n.wait.(*gateWait).reminders = f.Count
+	case *journal.InterruptResolved:
+		s.interruptResolved(n, f)
+	case *journal.NodeResumed:
+		n.shown = "running"
+
+	case *journal.NodeDispatched:
+		s.nodeDispatched(n, f)
+	case *journal.ChildWaits:
+		s.childWaits(n, f)
+	case *journal.ChildReleased:
+		s.childReleased(n, f)
+
+	case *journal.EffectQueued:
+		s.effectQueued(n, f, format)
+	case *journal.AttemptBegun:
+		s.attemptBegun(n, f)
+	case *journal.LeaseRenewed:
+		n.wait.(*inFlight).lapsesAt = s.now + loggedLeaseMs
+	case *journal.AttemptLost:
+		s.attemptLost(n, format)
+	case *journal.CallAccepted:
+		s.callAccepted(n, f)
+	case *journal.ResultCameEarly:
+		n.effect.early = &f.Result
+
+	case *journal.InterruptRequested, *journal.CapBreached, *journal.LoopbackLimit, *journal.ReplayDiverged:
+	default:
+		panic(fmt.Sprintf("%T is no fact about a node", f))
+	}
+}
+
+func (s *State) runStarted(f *journal.RunStarted) {
+	s.start = f
+	s.variables = make(expr.Values, len(f.Inputs)+len(f.Private.Unlogged))
+	maps.Copy(s.variables, f.Inputs)
+	maps.Copy(s.variables, f.Private.Unlogged)
+	for i := range s.nodes {
+		s.consider(&s.nodes[i])
+	}
+}
+
+func (s *State) nodeStarted(n *node) {
+	if n.execution == nil {
+		n.execution = &execution{startedAt: s.now}
+		s.active = append(s.active, n)
+	}
+	s.executions++
+	n.starts++
+	n.shown, n.action = "running", ""
+	s.enter(n, started)
+}
+
+// setFatal keeps the first failure that will end the run.
+func (s *State) setFatal(n *node, why journal.EventFailure) {
+	s.fatal = cmp.Or(s.fatal, &journal.RunFailed{Error: why, FailedNodeID: n.ID})
+}
+
+func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
+	s.closeAttempt(n, effectCompleted)
+	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
+	n.ordinal++
+	n.shown = "completed"
+	if n.outputs = f.Outputs.With(f.Private.Hidden); n.outputs == nil {
+		n.outputs = expr.Values{}
+	}
+	if f.Private.Broken != nil {
+		s.setFatal(n, *f.Private.Broken)
+	}
+	if f.Loopback != nil {
+		s.loopBack(n)
+		return
+	}
+	s.finish(n, completed, succeeded, f.Private.Unmet)
+}
+
+func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
+	if f.Error.Code == fault.PayloadTooLarge {
+		// The call went through; only its result could not be kept.
+		s.closeAttempt(n, effectEscaped)
+	} else {
+		s.closeAttempt(n, effectReleased)
+	}
+	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
+	n.ordinal++
+	n.shown, n.outputs = "failed", failureOutputs(f.Error)
+	s.finish(n, failed, sourceFailed, f.Private.Unmet)
+	if f.Private.Broken != nil {
+		s.setFatal(n, *f.Private.Broken)
+	}
+	if !s.routed(n) {
+		s.setFatal(n, f.Error)
+	}
+}
+
+func (s *State) nodeRetried(n *node, f *journal.NodeRetried) {
+	s.closeAttempt(n, effectReleased)
+	n.retries++
+	n.shown = "retrying"
+	s.await(n, &backoff{until: s.now + f.DelayMs})
+}
+
+func (s *State) nodeSkipped(n *node, f *journal.NodeSkipped) {
+	n.shown, n.outputs = "skipped", nil
+	if f.Reason == journal.SkipUpstreamFailed {
+		s.finish(n, skipped, upstreamFailed, nil)
+	} else {
+		s.finish(n, skipped, notTaken, nil)
+	}
+}
+
+// nodeCancelled tells no successor: the run is ending, or a loopback is about to run the node again.
+func (s *State) nodeCancelled(n *node) {
+	s.closeAttempt(n, effectEscaped)
+	n.cancellations++
+	n.shown = "cancelled"
+	s.enter(n, cancelled)
+}
+
+func (s *State) variableChanged(n *node, f *journal.VariableChanged) {
+	if n.overwritten == nil {
+		n.overwritten = map[string]*expr.Value{}
+	}
+	n.overwritten[f.Name] = nil
+	if earlier, ok := s.variables[f.Name]; ok {
+		n.overwritten[f.Name] = &earlier
+	}
+	s.variables[f.Name] = f.Value()
+}

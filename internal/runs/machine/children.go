@@ -1,0 +1,295 @@
+package machine
+
+import (
+	"fmt"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// FindChild asks the driver for a child's workflow. The driver answers with a Dispatch.
+type FindChild struct {
+	NodeID string
+	Call   nodes.Call
+}
+
+// StartChild asks the driver to make a run, and to give it its first command.
+type StartChild struct {
+	ID       ids.Bound
+	Workflow *workflow.Workflow
+	Start    Start
+}
+
+// CancelChild asks the driver to give a child ParentCancelled, unless it is stopping already.
+type CancelChild struct {
+	ID ids.Bound
+}
+
+// ReportToParent asks the driver to give the parent a ChildChanged. A parent and
+// its children change in one commit, so neither has to watch the other.
+type ReportToParent struct {
+	Parent ids.Bound
+	Change ChildChanged
+}
+
+func (FindChild) intent()      {}
+func (StartChild) intent()     {}
+func (CancelChild) intent()    {}
+func (ReportToParent) intent() {}
+
+// Root is the key of the run at the top of the family.
+func (s *State) Root() int64 {
+	if s.header.Parent != nil {
+		return s.header.Parent.Root
+	}
+	return s.id.Key()
+}
+
+// children is the wait of a node for one child run or several.
+type children struct {
+	plainWait
+	running []*child
+	byID    map[ids.Bound]*child
+	// withPeople counts the running children that wait for a person.
+	withPeople int
+}
+
+type child struct {
+	*journal.ChildCall
+	// place is its index in running.
+	place    int
+	onPeople bool
+}
+
+func (w *children) onPeople() bool { return w.withPeople > 0 && w.withPeople == len(w.running) }
+
+// cancel lets go of one child in each step, since a node may have thousands.
+func (w *children) cancel(t *Turn, n *node) bool {
+	if len(w.running) == 0 {
+		return true
+	}
+	last := w.running[len(w.running)-1]
+	if last.PropagateCancel {
+		t.intend(CancelChild{ID: last.RunID})
+	}
+	if len(w.running) == 1 {
+		return true
+	}
+	t.emit(n, &journal.ChildReleased{RunID: last.RunID})
+	return false
+}
+
+func (w *children) setOnPeople(c *child, onPeople bool) {
+	if c.onPeople {
+		w.withPeople--
+	}
+	if c.onPeople = onPeople; onPeople {
+		w.withPeople++
+	}
+}
+
+func (s *State) nodeDispatched(n *node, f *journal.NodeDispatched) {
+	w, more := n.wait.(*children)
+	if !more {
+		w = &children{byID: map[ids.Bound]*child{}}
+	}
+	c := &child{ChildCall: &f.Call, place: len(w.running)}
+	w.running, w.byID[c.RunID] = append(w.running, c), c
+	s.await(n, w)
+}
+
+func (s *State) childWaits(n *node, f *journal.ChildWaits) {
+	w := n.wait.(*children)
+	c := w.running[0]
+	if !f.RunID.IsZero() {
+		c = w.byID[f.RunID]
+	}
+	w.setOnPeople(c, f.OnPeople)
+	s.await(n, w)
+}
+
+func (s *State) childReleased(n *node, f *journal.ChildReleased) {
+	w := n.wait.(*children)
+	c, last := w.byID[f.RunID], w.running[len(w.running)-1]
+	w.setOnPeople(c, false)
+	w.running[c.place], last.place = last, c.place
+	w.running = w.running[:len(w.running)-1]
+	delete(w.byID, f.RunID)
+	s.await(n, w)
+}
+
+// awaitedChild returns the node that waits for a child, and the child, or nils.
+// The node's id may be empty, for a child whose log cannot be read.
+func (s *State) awaitedChild(nodeID string, id ids.Bound) (*node, *child) {
+	candidates := s.active
+	if n := s.node(nodeID); n != nil {
+		candidates = []*node{n}
+	}
+	for _, n := range candidates {
+		if w, is := n.wait.(*children); is && w.byID[id] != nil {
+			return n, w.byID[id]
+		}
+	}
+	return nil, nil
+}
+
+// PassesCancelTo reports whether cancelling s cancels a run that it started.
+func (s *State) PassesCancelTo(run *State) bool {
+	_, c := s.awaitedChild(run.header.Parent.NodeID, run.id)
+	return c != nil && c.PropagateCancel
+}
+
+func (s *State) depth() int {
+	if s.header.Parent == nil {
+		return 0
+	}
+	return s.header.Parent.Depth
+}
+
+func (t *Turn) callChild(n *node, call nodes.Call) {
+	switch {
+	case t.IsReplay():
+		t.awaitRecall(n)
+	case t.depth() >= maxChildDepth:
+		t.fail(n, failure(fault.RecursionLimitExceeded, fmt.Sprintf("child runs nest at most %d deep", maxChildDepth)), false)
+	case 1+t.env.Family.Children >= MaxFamilyRuns:
+		t.failRun(failure(fault.RecursionLimitExceeded,
+			fmt.Sprintf("the run, its parents and their children together need more than %d runs", MaxFamilyRuns)), n.ID)
+	default:
+		t.intend(FindChild{NodeID: n.ID, Call: call})
+	}
+}
+
+// Dispatch answers a FindChild, and adds the child to those that the node waits for.
+type Dispatch struct {
+	FindChild
+	// Workflow is nil if there is none of that id. Definition is the key that pins it.
+	Workflow   *workflow.Workflow
+	Definition int64
+}
+
+func (c Dispatch) run(t *Turn) error {
+	n, call := t.node(c.NodeID), c.Call
+	if c.Workflow == nil {
+		t.fail(n, failure(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)), false)
+		return nil
+	}
+	start, err := FirstEvent(c.Workflow, t.start.Owner, call.Inputs)
+	if err != nil {
+		t.fail(n, describe(err), false)
+		return nil
+	}
+	for _, name := range call.Unset {
+		delete(start.Private.Unlogged, name)
+	}
+	start.Tags = t.Tags()
+	id := t.env.Host.NewID(t.id.Tenant)
+	t.env.Family.Children++
+	t.emit(n, &journal.NodeDispatched{ChildRunID: id, ChildWorkflowID: c.Workflow.ID, Call: journal.ChildCall{
+		RunID: id, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, PropagateCancel: call.PropagateCancel,
+	}})
+	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
+		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: t.header.Traceparent,
+		Parent: &journal.ParentLink{RunID: t.id, NodeID: n.ID, Root: t.Root(), Depth: t.depth() + 1},
+	}}})
+	return nil
+}
+
+// ChildChanged tells a parent that a child has ended, or begun or ceased to wait for people.
+type ChildChanged struct {
+	RunID  ids.Bound
+	NodeID string
+	// Status is terminal for a child that has ended, and otherwise OnPeople is the news.
+	Status   Status
+	OnPeople bool
+
+	Failure          *journal.Failure
+	Variables        expr.Values
+	SkippedTerminals []string
+	PassedRestricted bool
+	// UnroutedAction is a refine or an edit from which no edge of the child led on.
+	UnroutedAction string
+}
+
+// reportToParent tells of the net change since the parent last heard.
+func (t *Turn) reportToParent() {
+	link := t.header.Parent
+	if link == nil || t.reportedEnd || !t.Ended() && t.reportedRunning == t.clockRuns() {
+		return
+	}
+	t.reportedEnd, t.reportedRunning = t.Ended(), t.clockRuns()
+	change := ChildChanged{RunID: t.id, NodeID: link.NodeID, Status: t.outcome, OnPeople: !t.reportedRunning}
+	if t.Ended() {
+		change.Failure, change.Variables, change.SkippedTerminals = t.failure, t.variables, t.skippedTerminals()
+		change.PassedRestricted, change.UnroutedAction = t.passedRestricted, t.unroutedAction
+	}
+	t.intend(ReportToParent{Parent: link.RunID, Change: change})
+}
+
+func (c ChildChanged) run(t *Turn) error {
+	switch n, awaited := t.awaitedChild(c.NodeID, c.RunID); {
+	case n == nil || t.Stopping():
+	case c.Status.Terminal():
+		t.childEnded(n, awaited, c)
+	default:
+		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople})
+	}
+	return nil
+}
+
+// childEnded ends a node with its last child, or with the first that fails it.
+func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
+	w := n.wait.(*children)
+	why := c.failureOfParent(awaited.AbsorbFailure)
+	if len(w.running) > 1 {
+		if t.emit(n, &journal.ChildReleased{RunID: c.RunID}); why == nil {
+			return
+		}
+		for !w.cancel(t, n) {
+		}
+	}
+	if why != nil {
+		t.fail(n, *why, c.PassedRestricted)
+		return
+	}
+	done := result{
+		outputs:          expr.Values{"childRunId": expr.String(c.RunID.String()), "childStatus": expr.String(string(c.Status))},
+		variables:        expr.Values{},
+		passedRestricted: c.PassedRestricted,
+	}
+	if c.Status == Completed {
+		for own, theirs := range awaited.OutputMapping {
+			if value, ok := c.Variables[theirs]; ok {
+				done.variables[own] = value
+			}
+		}
+		if c.SkippedTerminals != nil {
+			names := make([]expr.Value, len(c.SkippedTerminals))
+			for i, name := range c.SkippedTerminals {
+				names[i] = expr.String(name)
+			}
+			done.outputs["childSkippedTerminals"] = expr.Array(names)
+		}
+	}
+	t.complete(n, done)
+}
+
+// failureOfParent is why a child's end fails the node that started it, or nil.
+func (c ChildChanged) failureOfParent(absorb bool) *journal.EventFailure {
+	switch {
+	case c.Status == Completed && c.UnroutedAction != "":
+		// The child's status would tell the parent that what it asked for was approved.
+		return new(failure(fault.ApprovalRejected,
+			fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", c.RunID, c.UnroutedAction)))
+	case c.Status == Completed || absorb:
+		return nil
+	case c.Failure != nil:
+		return new(failure(c.Failure.Code, fmt.Sprintf("the child run %s failed: %s", c.RunID, c.Failure.Message)))
+	default:
+		return new(failure(fault.RunTerminal, fmt.Sprintf("the child run %s was cancelled", c.RunID)))
+	}
+}

@@ -1,0 +1,28 @@
+package machine
+
+import "time"
+
+// What discovery advertises.
+const (
+	EngineVersion         = 1
+	EventLogSchemaVersion = 3
+	MaxNodeExecutions     = 10_000
+	// MaxRunDuration bounds the time that counts toward settings.timeout.
+	MaxRunDuration = 366 * 24 * time.Hour
+	// MaxHistoryEntryBytes bounds the outputs in one round of a loopback's history.
+	MaxHistoryEntryBytes = 64 << 10
+)
+
+// What a root run and all its descendants may use between them.
+const (
+	MaxFamilyRuns       = 20_000
+	MaxFamilyExecutions = 200_000
+)
+
+const (
+	maxOutputBytes = 1 << 20
+	maxLogBytes    = 64 << 20
+	maxChildDepth  = 8
+	// maxLostAttempts ends an effect that takes its host down each time.
+	maxLostAttempts = 25
+)

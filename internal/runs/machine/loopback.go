@@ -1,0 +1,74 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/runs/journal"
+)
+
+// round is one finished round of a loopback.
+type round struct {
+	outputs     expr.Values
+	resumeValue expr.Value
+}
+
+func (s *State) region(gate *node) []*node {
+	region := make([]*node, len(gate.Loopback.Region))
+	for i, member := range gate.Loopback.Region {
+		region[i] = &s.nodes[member.Index]
+	}
+	return region
+}
+
+func (s *State) loopBack(gate *node) {
+	target := &s.nodes[gate.Loopback.Target.Index]
+	gate.history = append(gate.history, round{outputs: target.outputs, resumeValue: gate.outputs[resumeValuePort]})
+	s.rearm(target, s.region(gate))
+}
+
+func (n *node) exhausted() bool { return len(n.history) >= n.Loopback.MaxIterations }
+
+// sendBack completes a gate whose answer was refine.
+func (t *Turn) sendBack(gate *node, outputs expr.Values) {
+	loop := gate.Loopback
+	if gate.exhausted() {
+		limit := loop.MaxIterations
+		t.emit(gate, &journal.LoopbackLimit{NodeID: gate.ID, Iterations: limit + 1, Limit: limit})
+		t.breach(gate, "loopback-iterations", int64(limit), int64(limit+1),
+			failure(fault.LoopLimitExceeded, fmt.Sprintf("the work was sent back more than %d times", limit)))
+		return
+	}
+	mark := &journal.LoopbackMark{EdgeID: loop.EdgeID, TargetNodeID: loop.Target.ID, Round: len(gate.history) + 1}
+	for _, n := range t.region(gate) {
+		mark.Rearmed = append(mark.Rearmed, n.ID)
+		for n != gate && n.execution != nil {
+			t.cancelNode(n, "sent-back")
+		}
+	}
+	t.complete(gate, result{outputs: outputs, loopback: mark})
+}
+
+// historyValue is what a loopback's historyInput port receives.
+func (n *node) historyValue() expr.Value {
+	rounds := make([]expr.Value, len(n.history))
+	for i, past := range n.history {
+		entry := expr.Values{"round": expr.Int(int64(i)), "outputs": bounded(past.outputs.Object())}
+		if answer, err := past.resumeValue.Members(); err == nil && answer["refineFeedback"].Real != nil {
+			entry["refineFeedback"] = answer["refineFeedback"]
+		}
+		rounds[i] = entry.Object()
+	}
+	return expr.Array(rounds)
+}
+
+// bounded replaces outputs that are too large, measured as RFC 8785 JSON, by their size.
+func bounded(outputs expr.Value) expr.Value {
+	canonical := slices.Clone(outputs.Real)
+	if canonical.Canonicalize() == nil && len(canonical) <= MaxHistoryEntryBytes {
+		return outputs
+	}
+	return expr.Values{"truncated": expr.Bool(true), "bytes": expr.Int(int64(len(canonical)))}.Object()
+}

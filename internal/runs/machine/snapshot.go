@@ -1,0 +1,89 @@
+package machine
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/stamp"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// RunOptions are what a create sets and a branch may replace.
+type RunOptions struct {
+	Configurable jsontext.Value `json:"configurable,omitzero"`
+	Tags         []string       `json:"tags,omitzero"`
+	Metadata     jsontext.Value `json:"metadata,omitzero"`
+}
+
+// Snapshot is a run as the protocol shows it. Only an event changes it.
+type Snapshot struct {
+	RunID                 ids.Bound        `json:"runId"`
+	WorkflowID            string           `json:"workflowId"`
+	Status                Status           `json:"status"`
+	Owner                 journal.Owner    `json:"owner"`
+	EventLogSchemaVersion int              `json:"eventLogSchemaVersion"`
+	EngineVersion         int              `json:"engineVersion"`
+	CurrentNodeID         string           `json:"currentNodeId,omitempty"`
+	Error                 *journal.Failure `json:"error,omitzero"`
+	Inputs                jsontext.Value   `json:"inputs"`
+	Variables             jsontext.Value   `json:"variables"`
+	// NodeStates is an object that gives each node that has been reached one of
+	// running, retrying, suspended, completed, failed, skipped and cancelled.
+	NodeStates  jsontext.Value `json:"nodeStates"`
+	StartedAt   string         `json:"startedAt"`
+	CompletedAt string         `json:"completedAt,omitempty"`
+	RunOptions
+	// ParentRunID is the source of a fork.
+	ParentRunID ids.Bound `json:"parentRunId,omitzero"`
+
+	// LastSequence is that of the last event that the snapshot reflects.
+	LastSequence int64 `json:"-"`
+	// Workflow is the exact definition that the run started with.
+	Workflow *workflow.Workflow `json:"-"`
+	// CalledBy is the run that started this one as a child.
+	CalledBy ids.Bound `json:"-"`
+	// Quarantined says that the run's log cannot be read, so most of the rest is empty.
+	Quarantined bool `json:"-"`
+}
+
+// Snapshot shows the run as of its latest event.
+func (s *State) Snapshot() Snapshot {
+	snapshot := Snapshot{
+		RunID: s.id, WorkflowID: s.workflow.ID, Status: s.Status(), Owner: s.start.Owner,
+		EventLogSchemaVersion: EventLogSchemaVersion, EngineVersion: s.start.EngineVersion, Error: s.failure,
+		Inputs: expr.Values(s.start.Inputs).Object().Logged(), Variables: s.variables.Object().Logged(),
+		NodeStates: s.nodeStates(), StartedAt: stamp.Millis(s.openedAt),
+		RunOptions:   RunOptions{Configurable: s.header.Configurable, Tags: s.Tags(), Metadata: s.metadata()},
+		LastSequence: s.lastSequence, Workflow: s.workflow,
+	}
+	if open := s.oldestGate(); open != nil {
+		snapshot.CurrentNodeID = open.NodeID
+	}
+	if s.Ended() {
+		snapshot.CompletedAt = stamp.Millis(s.now)
+	}
+	if s.header.Fork != nil {
+		snapshot.ParentRunID = s.header.Fork.Source
+	}
+	if s.header.Parent != nil {
+		snapshot.CalledBy = s.header.Parent.RunID
+	}
+	return snapshot
+}
+
+// nodeStates keeps the document's order. Node ids have nothing to escape.
+func (s *State) nodeStates() jsontext.Value {
+	object := []byte{'{'}
+	for i := range s.nodes {
+		if n := &s.nodes[i]; n.shown != "" {
+			if len(object) > 1 {
+				object = append(object, ',')
+			}
+			object = append(append(append(object, '"'), n.ID...), `":"`...)
+			object = append(append(object, n.shown...), '"')
+		}
+	}
+	return append(object, '}')
+}

@@ -1,0 +1,264 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// State is what a run's facts add up to. Times are Unix milliseconds.
+type State struct {
+	id       ids.Bound
+	workflow *workflow.Workflow
+	header   *journal.Opened
+	start    *journal.RunStarted
+
+	lastSequence int64
+	logBytes     int
+
+	variables expr.Values
+	nodes     []node
+	edges     []edge
+	// agenda holds nodes that have something to do at once, in order.
+	agenda []*node
+	// active holds nodes that have started and not settled, in order.
+	active []*node
+	// repeating holds cycles whose back edge may have fired.
+	repeating  []*cycle
+	executions int
+	ledger     []Effect
+
+	paused bool
+	// fatal is a failure that no edge takes. It ends the run as soon as the run may move.
+	fatal *journal.RunFailed
+	// ending is set while the run cancels its active nodes, and nothing else may happen.
+	ending  *journal.Ending
+	outcome Status
+	failure *journal.Failure
+	// passedRestricted is set once a restricted gate was granted, here or in a child.
+	passedRestricted bool
+	// unroutedAction is the refine or the edit of a gate from which no edge led on, if there was one.
+	unroutedAction string
+
+	openedAt, now int64
+	// spent is the time that counts toward the workflow's timeout.
+	spent int64
+	// onPeople counts the active nodes that wait for a person.
+	onPeople int
+}
+
+type phase uint8
+
+const (
+	// idle has not yet heard enough from its sources to apply its trigger rule.
+	idle phase = iota
+	// skipping and ready are on the agenda, to be skipped and to be started.
+	skipping
+	ready
+	// started lasts beyond a step only in a replay, for a node whose result is still to be copied.
+	started
+	// waiting has a wait.
+	waiting
+	completed
+	failed
+	skipped
+	cancelled
+)
+
+func (p phase) settled() bool { return p >= completed }
+
+// node is the state of one node of the graph.
+type node struct {
+	*workflow.Node
+	phase phase
+	// wait is nil unless the node is waiting.
+	wait wait
+	// onPeople says that State.onPeople counts this node.
+	onPeople bool
+	// shown is the snapshot's word for the node. Only events change it.
+	shown   string
+	inbound signalCounts
+	// heads is the cycle that back edges to this node close, if any.
+	heads   *cycle
+	outputs expr.Values
+	// ordinal counts executions that completed or failed; visits counts interrupts raised.
+	ordinal, visits int
+	// cancellations counts executions that a loopback cut short.
+	cancellations int
+	// history holds the finished rounds of the loopback that leaves this gate.
+	history []round
+	// loopGate is the gate whose loopback returns to this node.
+	loopGate *node
+	// execution is nil unless the node is active.
+	*execution
+}
+
+// execution is one pass through a node, over all its attempts.
+type execution struct {
+	startedAt int64
+	starts    int
+	retries   int
+	// overwritten holds the earlier values of variables that it set.
+	overwritten map[string]*expr.Value
+	// action is what a gate was answered with.
+	action string
+	// effect is kept across attempts, which all send the same.
+	effect *effect
+}
+
+// New returns the state of a run before its first fact.
+func New(id ids.Bound, wf *workflow.Workflow) *State {
+	s := &State{id: id, workflow: wf, lastSequence: -1, nodes: make([]node, len(wf.Nodes))}
+	s.buildGraph()
+	return s
+}
+
+func (s *State) node(id string) *node {
+	if definition := s.workflow.Node(id); definition != nil {
+		return &s.nodes[definition.Index]
+	}
+	return nil
+}
+
+func (n *node) hasWork() bool {
+	return n.phase == ready || n.phase == skipping || n.wait != nil && n.wait.due() == atOnce
+}
+
+// enter moves a node to a phase other than waiting.
+func (s *State) enter(n *node, p phase) {
+	n.phase, n.wait = p, nil
+	s.track(n)
+	if n.execution != nil && (p == idle || p.settled()) {
+		at := slices.Index(s.active, n)
+		s.active = slices.Delete(s.active, at, at+1)
+		n.execution = nil
+	}
+}
+
+// await gives a node its wait. Call it again after changing a wait in place.
+func (s *State) await(n *node, w wait) {
+	n.phase, n.wait = waiting, w
+	s.track(n)
+}
+
+// track keeps the agenda and the count of nodes that wait for people.
+func (s *State) track(n *node) {
+	if n.onPeople {
+		s.onPeople--
+	}
+	if n.onPeople = n.wait != nil && n.wait.onPeople(); n.onPeople {
+		s.onPeople++
+	}
+	if n.hasWork() {
+		s.agenda = append(s.agenda, n)
+	}
+}
+
+// clockRuns reports whether time counts toward the workflow's timeout.
+func (s *State) clockRuns() bool {
+	onlyPeople := s.onPeople > 0 && s.onPeople == len(s.active) && len(s.agenda) == 0
+	return !s.paused && !onlyPeople
+}
+
+// ID is the run's id.
+func (s *State) ID() ids.Bound { return s.id }
+
+// Workflow is the exact definition that the run started with.
+func (s *State) Workflow() *workflow.Workflow { return s.workflow }
+
+// Header is the run's first fact. It must not be changed.
+func (s *State) Header() *journal.Opened { return s.header }
+
+// LastSequence is that of the latest event, or -1.
+func (s *State) LastSequence() int64 { return s.lastSequence }
+
+// LogBytes is about the size of the run's log.
+func (s *State) LogBytes() int { return s.logBytes }
+
+// Times returns when the run's first and latest facts happened.
+func (s *State) Times() (opened, latest int64) { return s.openedAt, s.now }
+
+// Ended reports whether the run has its last event.
+func (s *State) Ended() bool { return s.outcome != "" }
+
+// Stopping reports whether the run has ended, or is cancelling its nodes in order to.
+func (s *State) Stopping() bool { return s.Ended() || s.ending != nil }
+
+// Failure is why the run failed, or nil.
+func (s *State) Failure() *journal.Failure { return s.failure }
+
+// PassedRestricted reports whether a restricted gate was granted, here or in a child.
+func (s *State) PassedRestricted() bool { return s.passedRestricted }
+
+// Status is where the run stands.
+func (s *State) Status() Status {
+	switch {
+	case s.Ended():
+		return s.outcome
+	case s.ending != nil && s.ending.Cancelled != nil:
+		return Cancelling
+	case s.ending != nil:
+		return Running
+	case s.paused:
+		return Paused
+	}
+	switch open := s.oldestGate(); {
+	case open == nil:
+		return Running
+	case open.Request.Kind == gate.Clarification:
+		return WaitingInput
+	case open.Request.Kind == gate.ExternalEvent:
+		return WaitingExternal
+	default:
+		return WaitingApproval
+	}
+}
+
+// IsReplay reports whether the run repeats another's history.
+func (s *State) IsReplay() bool { return s.header.Fork != nil && s.header.Fork.Mode == journal.Replay }
+
+// Tags are the run's own, which for a fork may differ from those in its first event.
+func (s *State) Tags() []string {
+	if s.header.Fork != nil {
+		return s.header.Fork.Tags
+	}
+	return s.start.Tags
+}
+
+func (s *State) metadata() jsontext.Value {
+	if s.header.Fork != nil {
+		return s.header.Fork.Metadata
+	}
+	return s.start.Metadata
+}
+
+// identity is the id that expressions and interrupt keys see. A replay keeps
+// its source's, so that what is computed from it comes out the same.
+func (s *State) identity() ids.Bound { return cmp.Or(s.header.Identity, s.id) }
+
+// Variable implements expr.Scope.
+func (s *State) Variable(name string) (expr.Value, bool) {
+	value, ok := s.variables[name]
+	return value, ok
+}
+
+// Outputs implements expr.Scope.
+func (s *State) Outputs(nodeID string) (expr.Values, bool) {
+	n := s.node(nodeID)
+	if n == nil || n.outputs == nil {
+		return nil, false
+	}
+	return n.outputs, true
+}
+
+// Run implements expr.Scope.
+func (s *State) Run() expr.Run {
+	return expr.Run{ID: s.identity().String(), Tenant: s.id.Tenant, WorkflowID: s.workflow.ID, StartedBy: s.start.Owner.Subject.ID}
+}

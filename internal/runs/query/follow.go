@@ -1,0 +1,86 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// lookEvery is how often a follower reads unprompted, in case a host died between its commit and its signal.
+const lookEvery = 5 * time.Second
+
+// Follower reads one run's log as it grows. It belongs to one goroutine.
+type Follower struct {
+	reader *Reader
+	id     ids.Bound
+	watch  *store.Watch
+
+	// folded is for Snapshot.
+	folded *loader.Cursor
+}
+
+// Follow returns a follower, which must be closed.
+func (q *Reader) Follow(id ids.Bound) *Follower {
+	return &Follower{reader: q, id: id}
+}
+
+// Close ends the follower.
+func (f *Follower) Close() {
+	if f.watch != nil {
+		f.watch.Close()
+	}
+}
+
+// Next returns the next page after a sequence. It has no events only if the run
+// has ended or wait has passed.
+func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (Log, error) {
+	deadline := time.Now().Add(wait)
+	// A read from the start never waits, and most others do.
+	if f.watch == nil && after >= 0 && wait > 0 {
+		f.watch = f.reader.db.Watch(f.id.Opaque)
+	}
+	for {
+		log, err := f.reader.readPage(ctx, f.id, after, streamPageBytes)
+		left := time.Until(deadline)
+		if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
+			return log, err
+		}
+		if f.reader.db.Shared() {
+			left = min(left, lookEvery)
+		}
+		select {
+		case <-ctx.Done():
+			return log, ctx.Err()
+		case <-f.watch.C:
+		case <-time.After(left):
+			if !f.reader.db.Shared() {
+				return log, nil
+			}
+		}
+	}
+}
+
+// Snapshot returns the run as it stood at an event that Next has returned.
+// The sequence must not fall from one call to the next.
+func (f *Follower) Snapshot(ctx context.Context, sequence int64) (machine.Snapshot, error) {
+	if f.folded == nil {
+		f.folded = f.reader.loader.Open(f.id)
+	}
+	for f.folded.State == nil || f.folded.State.LastSequence() < sequence {
+		more, err := f.folded.Fold(ctx, nil)
+		if err == nil && !more {
+			// The log had ended when it was last fetched, and has grown since, unless the run was pruned.
+			if more, err = f.folded.Fold(ctx, nil); err == nil && !more {
+				err = loader.NotFound()
+			}
+		}
+		if err != nil {
+			return machine.Snapshot{}, err
+		}
+	}
+	return f.folded.State.Snapshot(), nil
+}

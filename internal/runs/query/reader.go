@@ -1,0 +1,86 @@
+// Package query answers questions about runs: snapshots, events, lists, diffs and artifacts. It changes no run.
+package query
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/loader"
+	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/stamp"
+	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Reader is safe for concurrent use.
+type Reader struct {
+	db     *store.DB
+	key    *seal.Key
+	loader *loader.Loader
+}
+
+// New returns a Reader.
+func New(db *store.DB, key *seal.Key, runs *loader.Loader) *Reader {
+	return &Reader{db: db, key: key, loader: runs}
+}
+
+// Get returns a run's snapshot. That of a run in quarantine is mostly empty, and its error says so.
+func (q *Reader) Get(ctx context.Context, id ids.Bound) (snapshot machine.Snapshot, err error) {
+	err = q.loader.With(ctx, id, func(run *loader.Run) error {
+		snapshot = run.State.Snapshot()
+		return nil
+	})
+	if loader.IsQuarantined(err) {
+		return q.withoutFold(ctx, id, err)
+	}
+	return snapshot, err
+}
+
+// withoutFold makes a snapshot from a run's row and its first event, for a log that this host cannot fold.
+func (q *Reader) withoutFold(ctx context.Context, id ids.Bound, why error) (machine.Snapshot, error) {
+	row, err := q.loader.Row(ctx, id)
+	if err != nil {
+		return machine.Snapshot{}, err
+	}
+	empty := jsontext.Value("{}")
+	snapshot := machine.Snapshot{
+		RunID: id, WorkflowID: row.WorkflowID, Status: row.Status, Owner: journal.Owner{Tenant: id.Tenant},
+		EventLogSchemaVersion: machine.EventLogSchemaVersion, EngineVersion: machine.EngineVersion,
+		Inputs: empty, Variables: empty, NodeStates: empty, StartedAt: stamp.Millis(row.StartedAt),
+		LastSequence: row.LastSequence, Workflow: &workflow.Workflow{ID: row.WorkflowID}, CalledBy: row.Parent,
+	}
+	if row.EndedAt != nil {
+		snapshot.CompletedAt = stamp.Millis(*row.EndedAt)
+	}
+	if snapshot.Quarantined = !errors.Is(why, journal.ErrNewer); snapshot.Quarantined {
+		snapshot.Error = &journal.Failure{Code: fault.Internal, Message: loader.QuarantineMessage}
+	}
+	var start journal.RunStarted
+	if first, err := q.readPage(ctx, id, -1, typicalRowBytes); err == nil && len(first.Events) > 0 && json.Unmarshal(first.Events[0].Payload, &start) == nil {
+		snapshot.Owner, snapshot.Tags = start.Owner, start.Tags
+	}
+	return snapshot, nil
+}
+
+// Ledger lists every attempt at a run's outside effects, without payloads.
+type Ledger struct {
+	RunID   ids.Bound        `json:"runId"`
+	Effects []machine.Effect `json:"effects"`
+}
+
+// Effects returns a run's ledger.
+func (q *Reader) Effects(ctx context.Context, id ids.Bound) (Ledger, error) {
+	ledger := Ledger{RunID: id}
+	err := q.loader.With(ctx, id, func(run *loader.Run) error {
+		ledger.Effects = run.State.Ledger()
+		return nil
+	})
+	return ledger, err
+}
