@@ -22,7 +22,7 @@ name: Customer refund
 description: Checks a refund, asks finance about a large one, then pays it.
 variables:
   - {name: order, type: string, required: true, description: The order's number.}
-  - {name: amount, type: number, defaultValue: 1250}
+  - {name: amount, type: number, defaultValue: 1250, input: true}
   - {name: card, type: string, sensitive: true, defaultValue: "4242"}
 nodes:
   - {id: check, type: core.noop, name: Check the order}
