@@ -84,7 +84,7 @@ func TestEveryControlOfTheApprovalPage(t *testing.T) {
 		b.click("#ask summary")
 		b.fill("#ask textarea", "Is it really twice?")
 		b.follow("[value=ask]")
-		b.see("#votes", "Asked", "Is it really twice?")
+		b.see("#conversation", "Asked", "Is it really twice?")
 		b.inspect("approve-actions")
 		b.click("#refine summary")
 		b.fill("#refine textarea", "Shorter,\nplease")
@@ -106,6 +106,8 @@ func TestEveryControlOfTheApprovalPage(t *testing.T) {
 		b.follow("[value=edit-accept]")
 		b.see("#outcome", "Approved with edits")
 		b.see("#artifact", "Quicker search", "9007199254740993")
+		b.see("#edits .old", "Faster search")
+		b.see("#edits .new", "Quicker search")
 		b.inspect("approve-edited")
 		const want = `{"headline":"Quicker search","body":"Search is now twice as fast.\nIt also finds words in attachments.","edition":9007199254740993,"pinned":false}`
 		if got := resumeValue(run).At("editedArtifactData").String(); got != want {

@@ -125,6 +125,8 @@ func (b *browser) follow(selector string) {
 
 func (b *browser) click(selector string) {
 	b.t.Helper()
+	// Away from the edges, where a sticky bar could take the click.
+	perform(b, chromedp.Evaluate[bool](fmt.Sprintf(`!document.querySelector(%q).scrollIntoView({block: "center", inline: "center"})`, selector)))
 	perform(b, chromedp.Click(chromedp.CSS(selector)))
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/interrupt"
 )
 
@@ -52,12 +53,12 @@ func newControls(view interrupt.View) *controls {
 	c := &controls{view: view}
 	switch {
 	case !view.CanDecide:
-	case view.Kind == interrupt.Approval:
+	case view.Kind == gate.Approval:
 		c.addActions()
-	case view.Kind == interrupt.Clarification:
+	case view.Kind == gate.Clarification:
 		for i, question := range view.Questions {
 			field := form.FromSchema("answer."+strconv.Itoa(i), question.Question, question.Schema)
-			field.Key, field.Required = question.ID, true
+			field.Key, field.Required = question.ID, !question.Optional
 			c.Answers = append(c.Answers, field)
 		}
 	default:
@@ -72,22 +73,36 @@ func newControls(view interrupt.View) *controls {
 }
 
 func (c *controls) addActions() {
-	if c.Offers(interrupt.ActionAccept) || c.Offers(interrupt.ActionReject) {
+	if c.Offers(gate.ActionAccept) || c.Offers(gate.ActionReject) {
 		c.Decide = &actionForm{Extra: extraFields(c.view), Comment: commentField("Comment", false)}
+		c.Decide.Comment.Hint = c.CommentRule()
 	}
-	if c.Offers(interrupt.ActionEditAccept) {
+	if c.Offers(gate.ActionEditAccept) {
 		c.Edit = &actionForm{
 			Artifact: form.FromValue("edit", "Content", c.view.Artifact, form.At(c.view.ResumeSchema, "properties", editedMember)),
-			Extra:    extraFields(c.view), Comment: commentField("Comment on your edit", false),
+			Extra:    extraFields(c.view), Comment: commentField("Comment on your edit", slices.Contains(c.view.RequireComment, gate.ActionEditAccept)),
 		}
 	}
-	if c.Offers(interrupt.ActionRefine) {
+	if c.Offers(gate.ActionRefine) {
 		c.Refine = &actionForm{Comment: commentField("What should change?", true)}
 	}
-	if c.Offers(interrupt.ActionAsk) {
+	if c.Offers(gate.ActionAsk) {
 		c.Ask = &actionForm{Comment: commentField("Your question", true)}
 		c.Ask.Comment.Hint = "The request stays open."
 	}
+}
+
+// CommentRule says when a plain decision needs a comment, if ever.
+func (c *controls) CommentRule() string {
+	switch accept, reject := slices.Contains(c.view.RequireComment, gate.ActionAccept), slices.Contains(c.view.RequireComment, gate.ActionReject); {
+	case accept && reject:
+		return "A comment is needed."
+	case accept:
+		return "A comment is needed to approve."
+	case reject:
+		return "A comment is needed to reject."
+	}
+	return ""
 }
 
 // Offers reports whether the gate takes an action.
@@ -101,8 +116,8 @@ func (c *controls) Used() bool {
 // formFor never returns nil: the service is the one to refuse an action that is not offered.
 func (c *controls) formFor(action string) *actionForm {
 	f := map[string]*actionForm{
-		interrupt.ActionAccept: c.Decide, interrupt.ActionReject: c.Decide,
-		interrupt.ActionEditAccept: c.Edit, interrupt.ActionRefine: c.Refine, interrupt.ActionAsk: c.Ask,
+		gate.ActionAccept: c.Decide, gate.ActionReject: c.Decide,
+		gate.ActionEditAccept: c.Edit, gate.ActionRefine: c.Refine, gate.ActionAsk: c.Ask,
 	}[action]
 	if f == nil {
 		f = &actionForm{Comment: commentField("Comment", false)}
@@ -123,7 +138,7 @@ func (f *actionForm) Fields() (fields []*form.Field) {
 
 // restore puts back what was typed. Fields drawn from an artifact cannot be filled from another's.
 func (c *controls) restore(sent url.Values) {
-	if c.view.Kind != interrupt.Approval {
+	if c.view.Kind != gate.Approval {
 		form.Restore(sent, c.Answers...)
 		return
 	}
@@ -139,14 +154,16 @@ func (c *controls) isCurrent(sent url.Values) bool {
 	return sent.Get("revision") == strconv.Itoa(c.view.Revision)
 }
 
+var errSettled = fault.New(fault.InterruptAlreadyResolved, "this was settled before your response arrived")
+
 // resumeValue turns a form into what the API takes.
 func (c *controls) resumeValue(sent url.Values) (jsontext.Value, error) {
 	switch {
-	case c.view.Outcome != interrupt.Pending:
-		return nil, fault.New(fault.InterruptAlreadyResolved, "this was settled before your response arrived")
+	case c.view.Outcome != gate.Pending:
+		return nil, errSettled
 	case !c.view.CanDecide:
 		return nil, fault.New(fault.Forbidden, "your response was not recorded")
-	case c.view.Kind == interrupt.Approval:
+	case c.view.Kind == gate.Approval:
 		return c.decision(sent)
 	}
 	answers := form.ReadAll(c.Answers, sent)
@@ -155,7 +172,7 @@ func (c *controls) resumeValue(sent url.Values) (jsontext.Value, error) {
 		return nil, err
 	case len(answers) == 0:
 		return nil, fault.New(fault.Validation, "fill in an answer first")
-	case c.view.Kind != interrupt.Clarification:
+	case c.view.Kind != gate.Clarification:
 		return answers[0].Value, nil
 	}
 	list := make([]jsontext.Value, len(answers))
@@ -173,7 +190,7 @@ func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
 	action := sent.Get("action")
 	f := c.formFor(action)
 	members := form.ReadAll(f.Extra, sent)
-	if action == interrupt.ActionReject {
+	if action == gate.ActionReject {
 		// What an approval needs must not stand in the way of refusing one.
 		form.Excuse(f.Extra...)
 	}
@@ -185,10 +202,12 @@ func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
 	add("action", form.Quote(action))
 	add("revision", jsontext.Value(strconv.Itoa(c.view.Revision)))
 	switch comment := f.Comment.Read(sent); {
+	case comment == nil && slices.Contains(c.view.RequireComment, action):
+		f.Comment.Problem = "is required"
 	case comment == nil:
-	case action == interrupt.ActionAsk:
+	case action == gate.ActionAsk:
 		add("question", comment)
-	case action == interrupt.ActionRefine:
+	case action == gate.ActionRefine:
 		add("refineFeedback", form.Object(form.Member{Name: "scope", Value: form.Quote("whole")}, form.Member{Name: "text", Value: comment}))
 	default:
 		add("feedback", comment)
@@ -199,14 +218,19 @@ func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
 	return form.Object(members...), form.Mistakes(f.Fields()...)
 }
 
-// blame puts the service's refusal of a comment beside the comment.
+// blame puts the service's refusal beside the field that it is about.
 func (c *controls) blame(err error, sent url.Values) error {
 	refusal := fault.From(err)
-	member := strings.TrimPrefix(refusal.Details.Field, "resumeValue.")
-	if member != "feedback" && member != "question" && member != "refineFeedback" {
-		return err
-	}
+	path := strings.Split(strings.TrimPrefix(refusal.Details.Field, "resumeValue."), ".")
 	f := c.formFor(sent.Get("action"))
-	f.Comment.Problem = refusal.Message
-	return form.Mistakes(f.Comment)
+	switch {
+	case slices.Contains([]string{"feedback", "question", "refineFeedback"}, path[0]):
+		f.Comment.Problem = refusal.Message
+	case path[0] == editedMember && len(path) > 1 && f.Artifact != nil:
+		f.Artifact.Member(path[1:]).Problem = refusal.Message
+	}
+	if mistakes := form.Mistakes(f.Fields()...); mistakes != nil {
+		return mistakes
+	}
+	return err
 }

@@ -40,4 +40,4 @@ func newer(query url.Values) string {
 type pager struct{ Newer, Older string }
 
 // Pager takes what older gave.
-func (f frame) Pager(older string) pager { return pager{newer(f.query), older} }
+func (f frame) Pager(older string) pager { return pager{newer(f.Query), older} }

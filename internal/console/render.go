@@ -66,7 +66,7 @@ type frame struct {
 	Here   string
 	Unsent *unsent
 
-	query url.Values
+	Query url.Values
 	may   func(operations ...string) bool
 }
 
@@ -78,7 +78,7 @@ func (frame) Once() string { return rand.Text() }
 
 func (c *console) render(v *visit, p page) error {
 	f, status := frame{page: p, Viewer: v.viewer, CSRF: c.formToken(v), Here: v.page(), Unsent: v.unsent}, http.StatusOK
-	f.Scripted, f.query = p.Scripted || p.Live != "", v.URL.Query()
+	f.Scripted, f.Query = p.Scripted || p.Live != "", v.URL.Query()
 	f.may = func(operations ...string) bool { return c.may(v, operations...) }
 	if token := v.PathValue("token"); token != "" {
 		f.AfterSignOut = linkPath(token)

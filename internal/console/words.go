@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -12,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/stamp"
 )
 
@@ -23,6 +25,7 @@ func (c *console) functions() template.FuncMap {
 		"workflow": func(id string) string { return c.prefix + "/console/workflows/" + url.PathEscape(id) },
 		"approver": func(id string) string { return c.prefix + approverPath(id) },
 		"payload":  readPayload,
+		"names":    names,
 		"last":     last,
 		"moment":   func(timestamp string) moment { return describeTime(timestamp, c.DB.Now()) },
 		"short":    func(id ids.Bound) string { return id.Opaque[max(len(id.Opaque)-8, 0):] },
@@ -39,6 +42,18 @@ func (c *console) functions() template.FuncMap {
 }
 
 func itemPath(section string, id ids.Bound) string { return "/console/" + section + "/" + id.Segment() }
+
+// names spells out whom a gate names.
+func names(named interrupt.Names) []string {
+	all := slices.Clone(named.People)
+	for _, group := range named.Groups {
+		all = append(all, "the group "+group)
+	}
+	for _, role := range named.Roles {
+		all = append(all, "the role "+role)
+	}
+	return all
+}
 
 // last is nil for an empty list.
 func last(list []ids.Bound) *ids.Bound {
@@ -162,6 +177,7 @@ var states = map[string]state{
 	"refine":           {"Sent back", "busy"},
 	"reject":           {"Rejected", "bad"},
 	"answer":           {"Answered", "good"},
+	"reply":            {"Replied", "busy"},
 	"ask":              {"Asked", "idle"},
 	"started":          {"Started a run", "good"},
 	"duplicate":        {"Repeat", "idle"},

@@ -168,3 +168,13 @@ func (f *Field) Rows() int {
 	const lineLength = 60
 	return min(strings.Count(f.Typed, "\n")+1+len(f.Typed)/lineLength, 16)
 }
+
+// Member returns the innermost field on a path of keys.
+func (f *Field) Member(path []string) *Field {
+	for _, member := range f.Fields {
+		if len(path) > 0 && member.Key == path[0] {
+			return member.Member(path[1:])
+		}
+	}
+	return f
+}

@@ -1,0 +1,55 @@
+package console
+
+import (
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/console/form"
+	"github.com/wophost/wophost/internal/expr"
+)
+
+// change is one part of an artifact that differs. Old or New is nil where the part is missing.
+type change struct {
+	Name     string
+	Old, New jsontext.Value
+}
+
+// changes lists the smallest parts in which two values differ. Deeper than a page draws, a part is taken whole.
+func changes(before, after jsontext.Value) []change { return compare("", before, after, 0) }
+
+func compare(name string, before, after jsontext.Value, depth int) (found []change) {
+	if before == nil && after == nil || before != nil && after != nil && expr.Equal(before, after) {
+		return nil
+	}
+	olds, news := partsOf(before), partsOf(after)
+	if before.Kind() != after.Kind() || len(olds) == 0 || len(news) == 0 || depth == maxShownDepth || len(news) > maxShownParts {
+		return []change{{name, before, after}}
+	}
+	if name != "" {
+		name += " › "
+	}
+	unmatched := make(map[string]jsontext.Value, len(olds))
+	for _, part := range olds {
+		unmatched[part.Name] = part.Value
+	}
+	for _, part := range news {
+		found = append(found, compare(name+part.Name, unmatched[part.Name], part.Value, depth+1)...)
+		delete(unmatched, part.Name)
+	}
+	for _, part := range olds {
+		if unmatched[part.Name] != nil {
+			found = append(found, change{Name: name + part.Name, Old: part.Value})
+		}
+	}
+	return found
+}
+
+// partsOf numbers an array's items from 1, as a page does.
+func partsOf(value jsontext.Value) []form.Member {
+	parts := form.Members(value)
+	for i, item := range form.Items(value) {
+		parts = append(parts, form.Member{Name: strconv.Itoa(i + 1), Value: item})
+	}
+	return parts
+}
