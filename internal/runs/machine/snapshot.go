@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/stamp"
@@ -44,6 +45,9 @@ type Snapshot struct {
 	Workflow *workflow.Workflow `json:"-"`
 	// CalledBy is the run that started this one as a child.
 	CalledBy ids.Bound `json:"-"`
+	// ForkMode and ForkedBy are set with ParentRunID.
+	ForkMode journal.ForkMode `json:"-"`
+	ForkedBy identity.Subject `json:"-"`
 	// Quarantined says that the run's log cannot be read, so most of the rest is empty.
 	Quarantined bool `json:"-"`
 }
@@ -65,7 +69,10 @@ func (s *State) Snapshot() Snapshot {
 		snapshot.CompletedAt = stamp.Millis(s.now)
 	}
 	if s.header.Fork != nil {
-		snapshot.ParentRunID = s.header.Fork.Source
+		snapshot.ParentRunID, snapshot.ForkMode = s.header.Fork.Source, s.header.Fork.Mode
+		if forkers := s.header.Forkers; len(forkers) > 0 {
+			snapshot.ForkedBy = forkers[len(forkers)-1]
+		}
 	}
 	if s.header.Parent != nil {
 		snapshot.CalledBy = s.header.Parent.RunID

@@ -51,9 +51,8 @@ func (s *State) ForkHeader(start *journal.RunStarted, mode journal.ForkMode, by 
 	if own := s.header.Fork; own != nil {
 		header.Fork.Tags, header.Fork.Metadata = own.Tags, own.Metadata
 	}
-	if !slices.Contains(header.Forkers, by) {
-		header.Forkers = append(slices.Clip(header.Forkers), by)
-	}
+	// The maker of this fork comes last, even if they made an earlier one too.
+	header.Forkers = append(slices.DeleteFunc(slices.Clone(header.Forkers), func(earlier identity.Subject) bool { return earlier == by }), by)
 	if mode == journal.Replay {
 		header.Identity = s.identity()
 	}

@@ -62,11 +62,23 @@ func (q *Reader) withoutFold(ctx context.Context, id ids.Bound, why error) (mach
 	if snapshot.Quarantined = !errors.Is(why, journal.ErrNewer); snapshot.Quarantined {
 		snapshot.Error = &journal.Failure{Code: fault.Internal, Message: loader.QuarantineMessage}
 	}
-	var start journal.RunStarted
-	if first, err := q.readPage(ctx, id, -1, typicalRowBytes); err == nil && len(first.Events) > 0 && json.Unmarshal(first.Events[0].Payload, &start) == nil {
+	if start, err := q.Start(ctx, id); err == nil {
 		snapshot.Owner, snapshot.Tags = start.Owner, start.Tags
 	}
 	return snapshot, nil
+}
+
+// Start returns a run's first event, without folding its log.
+func (q *Reader) Start(ctx context.Context, id ids.Bound) (start journal.RunStarted, err error) {
+	first, err := q.readPage(ctx, id, -1, typicalRowBytes)
+	if err != nil {
+		return start, err
+	}
+	if len(first.Events) == 0 {
+		return start, journal.ErrDamaged
+	}
+	err = json.Unmarshal(first.Events[0].Payload, &start)
+	return start, err
 }
 
 // Ledger lists every attempt at a run's outside effects, without payloads.
