@@ -45,9 +45,10 @@ func breadth(ctx context.Context, b *bench) (err error) {
 
 func survey(ctx context.Context, h *host, engine string) error {
 	operations, operationsErr := operationProbes(h)
-	pages, pagesErr := pageProbes()
 	commands, commandsErr := commandProbes(ctx, h)
-	failures := []error{operationsErr, pagesErr, commandsErr}
+	if err := errors.Join(operationsErr, commandsErr); err != nil {
+		return err
+	}
 
 	header := []string{"Median ms"}
 	var fixtures []*fixture
@@ -58,6 +59,8 @@ func survey(ctx context.Context, h *host, engine string) error {
 		}
 		header, fixtures = append(header, s.title), append(fixtures, f)
 	}
+	pages, err := pageProbes(fixtures[0])
+	failures := []error{err}
 	for _, group := range []struct {
 		title  string
 		probes []probe
@@ -94,21 +97,28 @@ func (p probe) time(fixtures []*fixture, repetitions int) (row timing, failure e
 	return row, failure
 }
 
-// cover makes a probe of each recipe, and fails unless there is a recipe for all
-// that exists. A recipe's name may go on after a comma, to time a second use.
-func cover[R any](existing []string, recipes map[string]R, prepare func(subject string, recipe R, f *fixture) action) (probes []probe, err error) {
-	for _, name := range existing {
-		if _, ok := recipes[name]; !ok {
-			err = errors.Join(err, fmt.Errorf("%s is not timed", name))
-		}
-	}
+// probesOf makes a probe of each recipe. A recipe's name may go on after a comma, to time a second use.
+func probesOf[R any](recipes map[string]R, prepare func(subject string, recipe R, f *fixture) action) (probes []probe) {
 	for _, name := range slices.Sorted(maps.Keys(recipes)) {
 		subject, _, _ := strings.Cut(name, ",")
-		if !slices.Contains(existing, subject) {
-			err = errors.Join(err, fmt.Errorf("%s is timed but does not exist", subject))
-			continue
-		}
 		probes = append(probes, probe{name, func(f *fixture) action { return prepare(subject, recipes[name], f) }})
 	}
-	return probes, err
+	return probes
+}
+
+// checkCover fails for a recipe of something that is gone, and prints what exists and has no recipe.
+func checkCover[R any](existing []string, recipes map[string]R) (err error) {
+	for name := range recipes {
+		if subject, _, _ := strings.Cut(name, ","); !slices.Contains(existing, subject) {
+			err = errors.Join(err, fmt.Errorf("%s is timed but does not exist", subject))
+		}
+	}
+	untimed := slices.DeleteFunc(slices.Clone(existing), func(name string) bool {
+		_, ok := recipes[name]
+		return ok
+	})
+	if len(untimed) > 0 {
+		fmt.Printf("Not timed: `%s`.\n\n", strings.Join(untimed, "`, `"))
+	}
+	return err
 }

@@ -104,14 +104,14 @@ func commandProbes(ctx context.Context, h *host) ([]probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	probes, err := cover(existing, commands, func(name string, prepare invocation, f *fixture) action {
+	probes := probesOf(commands, func(name string, prepare invocation, f *fixture) action {
 		return prepare(f, strings.Fields(name))
 	})
 	if h.database != nil {
 		// PostgreSQL is backed up with its own tools.
 		probes = slices.DeleteFunc(probes, func(p probe) bool { return p.name == "backup" })
 	}
-	return probes, err
+	return probes, checkCover(existing, commands)
 }
 
 // commandsUnder walks the commands as a shell's completion does. Only a command has a description after a tab.

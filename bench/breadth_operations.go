@@ -152,12 +152,19 @@ func operationProbes(h *host) ([]probe, error) {
 			routes[id.Str] = request{method: strings.ToUpper(method), path: path, want: success}
 		}
 	}
-	return cover(slices.Sorted(maps.Keys(routes)), operations, func(id string, recipe recipe, f *fixture) action {
+	all := maps.Clone(operations)
+	for id, route := range routes {
+		// A list needs no recipe.
+		if all[id] == nil && route.method == http.MethodGet && strings.HasPrefix(route.path, "/admin/") && !strings.Contains(route.path, "{") {
+			all[id] = plain
+		}
+	}
+	return probesOf(all, func(id string, recipe recipe, f *fixture) action {
 		c, route := recipe(f), routes[id]
 		c.method, c.path, c.want = route.method, f.fill(route.path, c.id)+c.query, cmp.Or(c.want, route.want)
 		return func() error {
 			_, err := f.do(c.request)
 			return err
 		}
-	})
+	}), checkCover(slices.Sorted(maps.Keys(routes)), all)
 }

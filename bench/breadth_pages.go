@@ -1,10 +1,9 @@
 package main
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 )
@@ -71,43 +70,45 @@ var pages = map[string]page{
 	"GET /approve/{token}":         shown(sharedToken),
 	"POST /approve/{token}":        posted(newToken, acceptForm),
 	"POST /approve/{token}/resend": posted(sharedToken, url.Values{}),
-	"GET /console/approvals":       listed(""),
 	"GET /console/approvals/{id}":  shown(waitingRun),
 	"POST /console/approvals/{id}": posted((*fixture).newRun, acceptForm),
 
-	"GET /console/runs":              listed(""),
 	"GET /console/runs/{id}":         shown(endedRun),
 	"POST /console/runs/{id}/cancel": posted((*fixture).newRun, url.Values{}),
 	"POST /console/runs/{id}/pause":  posted((*fixture).newRun, url.Values{}),
 	"POST /console/runs/{id}/resume": posted((*fixture).newPausedRun, url.Values{}),
 	"POST /console/runs/{id}/fork":   posted(endedRun, url.Values{"mode": {"replay"}, "from": {"0"}}),
 
-	"GET /console/workflows":      listed(""),
 	"GET /console/workflows/{id}": shown(fixed(sample)),
 	"POST /console/workflows/{id}": func(f *fixture, path string) action {
 		// Percent-encoding doubles the JSON, and a form holds 1 MiB.
-		return posted(fixed(sample), url.Values{"input.0": {records(f.kilobytes * 500)}})(f, path)
+		return posted(fixed(sample), url.Values{"input.data": {records(f.kilobytes * 500)}})(f, path)
 	},
 
-	"GET /console/deliveries":                 listed(""),
 	"GET /console/deliveries/{id}":            shown(sharedDelivery),
 	"POST /console/deliveries/{id}/redeliver": posted(sharedDelivery, url.Values{}),
-	"GET /console/endpoints":                  listed(""),
-	"GET /console/audit":                      listed(""),
 	"GET /console/audit, verify":              listed("?verify"),
 }
 
-var routePattern = regexp.MustCompile(`"((?:GET|POST) /[^"]*)"`)
+var menuLink = regexp.MustCompile(`href="(/console/[a-z-]+)"`)
 
-// pageProbes finds the routes in the console's source, since no document lists them.
-func pageProbes() ([]probe, error) {
-	source, err := os.ReadFile(filepath.Join(repository, "internal", "console", "console.go"))
-	if err != nil {
-		return nil, err
+// pageProbes adds to the recipes every list that the console's menus lead to.
+func pageProbes(f *fixture) ([]probe, error) {
+	all := maps.Clone(pages)
+	seen := map[string]bool{}
+	for queue := []string{"/console/workflows"}; len(queue) > 0; queue = queue[1:] {
+		text, err := f.browser.send(request{method: http.MethodGet, path: queue[0], want: http.StatusOK})
+		if err != nil {
+			return nil, err
+		}
+		for _, link := range menuLink.FindAllStringSubmatch(string(text), -1) {
+			if path := link[1]; !seen[path] {
+				seen[path], queue, all["GET "+path] = true, append(queue, path), listed("")
+			}
+		}
 	}
-	routes := names(routePattern.FindAllStringSubmatch(string(source), -1), func(match []string) string { return match[1] })
-	return cover(routes, pages, func(route string, prepare page, f *fixture) action {
+	return probesOf(all, func(route string, prepare page, f *fixture) action {
 		_, path, _ := strings.Cut(route, " ")
 		return prepare(f, path)
-	})
+	}), nil
 }

@@ -121,7 +121,7 @@ func (f *fixture) definition() string {
 triggers: [manual, webhook]
 variables:
   - {name: data, type: object, defaultValue: {}}
-  - {name: passes, type: number, defaultValue: 0}
+  - {name: passes, type: number, defaultValue: 0, input: true}
 nodes:
 %s  - {id: count, type: core.setVariable, config: {name: passes, value: "${passes + 1}"}}
   - {id: again, type: core.noop}
