@@ -44,6 +44,8 @@ type Attempt struct {
 	Number int
 	// MayRepeat says that the service may have seen the key before the first attempt.
 	MayRepeat bool
+	// Traceparent names the node's span. It is empty when tracing is off.
+	Traceparent string
 }
 
 // Failure is why a node failed. Only Outputs can hold a sensitive value.

@@ -69,6 +69,9 @@ func (e *Engine) Annotate(ctx context.Context, caller auth.Principal, id ids.Bou
 	if err := id.Within(caller.Tenant); err != nil {
 		return Annotation{}, err
 	}
+	if err := e.tenants.CheckStorage(ctx, id.Tenant); err != nil {
+		return Annotation{}, err
+	}
 	snapshot, err := e.Get(ctx, id)
 	if err != nil {
 		return Annotation{}, err
@@ -93,6 +96,7 @@ func (e *Engine) Annotate(ctx context.Context, caller auth.Principal, id ids.Bou
 	w.MustChange(fault.New(fault.StorageLimitExceeded, fmt.Sprintf("a run holds at most %d annotations", maxAnnotations)),
 		`INSERT INTO run_annotations (id, run_id, body) SELECT $1, $2, $3
 		WHERE (SELECT count(*) FROM run_annotations WHERE run_id = $2) < $4`, key, id.Key(), body, maxAnnotations)
+	e.tenants.Stored(&w, id.Tenant, len(body))
 	e.audit.Record(&w, caller.Did("run.annotate", id.String(), request.Signal.Kind))
 	return ack.Commit(ctx, e.db, &w, annotation)
 }

@@ -33,6 +33,8 @@ type commit struct {
 	queued []queuedCall
 	// calls are to be made once the write is durable. Each holds a slot.
 	calls []machine.Call
+	// admitted gives back the places that new runs hold under their tenant's quota.
+	admitted []func()
 	// familyBefore is what the family had used before this commit.
 	familyBefore machine.Usage
 
@@ -58,6 +60,16 @@ const maxTries = 100
 // change calls do with a run, advances every run that has changed, and commits.
 // If another host gets there first it starts again, so do may be called many times.
 func (e *Engine) change(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
+	return e.changeInTurn(ctx, id, func(c *commit, r *run) error {
+		if err := e.tenants.CheckActive(id.Tenant); err != nil {
+			return err
+		}
+		return do(c, r)
+	})
+}
+
+// changeInTurn is change for the host's own work, which a suspension does not refuse.
+func (e *Engine) changeInTurn(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
 	// The wait comes before the family's lock, where a cancel would queue behind it.
 	c := e.newCommit(ctx, id.Tenant)
 	if err := c.waitForProcessor(); err != nil {
@@ -67,7 +79,7 @@ func (e *Engine) change(ctx context.Context, id ids.Bound, do func(*commit, *run
 	return c.change(id, do)
 }
 
-// changeNow is change that does not wait for the tenant's turn at a processor.
+// changeNow is changeInTurn that does not wait for the tenant's turn at a processor.
 func (e *Engine) changeNow(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
 	return e.newCommit(ctx, id.Tenant).change(id, do)
 }
@@ -101,7 +113,7 @@ func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 
 func (e *Engine) newCommit(ctx context.Context, tenant string) *commit {
 	c := &commit{engine: e, ctx: store.ForTenant(ctx, tenant), tenant: tenant}
-	c.env.Host = c
+	c.env.Host, c.env.Traced = c, e.tracing != nil
 	c.begin()
 	return c
 }
@@ -209,6 +221,7 @@ func (c *commit) finish(change func() error) (err error) {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the engine panicked: %v\n%s", cause, debug.Stack())
 		}
+		c.releaseAdmissions()
 		if c.releaseProcessor(); err != nil {
 			c.abandon()
 		}

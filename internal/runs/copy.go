@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
 )
 
 // copyLog opens a run with the facts of a source that lie below a sequence, and folds the source to its end.
@@ -31,6 +32,7 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 				return fmt.Errorf("%w: %s follows its header", journal.ErrDamaged, e.Kind)
 			}
 			header := s.ForkHeader(start, request.Mode, caller.Subject)
+			header.Traceparent = telemetry.Requested(c.ctx)
 			if err := overlay(header, s.Workflow(), request.Overlay); err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -50,7 +51,7 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	if request.Dedup && request.ScopeID == "" {
 		return Created{}, fault.Invalid("scopeId", "OpenWOP-Dedup: enforce needs a scopeId to deduplicate on")
 	}
-	header := &journal.Opened{}
+	header := &journal.Opened{Traceparent: telemetry.Requested(ctx)}
 	if request.CallbackURL != nil {
 		header.CallbackURL = *request.CallbackURL
 		if err := e.webhooks.CheckCallbackURL(ctx, caller.Tenant, header.CallbackURL); err != nil {
@@ -77,6 +78,10 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	}
 
 	c := e.newCommit(ctx, caller.Tenant)
+	if err := c.admitRun(); err != nil {
+		return Created{}, err
+	}
+	defer c.releaseAdmissions()
 	if err := c.waitForProcessor(); err != nil {
 		return Created{}, err
 	}
@@ -84,6 +89,9 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	defer e.loader.LockNew(id)()
 	var created Created
 	err = c.finish(func() error {
+		if err := e.tenants.CheckActive(caller.Tenant); err != nil {
+			return err
+		}
 		c.takeScope(id, header.Scope, request.Dedup)
 		r := c.open(id, wf)
 		if err := c.handleAndAdvance(r, machine.Start{Header: header, Event: start}); err != nil {

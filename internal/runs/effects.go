@@ -40,7 +40,9 @@ func (c *commit) beginAttempt(r *run, nodeID string) (machine.Call, error) {
 	if err != nil {
 		return machine.Call{}, err
 	}
-	return intents[0].(machine.Call), nil
+	call := intents[0].(machine.Call)
+	call.Attempt.Traceparent = c.engine.tracing.nodeTraceparent(r, nodeID)
+	return call, nil
 }
 
 // calls is the engine as effects.Runs.
@@ -96,7 +98,7 @@ func (e calls) EndCall(ctx context.Context, call machine.Call, ended machine.Att
 
 // withRow changes a run and deletes a call's row with it. The row of a run that is gone is just deleted.
 func (e calls) withRow(ctx context.Context, id ids.Bound, key int64, do func(*commit, *run) error) error {
-	err := e.change(ctx, id, func(c *commit, r *run) error {
+	err := e.changeInTurn(ctx, id, func(c *commit, r *run) error {
 		effects.Delete(&c.write, key)
 		return do(c, r)
 	})

@@ -16,6 +16,8 @@ import (
 	"github.com/wophost/wophost/internal/runs/query"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
+	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow/registry"
 )
@@ -33,8 +35,9 @@ type Options struct {
 	BasePath string
 	// OnFinish hears of each run that this host ends.
 	OnFinish func(Status)
-	// Suspended, if set, names tenants whose timers and calls are to wait.
-	Suspended func(tenant string) bool
+	// Tenants has the operator's suspensions and quotas, and Tracer takes spans. Either may be nil.
+	Tenants *tenants.Service
+	Tracer  *telemetry.Tracer
 }
 
 // Engine runs workflows. It is safe for concurrent use.
@@ -50,6 +53,8 @@ type Engine struct {
 	audit      *audit.Log
 	basePath   string
 	onFinish   func(Status)
+	tenants    *tenants.Service
+	tracing    *tracing
 
 	loader     *loader.Loader
 	effects    *effects.Runner
@@ -63,11 +68,12 @@ func New(options Options) *Engine {
 		db: options.DB, key: options.Key, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		workflows: options.Workflows, interrupts: options.Interrupts, webhooks: options.Webhooks, audit: options.Audit,
 		basePath: options.BasePath, onFinish: options.OnFinish, processors: newProcessors(),
+		tenants: options.Tenants, tracing: newTracing(options.Tracer),
 	}
 	e.loader = loader.New(e.db, e.key, e.workflows, e.log)
 	e.Reader = query.New(e.db, e.key, e.loader)
-	e.effects = effects.New(effects.Options{DB: e.db, Sealer: e.key, Log: e.log, Runs: calls{e}, Skip: options.Suspended})
-	e.timers = e.newTimers(options.Suspended)
+	e.effects = effects.New(effects.Options{DB: e.db, Sealer: e.key, Log: e.log, Runs: calls{e}, Skip: e.tenants.Suspended})
+	e.timers = e.newTimers()
 	return e
 }
 

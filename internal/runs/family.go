@@ -85,6 +85,9 @@ func (c *commit) findChild(r *run, find machine.FindChild) error {
 	if err != nil && !fault.Is(err, fault.NotFound) {
 		return err
 	}
+	if dispatch.Workflow != nil {
+		dispatch.Refusal, dispatch.Traceparent = c.admitRun(), c.engine.tracing.nodeTraceparent(r, find.NodeID)
+	}
 	return c.handle(r, dispatch)
 }
 

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -61,6 +62,9 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 	id := c.NewID(caller.Tenant)
 	defer e.loader.LockNew(id)()
 	err = c.finish(func() error {
+		if err := cmp.Or(e.tenants.CheckActive(caller.Tenant), c.admitRun()); err != nil {
+			return err
+		}
 		r, err := c.copyLog(id, source, from, caller, request)
 		if err != nil {
 			return err

@@ -71,6 +71,7 @@ func (c *commit) saveRun(r *run) error {
 func (e *Engine) committed(r *run, now *loader.Run) {
 	now.Source = r.Source
 	e.loader.Remember(now)
+	e.tracing.committed(r)
 	if r.Ended() {
 		e.finished(r.State)
 	}
@@ -80,6 +81,7 @@ func (e *Engine) committed(r *run, now *loader.Run) {
 func (e *Engine) appendRow(w *store.Write, id ids.Bound, lastSequence, version int64, facts []journal.Entry) []byte {
 	lines := journal.Row(e.key, id.Tenant, facts)
 	w.Exec(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, id.Key(), lastSequence, version, lines)
+	e.tenants.Stored(w, id.Tenant, len(lines))
 	return lines
 }
 

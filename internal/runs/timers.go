@@ -26,12 +26,12 @@ const (
 
 // newTimers leases runs by their wake_at. The lease only saves hosts from doing
 // the same work; the compare-and-swap keeps them right.
-func (e *Engine) newTimers(suspended func(tenant string) bool) *due.Queue {
+func (e *Engine) newTimers() *due.Queue {
 	return due.New(due.Options{
 		DB:      e.db,
 		Table:   lease.Table{Name: "runs", Due: "wake_at", Where: "format <= " + strconv.Itoa(journal.Format), Returning: "tenant, opaque", NoSync: true},
 		Workers: fair.Limits{Size: hostWakers, PerTenant: tenantWakers, Headroom: true, Assured: 1},
-		Skip:    suspended,
+		Skip:    e.tenants.Suspended,
 		Claimed: func(row store.Row) (string, func(context.Context), error) {
 			id, err := scanID(row)
 			return id.Tenant, func(ctx context.Context) { e.wake(ctx, id) }, err
@@ -60,9 +60,11 @@ func (e *Engine) wake(ctx context.Context, id ids.Bound) {
 	if !e.processors.heavy(id.Tenant) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	err := e.change(ctx, id, func(c *commit, r *run) error {
-		r.woken = true
-		c.move(r)
+	err := e.changeInTurn(ctx, id, func(c *commit, r *run) error {
+		// Its tenant may have been suspended while it waited for a processor.
+		if r.woken = true; !e.tenants.Suspended(id.Tenant) {
+			c.move(r)
+		}
 		return nil
 	})
 	if err == nil || ctx.Err() != nil || fault.Is(err, fault.Unavailable) || fault.Is(err, fault.NotFound) || loader.IsQuarantined(err) {

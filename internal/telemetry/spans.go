@@ -77,18 +77,12 @@ type Execution struct {
 	NodeID, Type string
 	// Number counts the node's earlier executions in the run, and Attempt this one's earlier attempts.
 	Number, Attempt int
-	// InterruptKind and InterruptID are set if it asked for an answer.
-	InterruptKind, InterruptID string
 }
 
 // NodeEnded queues the execution's span.
 func (t Trace) NodeEnded(e Execution) {
 	attributes := []attribute.KeyValue{
 		attribute.String("openwop.node_id", e.NodeID), attribute.String("openwop.node_type", e.Type), attribute.Int("openwop.node_attempt", e.Attempt),
-	}
-	if e.InterruptID != "" {
-		attributes = append(attributes,
-			attribute.String("openwop.interrupt_kind", e.InterruptKind), attribute.String("openwop.interrupt_id", e.InterruptID))
 	}
 	t.send(withIDs(t.inside, t.run, executionName(e.NodeID, e.Number)), "openwop.node."+e.Type, e.Ending, attributes)
 }

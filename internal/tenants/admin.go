@@ -38,7 +38,9 @@ func (s *Service) Resume(ctx context.Context, tenant string) error {
 		return err
 	}
 	w.MustChange(fault.New(fault.Validation, "the tenant "+tenant+" is not suspended"),
-		`UPDATE tenants SET suspended_at = 0, reason = '' WHERE name = $1 AND suspended_at > 0`, tenant)
+		`UPDATE tenants SET suspended_at = 0, reason = '', spared_until = CAST($2 AS BIGINT) + ($2 - suspended_at) +
+			CASE WHEN spared_until > suspended_at THEN spared_until - suspended_at ELSE 0 END
+		WHERE name = $1 AND suspended_at > 0`, tenant, s.DB.Now().UnixMilli())
 	return s.DB.Commit(ctx, w)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/store"
 )
 
 const (
@@ -86,14 +87,9 @@ func (m *meter) reserveOn(last reading, amount, quota int64) (held int64, fits b
 	}
 }
 
-func nothingToRelease() {}
-
-// AdmitRun refuses a new run of a tenant that is suspended or at any quota.
-// Otherwise the caller must call done once the run is stored, or never will be.
+// AdmitRun refuses a new run of a tenant that is at any quota. Otherwise the
+// caller must call done, unless it is nil, once the run is stored or never will be.
 func (s *Service) AdmitRun(ctx context.Context, tenant string) (done func(), err error) {
-	if err := s.CheckActive(tenant); err != nil {
-		return nil, err
-	}
 	if err := s.CheckStorage(ctx, tenant); err != nil {
 		return nil, err
 	}
@@ -113,7 +109,7 @@ func (s *Service) reserve(ctx context.Context, tenant string, resource Resource,
 	quotas := s.controlOf(tenant).quotas
 	quota := *quotas.Of(resource)
 	if quota == 0 {
-		return nothingToRelease, nil
+		return nil, nil
 	}
 	m := s.meterOf(tenant, resource)
 	if held, fits := m.reserve(ctx, amount, quota); !fits {
@@ -125,13 +121,16 @@ func (s *Service) reserve(ctx context.Context, tenant string, resource Resource,
 	return func() { m.written.Add(amount) }, nil
 }
 
-// Stored counts bytes that have just been committed, since a large tenant is measured seldom.
-func (s *Service) Stored(tenant string, size int) {
-	if s.controlOf(tenant).quotas.StoredBytes > 0 {
-		m := s.meterOf(tenant, StoredBytes)
+// Stored counts the bytes that w adds once it is committed, since a large tenant is measured seldom.
+func (s *Service) Stored(w *store.Write, tenant string, size int) {
+	if s.controlOf(tenant).quotas.StoredBytes == 0 {
+		return
+	}
+	m := s.meterOf(tenant, StoredBytes)
+	w.AfterCommit(func() {
 		m.reserved.Add(int64(size))
 		m.written.Add(int64(size))
-	}
+	})
 }
 
 func overQuota(tenant string, resource Resource, held, quota int64) error {

@@ -106,12 +106,10 @@ func TestATenantWithoutQuotasCostsNoAllocation(t *testing.T) {
 	s.controls.Store(&map[string]control{"other": {suspendedAt: 1}})
 	ctx := t.Context()
 	allocations := testing.AllocsPerRun(100, func() {
-		done, err := s.AdmitRun(ctx, "acme")
-		if err != nil {
+		if _, err := s.AdmitRun(ctx, "acme"); err != nil {
 			t.Fatal(err)
 		}
-		s.Stored("acme", 1000)
-		done()
+		s.Stored(nil, "acme", 1000)
 	})
 	if allocations > 0 {
 		t.Errorf("%v allocations", allocations)

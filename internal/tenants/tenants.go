@@ -27,6 +27,8 @@ type Options struct {
 	DB    *store.DB
 	Audit *audit.Log
 	Log   *slog.Logger
+	// Backlog counts a tenant's deliveries that have not ended.
+	Backlog func(ctx context.Context, db *store.DB, tenant string) (int64, error)
 	// OnRefusal hears of each request that a quota refuses.
 	OnRefusal func(Resource)
 }
@@ -48,6 +50,7 @@ type Service struct {
 type control struct {
 	suspendedAt int64
 	reason      string
+	sparedUntil int64
 	quotas      Amounts
 	// cancelThrough is the highest key of the runs that are to be cancelled, or 0.
 	cancelThrough int64
@@ -102,10 +105,10 @@ func (s *Service) readControls(ctx context.Context) (map[string]control, error) 
 	err := s.DB.Query(ctx, func(row store.Row) error {
 		var tenant string
 		var c control
-		err := row.Scan(&tenant, &c.suspendedAt, &c.reason, &c.quotas.OpenRuns, &c.quotas.StoredBytes, &c.quotas.Backlog, &c.cancelThrough)
+		err := row.Scan(&tenant, &c.suspendedAt, &c.reason, &c.sparedUntil, &c.quotas.OpenRuns, &c.quotas.StoredBytes, &c.quotas.Backlog, &c.cancelThrough)
 		controls[tenant] = c
 		return err
-	}, `SELECT name, suspended_at, reason, max_open_runs, max_stored_bytes, max_backlog, cancel_through FROM tenants`)
+	}, `SELECT name, suspended_at, reason, spared_until, max_open_runs, max_stored_bytes, max_backlog, cancel_through FROM tenants`)
 	return controls, err
 }
 
@@ -118,6 +121,16 @@ func (s *Service) controlOf(tenant string) control {
 
 // Suspended reports whether background work must leave the tenant's rows alone.
 func (s *Service) Suspended(tenant string) bool { return s.controlOf(tenant).suspendedAt != 0 }
+
+// Spared reports whether the tenant's deliveries must not expire: while it is
+// suspended, and for as long again afterwards, which gives them their time back.
+func (s *Service) Spared(tenant string) bool {
+	c := s.controlOf(tenant)
+	return c.suspendedAt != 0 || c.sparedUntil != 0 && c.sparedUntil > s.DB.Now().UnixMilli()
+}
+
+// SparedSQL selects the tenants that Spared is true of at the time $1.
+const SparedSQL = `SELECT name FROM tenants WHERE suspended_at > 0 OR spared_until > $1`
 
 // CheckActive refuses whatever is asked for a suspended tenant.
 func (s *Service) CheckActive(tenant string) error {

@@ -114,7 +114,7 @@ func (s *Service) measure(ctx context.Context, tenant string, resource Resource)
 	case StoredBytes:
 		return s.sumStoredBytes(ctx, tenant)
 	default:
-		return store.Column[int64](s.DB.QueryRow(ctx, `SELECT count(*) FROM deliveries WHERE tenant = $1 AND state = 'pending'`, tenant))
+		return s.Backlog(ctx, s.DB, tenant)
 	}
 }
 

@@ -44,6 +44,9 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 		request.Header.Set(idempotencyHeader, attempt.IdempotencyKey)
 		outputs["idempotencyKey"] = expr.String(attempt.IdempotencyKey)
 	}
+	if attempt.Traceparent != "" && request.Header.Get("Traceparent") == "" {
+		request.Header.Set("Traceparent", attempt.Traceparent)
+	}
 
 	started := time.Now()
 	response, err := f.send(ctx, request, stored.Auth, &keyring)

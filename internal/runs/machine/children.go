@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -170,6 +171,10 @@ type Dispatch struct {
 	// Workflow is nil if there is none of that id. Definition is the key that pins it.
 	Workflow   *workflow.Workflow
 	Definition int64
+	// Refusal, if set, is why the tenant may start no run now.
+	Refusal error
+	// Traceparent places the child in a trace.
+	Traceparent string
 }
 
 func (c Dispatch) run(t *Turn) error {
@@ -179,7 +184,7 @@ func (c Dispatch) run(t *Turn) error {
 		return nil
 	}
 	start, err := FirstEvent(c.Workflow, t.start.Owner, call.Inputs)
-	if err != nil {
+	if err = cmp.Or(err, c.Refusal); err != nil {
 		t.fail(n, describe(err), false)
 		return nil
 	}
@@ -193,7 +198,7 @@ func (c Dispatch) run(t *Turn) error {
 		RunID: id, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, PropagateCancel: call.PropagateCancel,
 	}})
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
-		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: t.header.Traceparent,
+		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: c.Traceparent,
 		Parent: &journal.ParentLink{RunID: t.id, NodeID: n.ID, Root: t.Root(), Depth: t.depth() + 1},
 	}}})
 	return nil

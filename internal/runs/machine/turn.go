@@ -19,6 +19,8 @@ type Env struct {
 	Family Usage
 	// Steps and Bytes count the work of this commit so far.
 	Steps, Bytes int
+	// Traced has each Turn list its Executions.
+	Traced bool
 }
 
 // Usage is counted against MaxFamilyRuns and MaxFamilyExecutions.
@@ -54,6 +56,8 @@ type Turn struct {
 	*State
 	// Facts are those that have been added, in order.
 	Facts []journal.Entry
+	// Executions are those that the Facts end, if the Env is Traced.
+	Executions []Execution
 	// Inherited is how many of the first Facts a fork took from its source, header included.
 	Inherited int
 	// Source must be set for a replay.
@@ -105,6 +109,9 @@ func (t *Turn) emit(n *node, f journal.Fact) {
 	}
 	t.Facts = append(t.Facts, entry)
 	t.env.Bytes += entry.Size
+	if t.env.Traced {
+		t.noteEnd(n, f)
+	}
 	t.apply(&entry, n)
 }
 

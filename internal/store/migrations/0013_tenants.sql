@@ -3,6 +3,8 @@ CREATE TABLE tenants (
     name             TEXT PRIMARY KEY,
     suspended_at     BIGINT NOT NULL DEFAULT 0,
     reason           TEXT NOT NULL DEFAULT '',
+    -- None of its deliveries expires before this time.
+    spared_until     BIGINT NOT NULL DEFAULT 0,
     max_open_runs    BIGINT NOT NULL DEFAULT 0,
     max_stored_bytes BIGINT NOT NULL DEFAULT 0,
     max_backlog      BIGINT NOT NULL DEFAULT 0,

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -30,6 +31,8 @@ type Options struct {
 	DB      *store.DB
 	Audit   *audit.Log
 	Catalog workflow.Catalog
+	// Tenants has the quotas on what is stored. It may be nil.
+	Tenants *tenants.Service
 	// Folders hold definitions that every tenant may run.
 	Folders []string
 	// BuiltIn are the sources of the definitions that come with the host.
@@ -52,6 +55,7 @@ type Registry struct {
 	db      *store.DB
 	audit   *audit.Log
 	catalog workflow.Catalog
+	tenants *tenants.Service
 	// common holds the built-in and folder workflows.
 	common   map[string]entry
 	listings *store.Cache[string, *listing]
@@ -79,7 +83,7 @@ type listing struct {
 
 // New loads the folders. Its error lists every mistake in them.
 func New(options Options) (*Registry, error) {
-	r := &Registry{db: options.DB, audit: options.Audit, catalog: options.Catalog, common: map[string]entry{}}
+	r := &Registry{db: options.DB, audit: options.Audit, catalog: options.Catalog, tenants: options.Tenants, common: map[string]entry{}}
 	r.listings = store.NewCache(options.DB, cachedTenants, store.KeyIsTenant, r.loadListing)
 	var err error
 	if r.compiled, err = lru.New[int64, *workflow.Workflow](cachedDefinitions); err != nil {

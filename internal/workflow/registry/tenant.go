@@ -159,6 +159,10 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 	if current := s.entries[id]; current.Hash == wf.Hash {
 		return ack.Commit(ctx, r.db, &w, current.Summary)
 	}
+	if err := r.tenants.CheckStorage(ctx, caller.Tenant); err != nil {
+		return Summary{}, err
+	}
+	r.tenants.Stored(&w, caller.Tenant, len(source))
 	summary := summarize(wf, SourceTenant)
 	summary.UpdatedAt, summary.UpdatedBy = stamp.Time(r.db.Now()), caller.ID
 	err = r.db.QueryRow(ctx, `SELECT COALESCE(MAX(revision), 0) + 1 FROM workflow_revisions WHERE tenant = $1 AND workflow = $2`,
