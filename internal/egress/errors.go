@@ -56,3 +56,6 @@ type Failure struct {
 
 func (f *Failure) Error() string { return stageMessages[f.Stage] }
 func (f *Failure) Unwrap() error { return f.Cause }
+
+// MayHaveArrived is false if the request failed before any of it was sent.
+func (f *Failure) MayHaveArrived() bool { return f.Stage == StageTimeout || f.Stage == StageResponse }

@@ -57,3 +57,6 @@ func (l Limits) or(defaults Limits) Limits {
 		Body:     cmp.Or(l.Body, defaults.Body),
 	}
 }
+
+// Total is the longest that connecting and the exchange can take together.
+func (l Limits) Total() time.Duration { return l.Connect + l.Response }

@@ -149,6 +149,18 @@ func (p *Pool) Release(tenant string, amount int64) {
 	p.dropIfIdle(a)
 }
 
+// Room is about how much more the tenant could take now, for a caller that sizes a
+// batch before it acquires. It allows for neither waiters nor Headroom.
+func (p *Pool) Room(tenant string) int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var held int64
+	if a := p.accounts[tenant]; a != nil {
+		held = a.held
+	}
+	return max(min(p.limits.Size-p.used, p.limits.PerTenant-held), p.limits.Assured-held, 0)
+}
+
 // Held is how much the tenant holds.
 func (p *Pool) Held(tenant string) int64 {
 	p.mu.Lock()

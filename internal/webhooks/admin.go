@@ -3,37 +3,29 @@ package webhooks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
-// Subscription is what an admin sees of a webhook: no secret and no header's value.
+// Subscription is what an admin sees of a webhook: no secret, no header's value, and not the URL's query.
 type Subscription struct {
 	WebhookID ids.Bound `json:"webhookId"`
 	URL       string    `json:"url"`
 	Settings
-	HeaderNames             []string `json:"headerNames"`
-	PreviousSecretExpiresAt string   `json:"previousSecretExpiresAt,omitempty"`
-	Health                  Health   `json:"health"`
-}
-
-// Health says how deliveries to a subscription are going.
-type Health struct {
-	// Status is "ok", "failing", "probing", "paused" or "invalid".
-	Status string `json:"status"`
-	// Problem says why the status is "invalid".
-	Problem string `json:"problem,omitempty"`
-	// ConsecutiveFailures is as the answering host has seen them since it started.
-	ConsecutiveFailures int   `json:"consecutiveFailures"`
-	Pending             int64 `json:"pending"`
-	DeadLetters         int64 `json:"deadLetters"`
+	HeaderNames             []string                  `json:"headerNames"`
+	PreviousSecretExpiresAt string                    `json:"previousSecretExpiresAt,omitempty"`
+	Health                  outbox.SubscriptionHealth `json:"health"`
 }
 
 // Subscriptions is the body of GET /admin/webhooks.
@@ -48,7 +40,7 @@ func (s *Service) List(ctx context.Context, tenant string) (Subscriptions, error
 		return Subscriptions{}, err
 	}
 	var list Subscriptions
-	for _, sub := range slices.Backward(all) {
+	for _, sub := range slices.Backward(all.records) {
 		shown, err := s.show(ctx, sub)
 		if err != nil {
 			return Subscriptions{}, err
@@ -68,28 +60,33 @@ func (s *Service) Get(ctx context.Context, tenant string, id ids.Bound) (Subscri
 }
 
 func (s *Service) show(ctx context.Context, sub *subscription) (Subscription, error) {
-	shown := Subscription{WebhookID: sub.id, URL: withoutPassword(sub.URL), Settings: sub.Settings, HeaderNames: slices.Sorted(maps.Keys(sub.Headers))}
+	shown := Subscription{WebhookID: sub.id, URL: withoutSecrets(sub.URL), Settings: sub.Settings, HeaderNames: slices.Sorted(maps.Keys(sub.Headers))}
 	if sub.Secrets.overlapping(s.db.Now()) {
 		shown.PreviousSecretExpiresAt = stamp.Millis(sub.Secrets.PreviousExpiresAt)
 	}
-	health := &shown.Health
-	switch health.ConsecutiveFailures = s.schedule.failures(sub); {
+	health, err := s.outbox.Health(ctx, sub.id.Tenant, sub.key)
+	switch {
 	case sub.problem != nil:
 		health.Status, health.Problem = "invalid", sub.problem.Error()
+	case sub.summary().Held == outbox.ReasonGone:
+		health.Status, health.Problem = "disabled", outbox.ReasonGone.Explain()
 	case sub.Paused:
 		health.Status = "paused"
-	case health.ConsecutiveFailures >= failuresToProbe:
-		health.Status = "probing"
-	case health.ConsecutiveFailures > 0:
-		health.Status = "failing"
-	default:
-		health.Status = "ok"
 	}
-	err := s.db.QueryRow(ctx, `SELECT
-		(SELECT count(*) FROM deliveries WHERE state = 'pending' AND tenant = $1 AND queue = $2),
-		(SELECT count(*) FROM deliveries WHERE state = 'dead' AND tenant = $1 AND webhook = $2 AND ended > 0)`,
-		sub.id.Tenant, sub.key).Scan(&health.Pending, &health.DeadLetters)
+	shown.Health = health
 	return shown, err
+}
+
+// hidden stands for a part of a URL that may be a credential, as in url.URL.Redacted.
+const hidden = "xxxxx"
+
+// withoutSecrets masks a URL's password and its query.
+func withoutSecrets(rawURL string) string {
+	base, _, hasQuery := strings.Cut(withoutPassword(rawURL), "?")
+	if hasQuery {
+		return base + "?" + hidden
+	}
+	return base
 }
 
 // withoutPassword masks what is sent as an Authorization header, and leaves any other URL as it was spelled.
@@ -112,6 +109,7 @@ type Update struct {
 	ResponseTimeoutMs *int64             `json:"responseTimeoutMs,omitzero"`
 	MaxResponseBytes  *int64             `json:"maxResponseBytes,omitzero"`
 	RateLimit         *float64           `json:"rateLimit,omitzero"`
+	StandardHeaders   *bool              `json:"standardHeaders,omitzero"`
 }
 
 // applyTo returns the names of the fields that it set.
@@ -125,6 +123,7 @@ func (u Update) applyTo(sub *subscription) (fields []string) {
 	set(&fields, "responseTimeoutMs", &sub.ResponseTimeoutMs, u.ResponseTimeoutMs)
 	set(&fields, "maxResponseBytes", &sub.MaxResponseBytes, u.MaxResponseBytes)
 	set(&fields, "rateLimit", &sub.RateLimit, u.RateLimit)
+	set(&fields, "standardHeaders", &sub.StandardHeaders, u.StandardHeaders)
 	// Only ASCII letters have a case here: Unicode would turn "poſt" into "POST".
 	sub.Method = strings.Map(func(r rune) rune {
 		if 'a' <= r && r <= 'z' {
@@ -151,7 +150,17 @@ func (s *Service) Update(ctx context.Context, caller auth.Principal, id ids.Boun
 		if sub.problem = cmp.Or(sub.check(), checkHeaders(sub.Headers)); sub.problem != nil {
 			return Subscription{}, sub.problem
 		}
+		if sub.StandardHeaders && standardKey(sub.Secrets.Current) == nil {
+			return Subscription{}, fault.Invalid("standardHeaders", "standardHeaders needs a secret that starts with "+secretPrefix+"; rotate the secret first")
+		}
+		// A client that sends back what it was shown does not mean to replace what was hidden.
+		if sub.URL == withoutSecrets(oldURL) {
+			sub.URL = oldURL
+		}
 		if sub.URL != oldURL {
+			if strings.HasSuffix(sub.URL, "?"+hidden) || strings.Contains(sub.URL, ":"+hidden+"@") {
+				return Subscription{}, fault.Invalid("url", "url holds "+hidden+", which stands for a hidden query or password; give the whole URL")
+			}
 			if err := s.checkDestination(ctx, sub); err != nil {
 				return Subscription{}, err
 			}
@@ -173,8 +182,29 @@ func (s *Service) Resume(ctx context.Context, caller auth.Principal, id ids.Boun
 
 func (s *Service) setPaused(ctx context.Context, caller auth.Principal, id ids.Bound, paused bool, action string, ack store.Ack[Subscription]) (Subscription, error) {
 	return change(ctx, s, caller.Tenant, id, ack, func(w *store.Write, sub *subscription) (Subscription, error) {
-		sub.Paused = paused
+		sub.Paused, sub.DisabledAt = paused, ""
 		s.audit.Record(w, caller.Did(action, id.String(), ""))
 		return s.show(ctx, sub)
 	})
+}
+
+var errChangedMeanwhile = errors.New("the subscription has changed since the attempt began")
+
+// disable pauses a subscription whose receiver has answered 410 Gone, as Standard Webhooks asks.
+func (s *Service) disable(ctx context.Context, tried *subscription) error {
+	_, err := change(ctx, s, tried.id.Tenant, tried.id, nil, func(w *store.Write, sub *subscription) (none struct{}, _ error) {
+		if sub.Paused || sub.URL != tried.URL {
+			return none, errChangedMeanwhile
+		}
+		sub.Paused, sub.DisabledAt = true, stamp.Millis(s.now())
+		s.audit.Record(w, audit.Entry{
+			Tenant: sub.id.Tenant, Actor: "host",
+			Action: "webhook.disable", Target: sub.id.String(), Detail: outbox.ReasonGone.Explain(),
+		})
+		return none, nil
+	})
+	if errors.Is(err, errChangedMeanwhile) || fault.Is(err, fault.NotFound) {
+		return nil
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/egress/egresstest"
+	"github.com/wophost/wophost/internal/outbox"
 )
 
 // BenchmarkDelivery goes from a committed event to a recorded success over
@@ -24,7 +25,7 @@ func BenchmarkDelivery(b *testing.B) {
 			ahead := make(chan struct{}, 1024)
 			r := newRig(b, func(o *rigOptions) {
 				o.egress.CAFiles = []string{egresstest.CAFile(b, receiver)}
-				o.OnAttempt = func(State, time.Duration) { <-ahead }
+				o.outbox.OnAttempt = func(outbox.State, time.Duration) { <-ahead }
 			}).start()
 			queue := func() { r.notify(acme, receiver.URL) }
 			if kind == "webhook" {
@@ -43,7 +44,7 @@ func BenchmarkDelivery(b *testing.B) {
 				})
 			}
 			writing.Wait()
-			r.awaitCount("deliveries WHERE state = 'pending'", 0)
+			r.awaitCount("outbox WHERE state = 'pending'", 0)
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -14,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -27,35 +27,11 @@ const (
 	challengeTimeout     = 10 * time.Second
 	challengeBytes       = 64 << 10
 	directCallsPerTenant = 16
+	directCallsPerHost   = 1024
 )
 
-// directCalls bounds each tenant's challenges and pings, which the schedule does not see.
-type directCalls struct {
-	mu       sync.Mutex
-	inFlight map[string]int
-}
-
-func (d *directCalls) enter(tenant string) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.inFlight[tenant] >= directCallsPerTenant {
-		return &fault.Error{Code: fault.RateLimited, RetryAfter: time.Second,
-			Message: fmt.Sprintf("a tenant may have at most %d pings and endpoint verifications under way", directCallsPerTenant)}
-	}
-	if d.inFlight == nil {
-		d.inFlight = map[string]int{}
-	}
-	d.inFlight[tenant]++
-	return nil
-}
-
-func (d *directCalls) leave(tenant string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.inFlight[tenant]--; d.inFlight[tenant] == 0 {
-		delete(d.inFlight, tenant)
-	}
-}
+var errTooManyDirectCalls = &fault.Error{Code: fault.RateLimited, RetryAfter: time.Second,
+	Message: fmt.Sprintf("a tenant may have at most %d pings and endpoint verifications under way", directCallsPerTenant)}
 
 // Challenge is the body of an endpoint verification. The receiver echoes Challenge.
 type Challenge struct {
@@ -65,10 +41,10 @@ type Challenge struct {
 
 // challenge proves that whoever runs the endpoint expects these deliveries.
 func (s *Service) challenge(ctx context.Context, sub *subscription) error {
-	if err := s.direct.enter(sub.id.Tenant); err != nil {
-		return err
+	if !s.directCalls.TryAcquire(sub.id.Tenant, 1) {
+		return errTooManyDirectCalls
 	}
-	defer s.direct.leave(sub.id.Tenant)
+	defer s.directCalls.Release(sub.id.Tenant, 1)
 	asked := Challenge{Type: TypeVerification, Challenge: rand.Text()}
 	body, err := json.Marshal(asked)
 	if err != nil {
@@ -100,11 +76,11 @@ func unverified(why string) error {
 // Pinged is how a test message fared.
 type Pinged struct {
 	Delivered bool `json:"delivered"`
-	Attempt
+	outbox.Attempt
 }
 
 // Ping sends one signed test message at once, even to a paused subscription, and
-// does not retry. A success ends slow probing.
+// does not retry. It counts toward the endpoint's health, and a success ends slow probing.
 func (s *Service) Ping(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[Pinged]) (Pinged, error) {
 	sub, err := s.find(ctx, caller.Tenant, id)
 	if err != nil {
@@ -117,17 +93,14 @@ func (s *Service) Ping(ctx context.Context, caller auth.Principal, id ids.Bound,
 	if err != nil {
 		return Pinged{}, err
 	}
-	if err := s.direct.enter(id.Tenant); err != nil {
-		return Pinged{}, err
+	if !s.directCalls.TryAcquire(id.Tenant, 1) {
+		return Pinged{}, errTooManyDirectCalls
 	}
-	defer s.direct.leave(id.Tenant)
+	defer s.directCalls.Release(id.Tenant, 1)
 	started := s.db.Now()
 	sent := s.sendWebhook(ctx, sub, ids.New(id.Tenant, s.db.NewKey()), TypePing, body)
-	result := Pinged{Delivered: sent.verdict == accepted, Attempt: sent.attempt(started, s.db.Now())}
-	if result.Delivered {
-		s.schedule.forgive(id.Tenant, sub.key)
-	}
 	var w store.Write
+	result := Pinged{Delivered: sent.Verdict == outbox.Accepted, Attempt: s.outbox.RecordPing(&w, id.Tenant, sub.key, sent, started)}
 	s.audit.Record(&w, caller.Did("webhook.ping", id.String(), ""))
 	return ack.Commit(ctx, s.db, &w, result)
 }

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -20,7 +22,7 @@ func TestWebhookCarriesTheLoggedEventSigned(t *testing.T) {
 	sub := r.subscribe(acme, receiver.URL+"/hook?k=1")
 	event := r.complete(acme, 1)
 
-	got, delivery := receiver.next(), r.await(event, Delivered)
+	got, delivery := receiver.next(), r.await(event, outbox.Delivered)
 	equal(t, "request", got.Method+" "+got.RequestURI, "POST /hook?k=1")
 	equal(t, "body", string(got.body), fmt.Sprintf(`{"runId":"%s","event":%s}`, event.RunID, event.JSON))
 	for name, want := range map[string]string{
@@ -43,9 +45,9 @@ func TestOnlyMatchingSubscriptionsGetAnEventAndItIsStoredOnce(t *testing.T) {
 		must.Get(r.Register(r.ctx, acme, Registration{URL: receiver.URL + path, Events: []string{"run.completed"}, Tags: tags}, nil))
 	}
 	large := r.event(acme, "run.completed")
-	large.JSON = []byte(`"` + strings.Repeat("x", 2*smallBody) + `"`)
+	large.JSON = []byte(`"` + strings.Repeat("x", 2*outbox.SmallBody) + `"`)
 	var w store.Write
-	must.Do(r.Publish(r.ctx, &w, []string{"prod"}, []Event{r.event(acme, "run.started"), large}))
+	must.Do(r.Publish(r.ctx, &w, []string{"prod"}, []outbox.Event{r.event(acme, "run.started"), large}))
 	must.Do(r.db.Commit(r.ctx, &w))
 
 	for range 2 {
@@ -53,29 +55,29 @@ func TestOnlyMatchingSubscriptionsGetAnEventAndItIsStoredOnce(t *testing.T) {
 		equal(t, "path", got.URL.Path, "/yes")
 		equal(t, "has the whole event", strings.HasSuffix(string(got.body), string(large.JSON)+"}"), true)
 	}
-	equal(t, "deliveries", r.count("deliveries"), 2)
+	equal(t, "deliveries", r.count("outbox"), 2)
 	equal(t, "stored events", r.count("outbox_events"), 1)
 }
 
 func TestFailuresAreRetriedUnderOneIDAndThenDeadLettered(t *testing.T) {
 	t.Parallel()
-	r, receiver := newRig(t, retries(3, 40*time.Millisecond)).start(), newReceiver(t, status(http.StatusGone))
+	r, receiver := newRig(t, retries(3, 40*time.Millisecond)).start(), newReceiver(t, status(http.StatusBadGateway))
 	sub := r.subscribe(acme, receiver.URL)
 	event := r.complete(acme, 1)
 
-	dead := r.await(event, Dead)
+	dead := r.await(event, outbox.Dead)
 	first, second, third := receiver.next(), receiver.next(), receiver.next()
 	equal(t, "further requests", len(receiver.requests), 0)
 	equal(t, "id of the retry", third.Header.Get(HeaderDeliveryID), first.Header.Get(HeaderDeliveryID))
 	if second.at.Sub(first.at) < 35*time.Millisecond || third.at.Sub(second.at) < 71*time.Millisecond {
 		t.Errorf("the gaps were %v and %v, want 40ms and 80ms", second.at.Sub(first.at), third.at.Sub(second.at))
 	}
-	letter := must.Get(r.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)).Deliveries[0]
+	letter := must.Get(r.outbox.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)).Deliveries[0]
 	kept := must.Get(time.Parse(time.RFC3339, letter.ExpiresAt)).Sub(must.Get(time.Parse(time.RFC3339, letter.DeadLetteredAt)))
-	equal(t, "retention", kept, DefaultRetentionDays*24*time.Hour)
-	equal(t, "dead letter", letter, DeadLetter{DeliveryID: dead.DeliveryID, WebhookID: sub.WebhookID, RunID: event.RunID,
+	equal(t, "retention", kept, outbox.DefaultRetentionDays*24*time.Hour)
+	equal(t, "dead letter", letter, outbox.DeadLetter{DeliveryID: dead.DeliveryID, WebhookID: sub.WebhookID, RunID: event.RunID,
 		EventID: event.ID, EventType: event.Type, Attempts: 3, DeadLetteredAt: dead.EndedAt, ExpiresAt: letter.ExpiresAt,
-		Reason: "retries_exhausted", LastStatus: http.StatusGone})
+		Reason: "retries_exhausted", LastStatus: http.StatusBadGateway})
 }
 
 func TestRetryAfterIsHonouredUpToTheLongestGap(t *testing.T) {
@@ -85,7 +87,7 @@ func TestRetryAfterIsHonouredUpToTheLongestGap(t *testing.T) {
 		w.Header().Set("Retry-After", got.URL.Query().Get("after"))
 		w.WriteHeader(http.StatusTooManyRequests)
 	})
-	for after, want := range map[string]time.Duration{"600": 10 * time.Minute, "99999999999999999999": maxGap} {
+	for after, want := range map[string]time.Duration{"600": 10 * time.Minute, "99999999999999999999": 8 * time.Hour} {
 		d := r.awaitAttempts(r.notify(acme, receiver.URL+"?after="+after).Event, 1)
 		wait := must.Get(time.Parse(time.RFC3339, d.NextAttemptAt)).Sub(must.Get(time.Parse(time.RFC3339, d.Attempts[0].At)))
 		if wait < want || wait > want+patience {
@@ -103,10 +105,13 @@ func TestMaxElapsedHoldsEvenWhilePaused(t *testing.T) {
 	must.Get(r.Pause(r.ctx, acme, sub.WebhookID, nil))
 	untried := r.complete(acme, 1)
 
-	r.advance(time.Duration(r.Facet().RetryPolicy.MaxElapsedMs)*time.Millisecond - surveyEvery)
-	equal(t, "attempts of the dead letter", r.await(tried, Dead).AttemptCount, 1)
+	r.advance(time.Duration(r.Facet().RetryPolicy.MaxElapsedMs)*time.Millisecond - time.Second)
+	dead := r.await(tried, outbox.Dead)
+	equal(t, "attempts of the dead letter", dead.AttemptCount, 1)
+	equal(t, "its reason", dead.Reason, outbox.ReasonPaused)
+	equal(t, "why the other waits", r.await(untried, outbox.Pending).Reason, outbox.ReasonPaused)
 	r.settle()
-	equal(t, "attempts while paused", r.await(untried, Pending).AttemptCount, 0)
+	equal(t, "attempts while paused", r.await(untried, outbox.Pending).AttemptCount, 0)
 
 	must.Get(r.Resume(r.ctx, acme, sub.WebhookID, nil))
 	r.awaitAttempts(untried, 1)
@@ -118,25 +123,25 @@ func TestNothingIsSentAfterUnregister(t *testing.T) {
 	sub := r.subscribe(acme, receiver.URL)
 	r.awaitAttempts(r.complete(acme, 1), 1)
 	must.Get(r.Pause(r.ctx, acme, sub.WebhookID, nil))
-	r.complete(acme, changeBatch+10)
+	r.complete(acme, outbox.WriteBatch+10)
 
 	must.Get(r.Unregister(r.ctx, acme, sub.WebhookID, nil))
-	r.awaitCount("deliveries WHERE state = 'withdrawn'", changeBatch+11)
+	r.awaitCount("outbox WHERE state = 'withdrawn'", outbox.WriteBatch+11)
 	equal(t, "requests", len(receiver.requests), 1)
-	wantFault(t, errorOf(r.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)), fault.NotFound, "")
+	wantFault(t, errorOf(r.outbox.DeadLetters(r.ctx, "acme", sub.WebhookID, "", 0)), fault.NotFound, "")
 }
 
 func TestEachAttemptOfACallbackIsComposedAfreshAndItsURLStaysSecret(t *testing.T) {
 	t.Parallel()
 	r, receiver := newRig(t).start(), newReceiver(t, status(http.StatusServiceUnavailable))
-	dead := r.await(r.notify(acme, receiver.URL+"/hunter2").Event, Dead)
+	dead := r.await(r.notify(acme, receiver.URL+"/hunter2").Event, outbox.Dead)
 
 	first, second := receiver.next(), receiver.next()
 	equal(t, "same body", string(first.body) == string(second.body), false)
 	equal(t, "message id", second.Header.Get("webhook-id"), first.Header.Get("webhook-id"))
-	equal(t, "webhook id", first.Header.Get("OpenWOP-Webhook-Id"), CallbackID("acme").String())
+	equal(t, "webhook id", first.Header.Get("OpenWOP-Webhook-Id"), outbox.CallbackID("acme").String())
 	equal(t, "kind and origin", dead.Kind+" "+dead.Origin, "callback "+receiver.URL)
-	stored := must.Get(store.Column[[]byte](r.db.QueryRow(r.ctx, `SELECT address FROM deliveries`)))
+	stored := must.Get(store.Column[[]byte](r.db.QueryRow(r.ctx, `SELECT address FROM outbox`)))
 	if shown := fmt.Sprintf("%+v %s %s", dead, r.logs.String(), stored); strings.Contains(shown, "hunter2") {
 		t.Errorf("the URL shows in %q", shown)
 	}
@@ -145,23 +150,23 @@ func TestEachAttemptOfACallbackIsComposedAfreshAndItsURLStaysSecret(t *testing.T
 func TestWithdrawal(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, retries(3, time.Minute))
-	r.composer = noticeFunc(func(n Notice) error {
-		if strings.HasSuffix(n.URL, "/closed") {
-			return ErrWithdrawn
+	r.composer = func(_ context.Context, n outbox.Notice) ([]byte, error) {
+		if strings.HasSuffix(n.Address, "/closed") {
+			return nil, outbox.ErrWithdrawn
 		}
-		return nil
-	})
+		return []byte(`{}`), nil
+	}
 	r.start()
-	withdraw := func(n Notice) {
+	withdraw := func(n outbox.Notice) {
 		var w store.Write
-		r.Withdraw(&w, n.Subject)
+		r.outbox.Withdraw(&w, n.Subject)
 		must.Do(r.db.Commit(r.ctx, &w))
 	}
 	statuses := make(chan int, 1)
 	receiver := newReceiver(t, func(w http.ResponseWriter, _ received) { w.WriteHeader(<-statuses) })
 
-	equal(t, "attempts after the composer's", r.await(r.notify(acme, receiver.URL+"/closed").Event, Withdrawn).AttemptCount, 0)
-	for answer, want := range map[int]State{http.StatusOK: Delivered, http.StatusBadGateway: Withdrawn} {
+	equal(t, "attempts after the composer's", r.await(r.notify(acme, receiver.URL+"/closed").Event, outbox.Withdrawn).AttemptCount, 0)
+	for answer, want := range map[int]outbox.State{http.StatusOK: outbox.Delivered, http.StatusBadGateway: outbox.Withdrawn} {
 		n := r.notify(acme, receiver.URL)
 		receiver.next()
 		withdraw(n)
@@ -177,26 +182,26 @@ func TestMail(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	var greylisted atomic.Bool
-	r.mailer = noticeFunc(func(n Notice) error {
-		if n.URL == "mailto:nobody@example.com" {
-			return fmt.Errorf("550 no such user: %w", ErrUndeliverable)
+	r.mailer = func(_ context.Context, n outbox.Notice) error {
+		if n.Address == "mailto:nobody@example.com" {
+			return fmt.Errorf("550 no such user: %w", outbox.ErrUndeliverable)
 		}
 		if !greylisted.Swap(true) {
 			return errors.New("451 come back later, says mx1.internal")
 		}
 		return nil
-	})
+	}
 	r.start()
-	sent := r.await(r.notify(acme, "mailto:ann@example.com").Event, Delivered)
+	sent := r.await(r.notify(acme, "mailto:ann@example.com").Event, outbox.Delivered)
 	equal(t, "kind", sent.Kind, "email")
 	equal(t, "what the tenant sees", sent.Attempts[0].Error, "the mail server did not take the message")
-	equal(t, "attempts after a permanent refusal", r.await(r.notify(acme, "mailto:nobody@example.com").Event, Dead).AttemptCount, 1)
+	equal(t, "attempts after a permanent refusal", r.await(r.notify(acme, "mailto:nobody@example.com").Event, outbox.Dead).AttemptCount, 1)
 }
 
 func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 	t.Parallel()
 	r, receiver := newRig(t), newReceiver(t, status(http.StatusOK))
-	spoilWebhook := func(eventType, statement string, args ...any) Event {
+	spoilWebhook := func(eventType, statement string, args ...any) outbox.Event {
 		key := r.subscribe(acme, receiver.URL, eventType).WebhookID.Key()
 		event := r.event(acme, eventType)
 		r.publish(event)
@@ -206,29 +211,29 @@ func TestAnInvalidRowFailsOnlyItself(t *testing.T) {
 		must.Do(r.db.Commit(r.ctx, &w))
 		return event
 	}
-	cases := map[string]Event{
+	cases := map[string]outbox.Event{
 		"cannot be read; register": spoilWebhook("run.started", `UPDATE webhooks SET sealed = $2 WHERE id = $1`, []byte("junk")),
 		"register it again":        spoilWebhook("run.failed", `UPDATE webhooks SET settings = $2 WHERE id = $1`, []byte("{")),
 		"method must be": spoilWebhook("run.paused", `UPDATE webhooks SET settings = $2 WHERE id = $1`,
 			[]byte(`{"events":["run.paused"],"signatureAlgorithms":["v1"],"method":"TRACE"}`)),
-		"address cannot be read": r.notify(acme, receiver.URL).Event,
-		"must use https":         r.notify(globex, "ftp://127.0.0.1/").Event,
-		"no mail server":         r.notify(globex, "mailto:ann@example.com").Event,
+		"address cannot be read":      r.notify(acme, receiver.URL).Event,
+		"must use https":              r.notify(globex, "ftp://127.0.0.1/").Event,
+		"not set up to send by email": r.notify(globex, "mailto:ann@example.com").Event,
 	}
-	must.Do(r.db.Exec(r.ctx, `UPDATE deliveries SET address = $1, log = 'junk
-' WHERE tenant = 'acme' AND webhook = 0`, []byte("junk")))
-	spoilWebhook("run.resumed", `DELETE FROM outbox_events WHERE id IN (SELECT event FROM deliveries WHERE webhook = $1)`)
+	must.Do(r.db.Exec(r.ctx, `UPDATE outbox SET address = $1, log = 'junk
+' WHERE tenant = 'acme' AND channel = 'callback'`, []byte("junk")))
+	spoilWebhook("run.resumed", `DELETE FROM outbox_events WHERE id IN (SELECT event FROM outbox WHERE endpoint = $1)`)
 	r.subscribe(acme, receiver.URL)
 	sound := r.complete(acme, 1)
 	r.start()
 
-	r.await(sound, Delivered)
+	r.await(sound, outbox.Delivered)
 	for problem, event := range cases {
-		if attempts := r.await(event, Dead).Attempts; len(attempts) != 1 || !strings.Contains(attempts[0].Error, problem) {
+		if attempts := r.await(event, outbox.Dead).Attempts; len(attempts) != 1 || !strings.Contains(attempts[0].Error, problem) {
 			t.Errorf("got the attempts %+v, want one that says %q", attempts, problem)
 		}
 	}
-	r.awaitCount("deliveries WHERE state = 'dead' AND reason = 'payload_unprojectable'", 2)
+	r.awaitCount("outbox WHERE state = 'dead' AND reason = 'payload_unprojectable'", 2)
 	equal(t, "requests", len(receiver.requests), 1)
 	equal(t, "health", must.Get(r.List(r.ctx, "acme")).Webhooks[2].Health.Status, "invalid")
 }
@@ -242,10 +247,10 @@ func TestANameThatTurnsRefusedIsDeadAtOnceAndAFailedLookupIsRetried(t *testing.T
 	r.names.Set("rebound.example.com", "10.1.2.3")
 	r.start()
 
-	dead := r.await(r.complete(acme, 1), Dead)
+	dead := r.await(r.complete(acme, 1), outbox.Dead)
 	equal(t, "attempts", dead.AttemptCount, 1)
 	equal(t, "what the tenant sees", dead.Attempts[0].Error, "the destination is not allowed")
-	equal(t, "attempts at an unknown name", r.await(r.notify(acme, "https://unknown.example.com/").Event, Dead).AttemptCount, 3)
+	equal(t, "attempts at an unknown name", r.await(r.notify(acme, "https://unknown.example.com/").Event, outbox.Dead).AttemptCount, 3)
 	equal(t, "connections", len(r.dialer.Dialed()), 0)
 }
 
@@ -256,13 +261,13 @@ func TestAResultThatCannotBeRecordedIsKeptAndNotSentAgain(t *testing.T) {
 	r.subscribe(acme, receiver.URL)
 	event := r.complete(acme, 1)
 	receiver.next()
-	must.Do(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN reason TO hidden`))
+	must.Do(r.db.Exec(r.ctx, `ALTER TABLE outbox RENAME COLUMN reason TO hidden`))
 	close(proceed)
 	r.eventually("recording to fail", func() bool { return strings.Contains(r.logs.String(), `work="record deliveries"`) })
 
 	r.advance(0)
-	must.Do(r.db.Exec(r.ctx, `ALTER TABLE deliveries RENAME COLUMN hidden TO reason`))
-	equal(t, "attempts", r.await(event, Delivered).AttemptCount, 1)
+	must.Do(r.db.Exec(r.ctx, `ALTER TABLE outbox RENAME COLUMN hidden TO reason`))
+	equal(t, "attempts", r.await(event, outbox.Delivered).AttemptCount, 1)
 	equal(t, "further requests", len(receiver.requests), 0)
 }
 
@@ -281,7 +286,7 @@ func TestAnAttemptCutShortByShutdownIsSentAgainAndNotCounted(t *testing.T) {
 	r.stop()
 	must.Do(r.db.Close())
 
-	r.clock.Advance(surveyEvery)
+	r.clock.Advance(time.Second)
 	restarted := newRigOn(t, r.storage, r.clock).start()
-	equal(t, "attempts", restarted.await(event, Delivered).AttemptCount, 1)
+	equal(t, "attempts", restarted.await(event, outbox.Delivered).AttemptCount, 1)
 }

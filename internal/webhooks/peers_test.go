@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
 
@@ -30,7 +32,7 @@ func TestTwoDispatchersSendEachDeliveryOnce(t *testing.T) {
 	a.start()
 	b.start()
 
-	a.awaitCount("deliveries WHERE state = 'delivered' AND attempts = 1", 2*each)
+	a.awaitCount("outbox WHERE state = 'delivered' AND attempts = 1", 2*each)
 	a.stop()
 	b.stop()
 	equal(t, "requests", len(receiver.requests), 2*each)
@@ -49,20 +51,20 @@ func TestALeaseIsRenewedAndAStalledHostIsFenced(t *testing.T) {
 	a.start().subscribe(acme, receiver.URL)
 	event := a.complete(acme, 1)
 	receiver.next()
-	leasedUntil := a.await(event, Pending).NextAttemptAt
-	a.awaitThat(event, "to have its lease renewed", func(d Delivery) bool { return d.NextAttemptAt > leasedUntil })
+	leasedUntil := a.await(event, outbox.Pending).NextAttemptAt
+	a.awaitThat(event, "to have its lease renewed", func(d outbox.Delivery) bool { return d.NextAttemptAt > leasedUntil })
 	b.start().settle()
 	equal(t, "requests while the lease holds", requests.Load(), 1)
 
 	// To the others, a jump of the clock is the same as a host that stalled.
 	b.eventually("the other host to take over", func() bool {
-		b.advance(lease + time.Second)
+		b.advance(lease.Duration + time.Second)
 		return requests.Load() == 2
 	})
-	b.await(event, Delivered)
+	b.await(event, outbox.Delivered)
 	close(proceed)
 	a.stop()
-	d := b.await(event, Delivered)
+	d := b.await(event, outbox.Delivered)
 	equal(t, "attempts", len(d.Attempts), 1)
 	equal(t, "status", d.Attempts[0].Status, http.StatusOK)
 }
@@ -72,11 +74,11 @@ func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
 	receiver := newReceiver(t, status(http.StatusOK))
 	must.Get(b.start().List(b.ctx, "acme"))
 	sub := a.subscribe(acme, receiver.URL)
-	a.await(a.complete(acme, 1), Delivered)
+	a.await(a.complete(acme, 1), outbox.Delivered)
 
 	must.Get(a.Unregister(a.ctx, acme, sub.WebhookID, nil))
-	if b.complete(acme, 1); b.count("deliveries") > 1 {
-		b.awaitCount("deliveries WHERE state = 'withdrawn'", 1)
+	if b.complete(acme, 1); b.count("outbox") > 1 {
+		b.awaitCount("outbox WHERE state = 'withdrawn'", 1)
 	}
 	equal(t, "requests", len(receiver.requests), 1)
 }
@@ -90,5 +92,5 @@ func TestAHostSendsAgainOnceAnotherResumes(t *testing.T) {
 
 	must.Do(b.db.Refresh(b.ctx))
 	must.Get(b.Resume(b.ctx, acme, sub.WebhookID, nil))
-	a.await(event, Delivered)
+	a.await(event, outbox.Delivered)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 )
 
 func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
@@ -38,42 +39,42 @@ func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
 	cases := map[string]struct {
 		url       string
 		timeoutMs int64
-		state     State
+		state     outbox.State
 		problem   string
 	}{
-		"never answers": {newReceiver(t, hang(t)).URL, short, Dead, "no response in time"},
+		"never answers": {newReceiver(t, hang(t)).URL, short, outbox.Dead, "no response in time"},
 		"drips its headers": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			conn, out, _ := http.NewResponseController(w).Hijack()
 			defer conn.Close()
 			_, _ = out.WriteString("HTTP/1.1 200 OK\r\nX-Slow: ")
 			drip(out, out.Flush)
-		}).URL, short, Dead, "no response in time"},
+		}).URL, short, outbox.Dead, "no response in time"},
 		"drips its body": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			drip(w, http.NewResponseController(w).Flush)
-		}).URL, 4 * short, Delivered, ""},
+		}).URL, 4 * short, outbox.Delivered, ""},
 		"sends an endless body": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			for chunk, err := make([]byte, 32<<10), error(nil); err == nil; {
 				_, err = w.Write(chunk)
 			}
-		}).URL, long, Delivered, ""},
+		}).URL, long, outbox.Delivered, ""},
 		"sends a compressed huge body": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			w.Header().Set("Content-Encoding", "gzip")
 			for err := error(nil); err == nil; {
 				_, err = w.Write(bomb.Bytes())
 			}
-		}).URL, long, Delivered, ""},
+		}).URL, long, outbox.Delivered, ""},
 		"resets": {newReceiver(t, func(w http.ResponseWriter, _ received) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			must.Do(conn.(*net.TCPConn).SetLinger(0))
 			conn.Close()
-		}).URL, long, Dead, "the connection ended without a valid response"},
+		}).URL, long, outbox.Dead, "the connection ended without a valid response"},
 		"redirects": {newReceiver(t, func(w http.ResponseWriter, got received) {
 			http.Redirect(w, got.Request, elsewhere.URL, http.StatusTemporaryRedirect)
-		}).URL, long, Dead, "the receiver answered 307, and redirects are not followed"},
-		"has a bad certificate": {untrusted.URL, long, Dead, "the TLS handshake failed"},
+		}).URL, long, outbox.Dead, "the receiver answered 307, and redirects are not followed"},
+		"has a bad certificate": {untrusted.URL, long, outbox.Dead, "the TLS handshake failed"},
 	}
 	r := newRig(t, retries(1, time.Second)).start()
-	events := map[string]Event{}
+	events := map[string]outbox.Event{}
 	for name, c := range cases {
 		tenant := tenantNumber(len(events))
 		r.update(r.subscribe(tenant, c.url).WebhookID, Update{ResponseTimeoutMs: &c.timeoutMs})
@@ -86,5 +87,5 @@ func TestEachBadReceiverCostsOneBoundedAttempt(t *testing.T) {
 		}
 	}
 	equal(t, "requests that followed the redirect", len(elsewhere.requests), 0)
-	equal(t, "attempts in flight", must.Get(r.Stats(r.ctx)).InFlight, 0)
+	equal(t, "attempts in flight", must.Get(r.outbox.Stats(r.ctx)).InFlight, 0)
 }

@@ -24,7 +24,11 @@ type Registration struct {
 
 // Registered answers a Registration. Secret is set only if this host made it.
 type Registered struct {
-	WebhookID           ids.Bound `json:"webhookId"`
+	WebhookID ids.Bound `json:"webhookId"`
+	// SubscriptionID is WebhookID under the name that the protocol's SDKs read.
+	SubscriptionID      ids.Bound `json:"subscriptionId"`
+	URL                 string    `json:"url"`
+	CreatedAt           string    `json:"createdAt"`
 	Secret              string    `json:"secret,omitempty"`
 	SignatureAlgorithms []string  `json:"signatureAlgorithms,omitempty"`
 }
@@ -32,11 +36,11 @@ type Registered struct {
 // Register adds a subscription. One that opts in to Standard Webhooks must first
 // answer a challenge, which can take ten seconds.
 func (s *Service) Register(ctx context.Context, caller auth.Principal, r Registration, ack store.Ack[Registered]) (Registered, error) {
-	sub, err := s.admit(ctx, caller.Tenant, r)
+	sub, err := s.newSubscription(ctx, caller.Tenant, r)
 	if err != nil {
 		return Registered{}, err
 	}
-	result := Registered{WebhookID: sub.id, SignatureAlgorithms: r.SignatureAlgorithms}
+	result := Registered{WebhookID: sub.id, SubscriptionID: sub.id, URL: withoutPassword(sub.URL), CreatedAt: sub.CreatedAt, SignatureAlgorithms: r.SignatureAlgorithms}
 	if r.Secret == "" {
 		result.Secret = NewSecret()
 		sub.Secrets.Current = result.Secret
@@ -55,8 +59,8 @@ func (s *Service) Register(ctx context.Context, caller auth.Principal, r Registr
 	return ack.Commit(ctx, s.db, &w, result)
 }
 
-// admit makes the checks that need no network first, and the challenge last.
-func (s *Service) admit(ctx context.Context, tenant string, r Registration) (*subscription, error) {
+// newSubscription makes the checks that need no network first, and the challenge last.
+func (s *Service) newSubscription(ctx context.Context, tenant string, r Registration) (*subscription, error) {
 	key := s.db.NewKey()
 	sub := &subscription{
 		id:  ids.New(tenant, key),
@@ -81,7 +85,7 @@ func (s *Service) admit(ctx context.Context, tenant string, r Registration) (*su
 	if err != nil {
 		return nil, err
 	}
-	if len(held) >= s.options.MaxSubscriptions {
+	if len(held.records) >= s.options.MaxSubscriptions {
 		return nil, s.errTooMany()
 	}
 	return sub, s.checkDestination(ctx, sub)
@@ -100,7 +104,7 @@ func (s *Service) errTooMany() error {
 }
 
 // Unregister removes a subscription. No attempt starts once it returns. What was
-// pending is withdrawn: a batch at once, and any more by the dispatcher.
+// pending is withdrawn.
 func (s *Service) Unregister(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[struct{}]) (struct{}, error) {
 	sub, err := s.find(ctx, caller.Tenant, id)
 	if err != nil {
@@ -109,9 +113,7 @@ func (s *Service) Unregister(ctx context.Context, caller auth.Principal, id ids.
 	var w store.Write
 	w.Invalidate(caller.Tenant)
 	w.MustChange(errNoSubscription(), `DELETE FROM webhooks WHERE id = $1`, sub.key)
-	w.Exec(`UPDATE deliveries SET state = 'withdrawn', ended_at = $3 WHERE ended_at = 0 AND id IN (SELECT id FROM deliveries
-		WHERE state = 'pending' AND tenant = $1 AND queue = $2 ORDER BY due_at DESC LIMIT $4)`, id.Tenant, sub.key, s.now(), changeBatch)
+	s.outbox.Unsubscribe(&w, id.Tenant, sub.key)
 	s.audit.Record(&w, caller.Did("webhook.unregister", id.String(), originOf(sub.URL)))
-	w.AfterCommit(func() { s.schedule.announce(id.Tenant, sub.key, 0) })
 	return ack.Commit(ctx, s.db, &w, struct{}{})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -166,7 +167,7 @@ func TestTenantsAreApart(t *testing.T) {
 	r := newRig(t)
 	id := r.subscribe(acme, "http://127.0.0.1:9/").WebhookID
 	event := r.complete(acme, 1)
-	delivery := r.await(event, Pending).DeliveryID
+	delivery := r.await(event, outbox.Pending).DeliveryID
 	for code, tenant := range map[fault.Code]string{fault.TenantMismatch: "acme", fault.NotFound: "globex"} {
 		webhook, delivery := ids.Bound{Tenant: tenant, Opaque: id.Opaque}, ids.Bound{Tenant: tenant, Opaque: delivery.Opaque}
 		for _, err := range []error{
@@ -174,16 +175,16 @@ func TestTenantsAreApart(t *testing.T) {
 			errorOf(r.Unregister(r.ctx, globex, webhook, nil)),
 			errorOf(r.Pause(r.ctx, globex, webhook, nil)),
 			errorOf(r.Ping(r.ctx, globex, webhook, nil)),
-			errorOf(r.DeadLetters(r.ctx, "globex", webhook, "", 0)),
-			errorOf(r.Deliveries(r.ctx, "globex", Filter{WebhookID: webhook})),
-			errorOf(r.RedeliverDead(r.ctx, globex, Redelivery{WebhookID: webhook}, nil)),
-			errorOf(r.Redeliver(r.ctx, globex, delivery, nil)),
+			errorOf(r.outbox.DeadLetters(r.ctx, "globex", webhook, "", 0)),
+			errorOf(r.outbox.Deliveries(r.ctx, "globex", outbox.Filter{WebhookID: webhook})),
+			errorOf(r.outbox.RedeliverDead(r.ctx, globex, outbox.Redelivery{WebhookID: webhook}, nil)),
+			errorOf(r.outbox.Redeliver(r.ctx, globex, delivery, nil)),
 		} {
 			wantFault(t, err, code, "")
 		}
 	}
-	renamed := Filter{RunID: ids.Bound{Tenant: "globex", Opaque: event.RunID.Opaque}}
-	equal(t, "deliveries of the run", len(must.Get(r.Deliveries(r.ctx, "globex", renamed)).Deliveries), 0)
+	renamed := outbox.Filter{RunID: ids.Bound{Tenant: "globex", Opaque: event.RunID.Opaque}}
+	equal(t, "deliveries of the run", len(must.Get(r.outbox.Deliveries(r.ctx, "globex", renamed)).Deliveries), 0)
 	equal(t, "same callback secret", must.Get(r.CallbackSecret(r.ctx, "acme")) == must.Get(r.CallbackSecret(r.ctx, "globex")), false)
 }
 
@@ -265,5 +266,5 @@ func TestPingIsSignedReportedAndBounded(t *testing.T) {
 	wantFault(t, errorOf(r.Ping(r.ctx, acme, sub.WebhookID, nil)), fault.RateLimited, "")
 	close(proceed)
 	pings.Wait()
-	equal(t, "deliveries", r.count("deliveries"), 0)
+	equal(t, "deliveries", r.count("outbox"), 0)
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -29,7 +31,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-const patience = 30 * time.Second
+const (
+	patience  = 30 * time.Second
+	retention = outbox.DefaultRetentionDays * 24 * time.Hour
+)
 
 var (
 	acme   = auth.Operator("acme")
@@ -48,12 +53,13 @@ type rig struct {
 	logs    lockedBuffer
 
 	composer Composer
-	mailer   Mailer
+	mailer   outbox.Mailer
 	stop     func()
 }
 
 type rigOptions struct {
 	Options
+	outbox outbox.Options
 	egress egress.Options
 }
 
@@ -64,11 +70,12 @@ func newRig(tb testing.TB, configure ...func(*rigOptions)) *rig {
 
 func newRigOn(tb testing.TB, storage store.Options, clock *storetest.Clock, configure ...func(*rigOptions)) *rig {
 	storage.Clock = clock.Now
-	r := &rig{tb: tb, ctx: tb.Context(), storage: storage, clock: clock, composer: tokenComposer{},
+	r := &rig{tb: tb, ctx: tb.Context(), storage: storage, clock: clock, composer: composeToken,
 		names: &egresstest.Resolver{}, dialer: &egresstest.Dialer{Loopback: true}}
 	o := rigOptions{
 		Options: Options{DB: storetest.OpenWith(tb, storage), Key: seal.NewKey([seal.KeyBytes]byte{1}),
-			Log: slog.New(slog.NewTextHandler(&r.logs, nil)), RetryBase: 10 * time.Millisecond, RetryAttempts: 3},
+			Log: slog.New(slog.NewTextHandler(&r.logs, nil))},
+		outbox: outbox.Options{RetryBase: 10 * time.Millisecond, RetryAttempts: 3},
 		egress: egress.Options{AllowPrivate: true, Resolver: r.names, Dialer: r.dialer},
 	}
 	for _, change := range configure {
@@ -77,18 +84,24 @@ func newRigOn(tb testing.TB, storage store.Options, clock *storetest.Clock, conf
 	o.Egress = must.Get(egress.New(o.egress))
 	tb.Cleanup(o.Egress.Close)
 	o.Audit = audit.New(audit.Options{DB: o.DB, Key: o.Key})
+	o.outbox.DB, o.outbox.Key, o.outbox.Audit, o.outbox.Log, o.outbox.AttemptTime = o.DB, o.Key, o.Audit, o.Log, o.Egress.Limits().Total()
+	o.Outbox = outbox.New(o.outbox)
 	r.Service = New(o.Options)
+	r.outbox.Register(outbox.Callback, r.Callbacks(func(ctx context.Context, n outbox.Notice) ([]byte, error) { return r.composer(ctx, n) }))
 	return r
 }
 
 func retries(attempts int, base time.Duration) func(*rigOptions) {
-	return func(o *rigOptions) { o.RetryAttempts, o.RetryBase = attempts, base }
+	return func(o *rigOptions) { o.outbox.RetryAttempts, o.outbox.RetryBase = attempts, base }
 }
 
 func (r *rig) start() *rig {
 	ctx, cancel := context.WithCancel(r.ctx)
 	var running sync.WaitGroup
-	running.Go(func() { r.Run(ctx, r.composer, r.mailer) })
+	if r.mailer != nil {
+		r.outbox.Register(outbox.Email, r.mailer)
+	}
+	running.Go(func() { r.outbox.Run(ctx) })
 	r.stop = func() {
 		cancel()
 		running.Wait()
@@ -100,8 +113,7 @@ func (r *rig) start() *rig {
 // advance moves the clock and surveys at once, in place of waiting for the next survey.
 func (r *rig) advance(d time.Duration) {
 	r.clock.Advance(d)
-	must.Get((&dispatcher{Service: r.Service}).survey(r.ctx))
-	nudge(r.schedule.wake)
+	must.Get(r.outbox.Survey(r.ctx))
 }
 
 func (r *rig) subscribe(caller auth.Principal, url string, events ...string) Registered {
@@ -115,9 +127,9 @@ func (r *rig) update(id ids.Bound, u Update) {
 	must.Get(r.Update(r.ctx, auth.Operator(id.Tenant), id, u, nil))
 }
 
-func (r *rig) event(caller auth.Principal, eventType string) Event {
+func (r *rig) event(caller auth.Principal, eventType string) outbox.Event {
 	id := rand.Text()
-	return Event{RunID: ids.New(caller.Tenant, r.db.NewKey()), ID: id, Type: eventType,
+	return outbox.Event{RunID: ids.New(caller.Tenant, r.db.NewKey()), ID: id, Type: eventType,
 		JSON: fmt.Appendf(nil, `{"eventId":%q,"type":%q,"payload":{"big":9007199254740993}}`, id, eventType)}
 }
 
@@ -128,8 +140,8 @@ func (r *rig) publish(events ...Event) {
 }
 
 // complete publishes run.completed for new runs and returns the last event.
-func (r *rig) complete(caller auth.Principal, runs int) Event {
-	events := make([]Event, runs)
+func (r *rig) complete(caller auth.Principal, runs int) outbox.Event {
+	events := make([]outbox.Event, runs)
 	for i := range events {
 		events[i] = r.event(caller, "run.completed")
 	}
@@ -138,31 +150,38 @@ func (r *rig) complete(caller auth.Principal, runs int) Event {
 }
 
 // notify queues a callback to each URL and returns the last.
-func (r *rig) notify(caller auth.Principal, urls ...string) (n Notice) {
+func (r *rig) notify(caller auth.Principal, urls ...string) (n outbox.Notice) {
 	var w store.Write
 	for _, url := range urls {
-		n = Notice{Subject: r.db.NewKey(), Event: r.event(caller, "interrupt.requested"), URL: url}
-		must.Do(r.Notify(r.ctx, &w, n))
+		n = outbox.Notice{Subject: r.db.NewKey(), Event: r.event(caller, "interrupt.requested"), Channel: outbox.Callback, Address: url}
+		if strings.HasPrefix(url, "mailto:") {
+			n.Channel = outbox.Email
+		}
+		must.Do(r.outbox.Notify(&w, n))
 	}
 	must.Do(r.db.Commit(r.ctx, &w))
 	return n
 }
 
 // await returns the one delivery of an event once it is in the state.
-func (r *rig) await(event Event, state State) Delivery {
+func (r *rig) await(event outbox.Event, state outbox.State) outbox.Delivery {
 	r.tb.Helper()
-	return r.awaitThat(event, "to be "+string(state), func(d Delivery) bool { return d.State == state })
+	return r.awaitThat(event, "to be "+string(state), func(d outbox.Delivery) bool { return d.State == state })
 }
 
-func (r *rig) awaitAttempts(event Event, attempts int) Delivery {
+func (r *rig) awaitAttempts(event outbox.Event, attempts int) outbox.Delivery {
 	r.tb.Helper()
-	return r.awaitThat(event, fmt.Sprintf("to have %d attempts", attempts), func(d Delivery) bool { return d.AttemptCount == attempts })
+	return r.awaitThat(event, fmt.Sprintf("to have %d attempts", attempts), func(d outbox.Delivery) bool { return d.AttemptCount == attempts })
 }
 
-func (r *rig) awaitThat(event Event, what string, holds func(Delivery) bool) (d Delivery) {
+func (r *rig) awaitThat(event outbox.Event, what string, holds func(outbox.Delivery) bool) (d outbox.Delivery) {
 	r.tb.Helper()
 	r.eventually("the delivery "+what, func() bool {
-		d = must.Get(r.Deliveries(r.ctx, event.RunID.Tenant, Filter{RunID: event.RunID})).Deliveries[0]
+		found := must.Get(r.outbox.Deliveries(r.ctx, event.RunID.Tenant, outbox.Filter{RunID: event.RunID})).Deliveries
+		if len(found) == 0 {
+			return false
+		}
+		d = found[0]
 		return holds(d)
 	})
 	return d
@@ -190,21 +209,13 @@ func (r *rig) eventually(what string, done func() bool) {
 // call, by passing a delivery of another tenant through it.
 func (r *rig) settle() {
 	r.tb.Helper()
-	r.await(r.notify(auth.Operator("marker"), newReceiver(r.tb, status(http.StatusOK)).URL).Event, Delivered)
+	r.await(r.notify(auth.Operator("marker"), newReceiver(r.tb, status(http.StatusOK)).URL).Event, outbox.Delivered)
 }
 
-// tokenComposer stands in for the interrupt service: each body is new.
-type tokenComposer struct{}
-
-func (tokenComposer) Compose(_ context.Context, n Notice) ([]byte, error) {
+// composeToken stands in for the interrupt service: each body is new.
+func composeToken(_ context.Context, n outbox.Notice) ([]byte, error) {
 	return fmt.Appendf(nil, `{"runId":%q,"token":%q}`, n.Event.RunID, rand.Text()), nil
 }
-
-type noticeFunc func(Notice) error
-
-func (f noticeFunc) Mail(_ context.Context, n Notice) error { return f(n) }
-
-func (f noticeFunc) Compose(_ context.Context, n Notice) ([]byte, error) { return []byte(`{}`), f(n) }
 
 type received struct {
 	*http.Request

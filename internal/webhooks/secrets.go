@@ -8,6 +8,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -39,16 +40,23 @@ func (s *Service) RotateSecret(ctx context.Context, caller auth.Principal, id id
 	return change(ctx, s, caller.Tenant, id, ack, func(w *store.Write, sub *subscription) (Rotated, error) {
 		if !sub.standard() {
 			return Rotated{}, fault.Invalid("signatureAlgorithms",
-				"only a webhook registered with standard-webhooks-1 can rotate its secret; register a new one and delete this one")
+				"only a webhook registered with standard-webhooks-1 can rotate its secret here; an admin can rotate any with POST /admin/webhooks/{webhookId}/rotate-secret")
 		}
 		s.audit.Record(w, caller.Did("webhook.rotate-secret", id.String(), ""))
 		return s.rotate(&sub.Secrets, r.Secret)
 	})
 }
 
-// CallbackID is the OpenWOP-Webhook-Id of all of a tenant's callbacks and personal notices.
-func CallbackID(tenant string) ids.Bound {
-	return ids.Bound{Tenant: tenant, Opaque: "interrupt-callbacks"}
+// RotateAnySecret gives any subscription the given secret, or a new one.
+func (s *Service) RotateAnySecret(ctx context.Context, caller auth.Principal, id ids.Bound, r Rotation, ack store.Ack[Rotated]) (Rotated, error) {
+	return change(ctx, s, caller.Tenant, id, ack, func(w *store.Write, sub *subscription) (Rotated, error) {
+		s.audit.Record(w, caller.Did("webhook.rotate-secret", id.String(), ""))
+		result, err := s.rotate(&sub.Secrets, cmp.Or(r.Secret, NewSecret()))
+		if r.Secret == "" {
+			result.Secret = sub.Secrets.Current
+		}
+		return result, err
+	})
 }
 
 type callbackSecrets struct {
@@ -126,7 +134,7 @@ func (s *Service) RotateCallbackSecret(ctx context.Context, caller auth.Principa
 		w.MustChange(errContested, `INSERT INTO callback_secrets (tenant, revision, sealed) VALUES ($1, $2, $3)
 			ON CONFLICT (tenant) DO UPDATE SET revision = excluded.revision, sealed = excluded.sealed
 			WHERE callback_secrets.revision = excluded.revision - 1`, caller.Tenant, secrets.revision+1, sealed)
-		s.audit.Record(&w, caller.Did("callback-secret.rotate", CallbackID(caller.Tenant).String(), ""))
+		s.audit.Record(&w, caller.Did("callback-secret.rotate", outbox.CallbackID(caller.Tenant).String(), ""))
 		return ack.Commit(ctx, s.db, &w, result)
 	})
 }

@@ -93,8 +93,8 @@ func (k keyring) sign(header http.Header, messageID string, at time.Time, body [
 func (k keyring) signStandard(header http.Header, messageID string, at time.Time, body []byte) {
 	seconds := strconv.FormatInt(at.Unix(), 10)
 	signatures := standardSignature(standardKey(k.Current), messageID, seconds, body)
-	if k.overlapping(at) {
-		signatures += " " + standardSignature(standardKey(k.Previous), messageID, seconds, body)
+	if previous := standardKey(k.Previous); previous != nil && k.overlapping(at) {
+		signatures += " " + standardSignature(previous, messageID, seconds, body)
 	}
 	header[HeaderStandardID] = []string{messageID}
 	header[HeaderStandardTimestamp] = []string{seconds}

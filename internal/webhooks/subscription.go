@@ -1,7 +1,6 @@
 package webhooks
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -27,8 +27,12 @@ type Settings struct {
 	MaxResponseBytes  int64 `json:"maxResponseBytes"`
 	// RateLimit is the most attempts a second that each host starts. Zero means no limit.
 	RateLimit float64 `json:"rateLimit"`
-	Paused    bool    `json:"paused"`
-	CreatedAt string  `json:"createdAt"`
+	// StandardHeaders sends those of Standard Webhooks to a receiver that did not opt in, and so was not challenged.
+	StandardHeaders bool `json:"standardHeaders,omitzero"`
+	Paused          bool `json:"paused"`
+	// DisabledAt is set while it is paused because its receiver answered 410 Gone.
+	DisabledAt string `json:"disabledAt,omitempty"`
+	CreatedAt  string `json:"createdAt"`
 }
 
 func (s Settings) standard() bool { return slices.Contains(s.SignatureAlgorithms, AlgorithmStandard) }
@@ -54,6 +58,8 @@ type subscription struct {
 	revision int64
 	Settings
 	confidential
+	// origin is that of the URL as it was loaded.
+	origin string
 	// problem says why a stored row cannot be used. It fails only its own deliveries.
 	problem error
 }
@@ -62,26 +68,64 @@ var errUnreadable = errors.New("the stored subscription cannot be read; register
 
 func (sub *subscription) label() string { return "webhook " + sub.id.String() }
 
-func (sub *subscription) wants(eventType string, tags []string) bool {
-	return slices.Contains(sub.Events, eventType) && sub.matches(tags)
-}
-
-func (sub *subscription) matches(tags []string) bool {
-	return len(sub.Tags) == 0 || slices.ContainsFunc(sub.Tags, func(tag string) bool { return slices.Contains(tags, tag) })
+func (sub *subscription) summary() outbox.Subscription {
+	summary := outbox.Subscription{ID: sub.id, Key: sub.key, Revision: sub.revision, Origin: sub.origin}
+	switch {
+	case sub.DisabledAt != "" && sub.Paused:
+		summary.Held = outbox.ReasonGone
+	case sub.Paused:
+		summary.Held = outbox.ReasonPaused
+	case sub.problem == nil:
+		summary.RateLimit = sub.RateLimit
+	}
+	return summary
 }
 
 // subscriptions are one tenant's, oldest first. They are shared and never changed.
-type subscriptions []*subscription
+type subscriptions struct {
+	records []*subscription
+	// summaries has what the outbox needs of each record.
+	summaries outbox.Subscriptions
+	byEvent   map[string][]*subscription
+}
 
 func (all subscriptions) byKey(key int64) *subscription {
-	i, found := slices.BinarySearchFunc(all, key, func(sub *subscription, key int64) int { return cmp.Compare(sub.key, key) })
-	if !found {
-		return nil
+	if i := all.summaries.Index(key); i >= 0 {
+		return all.records[i]
 	}
-	return all[i]
+	return nil
+}
+
+// wanting returns the keys of those that get an event of a run with these tags.
+func (all subscriptions) wanting(eventType string, tags []string) (keys []int64) {
+	var runHas map[string]bool
+	for _, sub := range all.byEvent[eventType] {
+		if len(sub.Tags) > 0 && runHas == nil {
+			runHas = make(map[string]bool, len(tags))
+			for _, tag := range tags {
+				runHas[tag] = true
+			}
+		}
+		if len(sub.Tags) == 0 || slices.ContainsFunc(sub.Tags, func(tag string) bool { return runHas[tag] }) {
+			keys = append(keys, sub.key)
+		}
+	}
+	return keys
 }
 
 func (s *Service) loadSubscriptions(ctx context.Context, tenant string) (subscriptions, error) {
+	records, err := s.readSubscriptions(ctx, tenant)
+	all := subscriptions{records: records, byEvent: map[string][]*subscription{}}
+	for _, sub := range records {
+		all.summaries = append(all.summaries, sub.summary())
+		for _, event := range slices.Compact(slices.Sorted(slices.Values(sub.Events))) {
+			all.byEvent[event] = append(all.byEvent[event], sub)
+		}
+	}
+	return all, err
+}
+
+func (s *Service) readSubscriptions(ctx context.Context, tenant string) ([]*subscription, error) {
 	return store.Collect(ctx, s.db, func(row store.Row) (*subscription, error) {
 		sub := &subscription{id: ids.Bound{Tenant: tenant}}
 		var settings, sealed []byte
@@ -91,7 +135,7 @@ func (s *Service) loadSubscriptions(ctx context.Context, tenant string) (subscri
 		if errors.Join(json.Unmarshal(settings, &sub.Settings), s.unseal(sub.label(), sealed, &sub.confidential)) != nil {
 			sub.problem = errUnreadable
 		} else {
-			sub.problem = sub.check()
+			sub.problem, sub.origin = sub.check(), originOf(sub.URL)
 		}
 		if sub.problem != nil {
 			s.log.Error("a stored subscription is not valid, so its deliveries fail", "webhook", sub.id, "problem", sub.problem)
@@ -152,7 +196,7 @@ func change[T any](ctx context.Context, s *Service, tenant string, id ids.Bound,
 		}
 		w.MustChange(errContested, `UPDATE webhooks SET revision = $2, settings = $3, sealed = $4 WHERE id = $1 AND revision = $5`,
 			sub.key, sub.revision, settings, sealed, stored.revision)
-		w.AfterCommit(func() { s.schedule.announce(tenant, sub.key, 0) })
+		w.AfterCommit(func() { s.outbox.Retry(tenant, sub.key) })
 		return ack.Commit(ctx, s.db, &w, result)
 	})
 }

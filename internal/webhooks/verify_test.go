@@ -11,6 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 )
 
 type vector struct {
@@ -27,9 +28,9 @@ func readVector() (v vector) {
 
 func TestThePublishedVectorIsWhatWeSend(t *testing.T) {
 	v, header := readVector(), http.Header{}
-	id := CallbackID("acme")
+	id := outbox.CallbackID("acme")
 	id.Opaque = v.Headers["webhook-id"]
-	describe(header, CallbackID("acme"), id, "interrupt.requested")
+	describe(header, outbox.CallbackID("acme"), id, "interrupt.requested")
 	Sign(header, v.Secret, id.Opaque, time.Unix(v.Now, 0), []byte(v.Body))
 
 	equal(t, "headers", len(header), len(v.Headers))

@@ -1,13 +1,14 @@
-package webhooks
+package outbox
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 const (
@@ -18,29 +19,49 @@ const (
 	readsPerTurn = 4
 	parkAhead    = 8
 	// maxHeld stops a queue whose results cannot be recorded from sending more.
-	maxHeld          = 512
-	rememberedHealth = 4096
+	maxHeld             = 512
+	rememberedEndpoints = 4096
 )
+
+// endpointRef names one of a tenant's endpoints, or its queue.
+type endpointRef struct {
+	channel ChannelName
+	key     int64
+}
+
+// sharedQueue holds a tenant's notices, but for those that are parked in their origin's own.
+var sharedQueue endpointRef
+
+// homeQueue is where a delivery to the endpoint waits unless it is parked.
+func (e endpointRef) homeQueue() endpointRef {
+	if e.channel == Webhook {
+		return e
+	}
+	return sharedQueue
+}
 
 // schedule decides which queue is read next and which delivery may start. It
 // does no I/O. Times are Unix milliseconds.
 type schedule struct {
-	retry retryPolicy
-	wake  chan struct{}
+	retry    retryPolicy
+	channels map[ChannelName]Channel
+	wake     chan struct{}
+	// slots and bytes are what the host has for all tenants.
+	slots, bytes *fair.Pool
 
 	mu      sync.Mutex
 	tenants map[string]*tenant
-	load    load
-	// idle remembers the health of endpoints with nothing in flight.
+	running int
+	// idle remembers the breakers of endpoints with nothing in flight.
 	idle *simplelru.LRU[endpointKey, *endpoint]
 }
 
 // tenant exists while it has a queue.
 type tenant struct {
 	name string
-	// own counts the attempts in its subscriptions' own slots, and shared all its others.
-	own, shared load
-	queues      map[int64]*queue
+	// reserved counts the attempts in its subscriptions' reserved slots, and shared all its others.
+	reserved, shared load
+	queues           map[int64]*queue
 	// turns holds the queues, the one that has waited longest first.
 	turns []*queue
 	busy  map[int64]*endpoint
@@ -49,7 +70,7 @@ type tenant struct {
 // queue exists while it has rows that are held, or due within the horizon.
 type queue struct {
 	tenant *tenant
-	key    int64
+	endpointRef
 	// due is no later than the due time of any row that is not held, so a read starts there.
 	due int64
 	// resumes is when to ask again whether a pause, a rate limit or slow probing allows an attempt.
@@ -60,12 +81,16 @@ type queue struct {
 	nextSize int64
 }
 
-func newSchedule(retry retryPolicy) *schedule {
-	idle, err := simplelru.NewLRU[endpointKey, *endpoint](rememberedHealth, nil)
+func newSchedule(retry retryPolicy, channels map[ChannelName]Channel) *schedule {
+	idle, err := simplelru.NewLRU[endpointKey, *endpoint](rememberedEndpoints, nil)
 	if err != nil {
 		panic(err) // only for a size below one
 	}
-	return &schedule{retry: retry, wake: make(chan struct{}, 1), tenants: map[string]*tenant{}, idle: idle}
+	return &schedule{
+		retry: retry, channels: channels, wake: make(chan struct{}, 1), tenants: map[string]*tenant{}, idle: idle,
+		slots: fair.NewPool(fair.Limits{Size: hostSlots, Assured: assuredSlots}),
+		bytes: fair.NewPool(fair.Limits{Size: hostBytes}),
+	}
 }
 
 func nudge(wake chan<- struct{}) {
@@ -76,22 +101,22 @@ func nudge(wake chan<- struct{}) {
 }
 
 // announce says that a queue has a row that is due at the given time.
-func (s *schedule) announce(tenantName string, key, due int64) {
+func (s *schedule) announce(tenantName string, ref endpointRef, due int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.expect(tenantName, key, due)
+	s.expect(tenantName, ref, due)
 }
 
-func (s *schedule) expect(tenantName string, key, due int64) {
+func (s *schedule) expect(tenantName string, ref endpointRef, due int64) {
 	t := s.tenants[tenantName]
 	if t == nil {
 		t = &tenant{name: tenantName, queues: map[int64]*queue{}, busy: map[int64]*endpoint{}}
 		s.tenants[tenantName] = t
 	}
-	q := t.queues[key]
+	q := t.queues[ref.key]
 	if q == nil {
-		q = &queue{tenant: t, key: key, due: never, held: map[int64]int64{}}
-		t.queues[key], t.turns = q, append(t.turns, q)
+		q = &queue{tenant: t, endpointRef: ref, due: never, held: map[int64]int64{}}
+		t.queues[ref.key], t.turns = q, append(t.turns, q)
 	}
 	if due <= q.due {
 		q.due, q.resumes = due, 0
@@ -99,14 +124,12 @@ func (s *schedule) expect(tenantName string, key, due int64) {
 	}
 }
 
-// queueFor spares a notice the move to its origin's queue if there is one already.
-func (s *schedule) queueFor(tenantName string, endpoint int64) int64 {
+// hasQueue reports whether an origin has its own queue, which spares a new notice the move there.
+func (s *schedule) hasQueue(tenantName string, key int64) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if t := s.tenants[tenantName]; t != nil && t.queues[endpoint] != nil {
-		return endpoint
-	}
-	return sharedQueue
+	t := s.tenants[tenantName]
+	return t != nil && t.queues[key] != nil
 }
 
 // dueTenants returns the tenants with work to do now, and when the next other
@@ -147,8 +170,8 @@ type read struct {
 }
 
 // nextRead gives the turn to the tenant's first due queue that has room, and
-// sends it to the back. The caller must then call admit, or announce the queue again.
-func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read, bool) {
+// sends it to the back. The caller must then call take, or announce the queue again.
+func (s *schedule) nextRead(t *tenant, subs Subscriptions, now time.Time) (read, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, q := range t.turns {
@@ -173,18 +196,18 @@ func (s *schedule) nextRead(t *tenant, subs subscriptions, now time.Time) (read,
 	return read{}, false
 }
 
-func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int {
-	if q.key == sharedQueue {
+func (s *schedule) roomInQueue(q *queue, subs Subscriptions, now time.Time) int {
+	if q.endpointRef == sharedQueue {
 		room := s.room(q.tenant, &endpoint{}, q.nextSize)
 		if room == 0 {
 			return 0
 		}
 		// Parking takes no slot, so it is worth reading more than can start.
-		return min(room+parkAhead, endpointSlots)
+		return min(room+parkAhead, EndpointSlots)
 	}
-	e := s.endpoint(q.tenant, q.key)
+	e := s.endpoint(q.tenant, q.endpointRef)
 	if e.isSubscription() {
-		e.follow(subs.byKey(q.key))
+		e.follow(subs.get(q.key))
 	}
 	allowed, resumes := e.pace(now)
 	if resumes > now.UnixMilli() {
@@ -195,9 +218,9 @@ func (s *schedule) roomInQueue(q *queue, subs subscriptions, now time.Time) int 
 	return min(allowed, s.room(q.tenant, e, q.nextSize))
 }
 
-// admit takes the rows that may start now, and those to park because their
+// take holds the rows that may start now, and those to park because their
 // origin is blocked. next is when the first row that was not read is due.
-func (s *schedule) admit(q *queue, rows []*delivery, next int64, now time.Time) (start, park []*delivery) {
+func (s *schedule) take(q *queue, rows []*delivery, next int64, now time.Time) (start, park []*delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := q.tenant
@@ -208,10 +231,9 @@ func (s *schedule) admit(q *queue, rows []*delivery, next int64, now time.Time) 
 		_, held := q.held[d.key]
 		switch {
 		case held: // its due time has moved since it was taken
-		case min(allowed, s.room(t, e, d.size)) > 0:
-			s.occupy(t, e, d, now)
+		case allowed > 0 && s.occupy(t, e, d, now):
 			start = append(start, d)
-		case q.key == sharedQueue && (e.inFlight > 0 || e.probing()):
+		case q.endpointRef == sharedQueue && (e.inFlight > 0 || e.breaker.open()):
 			park = append(park, d)
 		default:
 			q.due, q.nextSize = min(q.due, d.dueAt), d.size
@@ -227,24 +249,12 @@ func (s *schedule) release(results []result, now int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range results {
-		if len(r.from.held) >= maxHeld {
+		if len(r.row.from.held) >= maxHeld {
 			nudge(s.wake)
 		}
-		delete(r.from.held, r.key)
+		delete(r.row.from.held, r.row.key)
 		if r.state == Pending && r.dueAt <= now+horizon.Milliseconds() {
-			s.expect(r.from.tenant.name, r.queue, r.dueAt)
+			s.expect(r.row.from.tenant.name, r.queue, r.dueAt)
 		}
 	}
-}
-
-// heldKeys returns every row that this host holds.
-func (s *schedule) heldKeys() (keys []int64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, t := range s.tenants {
-		for _, q := range t.turns {
-			keys = slices.AppendSeq(keys, maps.Keys(q.held))
-		}
-	}
-	return keys
 }

@@ -1,0 +1,214 @@
+package outbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/lease"
+	"github.com/wophost/wophost/internal/loop"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// shutdownGrace is how long attempts in flight may take to end by themselves.
+const shutdownGrace = 2 * time.Second
+
+// delivery is a pending row that the dispatcher has read.
+type delivery struct {
+	key      int64
+	id       ids.Bound
+	from     *queue
+	endpoint endpointRef
+	dueAt    int64
+	progress
+	subject int64
+	address []byte
+	// event.JSON is nil if the event is large.
+	event    Event
+	eventKey int64
+	size     int64
+
+	// What the schedule gave its attempt.
+	isProbe, reserved, holdsBytes bool
+}
+
+// progress is what a delivery's attempts have changed.
+type progress struct {
+	attempts int
+	// earlierAttempts are those made before the last redelivery.
+	earlierAttempts int
+	// deadline is 0 until an attempt has failed.
+	deadline int64
+	log      string
+}
+
+const progressColumns = `attempts, earlier_attempts, coalesce(deadline, 0), log`
+
+type dispatcher struct {
+	*Outbox
+	// leases is nil, and holder 0, when no other host can compete.
+	leases *lease.Leases
+	holder int64
+	// sending outlives the context of Run by the grace period.
+	sending  context.Context
+	attempts sync.WaitGroup
+	results  results
+	healthy  recentlyHealthy
+}
+
+// Run sends what is in the outbox until ctx ends. It returns once every attempt
+// in flight has ended or been cut short, and the results are recorded.
+func (o *Outbox) Run(ctx context.Context) {
+	sending, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	d := &dispatcher{Outbox: o, sending: sending}
+	d.results.wake = make(chan struct{}, 1)
+	var background sync.WaitGroup
+	if o.db.Shared() {
+		d.leases = lease.New(o.db, lease.Table{
+			Name: "outbox", Due: "due_at", Holder: "holder", Where: "ended_at = 0", Returning: "id, " + progressColumns, NoSync: true,
+		})
+		d.holder = d.leases.Holder()
+		background.Go(func() { loop.Run(sending, o.log, "renew leases on deliveries", nil, d.leases.Renew) })
+	}
+	background.Go(func() { loop.Run(ctx, o.log, "survey the outbox", nil, o.Survey) })
+	background.Go(func() { loop.Run(ctx, o.log, "take over an older host's deliveries", nil, o.adopt) })
+	background.Go(func() { loop.Run(ctx, o.log, "fan events out", o.fanoutWake, o.fanOut) })
+	background.Go(func() { loop.Run(sending, o.log, "record deliveries", d.results.wake, d.record) })
+	loop.Run(ctx, o.log, "dispatch deliveries", o.schedule.wake, d.dispatch)
+
+	defer time.AfterFunc(shutdownGrace, abort).Stop()
+	d.attempts.Wait()
+	abort()
+	background.Wait()
+	if _, err := d.record(context.WithoutCancel(ctx)); err != nil {
+		o.log.Warn("some deliveries were not recorded and will be sent again", "error", err)
+	}
+}
+
+// dispatch gives each tenant that has work one turn.
+func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
+	tenants, next := d.schedule.dueTenants(d.now())
+	var starting []*delivery
+	var failure error
+	again := false
+	for _, t := range tenants {
+		taken, reads, err := d.takeTurn(ctx, t)
+		starting, again, failure = append(starting, taken...), again || reads > 0, cmp.Or(failure, err)
+	}
+	if d.leases != nil && len(starting) > 0 {
+		var err error
+		starting, err = d.claim(ctx, starting)
+		failure = cmp.Or(failure, err)
+	}
+	for _, row := range starting {
+		d.attempts.Go(func() { d.attempt(row) })
+	}
+	if again {
+		return 0, failure
+	}
+	return time.Duration(min(next-d.now(), time.Minute.Milliseconds())) * time.Millisecond, failure
+}
+
+func (d *dispatcher) takeTurn(ctx context.Context, t *tenant) (starting []*delivery, reads int, err error) {
+	ctx = store.ForTenant(ctx, t.name)
+	for ; reads < readsPerTurn; reads++ {
+		subs, err := d.subscribers.Subscriptions(ctx, t.name)
+		if err != nil {
+			return starting, reads, err
+		}
+		now := d.db.Now()
+		r, found := d.schedule.nextRead(t, subs, now)
+		if !found {
+			break
+		}
+		rows, next, err := d.read(ctx, r, now.UnixMilli())
+		if err != nil {
+			d.schedule.announce(t.name, r.queue.endpointRef, 0)
+			return starting, reads, err
+		}
+		start, park := d.schedule.take(r.queue, rows, next, now)
+		starting = append(starting, start...)
+		for _, row := range park {
+			d.results.add(result{row: row, state: Pending, queue: row.endpoint, dueAt: row.dueAt, parks: true})
+		}
+	}
+	return starting, reads, nil
+}
+
+var errNotDue = errors.New("the rest of the queue is not due")
+
+// read returns a queue's due rows, and when to read it again.
+func (d *dispatcher) read(ctx context.Context, r read, now int64) (rows []*delivery, next int64, err error) {
+	tenant := r.queue.tenant.name
+	next = never
+	err = d.db.Query(ctx, func(row store.Row) error {
+		v := &delivery{from: r.queue}
+		v.id.Tenant, v.event.RunID.Tenant = tenant, tenant
+		if err := row.Scan(&v.key, &v.id.Opaque, (*string)(&v.endpoint.channel), &v.endpoint.key, &v.dueAt,
+			&v.attempts, &v.earlierAttempts, &v.deadline, &v.log, &v.subject, &v.address,
+			&v.eventKey, &v.event.RunID.Opaque, &v.event.ID, &v.event.Type, &v.event.Sequence, &v.size, &v.event.JSON); err != nil {
+			return err
+		}
+		if v.dueAt > now {
+			next = v.dueAt
+			return errNotDue
+		}
+		rows = append(rows, v)
+		return nil
+	}, readQueue, tenant, r.queue.key, now+horizon.Milliseconds(), store.KeyList(r.held), r.limit, SmallBody, r.since)
+	if len(rows) == r.limit {
+		next = rows[r.limit-1].dueAt
+	}
+	if errors.Is(err, errNotDue) {
+		err = nil
+	}
+	return rows, next, err
+}
+
+// A row whose event is missing must still be read, so that it can fail.
+const readQueue = `SELECT d.id, d.opaque, d.channel, d.endpoint, d.due_at, ` + progressColumns + `, coalesce(d.subject, 0), d.address,
+		d.event, coalesce(e.run_opaque, ''), coalesce(e.event_id, ''), coalesce(e.type, ''), coalesce(e.sequence, 0),
+		coalesce(e.size, 0), CASE WHEN e.size <= $6 THEN e.envelope END
+	FROM outbox d LEFT JOIN outbox_events e ON e.id = d.event
+	WHERE d.tenant = $1 AND d.queue = $2 AND d.due_at BETWEEN $7 AND $3 AND d.id NOT IN {keys}($4){/keys}
+	ORDER BY d.due_at LIMIT $5 + 0`
+
+// claim leases rows against other hosts and returns those that it won. The
+// survey finds the others again if their winner does not finish them.
+func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delivery, err error) {
+	keys := make([]int64, len(rows))
+	for i, row := range rows {
+		keys[i] = row.key
+	}
+	claimed := make(map[int64]progress, len(rows))
+	err = d.leases.Claim(ctx, keys, func(row store.Row) error {
+		var key int64
+		var p progress
+		err := row.Scan(&key, &p.attempts, &p.earlierAttempts, &p.deadline, &p.log)
+		claimed[key] = p
+		return err
+	})
+	if err == nil {
+		// Another host may have just removed or paused a subscription.
+		err = d.db.Refresh(context.WithoutCancel(ctx))
+	}
+	now := d.db.Now()
+	var lost []result
+	for _, row := range rows {
+		// Another host may have made an attempt since the row was read.
+		if p, ours := claimed[row.key]; ours && err == nil {
+			row.progress = p
+			d.leases.Keep(row.key)
+			won = append(won, row)
+			continue
+		}
+		d.schedule.vacate(row, Postponed, now)
+		lost = append(lost, result{row: row})
+	}
+	d.schedule.release(lost, now.UnixMilli())
+	return won, err
+}
