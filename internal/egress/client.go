@@ -15,12 +15,14 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
+const userAgent = "wophost"
+
 // Resolver looks names up. *net.Resolver is one.
 type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// Dialer opens connections, always to a literal address. *net.Dialer is one.
+// Dialer opens connections: to a literal address, or to the operator's proxy. *net.Dialer is one.
 type Dialer interface {
 	DialContext(ctx context.Context, network, address string) (net.Conn, error)
 }
@@ -34,6 +36,8 @@ type Options struct {
 	AllowPrivate bool
 	// CAFiles are PEM files of roots to trust beside the system's.
 	CAFiles []string
+	// Proxy is the URL of an HTTP proxy through which every connection is tunnelled, if any.
+	Proxy string
 	// Limits apply where a request gives none.
 	Limits Limits
 
@@ -41,6 +45,8 @@ type Options struct {
 	Dialer   Dialer
 	// OnRefusal is told of each refusal by Check and Do.
 	OnRefusal func(use Use, origin string, refusal *Refusal)
+	// OnProxyFailure is told why the proxy gave no tunnel. A tenant learns only that it could not connect.
+	OnProxyFailure func(error)
 }
 
 // Client makes guarded requests. It is safe for concurrent use.
@@ -72,16 +78,21 @@ func New(o Options) (*Client, error) {
 	if o.Dialer == nil {
 		o.Dialer = &net.Dialer{}
 	}
-	transport, err := newTransport(o.Dialer, o.CAFiles)
+	roots, err := loadRoots(o.CAFiles)
 	if err != nil {
 		return nil, err
+	}
+	if o.Proxy != "" {
+		if o.Dialer, err = newProxy(o, roots); err != nil {
+			return nil, err
+		}
 	}
 	return &Client{
 		policy:    policy{allow: allow, deny: deny, allowPrivate: o.AllowPrivate},
 		limits:    o.Limits.or(Limits{DefaultConnect, DefaultResponse, DefaultBody}),
 		resolver:  o.Resolver,
 		onRefusal: o.OnRefusal,
-		transport: transport,
+		transport: newTransport(o.Dialer, roots),
 	}, nil
 }
 
@@ -171,7 +182,7 @@ func (r Request) validate() error {
 func (r Request) outgoing(u *url.URL, o origin) *http.Request {
 	// net/http drops Host and the framing headers only under their canonical names.
 	header := make(http.Header, len(r.Header)+1)
-	header["User-Agent"] = []string{"wophost"}
+	header["User-Agent"] = []string{userAgent}
 	for name, values := range r.Header {
 		header[http.CanonicalHeaderKey(name)] = values
 	}

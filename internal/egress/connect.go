@@ -30,13 +30,10 @@ type dialKey struct{}
 // newTransport makes a transport that is used only to open connections.
 // Its RoundTrip would pool by name, and would silently resend a GET, or any
 // request with an Idempotency-Key, when a reused connection broke.
-func newTransport(dialer Dialer, caFiles []string) (*http.Transport, error) {
-	roots, err := loadRoots(caFiles)
-	if err != nil {
-		return nil, err
-	}
+func newTransport(dialer Dialer, roots *x509.CertPool) *http.Transport {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
 	return &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return ctx.Value(dialKey{}).(*dial).open(ctx, dialer)
@@ -49,7 +46,7 @@ func newTransport(dialer Dialer, caFiles []string) (*http.Transport, error) {
 		Protocols:              &protocols,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeaderBytes,
-	}, nil
+	}
 }
 
 // loadRoots gives nil without files, which leaves the system's roots to be

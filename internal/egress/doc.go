@@ -7,7 +7,7 @@
 //	judge its scheme and name     policy.go, rule.go
 //	look the name up again        guard.go
 //	judge every answer            policy.go, classify.go
-//	use a checked address only    client.go, pool.go
+//	use a checked address only    client.go, pool.go, proxy.go
 //
 // The client follows no redirect, reads no proxy variable, decompresses
 // nothing and never sends a request twice. No error holds the URL's userinfo,

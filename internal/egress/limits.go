@@ -9,7 +9,7 @@ import (
 // Defaults and caps of Limits.
 const (
 	DefaultConnect  = 5 * time.Second
-	DefaultResponse = 10 * time.Second
+	DefaultResponse = 15 * time.Second
 	DefaultBody     = 1 << 20
 
 	MaxConnect       = 30 * time.Second
