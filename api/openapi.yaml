@@ -522,6 +522,30 @@ paths:
         "200": {description: How the attempt went., content: {application/json: {schema: {$ref: "#/components/schemas/Ping"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/webhooks/{webhookId}/rotate-secret:
+    post:
+      operationId: rotateAnyWebhookSecret
+      summary: Replace the secret of any subscription with a given one, or a new one
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WebhookId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      responses:
+        "200": {description: The previous secret signs until it expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/origins:
+    get:
+      operationId: listOrigins
+      summary: List the servers that callbacks and notices have gone to, with their health
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: "Up to 200, the failing ones first.", content: {application/json: {schema: {$ref: "#/components/schemas/Origins"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/deliveries:
     get:
       operationId: listDeliveries
@@ -1523,6 +1547,9 @@ components:
       required: [webhookId]
       properties:
         webhookId: {$ref: "#/components/schemas/Id"}
+        subscriptionId: {$ref: "#/components/schemas/Id", description: The same as `webhookId`.}
+        url: {type: string}
+        createdAt: {$ref: "#/components/schemas/Time"}
         secret: {type: string}
         signatureAlgorithms: {$ref: "#/components/schemas/Strings"}
 
@@ -1653,7 +1680,7 @@ components:
       required: [webhookId, url, events, tags, signatureAlgorithms, method, headerNames, paused, createdAt, health]
       properties:
         webhookId: {$ref: "#/components/schemas/Id"}
-        url: {type: string}
+        url: {type: string, description: A password or a query is shown as `xxxxx`.}
         events: {$ref: "#/components/schemas/Strings"}
         tags: {$ref: "#/components/schemas/Strings"}
         signatureAlgorithms: {$ref: "#/components/schemas/Strings"}
@@ -1663,7 +1690,9 @@ components:
         responseTimeoutMs: {type: integer}
         maxResponseBytes: {type: integer}
         rateLimit: {type: number}
+        standardHeaders: {type: boolean}
         paused: {type: boolean}
+        disabledAt: {$ref: "#/components/schemas/Time", description: Set while it is paused because its receiver answered 410.}
         createdAt: {$ref: "#/components/schemas/Time"}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
         health: {$ref: "#/components/schemas/WebhookHealth"}
@@ -1673,11 +1702,38 @@ components:
       additionalProperties: false
       required: [status, consecutiveFailures, pending, deadLetters]
       properties:
-        status: {enum: [ok, failing, probing, paused, invalid]}
-        problem: {type: string}
+        status: {enum: [ok, failing, probing, paused, disabled, invalid]}
+        problem: {type: string, description: "As a rule, the last attempt's error."}
         consecutiveFailures: {type: integer}
+        lastAttempt: {$ref: "#/components/schemas/Attempt"}
+        lastSuccessAt: {$ref: "#/components/schemas/Time"}
         pending: {type: integer}
         deadLetters: {type: integer}
+
+    Origins:
+      type: object
+      additionalProperties: false
+      required: [origins]
+      properties:
+        origins:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [channel, health]
+            properties:
+              channel: {enum: [callback, email, slack]}
+              origin: {type: string, description: Absent for the host's mail server.}
+              health:
+                type: object
+                additionalProperties: false
+                required: [status, consecutiveFailures]
+                properties:
+                  status: {enum: [ok, failing]}
+                  problem: {type: string}
+                  consecutiveFailures: {type: integer}
+                  lastAttempt: {$ref: "#/components/schemas/Attempt"}
+                  lastSuccessAt: {$ref: "#/components/schemas/Time"}
 
     Webhooks:
       type: object
@@ -1700,6 +1756,7 @@ components:
         responseTimeoutMs: {type: integer, minimum: 0}
         maxResponseBytes: {type: integer, minimum: 0}
         rateLimit: {type: number, minimum: 0, description: Attempts a second.}
+        standardHeaders: {type: boolean, description: "Also send the headers of Standard Webhooks, with no challenge."}
 
     Ping:
       type: object
@@ -1709,6 +1766,7 @@ components:
         delivered: {type: boolean}
         at: {$ref: "#/components/schemas/Time"}
         durationMs: {type: integer}
+        origin: {type: string, description: Where it went.}
         status: {type: integer}
         error: {type: string}
 
@@ -1719,6 +1777,7 @@ components:
       properties:
         at: {$ref: "#/components/schemas/Time"}
         durationMs: {type: integer}
+        origin: {type: string, description: Where it went.}
         status: {type: integer}
         error: {type: string}
 
@@ -1730,7 +1789,7 @@ components:
       required: [deliveryId, kind, eventId, eventType, state, createdAt, attemptCount, attempts]
       properties:
         deliveryId: {$ref: "#/components/schemas/Id"}
-        kind: {enum: [webhook, callback, notice, email]}
+        kind: {enum: [webhook, callback, notice, email, slack]}
         webhookId: {$ref: "#/components/schemas/Id"}
         origin: {type: string, description: "Of a callback's URL, whose path may hold a secret."}
         recipient: {type: string}
@@ -1741,7 +1800,8 @@ components:
         createdAt: {$ref: "#/components/schemas/Time"}
         nextAttemptAt: {$ref: "#/components/schemas/Time"}
         endedAt: {$ref: "#/components/schemas/Time"}
-        reason: {type: string}
+        reason: {type: string, description: "Why it is dead or withdrawn, or why a pending one gets no attempts."}
+        explanation: {type: string, description: The reason in words.}
         attemptCount: {type: integer}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
 
@@ -1756,7 +1816,7 @@ components:
     Redelivery:
       type: object
       additionalProperties: false
-      required: [since]
+      description: Selects dead letters by when they died. An empty object selects them all.
       properties:
         since: {$ref: "#/components/schemas/Time"}
         until: {$ref: "#/components/schemas/Time"}

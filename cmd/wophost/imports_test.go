@@ -21,12 +21,13 @@ var layers = []string{
 	"gate",
 	"expr userschema webhooks mail",
 	"oidc tenants",
+	"outbox",
 	"auth",
 	"audit",
 	"seal lease telemetry",
 	"store",
 	"ids",
-	"fair keylock egress identity fault loop stamp clip limits pattern suggest api spec",
+	"fair keylock egress identity backoff fault loop stamp clip limits pattern suggest api spec",
 	"textfile",
 }
 

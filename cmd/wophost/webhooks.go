@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
@@ -182,7 +183,7 @@ func redeliverDeadCommand() *cobra.Command {
 		"wophost deliveries redeliver-dead --since 6h", "wophost deliveries redeliver-dead --since 2027-03-01T09:00:00Z --until 2h")
 	since := cmd.Flags().String("since", "", "start of the range: an RFC 3339 `time`, or how long ago (required)")
 	until := cmd.Flags().String("until", "", "end of the range, as a `time` in the same forms (default: now)")
-	var r webhooks.Redelivery
+	var r outbox.Redelivery
 	webhook := cmd.Flags().String("webhook", "", "only this subscription's deliveries")
 	require(cmd, "since")
 	return calling(cmd, []column{{"Queued again", "redelivered"}}, func([]string) (_ client.Request, err error) {

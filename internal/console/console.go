@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
@@ -67,6 +68,7 @@ type Options struct {
 	Interrupts *interrupt.Service
 	Workflows  *registry.Registry
 	Webhooks   *webhooks.Service
+	Outbox     *outbox.Outbox
 }
 
 type console struct {

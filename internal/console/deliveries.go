@@ -2,6 +2,7 @@ package console
 
 import (
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
@@ -14,9 +15,9 @@ func (c *console) deliveryRoutes(r *router) {
 }
 
 type deliveryList struct {
-	Deliveries []webhooks.Delivery
-	States     []webhooks.State
-	Filter     webhooks.Filter
+	Deliveries []outbox.Delivery
+	States     []outbox.State
+	Filter     outbox.Filter
 	Older      string
 }
 
@@ -29,20 +30,20 @@ func (v *visit) queryID(name string) (ids.Bound, error) {
 }
 
 func (c *console) listDeliveries(v *visit) (err error) {
-	filter := webhooks.Filter{State: webhooks.State(v.query("state")), Cursor: v.query("cursor"), Limit: pageSize}
+	filter := outbox.Filter{State: outbox.State(v.query("state")), Cursor: v.query("cursor"), Limit: pageSize}
 	if filter.WebhookID, err = v.queryID("webhook"); err != nil {
 		return err
 	}
 	if filter.RunID, err = v.queryID("run"); err != nil {
 		return err
 	}
-	found, err := c.Webhooks.Deliveries(v.Context(), v.viewer.Tenant, filter)
+	found, err := c.Outbox.Deliveries(v.Context(), v.viewer.Tenant, filter)
 	if err != nil {
 		return err
 	}
 	return c.render(v, page{Template: "deliveries", Title: "Deliveries", Data: deliveryList{
 		Deliveries: found.Deliveries, Filter: filter, Older: v.older(found.NextCursor),
-		States: []webhooks.State{webhooks.Pending, webhooks.Delivered, webhooks.Dead, webhooks.Withdrawn},
+		States: []outbox.State{outbox.Pending, outbox.Delivered, outbox.Dead, outbox.Withdrawn},
 	}})
 }
 
@@ -51,20 +52,20 @@ func (c *console) showDelivery(v *visit) error {
 	if err != nil {
 		return err
 	}
-	delivery, err := c.Webhooks.Delivery(v.Context(), v.viewer.Tenant, id)
+	delivery, err := c.Outbox.Delivery(v.Context(), v.viewer.Tenant, id)
 	if err != nil {
 		return err
 	}
 	p := page{Template: "delivery", Title: "Delivery of " + delivery.EventType, Data: delivery}
-	if delivery.State == webhooks.Pending {
+	if delivery.State == outbox.Pending {
 		p.Live = itemPath("deliveries", id)
 	}
 	return c.render(v, p)
 }
 
 func (c *console) redeliver(v *visit) error {
-	return act(c, v, "deliveries", func(id ids.Bound, ack store.Ack[webhooks.Delivery]) (webhooks.Delivery, error) {
-		return c.Webhooks.Redeliver(v.Context(), *v.viewer, id, ack)
+	return act(c, v, "deliveries", func(id ids.Bound, ack store.Ack[outbox.Delivery]) (outbox.Delivery, error) {
+		return c.Outbox.Redeliver(v.Context(), *v.viewer, id, ack)
 	})
 }
 
@@ -79,5 +80,5 @@ func (c *console) listEndpoints(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return c.render(v, page{Template: "endpoints", Title: "Endpoints", Data: endpointList{found.Webhooks, webhooks.CallbackID(v.viewer.Tenant)}})
+	return c.render(v, page{Template: "endpoints", Title: "Endpoints", Data: endpointList{found.Webhooks, outbox.CallbackID(v.viewer.Tenant)}})
 }

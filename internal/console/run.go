@@ -17,8 +17,8 @@ import (
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 const (
@@ -46,7 +46,7 @@ type runDetail struct {
 	Events       []runs.Event
 	// Earlier and Later link to the rest of a long timeline.
 	Earlier, Later string
-	Deliveries     webhooks.Page
+	Deliveries     outbox.Page
 }
 
 // Open is the request that the run waits for, itself or in a child, if there is one.
@@ -139,7 +139,7 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 	}
 	run.MoreChildren = len(run.history.children) - len(run.Children)
 	if c.may(v, "listDeliveries") {
-		run.Deliveries, err = c.Webhooks.Deliveries(ctx, id.Tenant, webhooks.Filter{RunID: id, Limit: 10})
+		run.Deliveries, err = c.Outbox.Deliveries(ctx, id.Tenant, outbox.Filter{RunID: id, Limit: 10})
 	}
 	return run, err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
@@ -63,11 +64,11 @@ func Defaults() Config {
 		Egress: egress.Options{
 			Limits: egress.Limits{Connect: egress.DefaultConnect, Response: egress.DefaultResponse, Body: egress.DefaultBody},
 		},
-		RetryBase:             webhooks.DefaultRetryBase,
-		RetryAttempts:         webhooks.DefaultRetryAttempts,
+		RetryBase:             outbox.DefaultRetryBase,
+		RetryAttempts:         outbox.DefaultRetryAttempts,
 		SecretOverlap:         webhooks.DefaultSecretOverlap,
 		MaxWebhooks:           webhooks.DefaultMaxSubscriptions,
-		DeliveryRetentionDays: webhooks.DefaultRetentionDays,
+		DeliveryRetentionDays: outbox.DefaultRetentionDays,
 		TokenTTL:              interrupt.DefaultTokenTTL,
 		RateLimit:             httpapi.DefaultRateLimit,
 		MaxInFlight:           httpapi.DefaultMaxInFlight,

@@ -25,6 +25,7 @@ import (
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
 	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
@@ -73,6 +74,7 @@ func (h *Host) open(ctx context.Context) (err error) {
 		return err
 	}
 	c.Egress.OnRefusal = h.noteRefusal
+	c.Egress.OnProxyFailure = func(err error) { h.config.Log.Warn("the egress proxy gave no tunnel", "error", err) }
 	if h.egress, err = egress.New(c.Egress); err != nil {
 		return err
 	}
@@ -131,16 +133,22 @@ func (h *Host) wire() error {
 	if h.login != nil {
 		authenticator.Tokens = h.login
 	}
-	outbox := webhooks.New(webhooks.Options{
-		DB: db, Key: key, Egress: h.egress, Audit: h.Audit, Log: log, OnAttempt: h.metrics.Attempt,
-		RetryBase: c.RetryBase, RetryAttempts: c.RetryAttempts, SecretOverlap: c.SecretOverlap,
-		RetentionDays: c.DeliveryRetentionDays, MaxSubscriptions: c.MaxWebhooks,
+	deliveries := outbox.New(outbox.Options{
+		DB: db, Key: key, Audit: h.Audit, Log: log, OnAttempt: h.metrics.Attempt,
+		RetryBase: c.RetryBase, RetryAttempts: c.RetryAttempts, AttemptTime: h.egress.Limits().Total(), RetentionDays: c.DeliveryRetentionDays,
 	})
-	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: outbox})
+	subscriptions := webhooks.New(webhooks.Options{
+		DB: db, Key: key, Egress: h.egress, Audit: h.Audit, Outbox: deliveries, Log: log, SecretOverlap: c.SecretOverlap, MaxSubscriptions: c.MaxWebhooks,
+	})
+	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: subscriptions})
 	h.people = people
 	gates := interrupt.New(interrupt.Options{
-		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: outbox, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
+		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: subscriptions, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})
+	deliveries.Register(outbox.Callback, subscriptions.Callbacks(gates.Compose))
+	if h.mail != nil {
+		deliveries.Register(outbox.Email, outbox.Mailer(gates.Mail))
+	}
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
 	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
@@ -155,7 +163,7 @@ func (h *Host) wire() error {
 		return err
 	}
 	engine := runs.New(runs.Options{
-		DB: db, Key: key, Log: log, Audit: h.Audit, Workflows: workflows, Interrupts: gates, Webhooks: outbox,
+		DB: db, Key: key, Log: log, Audit: h.Audit, Workflows: workflows, Interrupts: gates, Webhooks: subscriptions,
 		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished,
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
@@ -167,23 +175,23 @@ func (h *Host) wire() error {
 	pages, err := console.New(console.Options{
 		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
-		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: outbox,
+		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: subscriptions, Outbox: deliveries,
 		Charge: func(credential string) error { return h.api.Charge(credential) },
 	})
 	if err != nil {
 		return err
 	}
 
-	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Webhooks: outbox})
-	h.workers = []func(context.Context){h.Audit.Run, engine.Run, func(ctx context.Context) { outbox.Run(ctx, gates, gates) }, h.keepPruning}
-	h.pruners = []func(context.Context) error{outbox.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
+	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
+	h.workers = []func(context.Context){h.Audit.Run, engine.Run, deliveries.Run, h.keepPruning}
+	h.pruners = []func(context.Context) error{deliveries.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
 	if c.Retention > 0 {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
 	}
 
 	h.api, err = httpapi.New(httpapi.Options{
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
-		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: outbox, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
+		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
 		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/oidc"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
@@ -32,6 +33,7 @@ type Options struct {
 	Runs        *runs.Engine
 	Interrupts  *interrupt.Service
 	Webhooks    *webhooks.Service
+	Outbox      *outbox.Outbox
 	Approvers   *approvers.Directory
 	Secrets     *secrets.Service
 	OAuth       *oauth.Service

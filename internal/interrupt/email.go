@@ -7,7 +7,7 @@ import (
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/mail"
-	"github.com/wophost/wophost/internal/webhooks"
+	"github.com/wophost/wophost/internal/outbox"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // Mail makes one attempt at emailing a person their link, with a fresh token.
-func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
+func (s *Service) Mail(ctx context.Context, n outbox.Notice) error {
 	if s.mail == nil {
 		return errors.New("this host has no SMTP relay")
 	}
@@ -25,7 +25,7 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 		return err
 	}
 	if in.person == nil {
-		return webhooks.ErrWithdrawn
+		return outbox.ErrWithdrawn
 	}
 	asked, err := in.row.payload()
 	if err != nil {
@@ -42,7 +42,7 @@ func (s *Service) Mail(ctx context.Context, n webhooks.Notice) error {
 		Letter:  in.letter(opening, button, s.approvalURL(in.token), data.Description),
 	})
 	if errors.Is(err, mail.ErrNoSuchRecipient) {
-		return errors.Join(webhooks.ErrUndeliverable, err)
+		return errors.Join(outbox.ErrUndeliverable, err)
 	}
 	return err
 }

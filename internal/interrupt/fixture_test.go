@@ -25,6 +25,7 @@ import (
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/mail/mailtest"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -39,6 +40,7 @@ const (
 // fixture is a Service on real parts, and plays the engine's role.
 type fixture struct {
 	*Service
+	hooks *webhooks.Service
 	t     *testing.T
 	clock *storetest.Clock
 	smtp  *mailtest.Server
@@ -63,10 +65,11 @@ func newFixture(t *testing.T) *fixture {
 	db, key := storetest.OpenWith(t, options), seal.NewKey([seal.KeyBytes]byte{1})
 	log := audit.New(audit.Options{DB: db, Key: key})
 	client := must.Get(egress.New(egress.Options{AllowPrivate: true, Resolver: &egresstest.Resolver{}, Dialer: &egresstest.Dialer{Loopback: true}}))
-	outbox := webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log, RetryBase: 10 * time.Millisecond})
+	deliveries := outbox.New(outbox.Options{DB: db, Key: key, Audit: log, RetryBase: 10 * time.Millisecond})
+	f.hooks = webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log, Outbox: deliveries})
 	f.Service = New(Options{
-		DB: db, Key: key, Audit: log, Webhooks: outbox, PublicURL: "https://host.example/wop/",
-		Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: outbox}),
+		DB: db, Key: key, Audit: log, Webhooks: f.hooks, PublicURL: "https://host.example/wop/",
+		Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: f.hooks}),
 		Mail:      must.Get(mail.New(mail.Options{URL: f.smtp.URL, From: "approvals@example.com"})),
 	})
 	return f
@@ -89,8 +92,10 @@ func wantCode(t *testing.T, err error, code fault.Code) {
 // deliver runs the outbox until the test ends.
 func (f *fixture) deliver() {
 	ctx, cancel := context.WithCancel(context.Background())
+	f.outbox.Register(outbox.Callback, f.hooks.Callbacks(f.Compose))
+	f.outbox.Register(outbox.Email, outbox.Mailer(f.Mail))
 	var running sync.WaitGroup
-	running.Go(func() { f.outbox.Run(ctx, f.Service, f.Service) })
+	running.Go(func() { f.outbox.Run(ctx) })
 	f.t.Cleanup(func() {
 		cancel()
 		running.Wait()
@@ -188,7 +193,7 @@ func (f *fixture) raise(w *store.Write, starter auth.Principal, request Request,
 
 func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
 	f.t.Helper()
-	event := webhooks.Event{
+	event := outbox.Event{
 		RunID: g.RunID, ID: g.ID.Opaque, Type: "interrupt.requested", Sequence: 2,
 		JSON: fmt.Appendf(nil, `{"type":"interrupt.requested","payload":%s}`, must.Get(g.Payload())),
 	}
@@ -244,8 +249,8 @@ func (f *fixture) view(g *Gate) View {
 	return view
 }
 
-func noticeTo(g *Gate, person string) webhooks.Notice {
-	return webhooks.Notice{Subject: g.ID.Key(), Recipient: person, URL: "mailto:" + person + "@example.com"}
+func noticeTo(g *Gate, person string) outbox.Notice {
+	return outbox.Notice{Subject: g.ID.Key(), Recipient: person, Channel: outbox.Email, Address: "mailto:" + person + "@example.com"}
 }
 
 // token is what a notice to the person would carry now; with no person, the callback's.

@@ -12,8 +12,8 @@ import (
 	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 func callbackLabel(id ids.Bound) string { return "interrupt callback " + id.String() }
@@ -23,7 +23,7 @@ func changedTopic(key int64) string { return "interrupt:" + strconv.FormatInt(ke
 
 // Opened stores a gate that was just raised, and queues its callback and its
 // personal notices. It reads nothing unless the gate names people.
-func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requested webhooks.Event, callbackURL string) error {
+func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requested outbox.Event, callbackURL string) error {
 	data, err := gate.ReadData(g.Request.Data.Logged())
 	if err != nil {
 		return err

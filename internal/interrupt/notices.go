@@ -12,9 +12,9 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 const (
@@ -34,11 +34,16 @@ func addresses(person *approvers.Person) []string {
 	return all
 }
 
-func (r *row) notice(recipient, address string) webhooks.Notice {
-	return webhooks.Notice{
+func (r *row) notice(recipient, address string) outbox.Notice {
+	channel := outbox.Callback
+	if strings.HasPrefix(address, mailto) {
+		channel = outbox.Email
+	}
+	return outbox.Notice{
 		Subject:   r.ID.Key(),
-		Event:     webhooks.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
-		URL:       address,
+		Event:     outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
+		Channel:   channel,
+		Address:   address,
 		Recipient: recipient,
 	}
 }
@@ -46,7 +51,7 @@ func (r *row) notice(recipient, address string) webhooks.Notice {
 // announce queues a notice for the callback and for each person who has yet to vote.
 func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callbackURL string) error {
 	if callbackURL != "" {
-		if err := s.outbox.Notify(ctx, w, r.notice("", callbackURL)); err != nil {
+		if err := s.outbox.Notify(w, r.notice("", callbackURL)); err != nil {
 			return err
 		}
 	}
@@ -66,7 +71,7 @@ func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callback
 			if s.mail == nil && strings.HasPrefix(address, mailto) {
 				continue
 			}
-			if err := s.outbox.Notify(ctx, w, r.notice(person.ID, address)); err != nil {
+			if err := s.outbox.Notify(w, r.notice(person.ID, address)); err != nil {
 				return err
 			}
 		}
@@ -142,7 +147,7 @@ func (s *Service) Resend(ctx context.Context, token string) error {
 	w.MustChange(tooSoon, `INSERT INTO interrupt_resends (interrupt, destination, sent_at) VALUES ($1, $2, $3)
 		ON CONFLICT (interrupt, destination) DO UPDATE SET sent_at = excluded.sent_at WHERE interrupt_resends.sent_at <= $4`,
 		claims.InterruptID.Key(), claims.address, now.UnixMilli(), now.Add(-resendGap).UnixMilli())
-	if err := s.outbox.Notify(ctx, &w, r.notice(claims.Person, address)); err != nil {
+	if err := s.outbox.Notify(&w, r.notice(claims.Person, address)); err != nil {
 		return err
 	}
 	return s.db.Commit(ctx, &w)
@@ -180,11 +185,11 @@ type invitation struct {
 	token  string
 }
 
-// invite mints the notice's token, or returns webhooks.ErrWithdrawn if it must no longer go out.
-func (s *Service) invite(ctx context.Context, n webhooks.Notice) (invitation, error) {
+// invite mints the notice's token, or returns outbox.ErrWithdrawn if it must no longer go out.
+func (s *Service) invite(ctx context.Context, n outbox.Notice) (invitation, error) {
 	r, err := s.loadByKey(ctx, n.Subject)
 	if fault.Is(err, fault.NotFound) || err == nil && r.outcome != Pending {
-		return invitation{}, webhooks.ErrWithdrawn
+		return invitation{}, outbox.ErrWithdrawn
 	} else if err != nil {
 		return invitation{}, err
 	}
@@ -193,7 +198,7 @@ func (s *Service) invite(ctx context.Context, n webhooks.Notice) (invitation, er
 		ExpiresAt: earlier(s.db.Now().Add(s.tokenTTL), r.Deadline(), 0),
 	}}
 	if n.Recipient != "" {
-		if err := s.address(ctx, &in, n.URL); err != nil {
+		if err := s.address(ctx, &in, n.Address); err != nil {
 			return invitation{}, err
 		}
 	} else if r.Request.Policy.Restricted() {
@@ -201,7 +206,7 @@ func (s *Service) invite(ctx context.Context, n webhooks.Notice) (invitation, er
 		in.claims.Intent = IntentInspect
 	}
 	if in.claims.Intent == "" || s.expired(in.claims) {
-		return invitation{}, webhooks.ErrWithdrawn
+		return invitation{}, outbox.ErrWithdrawn
 	}
 	in.token, err = s.mint(ctx, in.claims)
 	return in, err
@@ -217,7 +222,7 @@ func (s *Service) address(ctx context.Context, in *invitation, address string) (
 		return err
 	}
 	if !slices.Contains(addresses(in.person), address) {
-		return webhooks.ErrWithdrawn
+		return outbox.ErrWithdrawn
 	}
 	in.claims.address = s.fingerprint(in.person, address)
 	in.claims.Intent, err = s.intentFor(ctx, in.row, in.person)
@@ -244,7 +249,7 @@ type noticeRecipient struct {
 }
 
 // Compose returns the body of one attempt at a callback or a personal notice, with a fresh token.
-func (s *Service) Compose(ctx context.Context, n webhooks.Notice) ([]byte, error) {
+func (s *Service) Compose(ctx context.Context, n outbox.Notice) ([]byte, error) {
 	in, err := s.invite(ctx, n)
 	if err != nil {
 		return nil, err

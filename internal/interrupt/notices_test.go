@@ -10,13 +10,13 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 func (f *fixture) queued(g *Gate) (count int) {
 	f.t.Helper()
-	f.check(f.db.QueryRow(f.t.Context(), `SELECT count(*) FROM deliveries WHERE subject = $1 AND state = 'pending'`, g.ID.Key()).Scan(&count))
+	f.check(f.db.QueryRow(f.t.Context(), `SELECT count(*) FROM outbox WHERE subject = $1 AND state = 'pending'`, g.ID.Key()).Scan(&count))
 	return count
 }
 
@@ -76,7 +76,7 @@ func TestNoticeIsJudgedAgainWhenSent(t *testing.T) {
 	f.put("ben", approvers.Profile{Email: "ben@example.com"})
 	f.fire("cy")
 	withdrawn := func(person string) {
-		if err := f.Mail(t.Context(), noticeTo(g, person)); !errors.Is(err, webhooks.ErrWithdrawn) {
+		if err := f.Mail(t.Context(), noticeTo(g, person)); !errors.Is(err, outbox.ErrWithdrawn) {
 			t.Errorf("mail to %q: %v", person, err)
 		}
 	}

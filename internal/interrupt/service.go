@@ -9,6 +9,7 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/mail"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -39,13 +40,13 @@ type Logins struct {
 	Groups, Roles bool
 }
 
-// Service is safe for concurrent use. It is the webhooks.Composer and the webhooks.Mailer of a host.
+// Service is safe for concurrent use. Its Compose and Mail write the notices that the outbox sends.
 type Service struct {
 	db        *store.DB
 	key       *seal.Key
 	audit     *audit.Log
 	people    *approvers.Directory
-	outbox    *webhooks.Service
+	outbox    *outbox.Outbox
 	mail      *mail.Sender
 	publicURL string
 	tokenTTL  time.Duration
@@ -60,7 +61,7 @@ func New(options Options) *Service {
 		key:       options.Key,
 		audit:     options.Audit,
 		people:    options.Approvers,
-		outbox:    options.Webhooks,
+		outbox:    options.Webhooks.Outbox(),
 		mail:      options.Mail,
 		publicURL: strings.TrimSuffix(options.PublicURL, "/"),
 		logins:    options.Logins,

@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 const scrapeTimeout = 5 * time.Second
@@ -18,7 +18,7 @@ const scrapeTimeout = 5 * time.Second
 type Sources struct {
 	Runs       *runs.Engine
 	Interrupts *interrupt.Service
-	Webhooks   *webhooks.Service
+	Outbox     *outbox.Outbox
 }
 
 // Watch adds the gauges.
@@ -34,7 +34,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	engine, engineErr := g.Runs.Stats(ctx)
 	gates, gatesErr := g.Interrupts.Stats(ctx)
-	outbox, outboxErr := g.Webhooks.Stats(ctx)
+	deliveries, outboxErr := g.Outbox.Stats(ctx)
 	if err := errors.Join(engineErr, gatesErr, outboxErr); err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return
@@ -45,7 +45,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("wophost_runs_overdue", "Runs whose timer is a second or more late, on all hosts.", float64(engine.Overdue))
 	gauge("wophost_effects_in_flight", "Calls that this host is making for fetch nodes.", float64(engine.EffectsInFlight))
 	gauge("wophost_interrupts_open", "Interrupts that wait for an answer, on all hosts.", float64(gates.Open))
-	gauge("wophost_outbox_pending", "Deliveries that have not ended, on all hosts.", float64(outbox.Pending))
-	gauge("wophost_outbox_oldest_due_seconds", "How long the most overdue delivery has waited for its attempt.", outbox.OldestDue.Seconds())
-	gauge("wophost_deliveries_in_flight", "Attempts that this host is making.", float64(outbox.InFlight))
+	gauge("wophost_outbox_pending", "Deliveries that have not ended, on all hosts.", float64(deliveries.Pending))
+	gauge("wophost_outbox_oldest_due_seconds", "How long the most overdue delivery has waited for its attempt.", deliveries.OldestDue.Seconds())
+	gauge("wophost_deliveries_in_flight", "Attempts that this host is making.", float64(deliveries.InFlight))
 }

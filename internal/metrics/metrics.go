@@ -13,8 +13,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/wophost/wophost/internal/egress"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 // Metrics counts what one process does. Its methods fit the services' On… options.
@@ -51,7 +51,7 @@ func New(version string) *Metrics {
 	for _, status := range []runs.Status{runs.Completed, runs.Failed, runs.Cancelled} {
 		m.finished.WithLabelValues(string(status))
 	}
-	for _, state := range []webhooks.State{webhooks.Delivered, webhooks.Pending, webhooks.Dead} {
+	for _, state := range []outbox.State{outbox.Delivered, outbox.Pending, outbox.Dead} {
 		m.attempts.WithLabelValues(outcomeLabel(state))
 	}
 	return m
@@ -72,13 +72,13 @@ func (m *Metrics) Handler(log *slog.Logger) http.Handler {
 func (m *Metrics) RunFinished(status runs.Status) { m.finished.WithLabelValues(string(status)).Inc() }
 
 // Attempt counts one try at a delivery.
-func (m *Metrics) Attempt(outcome webhooks.State, took time.Duration) {
+func (m *Metrics) Attempt(outcome outbox.State, took time.Duration) {
 	m.attempts.WithLabelValues(outcomeLabel(outcome)).Inc()
 	m.attemptSeconds.Observe(took.Seconds())
 }
 
-func outcomeLabel(state webhooks.State) string {
-	if state == webhooks.Pending {
+func outcomeLabel(state outbox.State) string {
+	if state == outbox.Pending {
 		return "retry"
 	}
 	return string(state)
