@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
-func TestManySubscriptionsShortenASlice(t *testing.T) {
+func TestManySubscriptionsDoNotSwellACommit(t *testing.T) {
 	t.Parallel()
 	// No dispatcher runs here, so nothing is sent.
 	const origin, subscriptions, steps = "http://127.0.0.1:9", 64, 40
@@ -22,10 +24,8 @@ func TestManySubscriptionsShortenASlice(t *testing.T) {
 	}
 	g.define("wide", body)
 	id := g.start("wide", "{}")
-	if queued := must.Get(g.webhooks.Stats(g.ctx)).Pending; queued > 2*sliceDeliveries {
-		t.Fatalf("one commit queued %d deliveries", queued)
-	}
+	equal(t, must.Get(store.Column[int](g.db.QueryRow(g.ctx, `SELECT count(*) FROM outbox`))), 0)
 	g.serve()
 	g.await(id, "run.completed")
-	equal(t, must.Get(g.webhooks.Stats(g.ctx)).Pending, subscriptions*steps)
+	equal(t, must.Get(outbox.Backlog(g.ctx, g.db, ada.Tenant)), subscriptions*steps)
 }

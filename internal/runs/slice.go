@@ -15,10 +15,6 @@ const (
 	sliceBytes = 512 << 10
 	sliceTime  = 20 * time.Millisecond
 	sliceRuns  = 96
-	// sliceDeliveries bounds the steps times the subscriptions that hear of each.
-	sliceDeliveries = 512
-	// fewSteps fit a commit under any number of subscriptions.
-	fewSteps = 2
 )
 
 // slice is what a commit knows of its own cost.
@@ -26,9 +22,6 @@ type slice struct {
 	began time.Time
 	// computed is the time spent in the machine.
 	computed time.Duration
-	// subscribers is how many subscriptions hear of the family's events, once counted is set.
-	subscribers int
-	counted     bool
 	// hasProcessor says that the commit holds one of the processors for heavy work.
 	hasProcessor bool
 }
@@ -38,19 +31,7 @@ func (c *commit) OutOfTime() bool { return time.Since(c.began) > sliceTime }
 
 // SliceIsFull implements machine.Host.
 func (c *commit) SliceIsFull() bool {
-	if c.env.Steps >= sliceSteps || c.env.Bytes >= sliceBytes || len(c.runs) >= sliceRuns || c.write.Full() || c.OutOfTime() {
-		return true
-	}
-	// Most commits are too short for this to be worth a look at the subscriptions.
-	if !c.counted && c.env.Steps >= fewSteps {
-		var err error
-		if c.subscribers, err = c.engine.webhooks.FanOut(c.ctx, c.tenant, c.runs[0].Tags()); err != nil {
-			// Publishing will meet the same error, and report it.
-			return true
-		}
-		c.counted = true
-	}
-	return c.env.Steps*c.subscribers >= sliceDeliveries
+	return c.env.Steps >= sliceSteps || c.env.Bytes >= sliceBytes || len(c.runs) >= sliceRuns || c.write.Full() || c.OutOfTime()
 }
 
 // A tenant is heavy while its slow commits add up to more than heavyLoad in a heavyWindow.

@@ -91,6 +91,7 @@ var format1Columns = []sealedColumn{
 	{table: "approvers", column: "profile", key: byID, subject: `tenant`, label: prefixed("approver ")},
 	{table: "webhooks", column: "sealed", key: byID, subject: `tenant || '/' || opaque`, label: prefixed("webhook ")},
 	{table: "callback_secrets", column: "sealed", key: []string{"tenant"}, subject: `tenant`, label: prefixed("callback-secret ")},
+	{table: "outbox", column: "address", key: byID, subject: `tenant || '/' || opaque`, label: prefixed("notice ")},
 	{table: "deliveries", column: "address", key: byID, subject: `tenant || '/' || opaque`, label: prefixed("notice ")},
 	{table: "business_effects", column: "result", key: []string{"effect_id"}, subject: `effect_id`, label: prefixed("business-effect ")},
 	{table: "idempotency", column: "answer", key: byID, subject: `lookup`, label: func(lookup []byte) string {
