@@ -857,6 +857,19 @@ paths:
         "204": {description: It is gone.}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/stuck-approvals:
+    get:
+      operationId: listStuckApprovals
+      summary: List the open requests that nobody can decide, or whose email did not arrive
+      tags: [Approvals]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200": {description: One page. It may be empty and still have a cursor., content: {application/json: {schema: {$ref: "#/components/schemas/StuckPage"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/approvers:
     get:
       operationId: listApprovers
@@ -1665,6 +1678,30 @@ components:
         comment: {type: string}
         surface: {type: string}
         at: {$ref: "#/components/schemas/Time"}
+
+    StuckPage:
+      type: object
+      additionalProperties: false
+      required: [stuck]
+      properties:
+        stuck:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [approval]
+            properties:
+              approval: {$ref: "#/components/schemas/Approval"}
+              undecidable: {type: string, description: Why nobody could decide it.}
+              unreached:
+                type: array
+                description: Those who have yet to vote, and whose email was given up.
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [approver, deliveryId]
+                  properties: {approver: {type: string}, deliveryId: {$ref: "#/components/schemas/Id"}}
+        nextCursor: {$ref: "#/components/schemas/Cursor"}
 
     ApprovalPage:
       type: object

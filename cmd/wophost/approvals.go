@@ -27,7 +27,13 @@ func approvalsCommand() *cobra.Command {
 		{"You cannot decide", "refusal"},
 	}, to(http.MethodGet, "/approvals/%s"))
 
-	return group("approvals", "See and decide what waits for you", list, get, voteCommand(interrupt.ActionAccept), voteCommand(interrupt.ActionReject))
+	stuck := listing{
+		path: "/admin/stuck-approvals", member: "stuck", whenEmpty: "Nothing is stuck.",
+		columns: []column{{"ID", "approval.approvalId"}, {"TITLE", "approval.title"}, {"NOBODY CAN DECIDE", "undecidable"}, {"NOT REACHED", "unreached"}},
+	}.command("List the requests that nobody can decide, or whose email did not arrive", "wophost approvals stuck")
+	stuck.Use = "stuck"
+
+	return group("approvals", "See and decide what waits for you", list, get, stuck, voteCommand(interrupt.ActionAccept), voteCommand(interrupt.ActionReject))
 }
 
 type vote struct {

@@ -58,7 +58,7 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.inspect("run-completed")
 	b.click("#fork summary")
 	b.follow("#fork button")
-	b.see(".facts", "Forked from")
+	b.see("#forked", "A replay", "made by Alice Moreau")
 
 	s.admin.CreateRun(object{"workflowId": "questions"})
 	s.admin.CreateRun(object{"workflowId": "review"}).Resolve("gate", object{"action": "reject"}).Want(http.StatusOK)
@@ -76,6 +76,7 @@ func TestConsoleFromFirstRunToRedelivery(t *testing.T) {
 	b.see("#status", "Cancelled")
 
 	menu("runs")
+	b.see(".rows", "by Alice Moreau", "big one")
 	b.inspect("runs")
 	b.fill("[name=status]", "failed")
 	b.follow(".filters button")

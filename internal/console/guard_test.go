@@ -163,7 +163,7 @@ func TestPagesAreLimitedByTenantAndScope(t *testing.T) {
 	for _, path := range []string{"workflows/review", "approvers", "approvers/ana", "approvers/ana/delete", "keys", "keys/k/revoke", "secrets", "secrets/S/delete"} {
 		reader.want(reader.post(s.URL+"/console/"+path, ""), http.StatusForbidden, "needs the scope")
 	}
-	for _, section := range []string{"approvals", "workflows", "workflows/review", "deliveries", "endpoints", "audit", "approvers", "approvers/ana", "keys", "secrets"} {
+	for _, section := range []string{"approvals", "workflows", "workflows/review", "deliveries", "endpoints", "audit", "approvers", "approvers/ana", "keys", "secrets", "stuck"} {
 		reader.want(reader.get(s.URL+"/console/"+section), http.StatusForbidden, "needs the scope")
 	}
 	if shown := reader.get(page); shown.status != http.StatusOK || strings.Contains(shown.body, "/cancel") || strings.Contains(shown.body, "/deliveries") || strings.Contains(shown.body, "/workflows") {

@@ -32,8 +32,9 @@ type step struct {
 	Outputs            jsontext.Value
 	Failure            *runs.Failure
 	Requests, Children []ids.Bound
-	// started is the sequence of its last start.
-	started int64
+	// started is the sequence at which its last execution began. Every attempt of that sends the same.
+	started  int64
+	retrying bool
 }
 
 const maxShownAttempts = 20
@@ -62,13 +63,13 @@ func readPayload(event runs.Event) (payload eventPayload) {
 	return payload
 }
 
-// readHistory shows each event to each on the way.
+// readHistory shows each event to each on the way. With an error it returns as much as it could read.
 func (c *console) readHistory(ctx context.Context, id ids.Bound, each func(runs.Event)) (*history, error) {
 	h := &history{steps: map[string]*step{}}
 	for after := int64(-1); ; {
 		log, err := c.Runs.Read(ctx, id, after)
 		if err != nil {
-			return nil, err
+			return h, err
 		}
 		for _, event := range log.Events {
 			each(event)
@@ -107,7 +108,10 @@ func (h *history) add(event runs.Event) {
 	s, at := h.step(event.NodeID), stamp.Time(event.At)
 	switch event.Type {
 	case "node.started":
-		s.started = event.Sequence
+		if !s.retrying {
+			s.started = event.Sequence
+		}
+		s.retrying = false
 		s.advance(attempt{At: at, State: "running"})
 	case "node.suspended":
 		s.advance(attempt{At: at, State: "suspended"})
@@ -117,6 +121,7 @@ func (h *history) add(event runs.Event) {
 	case "node.dispatched":
 		s.Children, h.children = append(s.Children, p.ChildRunID), append(h.children, p.ChildRunID)
 	case "node.retried":
+		s.retrying = true
 		s.advance(attempt{At: at, State: "failed", Failure: p.LastError})
 	case "node.completed":
 		s.Outputs, s.Failure = p.Outputs, nil

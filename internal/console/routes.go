@@ -54,6 +54,7 @@ func (c *console) routes() (http.Handler, error) {
 		c.deliveryRoutes,
 		c.auditRoutes,
 		c.approverRoutes,
+		c.stuckRoutes,
 		c.keyRoutes,
 		c.secretRoutes,
 		c.oauthRoutes,

@@ -34,13 +34,16 @@ const (
 type runDetail struct {
 	runs.Snapshot
 	*history
-	Starter  string
-	Graph    graph
-	InEffect []input
+	// Forker is set with ForkMode.
+	Starter, Forker string
+	Graph           graph
+	InEffect        []input
 	// Step is the history of the selected node.
-	Step     *step
-	Requests []interrupt.View
-	Children []child
+	Step *step
+	// StepInputs is what it was last given.
+	StepInputs jsontext.Value
+	Requests   []interrupt.View
+	Children   []child
 	// MoreChildren counts those that are not listed.
 	MoreChildren int
 	Events       []runs.Event
@@ -114,7 +117,7 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 			run.Events = append(run.Events, event)
 		}
 	})
-	if err != nil {
+	if err != nil && !run.Quarantined {
 		return run, err
 	}
 	if from > 0 {
@@ -125,6 +128,14 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 	}
 	if err := run.drawGraph(v.URL.Query()); err != nil {
 		return run, err
+	}
+	if err := c.readStepInputs(v, &run); err != nil {
+		return run, err
+	}
+	if run.ForkMode != "" {
+		if run.Forker, err = c.nameOf(ctx, run.ForkedBy); err != nil {
+			return run, err
+		}
 	}
 	run.InEffect = inputsInEffect(run.Snapshot)
 	if run.Starter, err = c.nameOf(ctx, run.Owner.Subject); err != nil {
@@ -162,6 +173,17 @@ func (r *runDetail) drawGraph(query url.Values) error {
 		r.Step = r.step(r.Graph.Selected.ID)
 	}
 	return nil
+}
+
+// readStepInputs shows what a definition holds only to someone who may read definitions.
+func (c *console) readStepInputs(v *visit, run *runDetail) (err error) {
+	switch {
+	case !c.may(v, "getWorkflow"):
+		run.Graph.Settings = nil
+	case run.Step != nil && run.Step.started > 0:
+		run.StepInputs, err = c.Runs.NodeInputs(v.Context(), run.RunID, run.Graph.Selected.ID, run.Step.started)
+	}
+	return err
 }
 
 // nameOf is what people call someone: the name on record or at their identity provider, or else their id.

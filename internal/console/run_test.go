@@ -5,10 +5,13 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/wophost/wophost/internal/auth"
 )
 
 func (s *site) push(id string, definition object) {
@@ -42,8 +45,8 @@ func monthEnd(bank string) object {
 	}
 	edges[0]["condition"] = "amount > 500 && currency == 'EUR'"
 	edges = append(edges, object{"from": "join8", "to": "join10", "label": "shortcut"})
-	nodes[59] = object{"id": "s11b3", "type": "core.openwop.http.fetch", "name": "Pay the suppliers", "inputs": object{"body": object{"amount": "${amount}"}},
-		"config": object{"method": "POST", "url": bank}}
+	nodes[59] = object{"id": "s11b3", "type": "core.openwop.http.fetch", "name": "Pay the suppliers",
+		"config": object{"method": "POST", "url": bank, "body": object{"amount": "${amount}"}}}
 	return object{"name": "Month end", "nodes": nodes, "edges": edges, "variables": []object{
 		{"name": "amount", "type": "number", "required": true}, {"name": "currency", "type": "string", "defaultValue": "EUR"},
 	}}
@@ -68,6 +71,7 @@ func TestALargeRunOpensAtItsFailure(t *testing.T) {
 	b.signIn(s.admin.Key)
 	b.see("#failure", "Failed at Pay the suppliers", "The account is closed")
 	b.see("#step", "Pay the suppliers", "422")
+	b.see("#step-inputs", "amount", "720")
 	b.see("#inputs", "720", "EUR", "default")
 	b.see("#facts", "GMT+5:30")
 	b.see("[data-node=s0b1]", "North and South")
@@ -114,4 +118,24 @@ func TestAParentLeadsToTheChildThatWaitsAndSaysWhoCancelled(t *testing.T) {
 	b.inspect("run-child")
 	b.follow("#requests a")
 	b.see("#outcome", "Cancelled")
+}
+
+func TestANodesInputsAreThoseOfItsTimeAndKeepTheirMasks(t *testing.T) {
+	s := startSite(t, "")
+	s.push("count", object{
+		"variables": []object{{"name": "pin", "type": "string", "sensitive": true}, {"name": "stage", "type": "string", "defaultValue": "early"}},
+		"nodes": []object{
+			{"id": "first", "type": "core.identity", "inputs": object{"seen": "stage is ${stage}", "code": "${pin}", "fixed": "from the definition"}, "outputSensitivity": object{"seen": true, "fixed": true}},
+			{"id": "later", "type": "core.setVariable", "config": object{"name": "stage", "value": "late"}},
+		},
+		"edges": []string{"first -> later"},
+	})
+	run := s.admin.CreateRun(object{"workflowId": "count", "inputs": object{"pin": "PIN-4711"}})
+	run.Await("completed")
+	admin, reader := s.signIn(s.admin.Key), s.signIn(s.Key("acme", "reader", auth.RunsRead))
+	page := admin.get(s.URL + runPage(run) + "?node=first")
+	admin.want(page, http.StatusOK, "stage is early")
+	if limited := reader.get(s.URL + runPage(run) + "?node=first"); strings.Contains(page.body, "PIN-4711") || strings.Contains(limited.body, "from the definition") {
+		t.Errorf("a page shows too much:\n%s\n%s", page.body, limited.body)
+	}
 }

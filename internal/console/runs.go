@@ -26,13 +26,19 @@ func (c *console) runRoutes(r *router) {
 }
 
 type runList struct {
-	Runs []runs.Summary
+	Runs []runRow
 	// Search is what was typed into the one search box.
 	Search    string
 	Filter    runs.Filter
 	Statuses  []runs.Status
 	Workflows []registry.Summary
 	Older     string
+}
+
+type runRow struct {
+	runs.Summary
+	Starter string
+	Tags    []string
 }
 
 func (c *console) listRuns(v *visit) error {
@@ -49,7 +55,18 @@ func (c *console) listRuns(v *visit) error {
 	if err != nil {
 		return err
 	}
-	list.Runs, list.Older = found.Runs, v.older(found.NextCursor)
+	list.Older = v.older(found.NextCursor)
+	for _, summary := range found.Runs {
+		row := runRow{Summary: summary}
+		// A run that cannot be read, or has just been pruned, is listed without its starter.
+		if start, err := c.Runs.Start(v.Context(), summary.RunID); err == nil {
+			row.Tags = start.Tags
+			if row.Starter, err = c.nameOf(v.Context(), start.Owner.Subject); err != nil {
+				return err
+			}
+		}
+		list.Runs = append(list.Runs, row)
+	}
 	if c.may(v, "getWorkflow") {
 		if list.Workflows, err = c.Workflows.List(v.Context(), v.viewer.Tenant); err != nil {
 			return err

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/wophost/wophost/internal/hosttest"
 )
 
 func TestAnAdminManagesApproversKeysAndSecrets(t *testing.T) {
@@ -65,4 +67,29 @@ func TestAnAdminManagesApproversKeysAndSecrets(t *testing.T) {
 	b.click(".rows summary")
 	b.follow(".rows button")
 	b.miss(".rows")
+}
+
+func TestAdminsSeeWhichRequestsAreStuck(t *testing.T) {
+	s, b := startSite(t, ""), startBrowser(t).withoutScripts()
+	s.recordFinance()
+	s.admin.Do(http.MethodPut, "/admin/approvers/dan", object{"email": "dan@example.invalid"}).Want(http.StatusOK)
+	for title, approver := range map[string]string{"Reaches Alice": "alice", "Bounces": "dan", "Misspelt": "alcie"} {
+		s.push(approver, object{"nodes": []object{{"id": "gate", "type": "core.approvalGate", "config": object{"title": title, "approversList": []string{approver}}}}})
+		s.admin.CreateRun(object{"workflowId": approver})
+	}
+	s.admin.CreateRun(object{"workflowId": "refund", "inputs": object{"order": "A-1"}})
+	for _, leaver := range []string{"bob", "carol"} {
+		s.admin.Do(http.MethodDelete, "/admin/approvers/"+leaver, nil).Want(http.StatusNoContent)
+	}
+	hosttest.Eventually(t, "the bounce", func() bool { return len(s.admin.Get("/admin/stuck-approvals").At("stuck").Items()) == 3 })
+	b.open(s.URL + "/console/stuck")
+	b.signIn(s.admin.Key)
+	b.see(".rows", "The email to dan did not arrive", "it needs 2 approvals", `"alcie"`, "alice")
+	b.inspect("stuck")
+	b.follow(`.rows [href$="/approvers/dan"]`)
+	b.fill("[name=email]", "dan@example.com")
+	b.follow("#save")
+	if stuck := s.admin.Get("/admin/stuck-approvals").String(); strings.Contains(stuck, "Bounces") || strings.Contains(stuck, "Reaches") {
+		t.Errorf("still listed: %s", stuck)
+	}
 }

@@ -188,6 +188,8 @@ var states = map[string]state{
 	"dead":             {"Dead letter", "bad"},
 	"ok":               {"Healthy", "good"},
 	"probing":          {"Probing", "wait"},
+	"quarantined":      {"Quarantined", "bad"},
+	"cancelling":       {"Cancelling", "wait"},
 	"invalid":          {"Invalid", "bad"},
 	"failing":          {"Failing", "bad"},
 	"":                 {"Not started", "idle"},

@@ -20,6 +20,9 @@ type resolveBody struct {
 
 func (s *Server) interruptHandlers() map[string]handler {
 	return map[string]handler{
+		"listStuckApprovals": query(func(c *call) (interrupt.StuckPage, error) {
+			return s.Interrupts.Stuck(c.ctx, c.tenant, c.cursor(), c.limit())
+		}),
 		"resolveInterruptByRun": command(func(c *call, body resolveBody, ack store.Ack[runs.Resolved]) (runs.Resolved, error) {
 			return s.Runs.Resolve(c.ctx, runs.ResolveRequest{
 				RunID: c.id, NodeID: c.arg("nodeId").text, ResumeValue: body.ResumeValue, Actor: interrupt.Actor{Principal: &c.caller},
