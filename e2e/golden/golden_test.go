@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -93,7 +94,7 @@ func (c *clock) runFrom(ahead time.Duration) { c.origin.Store(new(time.Now().Add
 func goOn(t *testing.T, storage host.Storage, m *manifest, midway func(*hosttest.Server)) {
 	outside, clock := newOutside(t), &clock{stoppedAt: m.StoppedAt}
 	server := hosttest.Start(t, func(c *host.Config) {
-		c.Storage, c.Clock = storage, clock.now
+		c.Storage, c.Clock, c.OnUnnamed = storage, clock.now, wantTenantNamed(t)
 		c.Egress.Dialer.(*egresstest.Dialer).Route(strings.TrimPrefix(m.Outside, "http://"), outside.Server)
 	})
 	w := world{T: t, manifest: m, host: &server.Instance, outside: outside}
@@ -134,6 +135,19 @@ func goOn(t *testing.T, storage host.Storage, m *manifest, midway func(*hosttest
 		}
 	})
 	w.wantNothingLeft()
+}
+
+// wantTenantNamed fails a statement that is about the tenant, and does not take its turn.
+func wantTenantNamed(t *testing.T) func(query string, args []any) {
+	var reported sync.Map
+	return func(query string, args []any) {
+		if !slices.Contains(args, any("acme")) {
+			return
+		}
+		if _, again := reported.LoadOrStore(query, true); !again {
+			t.Errorf("call store.ForTenant where this work begins, or store.ForJob if it is for many tenants: %.90s", query)
+		}
+	}
 }
 
 func (w world) matchReads() {

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // TokenAlgorithm is the alg of every token, which discovery advertises.
@@ -131,7 +132,7 @@ func (s *Service) expired(claims Claims) bool { return !s.db.Now().Before(claims
 
 // holder returns whom a personal token was sent to and where, while both are still on record.
 func (s *Service) holder(ctx context.Context, claims Claims) (person *approvers.Person, address string, err error) {
-	if person, err = s.people.Find(ctx, claims.RunID.Tenant, claims.Person); err != nil {
+	if person, err = s.people.Find(store.ForTenant(ctx, claims.RunID.Tenant), claims.RunID.Tenant, claims.Person); err != nil {
 		return nil, "", err
 	}
 	for _, address := range addresses(person) {

@@ -50,6 +50,7 @@ func (r *results) take() []result {
 // record keeps what it could not write for its next pass. The rows stay held
 // meanwhile, so an outage does not make this host send them again.
 func (d *dispatcher) record(ctx context.Context) (time.Duration, error) {
+	ctx = store.ForJob(ctx, "record deliveries")
 	waiting := d.results.take()
 	for len(waiting) > 0 {
 		batch := waiting[:min(len(waiting), WriteBatch)]

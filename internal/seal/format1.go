@@ -21,7 +21,8 @@ import (
 
 // The first release sealed values under the master key itself. The first
 // rotation seals them again under a data key, or the old master key would go on
-// opening them. The lists here are of what that release did, so they never grow.
+// opening them. The lists here are of what that release did: a new kind of value
+// has no place in them, but a migration that moves an old kind adds its new column.
 
 type format1State string
 
