@@ -82,7 +82,7 @@ var pages = map[string]page{
 	"GET /console/workflows/{id}": shown(fixed(sample)),
 	"POST /console/workflows/{id}": func(f *fixture, path string) action {
 		// Percent-encoding doubles the JSON, and a form holds 1 MiB.
-		return posted(fixed(sample), url.Values{"input.data": {records(f.kilobytes * 500)}})(f, path)
+		return posted(fixed(sample), url.Values{"inputs.data": {records(f.kilobytes * 500)}})(f, path)
 	},
 
 	"GET /console/deliveries/{id}":            shown(sharedDelivery),
