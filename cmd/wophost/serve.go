@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"runtime"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/host"
+	"github.com/wophost/wophost/internal/telemetry"
 )
 
 const firstTenant = "default"
@@ -35,6 +37,10 @@ func serveCommand() *cobra.Command {
 				return usageErrorf("--log-format is %q, but must be text or json", config.logFormat)
 			}
 			config.Version = version()
+			var err error
+			if config.TracesEndpoint, err = telemetry.Endpoint(os.Getenv); err != nil {
+				config.Log.Warn("no traces will be sent", "error", err)
+			}
 			h, err := host.Open(cmd.Context(), config.Config)
 			if err != nil {
 				return err

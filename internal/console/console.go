@@ -27,6 +27,7 @@ import (
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow/registry"
@@ -54,6 +55,8 @@ type Options struct {
 	API         Contract
 	Idempotency *idempotency.Store
 	Sessions    *auth.Sessions
+	// Tenants has the operator's suspensions. It may be nil.
+	Tenants *tenants.Service
 	// Charge counts a request against a credential's rate limit.
 	Charge func(credential string) error
 	// OIDC is nil when there is no identity provider.

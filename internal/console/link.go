@@ -21,7 +21,7 @@ func (c *console) readLink(v *visit) (interrupt.Link, error) {
 		return link, err
 	}
 	v.Request, link.Actor.Surface = v.WithContext(store.ForTenant(v.Context(), link.View.ID.Tenant)), surfacePage
-	if v.viewer == nil {
+	if err = c.Tenants.CheckActive(link.View.ID.Tenant); err == nil && v.viewer == nil {
 		err = c.Charge(link.Claims.Credential())
 	}
 	return link, err

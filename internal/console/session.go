@@ -66,6 +66,10 @@ func (c *console) identify(v *visit) error {
 	viewer, err := c.Sessions.Principal(v.Context(), v.cookie)
 	if err == nil {
 		v.viewer, v.Request = &viewer, v.WithContext(store.ForTenant(v.Context(), viewer.Tenant))
+		// Whoever is signed in to a suspended tenant may still leave it.
+		if err := c.Tenants.CheckActive(viewer.Tenant); err != nil && v.URL.Path != "/console/sign-out" {
+			return err
+		}
 		return c.Charge(viewer.Credential)
 	}
 	if fault.From(err).Code.Status() != http.StatusUnauthorized {

@@ -10,6 +10,7 @@ import (
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/telemetry"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -32,7 +33,8 @@ type Host struct {
 	MaxBodyBytes, MaxInFlight int
 	RetryAfterOverload        time.Duration
 	// Retention is how long finished runs are kept; 0 is for ever.
-	Retention time.Duration
+	Retention   time.Duration
+	SendsTraces bool
 }
 
 // leastProductionRetention is what the production family promises.
@@ -86,6 +88,7 @@ func Describe(host Host) Document {
 			Family: gated, Targets: []string{"run", "event", "node"}, Signals: []string{"rating", "correction", "label", "flag"},
 		},
 		Production: productionOf(host),
+		Telemetry:  tracesOf(host),
 		AuditLogIntegrity: auditLog{
 			Family: gated, Algorithm: "ed25519", PublicKey: host.AuditKey,
 			IntervalEntries: audit.CheckpointEntries, IntervalSeconds: seconds(audit.CheckpointInterval),
@@ -102,6 +105,13 @@ func lanes(login *oidc.Provider) []lane {
 		Lane: auth.LaneOIDC, Issuers: login.Issuers(), Revocation: "exp-only", MinimumAssurance: "bearer",
 		RevocationWindowSeconds: seconds(login.MaxLifetime()),
 	})
+}
+
+func tracesOf(host Host) *traces {
+	if !host.SendsTraces {
+		return nil
+	}
+	return &traces{Family: experimental(witnessGated), OTLP: otlp{Protocols: telemetry.Protocols}}
 }
 
 // productionOf returns nil for a host that keeps runs for less time than the family promises.

@@ -26,6 +26,7 @@ type Document struct {
 	Loopback          loopback    `json:"loopback"`
 	Feedback          feedback    `json:"feedback"`
 	Production        *production `json:"production,omitzero"`
+	Telemetry         *traces     `json:"telemetry,omitzero"`
 	AuditLogIntegrity auditLog    `json:"auditLogIntegrity"`
 }
 
@@ -35,6 +36,15 @@ type Family struct {
 	Since   string `json:"since"`
 	Until   string `json:"until,omitempty"`
 	Witness string `json:"witness"`
+}
+
+type traces struct {
+	Family
+	OTLP otlp `json:"otlp"`
+}
+
+type otlp struct {
+	Protocols []string `json:"protocols"`
 }
 
 type implementation struct {

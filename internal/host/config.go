@@ -27,7 +27,9 @@ type Config struct {
 	PublicURL       string
 	TLSCert, TLSKey string
 	MetricsListen   string
-	Workflows       []string
+	// TracesEndpoint is the URL that takes OTLP traces, or empty for none.
+	TracesEndpoint string
+	Workflows      []string
 
 	Egress egress.Options
 	SMTP   mail.Options

@@ -19,6 +19,7 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/httpapi"
 	"github.com/wophost/wophost/internal/idempotency"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/metrics"
@@ -30,6 +31,8 @@ import (
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
+	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow"
@@ -47,6 +50,8 @@ type Host struct {
 	egress                    *egress.Client
 	mail                      *mail.Sender   // nil without SMTP
 	login                     *oidc.Provider // nil without OIDC
+	tenants                   *tenants.Service
+	tracer                    *telemetry.Tracer // nil without a collector
 	people                    *approvers.Directory
 	api                       *httpapi.Server
 	// workers each block until their context ends.
@@ -115,6 +120,12 @@ func (h *Host) open(ctx context.Context) (err error) {
 	if h.Data, err = c.open(ctx, store.Options{Serve: true, Clock: c.Clock, OnUnnamed: c.OnUnnamed, Log: c.Log, OnCommit: h.metrics.Commit}); err != nil {
 		return err
 	}
+	if err := h.openTenants(ctx); err != nil {
+		return err
+	}
+	if h.tracer, err = telemetry.New(ctx, telemetry.Options{Endpoint: c.TracesEndpoint, Version: c.Version, Log: c.Log}); err != nil {
+		return err
+	}
 	return h.wire()
 }
 
@@ -134,11 +145,13 @@ func (h *Host) wire() error {
 		authenticator.Tokens = h.login
 	}
 	deliveries := outbox.New(outbox.Options{
-		DB: db, Key: key, Audit: h.Audit, Log: log, OnAttempt: h.metrics.Attempt,
+		DB: db, Key: key, Audit: h.Audit, Log: log, Tenants: h.tenants, OnAttempt: h.metrics.Attempt,
 		RetryBase: c.RetryBase, RetryAttempts: c.RetryAttempts, AttemptTime: h.egress.Limits().Total(), RetentionDays: c.DeliveryRetentionDays,
 	})
+	var engine *runs.Engine
 	subscriptions := webhooks.New(webhooks.Options{
 		DB: db, Key: key, Egress: h.egress, Audit: h.Audit, Outbox: deliveries, Log: log, SecretOverlap: c.SecretOverlap, MaxSubscriptions: c.MaxWebhooks,
+		Traceparent: func(ctx context.Context, run ids.Bound) string { return engine.Traceparent(ctx, run) },
 	})
 	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: subscriptions})
 	h.people = people
@@ -152,7 +165,7 @@ func (h *Host) wire() error {
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
 	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
-		DB: db, Audit: h.Audit, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
+		DB: db, Audit: h.Audit, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
 		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers})),
 	})
 	if err != nil {
@@ -162,9 +175,9 @@ func (h *Host) wire() error {
 	if err != nil {
 		return err
 	}
-	engine := runs.New(runs.Options{
+	engine = runs.New(runs.Options{
 		DB: db, Key: key, Log: log, Audit: h.Audit, Workflows: workflows, Interrupts: gates, Webhooks: subscriptions,
-		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished,
+		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
 	answers := idempotency.New(idempotency.Options{DB: db, Key: key})
@@ -176,7 +189,7 @@ func (h *Host) wire() error {
 		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: subscriptions, Outbox: deliveries,
-		Charge: func(credential string) error { return h.api.Charge(credential) },
+		Tenants: h.tenants, Charge: func(credential string) error { return h.api.Charge(credential) },
 	})
 	if err != nil {
 		return err
@@ -184,6 +197,7 @@ func (h *Host) wire() error {
 
 	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
 	h.workers = []func(context.Context){h.Audit.Run, engine.Run, deliveries.Run, h.keepPruning}
+	h.workers = append(h.workers, func(ctx context.Context) { h.tenants.Run(ctx, engine.CancelForOperator) })
 	h.pruners = []func(context.Context) error{deliveries.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
 	if c.Retention > 0 {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
@@ -193,7 +207,7 @@ func (h *Host) wire() error {
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
 		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
-		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil,
+		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	return err
 }
@@ -233,6 +247,7 @@ func (h *Host) Close() error {
 	if h.egress != nil {
 		h.egress.Close()
 	}
+	h.tracer.Close()
 	if h.DB == nil {
 		return nil
 	}

@@ -36,9 +36,18 @@ func (s *Server) authenticate(c *call) (err error) {
 		return err
 	}
 	c.caller, err = s.Auth.Authenticate(c.ctx, bearer)
-	c.tenant = c.caller.Tenant
-	c.ctx = store.ForTenant(c.ctx, c.tenant)
-	return err
+	if err != nil {
+		return err
+	}
+	return s.actFor(c, c.caller.Tenant)
+}
+
+// actFor makes the call one tenant's, unless that tenant is suspended.
+func (s *Server) actFor(c *call, tenant string) error {
+	if c.tenant != tenant {
+		c.tenant, c.ctx = tenant, store.ForTenant(c.ctx, tenant)
+	}
+	return s.Tenants.CheckActive(tenant)
 }
 
 // reauthorize is for a request that stays open, whose key may have been revoked meanwhile.
@@ -58,8 +67,10 @@ func (s *Server) authorizeToken(c *call, escaped string) error {
 	if err != nil {
 		return err
 	}
-	c.claims, c.tenant = &claims, claims.RunID.Tenant
-	c.ctx = store.ForTenant(c.ctx, c.tenant)
+	c.claims = &claims
+	if err := s.actFor(c, claims.RunID.Tenant); err != nil {
+		return err
+	}
 	return s.capacity.charge(claims.Credential())
 }
 

@@ -144,7 +144,7 @@ func (s *Server) servePage(c *call) error {
 func (s *Server) serve(op *operation, handle handler) echo.HandlerFunc {
 	return func(e echo.Context) error {
 		request := e.Request()
-		c := &call{server: s, op: op, ctx: request.Context(), echo: e, request: request, response: e.Response()}
+		c := &call{server: s, op: op, ctx: s.Tracer.WithRequest(request.Context(), request.Header), echo: e, request: request, response: e.Response()}
 		header := c.response.Header()
 		header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
 		started := time.Now()

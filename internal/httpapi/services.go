@@ -17,6 +17,8 @@ import (
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
+	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/webhooks"
 	"github.com/wophost/wophost/internal/workflow/registry"
@@ -38,6 +40,9 @@ type Options struct {
 	Secrets     *secrets.Service
 	OAuth       *oauth.Service
 	Triggers    *triggers.Service
+	// Tenants has the operator's suspensions, and Tracer takes spans. Either may be nil.
+	Tenants *tenants.Service
+	Tracer  *telemetry.Tracer
 	// Pages serves /approve/ and /console.
 	Pages http.Handler
 

@@ -1,5 +1,5 @@
 // Package metrics publishes a host's figures to Prometheus. No label holds a
-// tenant, a workflow or an address, so the number of series is fixed.
+// workflow or an address, and only the heaviest tenants are named, so a scrape has a bounded number of series.
 package metrics
 
 import (
@@ -15,15 +15,16 @@ import (
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/tenants"
 )
 
 // Metrics counts what one process does. Its methods fit the services' On… options.
 type Metrics struct {
 	registry *prometheus.Registry
 
-	finished, attempts, refusals  *prometheus.CounterVec
-	attemptSeconds, commitSeconds prometheus.Histogram
-	writes                        prometheus.Counter
+	finished, attempts, refusals, overQuota *prometheus.CounterVec
+	attemptSeconds, commitSeconds           prometheus.Histogram
+	writes                                  prometheus.Counter
 }
 
 // New starts every counter at zero.
@@ -43,6 +44,7 @@ func New(version string) *Metrics {
 		finished:       counter("wophost_runs_finished_total", "Runs that this host ended.", "status"),
 		attempts:       counter("wophost_delivery_attempts_total", "Delivery attempts, by what they led to.", "outcome"),
 		refusals:       counter("wophost_egress_refusals_total", "URLs that the guard refused.", "purpose", "kind"),
+		overQuota:      counter("wophost_quota_refusals_total", "Requests that a tenant's quota refused.", "quota"),
 		writes:         counter("wophost_writes_total", "Writes in the commits that this host tried.").WithLabelValues(),
 		attemptSeconds: seconds("wophost_delivery_attempt_seconds", "How long a delivery attempt took.", 0.002),
 		commitSeconds:  seconds("wophost_commit_seconds", "How long a commit took.", 0.0002),
@@ -53,6 +55,9 @@ func New(version string) *Metrics {
 	}
 	for _, state := range []outbox.State{outbox.Delivered, outbox.Pending, outbox.Dead} {
 		m.attempts.WithLabelValues(outcomeLabel(state))
+	}
+	for _, resource := range tenants.Resources {
+		m.overQuota.WithLabelValues(string(resource))
 	}
 	return m
 }

@@ -73,13 +73,17 @@ func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byt
 // fanOut makes one batch of deliveries for each tenant that has events waiting for them.
 func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
 	rest = surveyEvery
-	for tenant := ""; ; rest = 0 {
+	for tenant := ""; ; {
 		err := o.db.QueryRow(ctx, `SELECT tenant FROM outbox_fanouts WHERE tenant > $1 ORDER BY tenant LIMIT 1`, tenant).Scan(&tenant)
 		if errors.Is(err, store.ErrNoRows) {
 			return rest, nil
 		} else if err != nil {
 			return 0, err
 		}
+		if o.options.Tenants.Suspended(tenant) {
+			continue
+		}
+		rest = 0
 		if err := o.fanOutBatch(store.ForTenant(ctx, tenant), tenant); errors.Is(err, errFannedOut) {
 			// The host that got there first is likely to take the next batch too.
 			return surveyEvery / 10, nil

@@ -96,6 +96,10 @@ func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
 	var failure error
 	again := false
 	for _, t := range tenants {
+		if d.options.Tenants.Suspended(t.name) {
+			next = min(next, d.now()+surveyEvery.Milliseconds())
+			continue
+		}
 		taken, reads, err := d.takeTurn(ctx, t)
 		starting, again, failure = append(starting, taken...), again || reads > 0, cmp.Or(failure, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/tenants"
 )
 
 const (
@@ -25,7 +26,7 @@ type expiring struct {
 
 const (
 	expiringColumns = `SELECT id, endpoint, tenant, deadline IS NOT NULL FROM outbox `
-	pastDeadline    = expiringColumns + `WHERE deadline <= $1 ORDER BY deadline LIMIT $2`
+	pastDeadline    = expiringColumns + `WHERE deadline <= $1 AND tenant NOT IN (` + tenants.SparedSQL + `) ORDER BY deadline LIMIT $2`
 	longOverdue     = expiringColumns + `WHERE tenant = $3 AND queue = $4 AND due_at <= $1 ORDER BY due_at LIMIT $2`
 )
 
@@ -35,6 +36,8 @@ const (
 //   - at its deadline, which its first failure sets;
 //   - once it has waited as long as that for an endpoint that failed throughout;
 //   - once it has waited for the retention, whatever the cause.
+//
+// Time spent suspended is not held against a tenant.
 func (o *Outbox) expire(ctx context.Context, heads []queueHead) (more bool, err error) {
 	now := o.now()
 	more = true
@@ -46,7 +49,7 @@ func (o *Outbox) expire(ctx context.Context, heads []queueHead) (more bool, err 
 	writes := 0
 	for _, h := range heads {
 		cutoff, failedThroughout := now-o.retention().Milliseconds(), now-o.retry.lifetime()
-		if h.due > max(cutoff, failedThroughout) {
+		if h.due > max(cutoff, failedThroughout) || o.options.Tenants.Spared(h.tenant) {
 			continue
 		}
 		ctx := store.ForTenant(ctx, h.tenant)

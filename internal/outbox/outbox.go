@@ -8,6 +8,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/tenants"
 )
 
 // What a zero field of Options stands for.
@@ -31,6 +32,8 @@ type Options struct {
 	Key   *seal.Key
 	Audit *audit.Log
 	Log   *slog.Logger
+	// Tenants says whose deliveries are to wait. It may be nil.
+	Tenants *tenants.Service
 
 	// RetryBase is the gap after the first attempt; each later gap doubles.
 	RetryBase     time.Duration

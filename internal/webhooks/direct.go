@@ -98,7 +98,7 @@ func (s *Service) Ping(ctx context.Context, caller auth.Principal, id ids.Bound,
 	}
 	defer s.directCalls.Release(id.Tenant, 1)
 	started := s.db.Now()
-	sent := s.sendWebhook(ctx, sub, ids.New(id.Tenant, s.db.NewKey()), TypePing, body)
+	sent := s.sendWebhook(ctx, sub, ids.New(id.Tenant, s.db.NewKey()), outbox.Event{Type: TypePing}, body)
 	var w store.Write
 	result := Pinged{Delivered: sent.Verdict == outbox.Accepted, Attempt: s.outbox.RecordPing(&w, id.Tenant, sub.key, sent, started)}
 	s.audit.Record(&w, caller.Did("webhook.ping", id.String(), ""))

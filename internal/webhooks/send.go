@@ -37,7 +37,7 @@ func (s subscribers) Send(ctx context.Context, id ids.Bound, key int64, load fun
 	}
 	// An id needs no escaping, and the envelope must go out byte for byte.
 	body := slices.Concat([]byte(`{"runId":"`+event.RunID.String()+`","event":`), event.JSON, []byte(`}`))
-	sent := s.sendWebhook(ctx, sub, id, event.Type, body)
+	sent := s.sendWebhook(ctx, sub, id, event, body)
 	if sent.Reason == outbox.ReasonGone {
 		// If this fails, the next delivery gets the same answer and tries again.
 		sent.Cause = s.disable(ctx, sub)
@@ -59,7 +59,7 @@ func (s *Service) current(ctx context.Context, tenant string, key int64) (*subsc
 	return all.byKey(key), err
 }
 
-func (s *Service) sendWebhook(ctx context.Context, sub *subscription, id ids.Bound, eventType string, body []byte) outbox.Outcome {
+func (s *Service) sendWebhook(ctx context.Context, sub *subscription, id ids.Bound, event outbox.Event, body []byte) outbox.Outcome {
 	if sub.problem != nil {
 		return outbox.Outcome{Verdict: outbox.Refused, Reason: outbox.ReasonMisconfigured, Problem: sub.problem.Error()}
 	}
@@ -67,7 +67,8 @@ func (s *Service) sendWebhook(ctx context.Context, sub *subscription, id ids.Bou
 	if sub.standard() || sub.StandardHeaders {
 		messageID = id.Opaque
 	}
-	describe(request.Header, sub.id, id, eventType)
+	describe(request.Header, sub.id, id, event.Type)
+	s.addTraceparent(ctx, request.Header, event.RunID)
 	sub.Secrets.sign(request.Header, messageID, s.db.Now(), body)
 	sent := s.exchange(ctx, request)
 	sent.Origin = sub.origin
@@ -104,6 +105,7 @@ func (c callbacks) Send(ctx context.Context, id ids.Bound, n outbox.Notice) outb
 	}
 	request := newRequest(egress.Use{Tenant: id.Tenant, Purpose: egress.Callback}, n.Address, body)
 	describe(request.Header, outbox.CallbackID(id.Tenant), id, n.Event.Type)
+	c.addTraceparent(ctx, request.Header, n.Event.RunID)
 	secrets.sign(request.Header, id.Opaque, c.db.Now(), body)
 	return c.exchange(ctx, request)
 }
@@ -136,6 +138,16 @@ func describe(header http.Header, webhook, delivery ids.Bound, eventType string)
 	header[HeaderWebhookID] = []string{webhook.String()}
 	header[HeaderDeliveryID] = []string{delivery.String()}
 	header[HeaderEventType] = []string{eventType}
+}
+
+// addTraceparent leaves alone a header that the subscription sets itself. A ping has no run.
+func (s *Service) addTraceparent(ctx context.Context, header http.Header, run ids.Bound) {
+	if s.options.Traceparent == nil || run.IsZero() || header["Traceparent"] != nil {
+		return
+	}
+	if traceparent := s.options.Traceparent(ctx, run); traceparent != "" {
+		header["Traceparent"] = []string{traceparent}
+	}
 }
 
 func (s *Service) exchange(ctx context.Context, request egress.Request) outbox.Outcome {

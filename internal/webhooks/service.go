@@ -2,12 +2,14 @@ package webhooks
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/fair"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
@@ -34,6 +36,8 @@ type Options struct {
 	SecretOverlap time.Duration
 	// MaxSubscriptions is how many one tenant may hold.
 	MaxSubscriptions int
+	// Traceparent, if set, names the span of the run that a delivery is about, or is empty.
+	Traceparent func(ctx context.Context, run ids.Bound) string
 }
 
 // Service holds subscriptions and secrets. It is safe for concurrent use.
