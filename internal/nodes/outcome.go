@@ -42,7 +42,7 @@ type Attempt struct {
 	IdempotencyKey string
 	// Number counts from 1.
 	Number int
-	// MayRepeat says that the service may have seen the key before the first attempt.
+	// MayRepeat says that the service may have seen the key already, from a call whose outcome is unknown.
 	MayRepeat bool
 	// Traceparent names the node's span. It is empty when tracing is off.
 	Traceparent string
@@ -57,8 +57,9 @@ type Failure struct {
 	RetryAfter time.Duration
 	// OutcomeUnknown says that the effect may have happened all the same.
 	OutcomeUnknown bool
-	// Outputs are set when the node's edges route this failure themselves. Once
-	// no retry is left the node completes with them, but the effect has not succeeded.
+	// ExtraRetries are allowed for this failure beyond the node's own, unless it has none.
+	ExtraRetries int
+	// Outputs are the response to a call, by which an edge may take the failure once no retry is left.
 	Outputs expr.Values
 }
 
@@ -102,6 +103,9 @@ type Effect struct {
 	Request expr.Value
 	// BusinessKey makes this one effect across runs. It may be sensitive.
 	BusinessKey string
+	// KeyAsSpelt is the key before its numbers and text were put in one form, if that changed it.
+	// Results that the first release stored are under this one.
+	KeyAsSpelt string
 	// Await, when set, has the node wait that long after a successful call for a result that is posted later.
 	Await time.Duration
 }

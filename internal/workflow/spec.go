@@ -128,11 +128,3 @@ func (s NodeSpec) StaticPort(name string) (jsontext.Value, bool) {
 	}
 	return nil, false
 }
-
-// RoutesOn reports whether the condition of an edge that the node takes on
-// completing names that output.
-func (s NodeSpec) RoutesOn(output string) bool {
-	return slices.ContainsFunc(s.node.Out, func(edge *Edge) bool {
-		return edge.Target.Rule != AnyFailed && slices.Contains(edge.condition.reads, output)
-	})
-}

@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
@@ -73,7 +74,8 @@ type node struct {
 	timeout          time.Duration
 	isForm           bool
 	sendsKey         bool
-	routesOnStatus   bool
+	// hasDefaultRetry is false where the author has chosen the attempts.
+	hasDefaultRetry bool
 	// quotesRefusals is false where the author has marked the response's body as sensitive.
 	quotesRefusals bool
 	// charset is the one that the request's content type declares, if any.
@@ -124,11 +126,11 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 		return &node{}
 	}
 	f := &node{
-		Options:        o,
-		method:         strings.ToUpper(config.Method),
-		timeout:        time.Duration(config.TimeoutMs) * time.Millisecond,
-		routesOnStatus: spec.RoutesOn("status"),
-		quotesRefusals: !spec.IsSensitiveOutput("body"),
+		Options:         o,
+		method:          strings.ToUpper(config.Method),
+		timeout:         time.Duration(config.TimeoutMs) * time.Millisecond,
+		hasDefaultRetry: config.Retry == nil,
+		quotesRefusals:  !spec.IsSensitiveOutput("body"),
 	}
 	spec.OneOf(f.method, methods, "method")
 	if longest := egress.MaxFetchResponse.Milliseconds(); config.TimeoutMs < 100 || config.TimeoutMs > longest {
@@ -222,7 +224,7 @@ func (f *node) namesSecret() bool {
 func (f *node) Traits() workflow.Traits { return f.traits }
 
 func (f *node) Start(scope expr.Scope, inputs expr.Values) (nodes.Outcome, error) {
-	key, err := f.renderBusinessKey(scope, inputs)
+	effect, err := f.renderBusinessKey(scope, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -245,17 +247,26 @@ func (f *node) Start(scope expr.Scope, inputs expr.Values) (nodes.Outcome, error
 	if err != nil {
 		return nil, &nodes.Failure{Code: fault.Internal, Message: "the request could not be recorded"}
 	}
-	if r.sensitiveReads.isSensitive() {
-		return nodes.Effect{Request: expr.Sensitive(stored), BusinessKey: key}, nil
+	if effect.Request = expr.Plain(stored); r.sensitiveReads.isSensitive() {
+		effect.Request = expr.Sensitive(stored)
 	}
-	return nodes.Effect{Request: expr.Plain(stored), BusinessKey: key}, nil
+	return effect, nil
 }
 
 // The key is not part of the request, so a sensitive one masks nothing in the response.
-func (f *node) renderBusinessKey(scope expr.Scope, inputs expr.Values) (string, error) {
+func (f *node) renderBusinessKey(scope expr.Scope, inputs expr.Values) (effect nodes.Effect, err error) {
 	r := &rendering{scope: scope, inputs: inputs}
-	if key := f.businessKey.render(r, "businessKey"); len(key) > 0 {
-		return key[0].Text, nil
+	var key, asSpelt strings.Builder
+	for _, p := range f.businessKey {
+		text := template{p}.render(r, "businessKey").withoutSecrets()
+		asSpelt.WriteString(text)
+		if p.source != nil && r.lastKind == '0' {
+			text = expr.ShortestNumber(text)
+		}
+		key.WriteString(text)
 	}
-	return "", r.failure
+	if effect.BusinessKey = norm.NFC.String(key.String()); effect.BusinessKey != asSpelt.String() {
+		effect.KeyAsSpelt = asSpelt.String()
+	}
+	return effect, r.failure
 }

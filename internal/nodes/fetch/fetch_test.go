@@ -264,11 +264,10 @@ func TestAFailedCallIsNeverASuccess(t *testing.T) {
 		if path == "/hang" {
 			config += ", timeoutMs: 100"
 		}
-		_, err := s.fetch(t, config, `{from: n, to: next, condition: outputs.body.ok}`, nil)
-		if failure := wantFailure(t, err, fault.UpstreamUnavailable, want.message); failure.Retryable != want.retryable || failure.RetryAfter != want.after || failure.Outputs != nil {
+		_, err := s.fetch(t, config, routeOnStatus, nil)
+		if failure := wantFailure(t, err, fault.UpstreamUnavailable, want.message); failure.Retryable != want.retryable || failure.RetryAfter != want.after {
 			t.Errorf("%s: %+v", path, failure)
 		}
-		_, err = s.fetch(t, config, routeOnStatus, nil)
 		outputs := wantFailure(t, err, fault.UpstreamUnavailable, want.message).Outputs
 		if _, explained := outputs["networkError"]; outputs["status"].Text() != want.status || explained != (want.status == "0") {
 			t.Errorf("%s, routed: %s", path, outputs.Object().Real)

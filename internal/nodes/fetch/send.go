@@ -18,6 +18,9 @@ import (
 	"github.com/wophost/wophost/internal/secrets"
 )
 
+// retriesWhileBusy gives a first request that is still being served some 20 s more to end.
+const retriesWhileBusy = 4
+
 // Perform sends the request once, through the egress guard.
 func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values, error) {
 	stored, err := readRequest(attempt.Request)
@@ -67,8 +70,8 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 	if failure == nil {
 		return outputs, nil
 	}
-	if f.routesOnStatus {
-		failure.Outputs = outputs
+	if failure.Outputs = outputs; response.Status == http.StatusConflict && attempt.MayRepeat && f.hasDefaultRetry {
+		failure.ExtraRetries = retriesWhileBusy
 	}
 	return nil, failure
 }

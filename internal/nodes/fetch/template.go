@@ -109,6 +109,8 @@ func (l template) escapeLiterals(escape func(string) string) template {
 type rendering struct {
 	scope  expr.Scope
 	inputs expr.Values
+	// lastKind is that of the latest value that was filled in.
+	lastKind jsontext.Kind
 	// failure is the first thing that came out wrong.
 	failure        error
 	size           int
@@ -148,6 +150,7 @@ func (l template) render(r *rendering, name string) draft {
 			} else if v.IsSensitive() && bytes.Contains(v.Real, maskJSON) {
 				r.refuse(name, errMask)
 			}
+			r.lastKind = v.Real.Kind()
 			r.sensitiveReads.sent = appendSensitive(r.sensitiveReads.sent, v)
 			if escaped, err = p.fill(v.Real); err != nil {
 				r.refuse(name, fmt.Errorf("a value %w", err))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
@@ -22,8 +23,24 @@ const BusinessMemory = 14 * 24 * time.Hour
 
 // businessResult is what an effect with a business key came to, as it is stored.
 type businessResult struct {
-	RequestDigest []byte      `json:"requestDigest"`
-	Outputs       expr.Values `json:"outputs"`
+	// RequestDigest is of the request's bytes, and is all that format 1 stored.
+	RequestDigest []byte `json:"requestDigest"`
+	// CallDigest leaves out what makes no difference to the service.
+	CallDigest []byte      `json:"callDigest,omitempty"`
+	Outputs    expr.Values `json:"outputs"`
+}
+
+func newBusinessResult(call machine.Call) (result businessResult, err error) {
+	digest := sha256.Sum256(call.Attempt.Request.Real)
+	result.RequestDigest = digest[:]
+	if digester, ok := call.Performer.(nodes.Digester); ok {
+		result.CallDigest, err = digester.Digest(call.Attempt.Request)
+	}
+	return result, err
+}
+
+func (b businessResult) isSameCall(other businessResult) bool {
+	return bytes.Equal(b.RequestDigest, other.RequestDigest) || len(b.CallDigest) > 0 && bytes.Equal(b.CallDigest, other.CallDigest)
 }
 
 var errHeld = errors.New("another attempt holds the business key")
@@ -36,13 +53,16 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 		return nil, err
 	}
 	defer r.businessKeys.Unlock(call.EffectID)
-	digest := sha256.Sum256(call.Attempt.Request.Real)
-	earlier, err := r.holdOrRecall(ctx, call)
+	result, err := newBusinessResult(call)
+	if err != nil {
+		return nil, err
+	}
+	earlier, err := r.holdOrRecall(ctx, &call)
 	switch {
 	case err != nil:
 		return nil, err
 	case earlier == nil:
-	case bytes.Equal(earlier.RequestDigest, digest[:]):
+	case earlier.isSameCall(result):
 		return earlier.Outputs, nil
 	default:
 		return nil, &nodes.Failure{Code: fault.IdempotencyKeyMismatch, Message: "this business key has already been used for a different request, so nothing was sent"}
@@ -54,16 +74,20 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 	if failed == nil {
 		outputs, failed = perform(ctx, call)
 	}
+	if known, ok := errors.AsType[*nodes.Failure](failed); failed != nil && (call.Attempt.MayRepeat || ok && known.OutcomeUnknown) {
+		// The hold lapses with the call's lease. Its row stays, to say that the service may have the key.
+		return nil, failed
+	}
 	var w store.Write
-	if failed == nil {
-		plain, err := json.Marshal(businessResult{RequestDigest: digest[:], Outputs: outputs}, journal.Exactly)
+	if result.Outputs = outputs; failed == nil {
+		plain, err := json.Marshal(result, journal.Exactly)
 		if err != nil {
 			return nil, err
 		}
 		w.Exec(`INSERT INTO business_effects (effect_id, holder, expires_at, result) VALUES ($1, '', $2, $3)
 			ON CONFLICT (effect_id) DO UPDATE SET expires_at = excluded.expires_at, result = excluded.result, call_id = NULL
 			WHERE business_effects.result IS NULL`,
-			call.EffectID.String(), r.db.Now().Add(BusinessMemory).UnixMilli(), r.sealer.Seal(resultLabel(call), plain))
+			call.EffectID.String(), r.db.Now().Add(BusinessMemory).UnixMilli(), r.sealer.Seal(resultLabel(call.EffectID), plain))
 	} else {
 		w.Exec(`DELETE FROM business_effects WHERE effect_id = $1 AND call_id = $2 AND result IS NULL`, call.EffectID.String(), call.Lease)
 	}
@@ -73,13 +97,14 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 	return outputs, failed
 }
 
-func resultLabel(call machine.Call) string { return "business-effect " + call.EffectID.String() }
+func resultLabel(effectID ids.Bound) string { return "business-effect " + effectID.String() }
 
 // holdOrRecall waits until the call holds its key, or the key has a result.
-func (r *Runner) holdOrRecall(ctx context.Context, call machine.Call) (*businessResult, error) {
+// It sets MayRepeat if an earlier call with the key came to no known end.
+func (r *Runner) holdOrRecall(ctx context.Context, call *machine.Call) (*businessResult, error) {
 	for {
 		earlier, err := r.tryHold(ctx, call)
-		if errors.Is(err, errHeld) && errors.Is(r.runs.WantsCall(ctx, call), machine.ErrSuperseded) {
+		if errors.Is(err, errHeld) && errors.Is(r.runs.WantsCall(ctx, *call), machine.ErrSuperseded) {
 			return nil, machine.ErrSuperseded
 		}
 		if !errors.Is(err, errHeld) && !fault.Is(err, fault.Unavailable) || !pause(ctx) {
@@ -93,24 +118,48 @@ func (r *Runner) holdOrRecall(ctx context.Context, call machine.Call) (*business
 const keyIsTaken = `business_effects.expires_at > $2 AND (business_effects.call_id IS NULL OR EXISTS (
 	SELECT 1 FROM run_calls c WHERE c.id = business_effects.call_id AND c.id <> $3 AND c.due_at > $2))`
 
-func (r *Runner) tryHold(ctx context.Context, call machine.Call) (*businessResult, error) {
-	now, key := r.db.Now(), call.EffectID.String()
-	sealed, err := store.Column[[]byte](r.db.QueryRow(ctx, `SELECT result FROM business_effects WHERE effect_id = $1 AND `+keyIsTaken,
-		key, now.UnixMilli(), call.Lease))
+// keyState is what the store has of one business key.
+type keyState struct {
+	result *businessResult
+	// isHeld is a call under way, and wasAbandoned one that ended with no known outcome.
+	isHeld, wasAbandoned bool
+}
+
+func (r *Runner) readKey(ctx context.Context, effectID ids.Bound, lease int64) (state keyState, err error) {
+	var sealed []byte
+	var taken int64
+	err = r.db.QueryRow(ctx, `SELECT result, CASE WHEN `+keyIsTaken+` THEN 1 ELSE 0 END FROM business_effects WHERE effect_id = $1`,
+		effectID.String(), r.db.Now().UnixMilli(), lease).Scan(&sealed, &taken)
 	switch {
 	case errors.Is(err, store.ErrNoRows):
+		return state, nil
 	case err != nil:
-		return nil, err
-	case sealed == nil:
-		return nil, errHeld
-	default:
-		plain, err := r.sealer.Open(resultLabel(call), sealed)
-		if err != nil {
-			return nil, err
-		}
-		var earlier businessResult
-		return &earlier, json.Unmarshal(plain, &earlier)
+		return state, err
+	case sealed == nil || taken == 0:
+		return keyState{isHeld: taken == 1, wasAbandoned: sealed == nil}, nil
 	}
+	plain, err := r.sealer.Open(resultLabel(effectID), sealed)
+	if err == nil {
+		err = json.Unmarshal(plain, &state.result)
+	}
+	return state, err
+}
+
+func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (*businessResult, error) {
+	for _, effectID := range []ids.Bound{call.FormerID, call.EffectID} {
+		if effectID.IsZero() {
+			continue
+		}
+		switch state, err := r.readKey(ctx, effectID, call.Lease); {
+		case err != nil || state.result != nil:
+			return state.result, err
+		case state.isHeld:
+			return nil, errHeld
+		case state.wasAbandoned:
+			call.Attempt.MayRepeat = true
+		}
+	}
+	now, key := r.db.Now(), call.EffectID.String()
 	var w store.Write
 	w.MustChange(errHeld, `INSERT INTO business_effects (effect_id, holder, expires_at, call_id) VALUES ($1, '', $4, $3)
 		ON CONFLICT (effect_id) DO UPDATE SET holder = '', expires_at = excluded.expires_at, call_id = excluded.call_id, result = NULL
@@ -118,7 +167,7 @@ func (r *Runner) tryHold(ctx context.Context, call machine.Call) (*businessResul
 	return nil, r.db.Commit(ctx, &w)
 }
 
-// longestHold outlasts any attempt. It only lets a hold that was abandoned be pruned.
+// longestHold outlasts any attempt, and is about as long as services remember a key. A hold that was abandoned is then pruned.
 const longestHold = 24 * time.Hour
 
 // Prune forgets business keys whose time is up.

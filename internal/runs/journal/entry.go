@@ -29,7 +29,7 @@ var facts = byKind(
 	&VariableChanged{}, &Slept{}, &RoutingBegun{}, &RoutingAdvanced{}, &CycleRepeated{}, &LoopbackLimit{},
 	&InterruptRequested{}, &NodeSuspended{}, &Voted{}, &Reminded{}, &InterruptResolved{}, &NodeResumed{},
 	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{},
-	&EffectQueued{}, &AttemptBegun{}, &LeaseRenewed{}, &AttemptLost{}, &CallAccepted{}, &ResultCameEarly{},
+	&EffectQueued{}, &AttemptBegun{}, &LeaseRenewed{}, &AttemptLost{}, &AttemptRefused{}, &KeysInherited{}, &CallAccepted{}, &ResultCameEarly{},
 )
 
 func byKind(samples ...Fact) map[string]reflect.Type {

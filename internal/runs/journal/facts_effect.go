@@ -13,6 +13,8 @@ type EffectQueued struct {
 	Request expr.Value `json:"request,omitzero"`
 	// Business says that ID comes from a business key, and so is shared between runs.
 	Business bool `json:"business,omitzero"`
+	// FormerID is what format 1 made of the business key, where it did not spell it as ID does.
+	FormerID ids.Bound `json:"formerId,omitzero"`
 	// AwaitMs, when set, is how long the node waits for a result after the call has succeeded.
 	AwaitMs int64 `json:"awaitMs,omitzero"`
 }
@@ -38,6 +40,25 @@ func (*LeaseRenewed) kind() string { return ".lease-renewed" }
 type AttemptLost struct{}
 
 func (*AttemptLost) kind() string { return ".attempt-lost" }
+
+// AttemptRefused says that an attempt failed and certainly had no effect.
+type AttemptRefused struct{}
+
+func (*AttemptRefused) kind() string { return ".attempt-refused" }
+
+// KeysInherited gives a fork the keys of the calls whose outcome its source does not know.
+type KeysInherited struct {
+	Keys []InheritedKey `json:"keys"`
+}
+
+func (*KeysInherited) kind() string { return ".keys-inherited" }
+
+// InheritedKey is the key of one execution of a node. Ordinal counts the executions before it.
+type InheritedKey struct {
+	NodeID   string    `json:"nodeId"`
+	Ordinal  int       `json:"ordinal"`
+	EffectID ids.Bound `json:"effectId"`
+}
 
 // CallAccepted says that a call has succeeded, and that its result is still to come.
 type CallAccepted struct {

@@ -21,6 +21,8 @@ type Routing struct {
 	Unmet []int `json:"unmet,omitempty"`
 	// Broken is set when a condition could not be evaluated, which ends the run.
 	Broken *EventFailure `json:"broken,omitzero"`
+	// Taken lists, in ascending order, the edges whose own condition took a failed call.
+	Taken []int `json:"taken,omitempty"`
 }
 
 // NodeCompleted ends an execution well.
@@ -32,6 +34,10 @@ type NodeCompleted struct {
 	Private    struct {
 		Routing
 		Hidden expr.Values `json:"hidden,omitempty"`
+		// FailedCall is set, with Taken, for a call that failed. For all other edges it is
+		// a failure, except the Alternatives, which are skipped as by any false condition.
+		FailedCall   *EventFailure `json:"failedCall,omitzero"`
+		Alternatives []int         `json:"alternatives,omitempty"`
 		// PassedRestricted says that the node's child run passed a restricted gate.
 		PassedRestricted bool `json:"passedRestricted,omitzero"`
 	} `json:"-"`
@@ -68,6 +74,8 @@ type Result struct {
 	// Failure is nil for an execution that completes.
 	Failure          *EventFailure `json:"failure,omitzero"`
 	PassedRestricted bool          `json:"passedRestricted,omitzero"`
+	// FailedCall says that the failure is a call's, whose Outputs hold the response for edges to test.
+	FailedCall bool `json:"failedCall,omitzero"`
 }
 
 // RoutingBegun keeps a node's result while its conditions take more than one commit.

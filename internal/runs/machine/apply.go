@@ -52,6 +52,8 @@ func (s *State) applyToRun(fact journal.Fact) {
 		s.runStarted(f)
 	case *journal.Forked:
 		s.forked()
+	case *journal.KeysInherited:
+		s.keysInherited(f)
 	case *journal.RunPaused:
 		s.runPaused(f)
 	case *journal.RunResumed:
@@ -121,6 +123,8 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 		n.wait.(*inFlight).lapsesAt = s.now + loggedLeaseMs
 	case *journal.AttemptLost:
 		s.attemptLost(n, format)
+	case *journal.AttemptRefused:
+		s.attemptRefused(n)
 	case *journal.CallAccepted:
 		s.callAccepted(n, f)
 	case *journal.ResultCameEarly:
@@ -159,7 +163,12 @@ func (s *State) setFatal(n *node, why journal.EventFailure) {
 }
 
 func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
-	s.closeAttempt(n, effectCompleted)
+	if f.Private.FailedCall != nil {
+		s.closeAttempt(n, effectReleased)
+	} else {
+		s.closeAttempt(n, effectCompleted)
+		s.callSucceeded(n)
+	}
 	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
 	n.ordinal++
 	n.shown = "completed"
@@ -171,6 +180,10 @@ func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
 	}
 	if f.Loopback != nil {
 		s.loopBack(n)
+		return
+	}
+	if f.Private.FailedCall != nil {
+		s.finishFailedCall(n, f.Private.Routing, f.Private.Alternatives)
 		return
 	}
 	s.finish(n, completed, succeeded, f.Private.Unmet)

@@ -28,8 +28,10 @@ type Call struct {
 	// Lease is the one that BeginAttempt gave. It names the attempt.
 	Lease int64
 	// EffectID is shared between runs if Business is set.
-	EffectID  ids.Bound
-	Business  bool
+	EffectID ids.Bound
+	Business bool
+	// FormerID, when set, is another id under which the business key may have a result.
+	FormerID  ids.Bound
 	Performer nodes.Performer
 	Attempt   nodes.Attempt
 }
@@ -65,6 +67,8 @@ func (s *State) Ledger() []Effect { return slices.Clone(s.ledger) }
 type effect struct {
 	*journal.EffectQueued
 	attempts, lost int
+	// mayRepeat says that an attempt before the latest may have taken effect.
+	mayRepeat bool
 	// row is the latest attempt's place in the ledger.
 	row int
 	// early is a result that came before the call was answered.
@@ -121,17 +125,26 @@ func (t *Turn) queueEffect(n *node, asked nodes.Effect) {
 		t.awaitRecall(n)
 		return
 	}
-	// This is the same for every attempt of one execution, and differs on each pass of a loop.
-	identity := fmt.Sprintf("execution %s %s %d %d", t.id, n.ID, n.ordinal, n.cancellations)
-	if asked.BusinessKey != "" {
-		identity = "business " + t.id.Tenant + " " + asked.BusinessKey
+	f := &journal.EffectQueued{Request: asked.Request, Business: asked.BusinessKey != "", AwaitMs: asked.Await.Milliseconds()}
+	switch inDoubt := t.keyInDoubt(n, asked.Request.Real); {
+	case f.Business:
+		f.ID = t.effectID("business " + t.id.Tenant + " " + asked.BusinessKey)
+		if asked.KeyAsSpelt != "" {
+			f.FormerID = t.effectID("business " + t.id.Tenant + " " + asked.KeyAsSpelt)
+		}
+	case !inDoubt.IsZero():
+		f.ID = inDoubt
+	default:
+		// This is the same for every attempt of one execution, and differs on each pass of a loop.
+		f.ID = t.effectID(fmt.Sprintf("execution %s %s %d %d", t.id, n.ID, n.ordinal, n.cancellations))
 	}
-	// The id is sent as the Idempotency-Key. It is keyed, because a business key may be sensitive.
+	t.queue(n, f)
+}
+
+// effectID is sent as the Idempotency-Key. It is keyed, because a business key may be sensitive.
+func (t *Turn) effectID(identity string) ids.Bound {
 	digest := t.env.Host.Digest("effect " + identity)
-	t.queue(n, &journal.EffectQueued{
-		ID:      ids.Bound{Tenant: t.id.Tenant, Opaque: hex.EncodeToString(digest[:16])},
-		Request: asked.Request, Business: asked.BusinessKey != "", AwaitMs: asked.Await.Milliseconds(),
-	})
+	return ids.Bound{Tenant: t.id.Tenant, Opaque: hex.EncodeToString(digest[:16])}
 }
 
 func (t *Turn) queue(n *node, f *journal.EffectQueued) {
@@ -166,8 +179,11 @@ func (c BeginAttempt) run(t *Turn) error {
 	n := t.node(c.NodeID)
 	t.emit(n, &journal.AttemptBegun{Lease: c.Lease})
 	t.intend(Call{
-		RunID: t.id, NodeID: n.ID, Lease: c.Lease, EffectID: n.effect.ID, Business: n.effect.Business, Performer: n.Step.(nodes.Performer),
-		Attempt: nodes.Attempt{Tenant: t.id.Tenant, Request: n.effect.Request, Number: n.effect.attempts, IdempotencyKey: n.effect.ID.Opaque},
+		RunID: t.id, NodeID: n.ID, Lease: c.Lease, EffectID: n.effect.ID, Business: n.effect.Business, FormerID: n.effect.FormerID,
+		Performer: n.Step.(nodes.Performer),
+		Attempt: nodes.Attempt{
+			Tenant: t.id.Tenant, Request: n.effect.Request, Number: n.effect.attempts, IdempotencyKey: n.effect.ID.Opaque, MayRepeat: n.effect.mayRepeat,
+		},
 	})
 	return nil
 }
@@ -175,6 +191,7 @@ func (c BeginAttempt) run(t *Turn) error {
 func (s *State) attemptBegun(n *node, f *journal.AttemptBegun) {
 	e := n.effect
 	e.attempts++
+	s.doubt(n)
 	e.row = len(s.ledger)
 	row := Effect{
 		EffectID: e.ID, NodeID: n.ID, Attempt: e.attempts, Keying: "activity-recipe",
@@ -227,6 +244,9 @@ func (c AttemptEnded) run(t *Turn) error {
 	case c.Lost:
 		t.loseAttempt(n)
 	case c.Err != nil:
+		if known, ok := errors.AsType[*nodes.Failure](c.Err); ok && !known.OutcomeUnknown {
+			t.emit(n, &journal.AttemptRefused{})
+		}
 		t.failAttempt(n, c.Err)
 	case n.effect.AwaitMs == 0:
 		t.complete(n, result{outputs: c.Outputs})
@@ -254,6 +274,7 @@ func (s *State) attemptLost(n *node, format int) {
 
 func (s *State) callAccepted(n *node, f *journal.CallAccepted) {
 	s.closeAttempt(n, effectCompleted)
+	s.callSucceeded(n)
 	s.await(n, &lateResult{until: s.now + n.effect.AwaitMs, outputs: f.Outputs})
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -99,6 +100,33 @@ func (s *State) finish(n *node, p phase, sent signal, unmet []int) {
 	if (refined || action == gate.ActionEditAccept) && !s.routed(n) {
 		s.unroutedAction = action
 	}
+	s.tellSuccessors(n)
+}
+
+// finishFailedCall is finish for a failed call that some edge took. Each edge hears its own signal.
+func (s *State) finishFailedCall(n *node, routed journal.Routing, alternatives []int) {
+	s.enter(n, completed)
+	for _, e := range n.Out {
+		at := &s.edges[e.Index]
+		among := func(edges []int) bool {
+			_, found := slices.BinarySearch(edges, e.Index)
+			return found
+		}
+		switch at.unmet = among(routed.Unmet); {
+		case among(routed.Taken):
+			at.signal = succeeded
+		case among(alternatives):
+			at.signal = notTaken
+		case at.unmet:
+			at.signal = upstreamFailed
+		default:
+			at.signal = sourceFailed
+		}
+	}
+	s.tellSuccessors(n)
+}
+
+func (s *State) tellSuccessors(n *node) {
 	for _, e := range n.Out {
 		if e.Back {
 			s.review(s.nodes[e.Target.Index].heads)

@@ -24,7 +24,9 @@ type recorded struct {
 	started, latest int64
 	result          result
 	failure         *journal.EventFailure
-	answer          *journal.InterruptResolved
+	// failedCall is set for a call whose failure an edge took, so that its node completed.
+	failedCall *journal.EventFailure
+	answer     *journal.InterruptResolved
 }
 
 // Bytes is about the memory that the recording holds.
@@ -54,6 +56,7 @@ func (rec *Recording) Add(s *State, e journal.Entry) {
 	case *journal.NodeCompleted:
 		outcome.sequence, outcome.latest = s.lastSequence+1, s.lastSequence+1
 		outcome.result.outputs, outcome.result.passedRestricted = f.Outputs.With(f.Private.Hidden), f.Private.PassedRestricted
+		outcome.failedCall = f.Private.FailedCall
 	case *journal.NodeFailed:
 		outcome.sequence, outcome.latest = s.lastSequence+1, s.lastSequence+1
 		outcome.failure, outcome.result.passedRestricted = &f.Error, f.Private.PassedRestricted
@@ -118,6 +121,8 @@ func (t *Turn) recallNode(n *node) {
 		t.fail(n, sourceMissing, false)
 	case outcome.failure != nil:
 		t.fail(n, *outcome.failure, outcome.result.passedRestricted)
+	case outcome.failedCall != nil:
+		t.failCall(n, *outcome.failedCall, outcome.result.outputs)
 	default:
 		t.complete(n, outcome.result)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 // result is how an execution ends well.
@@ -51,16 +52,32 @@ func (t *Turn) fail(n *node, why journal.EventFailure, passedRestricted bool) {
 	t.route(n, journal.Result{Outputs: failureOutputs(why), Failure: &why, PassedRestricted: passedRestricted})
 }
 
+// failCall ends the execution of a call that failed with these outputs. The node
+// completes if an edge's own condition takes the failure, and fails otherwise.
+func (t *Turn) failCall(n *node, why journal.EventFailure, answer expr.Values) {
+	if sizeOf(answer) > maxOutputBytes || !slices.ContainsFunc(n.Out, (*workflow.Edge).TestsStatus) {
+		t.fail(n, why, false)
+		return
+	}
+	outputs := failureOutputs(why)
+	maps.Copy(outputs, n.MaskOutputs(answer))
+	t.route(n, journal.Result{Outputs: outputs, Failure: &why, FailedCall: true})
+}
+
 // emitEnd logs node.completed or node.failed, once the node's edges are judged.
 func (t *Turn) emitEnd(n *node, ended journal.Result, routed journal.Routing, loopback *journal.LoopbackMark) {
 	slices.Sort(routed.Unmet)
-	if ended.Failure != nil {
+	slices.Sort(routed.Taken)
+	if ended.Failure != nil && len(routed.Taken) == 0 {
 		f := &journal.NodeFailed{NodeID: n.ID, Error: *ended.Failure, Attempts: n.starts}
 		f.Private.Routing, f.Private.PassedRestricted = routed, ended.PassedRestricted
 		t.emit(n, f)
 	} else {
 		f := &journal.NodeCompleted{NodeID: n.ID, Outputs: journal.Masked(ended.Outputs), DurationMs: t.time() - n.startedAt, Loopback: loopback}
 		f.Private.Routing, f.Private.PassedRestricted, f.Private.Hidden = routed, ended.PassedRestricted, sensitiveOf(ended.Outputs)
+		if ended.Failure != nil {
+			f.Private.FailedCall, f.Private.Alternatives = ended.Failure, n.Alternatives(routed.Taken)
+		}
 		t.emit(n, f)
 	}
 	t.compareWithSource(n)

@@ -28,14 +28,24 @@ func (t *Turn) judge(n *node, ended journal.Result, scope expr.Scope, from int) 
 	}
 	for judged.Next = from; judged.Next < len(n.Out); judged.Next++ {
 		e := n.Out[judged.Next]
-		if !taken(e, sent) {
+		mayTake := ended.FailedCall && e.TestsStatus()
+		if !mayTake && !taken(e, sent) {
 			continue
 		}
 		if judged.Next > from && t.env.Host.OutOfTime() {
 			break
 		}
+		if mayTake {
+			if e.TakesFailedCall(scope, ended.Outputs) {
+				judged.Taken = append(judged.Taken, e.Index)
+			} else {
+				judged.Unmet = append(judged.Unmet, e.Index)
+			}
+			continue
+		}
 		holds, err := e.Holds(scope, ended.Outputs)
-		if err != nil && judged.Broken == nil {
+		// A failure with no status is not for an edge that tests one.
+		if err != nil && judged.Broken == nil && (sent == succeeded || !e.TestsStatus()) {
 			judged.Broken = new(describe(err))
 		}
 		if err != nil || !holds {
@@ -85,6 +95,7 @@ func (s *State) routingBegun(n *node, f *journal.RoutingBegun) {
 func (w *routing) add(more journal.RoutingAdvanced) {
 	w.judged.Next = more.Next
 	w.judged.Unmet = append(w.judged.Unmet, more.Unmet...)
+	w.judged.Taken = append(w.judged.Taken, more.Taken...)
 	w.judged.Broken = cmp.Or(w.judged.Broken, more.Broken)
 }
 

@@ -189,11 +189,11 @@ func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
 func (t *Turn) failAttempt(n *node, err error) {
 	known, ofNode := errors.AsType[*nodes.Failure](err)
 	switch {
-	case ofNode && known.Retryable && n.retries < n.Retry.Max:
+	case ofNode && known.Retryable && n.Retry.Max > 0 && n.retries < n.Retry.Max+known.ExtraRetries:
 		delay := max(n.Retry.Delay(n.retries+1), known.RetryAfter)
 		t.emit(n, &journal.NodeRetried{NodeID: n.ID, Attempt: n.retries + 1, DelayMs: delay.Milliseconds(), LastError: describe(err)})
 	case ofNode && known.Outputs != nil:
-		t.complete(n, result{outputs: known.Outputs})
+		t.failCall(n, describe(err), known.Outputs)
 	default:
 		t.fail(n, describe(err), false)
 	}

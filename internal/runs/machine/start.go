@@ -90,17 +90,18 @@ type Diverge struct {
 func (c Diverge) run(t *Turn) error {
 	if t.start != nil {
 		t.emit(nil, &journal.Forked{})
-		return nil
+	} else {
+		start := *c.Source.start
+		start.Tags, start.Metadata = t.Tags(), t.metadata()
+		t.emit(nil, &start)
 	}
-	start := *c.Source.start
-	start.Tags, start.Metadata = t.Tags(), t.metadata()
-	t.emit(nil, &start)
+	t.inheritDoubts(c.Source)
 	return nil
 }
 
 // forked starts afresh whatever was under way in the source.
 func (s *State) forked() {
-	s.spent, s.paused, s.ending = 0, false, nil
+	s.spent, s.paused, s.ending, s.doubts = 0, false, nil, nil
 	for _, n := range slices.Clone(s.active) {
 		if n.wait == nil || n.wait.restartsAt(fork) {
 			s.restart(n)

@@ -34,6 +34,8 @@ type State struct {
 	repeating  []*cycle
 	executions int
 	ledger     []Effect
+	// doubts holds the calls whose outcome is unknown.
+	doubts map[callSite]doubt
 
 	paused bool
 	// fatal is a failure that no edge takes. It ends the run as soon as the run may move.
