@@ -34,10 +34,14 @@ func (s *Server) receiveHook(c *call) error {
 	}
 	address := triggers.Address{Tenant: c.arg("tenant").text, WorkflowID: c.arg("workflowId").text, TriggerID: c.arg("triggerId").text}
 	receipt, err := s.Triggers.Receive(c.ctx, address, c.request.Header, c.body)
-	if err != nil || !receipt.Wants200 {
-		return respond(c, receipt, err)
+	if err != nil {
+		return err
 	}
-	answer, err := idempotency.Encode(http.StatusOK, receipt)
+	status := http.StatusAccepted
+	if receipt.Wants200 {
+		status = http.StatusOK
+	}
+	answer, err := idempotency.Encode(status, receipt)
 	if err != nil {
 		return err
 	}

@@ -359,6 +359,10 @@ func TestOneRequestIsAlwaysRecordedTheSame(t *testing.T) {
 	if first.BusinessKey != "refund:é 7\n" {
 		t.Errorf("the key is %q", first.BusinessKey)
 	}
+	// The first release made its keys of numbers as they were spelt.
+	if spelt := start[nodes.Effect](t, node, variables{"a": plain(`10.50`), "b": plain(`{"to":"","cookie":""}`)}); spelt.BusinessKey != "refund:10.5" || spelt.KeyAsSpelt != "refund:10.50" {
+		t.Errorf("the key is %q, and was %q", spelt.BusinessKey, spelt.KeyAsSpelt)
+	}
 	if string(first.Request.Real) != string(second.Request.Real) || !first.Request.IsSensitive() {
 		t.Errorf("one request is recorded as %s and as %s", first.Request.Real, second.Request.Real)
 	}

@@ -7,10 +7,10 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/wophost/wophost/internal/backoff"
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
@@ -196,18 +196,7 @@ func statusFailure(response egress.Response, isRepeat bool) *nodes.Failure {
 		Message:        strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
 		Details:        expr.Values{"status": expr.Int(int64(status))}.Object().Real,
 		Retryable:      isUnknown || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
-		RetryAfter:     retryAfter(response.Header.Get("Retry-After")),
+		RetryAfter:     backoff.RetryAfter(response.Header, time.Now()),
 		OutcomeUnknown: isUnknown,
 	}
-}
-
-func retryAfter(header string) time.Duration {
-	const longest = time.Hour
-	if seconds, err := strconv.ParseUint(header, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, longest)
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return min(max(time.Until(at), 0), longest)
-	}
-	return 0
 }
