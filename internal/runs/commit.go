@@ -60,7 +60,11 @@ const maxTries = 100
 // change calls do with a run, advances every run that has changed, and commits.
 // If another host gets there first it starts again, so do may be called many times.
 func (e *Engine) change(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
-	return e.changeInTurn(ctx, id, func(c *commit, r *run) error {
+	// The wait comes before the family's lock, where a cancel would queue behind it.
+	c := e.newCommit(ctx, id.Tenant)
+	c.seekProcessor()
+	defer c.releaseProcessor()
+	return c.change(id, func(c *commit, r *run) error {
 		if err := e.tenants.CheckActive(id.Tenant); err != nil {
 			return err
 		}
@@ -68,11 +72,11 @@ func (e *Engine) change(ctx context.Context, id ids.Bound, do func(*commit, *run
 	})
 }
 
-// changeInTurn is change for the host's own work, which a suspension does not refuse.
+// changeInTurn is change for the host's own work, which a suspension does not
+// refuse, and which waits as long as it takes for its tenant's turn at a processor.
 func (e *Engine) changeInTurn(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
-	// The wait comes before the family's lock, where a cancel would queue behind it.
 	c := e.newCommit(ctx, id.Tenant)
-	if err := c.waitForProcessor(); err != nil {
+	if err := c.waitForProcessor(c.ctx); err != nil {
 		return err
 	}
 	defer c.releaseProcessor()
@@ -81,7 +85,10 @@ func (e *Engine) changeInTurn(ctx context.Context, id ids.Bound, do func(*commit
 
 // changeNow is changeInTurn that does not wait for the tenant's turn at a processor.
 func (e *Engine) changeNow(ctx context.Context, id ids.Bound, do func(*commit, *run) error) error {
-	return e.newCommit(ctx, id.Tenant).change(id, do)
+	return e.newCommit(ctx, id.Tenant).change(id, func(c *commit, r *run) error {
+		c.processor = notNeeded
+		return do(c, r)
+	})
 }
 
 func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
@@ -172,9 +179,7 @@ func (c *commit) handle(r *run, command machine.Command) error {
 
 // exchange reports whether the machine had any intents.
 func (c *commit) exchange(r *run, command machine.Command) (bool, error) {
-	began := time.Now()
-	intents, err := r.Handle(command)
-	c.computed += time.Since(began)
+	intents, err := c.compute(r, command)
 	for i := 0; i < len(intents) && err == nil; i++ {
 		err = c.carryOut(r, intents[i])
 	}
@@ -198,6 +203,7 @@ func (c *commit) move(r *run) {
 // advance does whatever has become ready, in every run that has changed, as far as the slice goes.
 func (c *commit) advance() error {
 	for len(c.moving) > 0 {
+		c.seekProcessor()
 		r := c.moving[0]
 		if err := c.advanceRun(r); err != nil {
 			return err

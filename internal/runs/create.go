@@ -82,9 +82,6 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 		return Created{}, err
 	}
 	defer c.releaseAdmissions()
-	if err := c.waitForProcessor(); err != nil {
-		return Created{}, err
-	}
 	id := c.NewID(caller.Tenant)
 	defer e.loader.LockNew(id)()
 	var created Created

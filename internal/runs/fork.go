@@ -69,9 +69,8 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 		if err != nil {
 			return err
 		}
-		if err := c.waitForProcessor(); err != nil {
-			return err
-		}
+		// The copying is no part of the slice.
+		c.begin()
 		if err := c.handle(r, machine.Diverge{Source: source.State}); err != nil {
 			return err
 		}

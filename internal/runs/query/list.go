@@ -70,8 +70,23 @@ func (q *Reader) Summaries(ctx context.Context, tenant string, filter Filter) (p
 		return page, nil
 	}
 	limit := limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize)
-	query, args := filter.query(tenant, below, limit+1)
-	page.Runs, err = store.Collect(ctx, q.db, func(row store.Row) (Summary, error) {
+	if filter.Tag != "" && (filter.Status != "" || filter.WorkflowID != "") {
+		page.Runs, err = q.intersect(ctx, tenant, filter, below, limit+1)
+	} else {
+		query, args := filter.query(tenant, below, limit+1)
+		page.Runs, err = q.summaries(ctx, tenant, query, args)
+	}
+	if len(page.Runs) > limit {
+		page.Runs = page.Runs[:limit]
+		page.NextCursor = q.cursorAfter(page.Runs[limit-1].RunID)
+	}
+	return page, err
+}
+
+const summaryColumns = `SELECT r.opaque, r.workflow_id, r.status, r.started_at, r.ended_at, r.quarantined = 1`
+
+func (q *Reader) summaries(ctx context.Context, tenant, query string, args []any) ([]Summary, error) {
+	return store.Collect(ctx, q.db, func(row store.Row) (Summary, error) {
 		summary := Summary{RunID: ids.Bound{Tenant: tenant}}
 		var startedAt int64
 		var endedAt *int64
@@ -81,11 +96,6 @@ func (q *Reader) Summaries(ctx context.Context, tenant string, filter Filter) (p
 		}
 		return summary, err
 	}, query, args...)
-	if len(page.Runs) > limit {
-		page.Runs = page.Runs[:limit]
-		page.NextCursor = q.cursorAfter(page.Runs[limit-1].RunID)
-	}
-	return page, err
 }
 
 func outsideIDs(r rune) bool { return r <= ' ' || r > '~' }
@@ -94,10 +104,19 @@ func listName(tenant string) string { return "runs " + tenant }
 
 func (q *Reader) cursorAfter(id ids.Bound) string { return q.key.Cursor(listName(id.Tenant), id.Key()) }
 
-// query has a bounded number of texts: it embeds only known statuses.
+// query is for a filter that one index serves: a tag alone, or no tag.
 func (f Filter) query(tenant string, below int64, limit int) (string, []any) {
-	const columns = `SELECT r.opaque, r.workflow_id, r.status, r.started_at, r.ended_at, r.quarantined = 1`
+	keys, args := f.newest(tenant, below, limit)
+	return summaryColumns + ` FROM runs r WHERE r.id IN (` + keys + `) ORDER BY r.id DESC`, args
+}
+
+// newest selects the highest keys below a bound, by the filter's tag if it has
+// one and otherwise by the rest. It has few texts: it embeds only known statuses.
+func (f Filter) newest(tenant string, below int64, limit int) (string, []any) {
 	args := []any{tenant, below, limit}
+	if f.Tag != "" {
+		return `SELECT run_id AS id FROM run_tags WHERE tenant = $1 AND tag = $4 AND run_id < $2 ORDER BY run_id DESC LIMIT $3 + 0`, append(args, []byte(f.Tag))
+	}
 	var ofWorkflow string
 	if f.WorkflowID != "" {
 		args, ofWorkflow = append(args, f.WorkflowID), ` AND workflow_id = $4`
@@ -106,22 +125,12 @@ func (f Filter) query(tenant string, below int64, limit int) (string, []any) {
 	if f.Status != "" {
 		statuses = []machine.Status{f.Status}
 	}
-	if f.Tag != "" {
-		args = append(args, []byte(f.Tag))
-		var ofStatus string
-		if f.Status != "" {
-			ofStatus = fmt.Sprintf(` AND status = '%s'`, f.Status)
-		}
-		return fmt.Sprintf(`%s FROM run_tags t JOIN runs r ON r.id = t.run_id
-			WHERE t.tenant = $1 AND r.tenant = $1 AND t.tag = $%d AND t.run_id < $2%s%s ORDER BY t.run_id DESC LIMIT $3 + 0`,
-			columns, len(args), ofWorkflow, ofStatus), args
-	}
 	ranges := make([]string, len(statuses))
 	for i, status := range statuses {
 		ranges[i] = fmt.Sprintf(`SELECT id FROM (SELECT id FROM runs WHERE tenant = $1%s AND status = '%s' AND id < $2
 			ORDER BY id DESC LIMIT $3 + 0) AS newest`, ofWorkflow, status)
 	}
-	return columns + ` FROM runs r WHERE r.id IN (` + strings.Join(ranges, ` UNION ALL `) + ` ORDER BY id DESC LIMIT $3 + 0) ORDER BY r.id DESC`, args
+	return strings.Join(ranges, ` UNION ALL `) + ` ORDER BY id DESC LIMIT $3 + 0`, args
 }
 
 // List returns whole snapshots. A page may be shorter than the limit and still have a next cursor.

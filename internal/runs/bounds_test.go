@@ -1,0 +1,170 @@
+package runs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/runs/effects"
+	"github.com/wophost/wophost/internal/runs/machine"
+)
+
+// wide is a workflow of that many nodes side by side.
+func wide(count int, node string) string {
+	var body strings.Builder
+	body.WriteString("nodes:\n")
+	for i := range count {
+		fmt.Fprintf(&body, "  - {id: n%d, %s}\n", i, node)
+	}
+	return body.String()
+}
+
+func calling(workflowID string) string {
+	return "type: core.subWorkflow, config: {workflowId: " + workflowID + "}"
+}
+
+func TestALargeCancelStopsEverythingAtOnceAndSurvivesARestart(t *testing.T) {
+	const width = 12
+	g := newRig(t)
+	g.define("leaf", oneGate)
+	g.define("middle", wide(width, calling("leaf")))
+	g.define("root", wide(width, calling("middle")))
+	root := g.start("root", `{}`)
+	g.pass(0)
+	equal(t, must.Get(g.interrupts.Stats(g.ctx)).Open, width*width)
+
+	equal(t, must.Get(g.Cancel(g.ctx, ada, root, ControlRequest{}, nil)).Status, Cancelling)
+	equal(t, g.count(`SELECT count(*) FROM runs WHERE status = 'cancelled'`) < sliceRuns, true)
+	g = g.another()
+	unreached := must.Get(g.Summaries(g.ctx, "acme", Filter{Status: WaitingApproval})).Runs[0].RunID
+	refused(t, g.answer(ada, unreached, "gate", `{"action":"accept"}`), fault.InterruptAlreadyResolved)
+	g.pass(0)
+	equal(t, g.count(`SELECT count(*) FROM runs WHERE status = 'cancelled'`), 1+width+width*width)
+	equal(t, must.Get(g.interrupts.Stats(g.ctx)).Open, 0)
+	// A linear cascade writes each run about once to start it and once to end it.
+	equal(t, g.count(`SELECT count(*) FROM run_log`) < 4*width*width, true)
+}
+
+func TestAFamilysBudgetHoldsAcrossCommitsAndHosts(t *testing.T) {
+	g := newRig(t)
+	g.define("leaf", oneGate)
+	g.define("middle", `
+nodes: [{id: gate, type: core.approvalGate}, {id: call, `+calling("leaf")+`}]
+edges: [gate -> call]`)
+	g.define("root", wide(2, calling("middle")))
+	root := g.start("root", `{}`)
+	g.pass(0)
+	equal(t, g.count(`SELECT 100 * children + executions FROM run_families`), 204)
+	equal(t, g.db.Exec(g.ctx, `UPDATE run_families SET children = $1`, machine.MaxFamilyRuns-2), nil)
+	for _, middle := range must.Get(g.Summaries(g.ctx, "acme", Filter{WorkflowID: "middle"})).Runs {
+		g.expect(root, Running)
+		g = g.another()
+		g.decide(middle.RunID, "gate", "accept")
+		g.pass(0)
+	}
+	g.expect(root, Failed, fault.RecursionLimitExceeded)
+	equal(t, g.count(`SELECT count(*) FROM runs WHERE ended_at IS NOT NULL`), 4)
+}
+
+func TestTimersServeTenantsInTurn(t *testing.T) {
+	g := newRig(t)
+	g.define("slow", oneDelay)
+	neighbour := ada
+	neighbour.Tenant = "globex"
+	must.Get(g.workflows.Put(g.ctx, neighbour, "slow", []byte("id: slow\nversion: 1\n"+oneDelay), nil))
+	g.define("many", wide(200, calling("slow")))
+	g.start("many", `{}`)
+	g.pass(0)
+	g.clock.Advance(time.Second)
+	last := must.Get(g.Create(g.ctx, neighbour, CreateRequest{WorkflowID: "slow"}, nil)).RunID
+
+	g = g.another()
+	g.clock.Advance(time.Hour)
+	must.Get(g.timers.Pass(g.ctx))
+	g.timers.Wait()
+	equal(t, len(g.find(last, "node.completed")) > 0, true)
+	equal(t, g.count(`SELECT count(*) FROM runs WHERE tenant = 'acme' AND ended_at IS NOT NULL`) <= tenantWakers, true)
+}
+
+func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
+	g := newRig(t)
+	g.define("call", wide(3, "type: core.conformance.side-effect"))
+	for range effects.TenantSlots {
+		equal(t, g.effects.TrySlot("acme"), true)
+	}
+	id := g.start("call", `{}`)
+	g.pass(0)
+	const written = `SELECT (SELECT sum(due_at + holder) FROM run_calls) + version + wake_at FROM runs`
+	before := g.count(written)
+	for range 3 {
+		g.pass(time.Minute)
+	}
+	equal(t, g.count(written), before)
+	g.serve()
+	for range effects.TenantSlots {
+		g.effects.Queue.Done("acme")
+	}
+	g.await(id, "run.completed")
+	equal(t, g.ledgerStates(id), "completed completed completed")
+	equal(t, g.count(`SELECT count(*) FROM run_calls`), 0)
+}
+
+func TestAHeavyTenantLeavesItsStepsForItsTurn(t *testing.T) {
+	g := newRig(t)
+	g.define("quick", chain(2))
+	g.processors.charge("acme", time.Hour)
+	g.processors.since = time.Now().Add(time.Hour)
+	const everyProcessor = 1 << 20
+	equal(t, g.processors.pool.TryAcquire("globex", everyProcessor), true)
+	later, cancelled := g.start("quick", `{}`), g.start("quick", `{}`)
+	equal(t, g.nodesOf(later, "node.started"), "")
+	equal(t, must.Get(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil)).Status, Cancelled)
+	g.processors.pool.Release("globex", everyProcessor)
+	g.pass(0)
+	g.expect(later, Completed)
+}
+
+func TestALargeForkIsCopiedInSlicesAndLeavesNothingIfRefused(t *testing.T) {
+	g := newRig(t)
+	g.define("large", "variables: [{name: text, type: string}]\n"+wide(12, `type: core.identity, inputs: {text: "${text}"}`))
+	source := g.start("large", `{"text":"`+strings.Repeat("x", 200<<10)+`"}`)
+	g.pass(0)
+	last := g.expect(source, Completed).LastSequence
+	rows := g.count(`SELECT count(*) FROM run_log`)
+	_, err := g.fork(ada, source, Replay, last+1)
+	refused(t, err, fault.ForkPointInvalid)
+	equal(t, g.count(`SELECT count(*) FROM run_log`), rows)
+
+	fork := must.Get(g.fork(ada, source, Replay, last))
+	equal(t, g.count(`SELECT max(length(records)) FROM run_log`) < 2*sliceBytes, true)
+	equal(t, g.count(`SELECT count(*) FROM run_drafts`), 0)
+	g = g.another()
+	g.expect(fork, Completed)
+	equal(t, must.Get(g.Diff(g.ctx, source, fork)).DivergedAtSeq, nil)
+}
+
+func TestATagAndASecondFilterFindMatchesFarApart(t *testing.T) {
+	g := newRig(t)
+	g.define("a", chain(2))
+	g.define("b", chain(2))
+	var want []ids.Bound
+	for i := range 60 {
+		// Each filter matches most of one half and little of the other, so both sides take the lead.
+		request := CreateRequest{WorkflowID: map[bool]string{true: "a", false: "b"}[i < 30 || i%9 == 0]}
+		if i >= 30 || i%11 == 0 {
+			request.Tags = []string{"common"}
+		}
+		if id := must.Get(g.Create(g.ctx, ada, request, nil)).RunID; request.WorkflowID == "a" && request.Tags != nil {
+			want = append([]ids.Bound{id}, want...)
+		}
+	}
+	g.pass(0)
+	for _, status := range []Status{"", Completed} {
+		equal(t, fmt.Sprint(g.listAll(Filter{Tag: "common", WorkflowID: "a", Status: status, Limit: 1})), fmt.Sprint(want))
+	}
+	equal(t, len(g.listAll(Filter{Tag: "common", Status: Failed})), 0)
+}
