@@ -1,11 +1,9 @@
-// Package console serves the pages for people: the approval page, sign-in and
-// the console. It has no rules of its own: it checks the API's scopes, calls the
-// same service, and draws the answer.
 package console
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -126,6 +124,8 @@ func (c *console) serve(handle handler) http.HandlerFunc {
 		err := c.admit(v)
 		if err == nil {
 			err = handle(v)
+		} else if errors.Is(err, errStaleForm) && v.hasItsWish() {
+			err = c.redirect(v, v.next())
 		}
 		if err != nil && r.Context().Err() == nil {
 			c.showError(v, err)

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"crypto/rand"
 	"html"
 	"maps"
 	"net/http"
@@ -59,7 +60,11 @@ func (v *visitor) twice(address, form string) string {
 
 func TestAFormSentTwiceActsOnce(t *testing.T) {
 	s := startSite(t, "")
-	v, start := s.signIn(s.admin.Key), s.URL+"/console/workflows/review"
+	v, start := newVisitor(t), s.URL+"/console/workflows/review"
+	signIn := filled(t, v.get(start), `id="sign-in"`, "key="+s.admin.Key)
+	for range 2 {
+		v.want(v.submit(s.URL+"/console/sign-in", signIn), http.StatusSeeOther, "")
+	}
 	form := filled(t, v.get(start), `id="start"`, "callbackUrl="+s.callback.URL)
 	page := s.URL + v.twice(start, form)
 	v.want(v.submit(start, form+"&inputs.title=Other"), http.StatusConflict, "already sent")
@@ -146,4 +151,16 @@ func TestTypedTextOutlivesItsSessionAndItsLink(t *testing.T) {
 	run.Await("waiting-approval")
 	b.follow("[value=reject]")
 	b.see("#votes", "Too dear.")
+}
+
+func TestADraftTooLongForACookieIsShownToCopy(t *testing.T) {
+	s, v := startSite(t, ""), newVisitor(t)
+	_, link := s.ask("review", object{})
+	var essay string
+	for range 250 {
+		essay += rand.Text()
+	}
+	form := filled(t, v.get(link), `id="decide"`, "action=accept&comment="+essay)
+	s.Clock.Advance(time.Hour)
+	v.want(v.submit(link, form), http.StatusGone, essay)
 }

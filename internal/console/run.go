@@ -2,19 +2,15 @@ package console
 
 import (
 	"cmp"
-	"context"
-	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/outbox"
@@ -104,21 +100,25 @@ func (c *console) showRun(v *visit) error {
 }
 
 func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
-	ctx := v.Context()
-	if run.Snapshot, err = c.Runs.Get(ctx, id); err != nil {
+	if run.Snapshot, err = c.Runs.Get(v.Context(), id); err != nil {
 		return run, err
 	}
+	run.InEffect = inputsInEffect(run.Snapshot)
+	for _, read := range []func(*visit, *runDetail) error{
+		c.readTimeline, c.readGraph, c.readPeople, c.readRequests, c.readFamily, c.readDeliveries,
+	} {
+		if err := read(v, &run); err != nil {
+			return run, err
+		}
+	}
+	return run, nil
+}
+
+// readTimeline reads the history too, on which the other parts build.
+func (c *console) readTimeline(v *visit, run *runDetail) (err error) {
 	from, paging := v.sequence("from")
 	if !paging {
 		from = max(run.LastSequence+1-timelineEvents, 0)
-	}
-	run.history, err = c.readHistory(ctx, id, func(event runs.Event) {
-		if from <= event.Sequence && event.Sequence < from+timelineEvents {
-			run.Events = append(run.Events, event)
-		}
-	})
-	if err != nil && !run.Quarantined {
-		return run, err
 	}
 	if from > 0 {
 		run.Earlier = "?from=" + strconv.FormatInt(max(from-timelineEvents, 0), 10)
@@ -126,129 +126,77 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 	if next := from + timelineEvents; next <= run.LastSequence {
 		run.Later = "?from=" + strconv.FormatInt(next, 10)
 	}
-	if err := run.drawGraph(v.URL.Query()); err != nil {
-		return run, err
-	}
-	if err := c.readStepInputs(v, &run); err != nil {
-		return run, err
-	}
-	if run.ForkMode != "" {
-		if run.Forker, err = c.nameOf(ctx, run.ForkedBy); err != nil {
-			return run, err
+	run.history, err = c.readHistory(v.Context(), run.RunID, func(event runs.Event) {
+		if from <= event.Sequence && event.Sequence < from+timelineEvents {
+			run.Events = append(run.Events, event)
 		}
-	}
-	run.InEffect = inputsInEffect(run.Snapshot)
-	if run.Starter, err = c.nameOf(ctx, run.Owner.Subject); err != nil {
-		return run, err
-	}
-	if run.Requests, err = c.readRequests(v, run.history); err != nil {
-		return run, err
-	}
-	budget := maxShownChildren
-	if run.Children, err = c.readChildren(ctx, run.history, &budget); err != nil {
-		return run, err
-	}
-	run.MoreChildren = len(run.history.children) - len(run.Children)
-	if c.may(v, "listDeliveries") {
-		run.Deliveries, err = c.Outbox.Deliveries(ctx, id.Tenant, outbox.Filter{RunID: id, Limit: 10})
-	}
-	return run, err
-}
-
-// drawGraph selects the node that was asked for, or else the one that failed or waits.
-func (r *runDetail) drawGraph(query url.Values) error {
-	var states map[string]string
-	if err := json.Unmarshal(r.NodeStates, &states); err != nil {
-		return err
-	}
-	candidates := []string{query.Get("node"), r.FailedNode, r.CurrentNodeID}
-	for _, node := range r.Workflow.Nodes {
-		if state := states[node.ID]; state == "suspended" || state == "retrying" || state == "running" {
-			candidates = append(candidates, node.ID)
-		}
-	}
-	r.Graph = newGraph(r.Workflow, cmp.Or(candidates...))
-	r.Graph.OfRun, r.Graph.States = true, states
-	if r.Graph.Selected != nil {
-		r.Step = r.step(r.Graph.Selected.ID)
-	}
-	return nil
-}
-
-// readStepInputs shows what a definition holds only to someone who may read definitions.
-func (c *console) readStepInputs(v *visit, run *runDetail) (err error) {
-	switch {
-	case !c.may(v, "getWorkflow"):
-		run.Graph.Settings = nil
-	case run.Step != nil && run.Step.started > 0:
-		run.StepInputs, err = c.Runs.NodeInputs(v.Context(), run.RunID, run.Graph.Selected.ID, run.Step.started)
+	})
+	if run.Quarantined {
+		return nil // its page must open all the same, to cancel it
 	}
 	return err
 }
 
-// nameOf is what people call someone: the name on record or at their identity provider, or else their id.
-func (c *console) nameOf(ctx context.Context, subject auth.Subject) (string, error) {
-	member, err := c.Approvers.Lookup(ctx, subject.Tenant, identity.Of(subject))
-	return cmp.Or(member.Name, subject.Name()), err
-}
-
-func (c *console) readRequests(v *visit, h *history) (requests []interrupt.View, err error) {
-	for _, id := range h.requests[max(len(h.requests)-maxShownRequests, 0):] {
-		switch request, err := c.Interrupts.Get(v.Context(), *v.viewer, id, 0); {
-		case err == nil:
-			requests = append(requests, request)
-		case !fault.Is(err, fault.NotFound): // a fork names its source's requests, which may have been pruned
-			return nil, err
+func (c *console) readPeople(v *visit, run *runDetail) (err error) {
+	if run.Starter, err = c.nameOf(v.Context(), run.Owner.Subject); err != nil {
+		return err
+	}
+	if run.ForkMode != "" {
+		if run.Forker, err = c.nameOf(v.Context(), run.ForkedBy); err != nil {
+			return err
 		}
 	}
-	return requests, nil
+	run.Stop.CancelledBy, err = c.nameOfID(v.Context(), run.RunID.Tenant, run.Stop.CancelledBy)
+	return err
 }
 
-// child is a run that another has started, with its own.
-type child struct {
-	runs.Snapshot
-	Children []child
+func (c *console) readFamily(v *visit, run *runDetail) (err error) {
+	run.Children, err = c.readChildren(v.Context(), run.history, new(maxShownChildren))
+	run.MoreChildren = len(run.children) - len(run.Children)
+	return err
 }
 
-// Waits reports whether it waits for a person itself.
-func (c child) Waits() bool { return waitsForResponse(c.Status) }
+func (c *console) readDeliveries(v *visit, run *runDetail) (err error) {
+	if c.may(v, "listDeliveries") {
+		run.Deliveries, err = c.Outbox.Deliveries(v.Context(), run.RunID.Tenant, outbox.Filter{RunID: run.RunID, Limit: 10})
+	}
+	return err
+}
 
-func openIn(children []child) *ids.Bound {
-	for _, child := range children {
-		if child.Waits() {
-			return &child.RunID
+// readGraph selects the node that was asked for, or else the one that failed or waits.
+func (c *console) readGraph(v *visit, run *runDetail) (err error) {
+	var states map[string]string
+	if err := json.Unmarshal(run.NodeStates, &states); err != nil {
+		return err
+	}
+	candidates := []string{v.query("node"), run.FailedNode, run.CurrentNodeID}
+	for _, node := range run.Workflow.Nodes {
+		if state := states[node.ID]; state == "suspended" || state == "retrying" || state == "running" {
+			candidates = append(candidates, node.ID)
 		}
-		if open := openIn(child.Children); open != nil {
-			return open
+	}
+	selected := cmp.Or(candidates...)
+	run.Graph, run.Step = newGraph(run.Workflow, selected), run.steps[selected]
+	run.Graph.OfRun, run.Graph.States = true, states
+	switch {
+	case !c.may(v, "getWorkflow"): // both would show what the definition holds
+		run.Graph.Settings = nil
+	case run.Graph.Selected != nil && run.Step != nil && run.Step.started > 0:
+		run.StepInputs, err = c.Runs.NodeInputs(v.Context(), run.RunID, selected, run.Step.started)
+	}
+	return err
+}
+
+func (c *console) readRequests(v *visit, run *runDetail) error {
+	for _, id := range run.requests[max(len(run.requests)-maxShownRequests, 0):] {
+		switch request, err := c.Interrupts.Get(v.Context(), *v.viewer, id, 0); {
+		case err == nil:
+			run.Requests = append(run.Requests, request)
+		case !fault.Is(err, fault.NotFound): // a fork names its source's requests, which may have been pruned
+			return err
 		}
 	}
 	return nil
-}
-
-// readChildren goes down only into those that have not completed, where the wait or the failure is.
-func (c *console) readChildren(ctx context.Context, h *history, budget *int) (children []child, err error) {
-	shown := h.children[max(len(h.children)-*budget, 0):]
-	*budget -= len(shown)
-	for _, id := range shown {
-		snapshot, err := c.Runs.Get(ctx, id)
-		if fault.Is(err, fault.NotFound) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		next := child{Snapshot: snapshot}
-		if snapshot.Status != runs.Completed && len(snapshot.Workflow.Calls) > 0 {
-			below, err := c.readHistory(ctx, id, func(runs.Event) {})
-			if err != nil {
-				return nil, err
-			}
-			if next.Children, err = c.readChildren(ctx, below, budget); err != nil {
-				return nil, err
-			}
-		}
-		children = append(children, next)
-	}
-	return children, nil
 }
 
 // input is a variable as the run has it now.

@@ -93,9 +93,16 @@ func (c *console) checkOrigin(v *visit) error {
 		c.keepDraft(v)
 	}
 	if site == "cross-site" || site == "same-site" || !current {
-		return fault.New(fault.Forbidden, "nothing was changed, because this form is out of date or came from another site; go back, reload the page and try again")
+		return errStaleForm
 	}
 	return nil
+}
+
+var errStaleForm = fault.New(fault.Forbidden, "nothing was changed, because this form is out of date or came from another site; go back, reload the page and try again")
+
+// hasItsWish recognises the second click on Sign in or Sign out, which comes with the cookie that the first one set.
+func (v *visit) hasItsWish() bool {
+	return v.URL.Path == "/console/sign-in" && v.viewer != nil || v.URL.Path == "/console/sign-out" && v.viewer == nil
 }
 
 // signInForm is drawn in place of whatever needs it, so that the address to
@@ -208,7 +215,8 @@ func (c *console) beginSignIn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	c.setCookie(v, attemptCookie, c.seal(attemptCookie, pending), attemptLife)
+	// The cookie outlasts the attempt, so that a second try still leads to the same page.
+	c.setCookie(v, attemptCookie, c.seal(attemptCookie, pending), draftLife)
 	// A redirect would count as the form going to another site, which the content policy forbids.
 	v.w.Header().Set("Refresh", "0; url="+address)
 	return c.render(v, page{Template: "leaving", Title: "Signing in", Narrow: true, Data: address})
@@ -221,7 +229,7 @@ func (c *console) finishSignIn(v *visit) error {
 	var pending pendingSignIn
 	plain, ok := c.unseal(attemptCookie, c.readCookie(v, attemptCookie))
 	if !ok || json.Unmarshal(plain, &pending) != nil || c.DB.Now().After(pending.Expires) {
-		return c.showSignIn(v, "/console", fault.New(fault.Unauthenticated, "this sign-in took too long or was started in another browser; try again"))
+		return c.showSignIn(v, ownPage(pending.Next), fault.New(fault.Unauthenticated, "this sign-in took too long or was started in another browser; try again"))
 	}
 	c.setCookie(v, attemptCookie, "", -time.Second)
 	login, err := c.OIDC.Finish(v.Context(), c.callbackURL(), pending.Attempt, v.URL.Query())
