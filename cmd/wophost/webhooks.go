@@ -3,13 +3,13 @@ package main
 import (
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/client"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -18,7 +18,8 @@ import (
 var (
 	webhookFields = []column{
 		{"Webhook", "webhookId"}, {"URL", "url"}, {"Method", "method"}, {"Events", "events"}, {"Tags", "tags"}, {"Headers", "headerNames"},
-		{"Health", "health.status"}, {"Problem", "health.problem"}, {"Pending", "health.pending"}, {"Dead letters", "health.deadLetters"},
+		{"Health", "health.status"}, {"Problem", "health.problem"},
+		{"Last attempt", "health.lastAttempt.at"}, {"Last success", "health.lastSuccessAt"}, {"Pending", "health.pending"}, {"Dead letters", "health.deadLetters"},
 	}
 	secretFields = []column{{"Secret", "secret"}, {"Previous secret signs until", "previousSecretExpiresAt"}}
 )
@@ -28,14 +29,23 @@ func webhooksCommand() *cobra.Command {
 		path: "/admin/webhooks", member: "webhooks", whenEmpty: "No webhooks. Register one with: wophost webhooks create URL --event TYPE",
 		columns: []column{
 			{"ID", "webhookId"}, {"HEALTH", "health.status"}, {"PENDING", "health.pending"}, {"DEAD", "health.deadLetters"}, {"URL", "url"}, {"EVENTS", "events"},
+			{"PROBLEM", "health.problem"},
 		},
 	}.command("List subscriptions with their health", "wophost webhooks list")
+
+	origins := listing{
+		path: "/admin/origins", member: "origins", whenEmpty: "No callback or notice has been sent lately.",
+		columns: []column{
+			{"CHANNEL", "channel"}, {"ORIGIN", "origin"}, {"HEALTH", "health.status"}, {"LAST ATTEMPT", "health.lastAttempt.at"}, {"PROBLEM", "health.problem"},
+		},
+	}.command("List the servers that callbacks and notices have gone to, with their health", "wophost webhooks origins")
+	origins.Use, origins.Aliases = "origins", nil
 
 	on := func(verb, short, method, path string) *cobra.Command {
 		return calling(define(verb+" WEBHOOK", short, "wophost webhooks "+verb+` "$WEBHOOK"`), webhookFields, to(method, path))
 	}
 	return group("webhooks", "Manage subscriptions to run events",
-		webhooksCreateCommand(), list, webhooksUpdateCommand(), webhooksPingCommand(), webhooksRotateCommand(), callbackSecretCommand(),
+		webhooksCreateCommand(), list, origins, webhooksUpdateCommand(), webhooksPingCommand(), webhooksRotateCommand(), callbackSecretCommand(),
 		on("get", "Show a subscription", http.MethodGet, "/admin/webhooks/%s"),
 		on("pause", "Hold a subscription's deliveries; events go on being queued", http.MethodPost, "/admin/webhooks/%s/pause"),
 		on("resume", "Send a subscription's deliveries again", http.MethodPost, "/admin/webhooks/%s/resume"),
@@ -80,15 +90,12 @@ func webhooksUpdateCommand() *cobra.Command {
 	durationFlag(f, &connect, "connect-timeout", "time to connect; 0 is the host's default")
 	durationFlag(f, &response, "response-timeout", "time to respond; 0 is the host's default")
 	size := f.Int64("response-bytes", 0, "most bytes to read of a response; 0 is the host's default")
+	standard := f.Bool("standard-headers", false, "also send the headers of Standard Webhooks, with no challenge")
 	rate := f.Float64("max-rate", 0, "most attempts a second; 0 is no limit")
 	return calling(cmd, webhookFields, func(args []string) (client.Request, error) {
-		headers := map[string]string{}
-		for _, line := range *lines {
-			if name, value, found := strings.Cut(line, ":"); found {
-				headers[name] = strings.TrimSpace(value)
-			} else if line != "" {
-				return client.Request{}, usageErrorf("each --header is 'Name: value'")
-			}
+		headers, err := webhooks.ParseHeaders(*lines)
+		if err != nil {
+			return client.Request{}, usageErrorf("--header %v", err)
 		}
 		update := webhooks.Update{
 			URL: ifSet(cmd, "endpoint", *endpoint), Events: ifSet(cmd, "event", *events), Tags: ifSet(cmd, "tag", *tags),
@@ -96,6 +103,7 @@ func webhooksUpdateCommand() *cobra.Command {
 			ConnectTimeoutMs:  ifSet(cmd, "connect-timeout", connect.Milliseconds()),
 			ResponseTimeoutMs: ifSet(cmd, "response-timeout", response.Milliseconds()),
 			MaxResponseBytes:  ifSet(cmd, "response-bytes", *size),
+			StandardHeaders:   ifSet(cmd, "standard-headers", *standard),
 		}
 		if update == (webhooks.Update{}) {
 			return client.Request{}, usageErrorf("name a setting to change")
@@ -120,12 +128,25 @@ func webhooksPingCommand() *cobra.Command {
 }
 
 func webhooksRotateCommand() *cobra.Command {
-	cmd := define("rotate-secret WEBHOOK", "Give a Standard Webhooks subscription a new secret; the old one signs for a while yet",
-		`wophost webhooks rotate-secret "$WEBHOOK" --secret "whsec_$(openssl rand -base64 32)"`)
-	secret := cmd.Flags().String("secret", "", "the new secret (required)")
-	require(cmd, "secret")
-	return calling(cmd, secretFields, func(args []string) (client.Request, error) {
-		return client.Request{Method: http.MethodPost, Path: client.Path("webhooks", args[0], "rotate-secret"), Body: webhooks.Rotation{Secret: *secret}}, nil
+	cmd := define("rotate-secret WEBHOOK", "Give a subscription a new secret; the old one signs for a while yet",
+		`wophost webhooks rotate-secret "$WEBHOOK"`)
+	secret := cmd.Flags().String("secret", "", "the new secret (default: a new one, printed once)")
+	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) error {
+		if err := refuseEmpty(cmd, "secret"); err != nil {
+			return err
+		}
+		var rotated jsontext.Value
+		request := client.Request{Method: http.MethodPost, Path: client.Path("admin", "webhooks", args[0], "rotate-secret"), Body: webhooks.Rotation{Secret: *secret}}
+		err := c.Call(cmd.Context(), request, &rotated)
+		if *secret != "" && fault.Is(err, fault.Forbidden) {
+			// A key with only webhooks:manage has the protocol's route, for subscriptions that opted in to Standard Webhooks.
+			request.Path = client.Path("webhooks", args[0], "rotate-secret")
+			err = c.Call(cmd.Context(), request, &rotated)
+		}
+		if err != nil {
+			return err
+		}
+		return showOne(cmd, rotated, secretFields)
 	})
 }
 
@@ -156,7 +177,7 @@ func deliveriesCommand() *cobra.Command {
 	}.command("List deliveries, newest first", "wophost deliveries list --state dead")
 
 	fields := []column{
-		{"Delivery", "deliveryId"}, {"Kind", "kind"}, {"State", "state"}, {"Reason", "reason"}, {"Next attempt", "nextAttemptAt"},
+		{"Delivery", "deliveryId"}, {"Kind", "kind"}, {"State", "state"}, {"Reason", "reason"}, {"Because", "explanation"}, {"Next attempt", "nextAttemptAt"},
 		{"To", "origin"}, {"Recipient", "recipient"}, {"Webhook", "webhookId"}, {"Run", "runId"}, {"Event", "eventType"},
 	}
 	get := remote(define("get DELIVERY", "Show a delivery and its attempts", `wophost deliveries get "$DELIVERY"`),
@@ -170,7 +191,7 @@ func deliveriesCommand() *cobra.Command {
 			}
 			cmd.PrintErrln()
 			return showList(cmd, itemsAt(delivery, "attempts"), "No attempt yet.", []column{
-				{"AT", "at"}, {"MS", "durationMs"}, {"STATUS", "status"}, {"ERROR", "error"},
+				{"AT", "at"}, {"TO", "origin"}, {"MS", "durationMs"}, {"STATUS", "status"}, {"ERROR", "error"},
 			})
 		})
 	redeliver := calling(define("redeliver DELIVERY", "Send a delivery again now", `wophost deliveries redeliver "$DELIVERY"`),
@@ -180,17 +201,24 @@ func deliveriesCommand() *cobra.Command {
 
 func redeliverDeadCommand() *cobra.Command {
 	cmd := define("redeliver-dead", "Send again every delivery that died in a time range",
-		"wophost deliveries redeliver-dead --since 6h", "wophost deliveries redeliver-dead --since 2027-03-01T09:00:00Z --until 2h")
-	since := cmd.Flags().String("since", "", "start of the range: an RFC 3339 `time`, or how long ago (required)")
+		"wophost deliveries redeliver-dead --since 6h", `wophost deliveries redeliver-dead --all --webhook "$WEBHOOK"`,
+		"wophost deliveries redeliver-dead --since 2027-03-01T09:00:00Z --until 2h")
+	since := cmd.Flags().String("since", "", "start of the range: an RFC 3339 `time`, or how long ago")
 	until := cmd.Flags().String("until", "", "end of the range, as a `time` in the same forms (default: now)")
 	var r outbox.Redelivery
 	webhook := cmd.Flags().String("webhook", "", "only this subscription's deliveries")
-	require(cmd, "since")
+	all := cmd.Flags().Bool("all", false, "every dead letter that is still kept, in place of --since")
 	return calling(cmd, []column{{"Queued again", "redelivered"}}, func([]string) (_ client.Request, err error) {
 		if err := refuseEmpty(cmd, "webhook", "until"); err != nil {
 			return client.Request{}, err
 		}
-		if r.Since, err = parseMoment("--since", *since); err == nil && *until != "" {
+		if *all == cmd.Flags().Changed("since") {
+			return client.Request{}, usageErrorf("give either --since or --all")
+		}
+		if !*all {
+			r.Since, err = parseMoment("--since", *since)
+		}
+		if err == nil && *until != "" {
 			r.Until, err = parseMoment("--until", *until)
 		}
 		if err == nil && *webhook != "" {

@@ -1,17 +1,20 @@
 package console
 
 import (
+	"net/url"
+	"strconv"
+
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 func (c *console) deliveryRoutes(r *router) {
 	r.section("Deliveries", "/console/deliveries", c.listDeliveries, "listDeliveries")
 	r.route("GET /console/deliveries/{id}", c.showDelivery, "getDelivery")
 	r.route("POST /console/deliveries/{id}/redeliver", c.redeliver, "redeliver")
-	r.section("Endpoints", "/console/endpoints", c.listEndpoints, "listWebhooks")
+	r.route("POST /console/deliveries/redeliver", c.redeliverAll, "redeliverDeadLetters")
+	c.endpointRoutes(r)
 }
 
 type deliveryList struct {
@@ -19,6 +22,8 @@ type deliveryList struct {
 	States     []outbox.State
 	Filter     outbox.Filter
 	Older      string
+	// Redelivered is how many dead letters were just queued again.
+	Redelivered int
 }
 
 // queryID reads an id that a link may have put in the query.
@@ -41,9 +46,10 @@ func (c *console) listDeliveries(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
+	redelivered, _ := strconv.Atoi(v.query("redelivered")) // absent on most visits
 	return c.render(v, page{Template: "deliveries", Title: "Deliveries", Data: deliveryList{
 		Deliveries: found.Deliveries, Filter: filter, Older: v.older(found.NextCursor),
-		States: []outbox.State{outbox.Pending, outbox.Delivered, outbox.Dead, outbox.Withdrawn},
+		States: outbox.States, Redelivered: redelivered,
 	}})
 }
 
@@ -69,16 +75,22 @@ func (c *console) redeliver(v *visit) error {
 	})
 }
 
-type endpointList struct {
-	Webhooks []webhooks.Subscription
-	// Callbacks selects the deliveries that belong to no subscription.
-	Callbacks ids.Bound
-}
-
-func (c *console) listEndpoints(v *visit) error {
-	found, err := c.Webhooks.List(v.Context(), v.viewer.Tenant)
+// redeliverAll queues again the dead letters of one endpoint, or all of them.
+func (c *console) redeliverAll(v *visit) (err error) {
+	var request outbox.Redelivery
+	list := url.Values{}
+	if webhook := v.PostForm.Get("webhook"); webhook != "" {
+		if request.WebhookID, err = ids.Parse(webhook); err != nil {
+			return err
+		}
+		list.Set("webhook", webhook)
+	}
+	done, err := once(c, v, func(ack store.Ack[outbox.Redelivered]) (outbox.Redelivered, error) {
+		return c.Outbox.RedeliverDead(v.Context(), *v.viewer, request, ack)
+	})
 	if err != nil {
 		return err
 	}
-	return c.render(v, page{Template: "endpoints", Title: "Endpoints", Data: endpointList{found.Webhooks, outbox.CallbackID(v.viewer.Tenant)}})
+	list.Set("redelivered", strconv.Itoa(done.Count))
+	return c.redirect(v, "/console/deliveries?"+list.Encode())
 }

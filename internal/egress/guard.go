@@ -91,3 +91,10 @@ func (c *Client) lookup(ctx context.Context, h host) ([]netip.Addr, error) {
 	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	return addrs, nil
 }
+
+// AllowsRanges reports whether an allow entry opens more than one origin to a purpose, for any tenant.
+func (c *Client) AllowsRanges(purpose Purpose) bool {
+	return slices.ContainsFunc(c.policy.allow, func(r rule) bool {
+		return !r.isOrigin() && (len(r.purposes) == 0 || slices.Contains(r.purposes, purpose))
+	})
+}

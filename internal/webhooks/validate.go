@@ -138,3 +138,24 @@ func checkHeaders(headers map[string]string) error {
 	}
 	return nil
 }
+
+// ParseHeaders reads custom headers as people type them, each as "Name: value". It skips empty lines.
+func ParseHeaders(lines []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, line := range lines {
+		name, value, found := strings.Cut(line, ":")
+		name = strings.TrimSpace(name)
+		if _, repeated := headers[name]; repeated {
+			return nil, fmt.Errorf("gives %s twice", name)
+		} else if found {
+			headers[name] = strings.TrimSpace(value)
+		} else if name != "" {
+			return nil, errors.New("must be written as Name: value")
+		}
+	}
+	return headers, nil
+}
+
+// GuardsCallbacks is false if the operator lets callbacks into the private network
+// beyond single origins. The protocol then forbids advertising them.
+func (s *Service) GuardsCallbacks() bool { return !s.egress.AllowsRanges(egress.Callback) }
