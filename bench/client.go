@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -85,7 +86,9 @@ func statusOf(err error) int {
 	return 0
 }
 
-func isTimeout(err error) bool { return errors.Is(err, fasthttp.ErrTimeout) }
+func isTimeout(err error) bool {
+	return errors.Is(err, fasthttp.ErrTimeout) || errors.Is(err, os.ErrDeadlineExceeded)
+}
 
 func (c *client) get(path string) ([]byte, error) {
 	return c.do(request{method: http.MethodGet, path: path, want: http.StatusOK})

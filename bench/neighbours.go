@@ -45,7 +45,7 @@ func neighbours(ctx context.Context, b *bench) (err error) {
 			// The last row takes longest to set up, so its host goes on to serve them all at once.
 			alone, thenAll := b.rows.has(row.name), i == len(noisyRows)-1 && b.rows.has(allAtOnce)
 			if (alone || thenAll) && ctx.Err() == nil {
-				err = errors.Join(err, b.withStreet(ctx, engine, func(ctx context.Context, s *street) error { return s.try(ctx, t, row, alone, thenAll) }))
+				err = errors.Join(err, b.withStreet(ctx, engine, row.flags, func(ctx context.Context, s *street) error { return s.try(ctx, t, row, alone, thenAll) }))
 			}
 		}
 		t.print()
@@ -64,7 +64,7 @@ type street struct {
 	noisy          []*noisy
 }
 
-func (b *bench) withStreet(ctx context.Context, engine string, use func(context.Context, *street) error) error {
+func (b *bench) withStreet(ctx context.Context, engine string, flags []string, use func(context.Context, *street) error) error {
 	metrics, err := freeAddress()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (b *bench) withStreet(ctx context.Context, engine string, use func(context.
 			return err
 		}
 		return use(ctx, s)
-	}, "--metrics-listen", metrics, "--log-level", "warn", "--shutdown-timeout", "1s")
+	}, append([]string{"--metrics-listen", metrics, "--log-level", "warn", "--shutdown-timeout", "1s"}, flags...)...)
 }
 
 var errOutOfMemory = fmt.Errorf("the host was killed at %s MiB", mebibytes(memoryCeiling))
@@ -167,6 +167,7 @@ func (s *street) measure(ctx context.Context, out *table, title string, isLast b
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errOutOfMemory):
 		out.add(title, none, none, "over "+mebibytes(memoryCeiling), none, "**No**", cause.Error())
+		log.Printf("%s: %s | %v", s.name, title, cause)
 		return nil
 	case cause != nil || err != nil:
 		return errors.Join(cause, err)

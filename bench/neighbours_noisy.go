@@ -22,6 +22,8 @@ type noisyRow struct {
 	name, title string
 	// setUp stores what the load needs, and returns the load.
 	setUp func(context.Context, *noisy) (load func(context.Context), err error)
+	// flags are for a host that has this row alone.
+	flags []string
 	// toTheEnd marks a load that ends by itself, and is measured until it has.
 	toTheEnd bool
 	// setUpOrder puts a row that has set a deadline after the others.

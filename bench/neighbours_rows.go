@@ -29,7 +29,7 @@ var noisyRows = []noisyRow{
 	{name: "timeouts", title: "50,000 timeouts in one second", setUp: manyTimeouts, toTheEnd: true, setUpOrder: 1},
 	{name: "calls", title: "2,000 calls waiting for a slot", setUp: queuedCalls},
 	{name: "callbacks", title: "40 callbacks to a path that answers 404", setUp: brokenPath, toTheEnd: true},
-	{name: "dead", title: "A subscription that stays dead", setUp: deadSubscription},
+	{name: "dead", title: "A subscription that stays dead", setUp: deadSubscription, toTheEnd: true, flags: shortRetries},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 
@@ -307,17 +307,33 @@ func brokenPath(_ context.Context, n *noisy) (loadFunc, error) {
 	}, nil
 }
 
-func deadSubscription(ctx context.Context, n *noisy) (loadFunc, error) {
+var shortRetries = []string{"--retry-attempts", "2", "--retry-base", "100ms", "--egress-connect-timeout", "250ms", "--egress-response-timeout", "250ms"}
+
+func deadSubscription(_ context.Context, n *noisy) (loadFunc, error) {
 	dead := n.receiver().open("", func(c *fasthttp.RequestCtx) { c.SetStatusCode(http.StatusServiceUnavailable) })
 	if err := n.subscribeMany(1, dead, everyEvent); err != nil {
 		return nil, err
 	}
+	answer, err := n.get("/.well-known/openwop")
+	promised := time.Duration(gjson.GetBytes(answer, "webhooks.retryPolicy.maxElapsedMs").Int()) * time.Millisecond
 	return func(ctx context.Context) {
-		n.repeat(ctx, 4, func(c *client, _ int) error {
-			_, err := c.create(creation(front.ThreeNodes))
-			return err
+		began := time.Now()
+		// Beside the other rows the host has its usual schedule, whose end is a day away.
+		if !n.count(n.createRuns(ctx, 1000, front.ThreeNodes)) || promised > giveUp {
+			return
+		}
+		c := n.impatientClients(1)[0]
+		defer c.close()
+		c.key = n.key // only the admin's may list deliveries
+		ctx, cancel := context.WithTimeout(ctx, giveUp)
+		defer cancel()
+		err := until(ctx, "a backlog to end", 100*time.Millisecond, func() (bool, error) {
+			answer, err := c.get("/admin/deliveries?state=pending&limit=1")
+			return gjson.GetBytes(answer, "deliveries.#").Int() == 0, err
 		})
-	}, n.createRuns(ctx, 300, front.ThreeNodes)
+		n.report(err == nil, "with a short retry schedule, its backlog of %s ended after %s ms%s",
+			whole(1000*eventsPerRun), milliseconds(time.Since(began)), orLater(err))
+	}, err
 }
 
 func commonTag(ctx context.Context, n *noisy) (loadFunc, error) {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func awaitStatus(t *testing.T, c *hosttest.Client, method, path string, body any
 func TestASuspendedTenantStandsStillAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	s := hosttest.Start(t, hosttest.WithWorkflows(t, withTenantWorkflows...), func(c *host.Config) {
-		c.RetryBase, c.RetryAttempts = 30*time.Minute, 3
+		c.RetryBase, c.RetryAttempts, c.MetricsListen = 30*time.Minute, 3, "127.0.0.1:0"
 	})
 	operator, acme, globex := operatorOf(t, s), s.Admin("acme"), s.Admin("globex")
 	// Each tenant has a timer and a retry that are due in an hour. The other's show when they would have fired.
@@ -80,6 +81,15 @@ func TestASuspendedTenantStandsStillAndLosesNothing(t *testing.T) {
 	startWith(globex, "timer", nil)
 	wantFields(t, usageOf(t, operator, "acme"), "openRuns", "2", "backlog", "1")
 	wantHolds(t, operator.ok("tenants", "list"), "suspended", "unpaid bill")
+	// What waits because the operator said so must not set off an alarm.
+	address := regexp.MustCompile(`"serving metrics" address=(\S+)`).FindAllStringSubmatch(s.Logs(), -1)
+	scraper := s.With("")
+	scraper.URL = "http://" + address[len(address)-1][1]
+	hosttest.Eventually(t, "the metrics to name the tenant", func() bool {
+		return strings.Contains(scraper.Do(http.MethodGet, "/metrics", nil).String(), `wophost_tenant_open_runs{tenant="acme"} 2`)
+	})
+	wantHolds(t, scraper.Do(http.MethodGet, "/metrics", nil).String(),
+		"wophost_tenants_suspended 1\n", "wophost_runs_overdue 0\n", "wophost_outbox_oldest_due_seconds 0\n")
 
 	// The command has the real clock, so the suspension is made as old by that as it is by the host's.
 	data, err := s.Storage.Open(t.Context())

@@ -43,6 +43,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
 	}
 	gauge("wophost_runs_overdue", "Runs whose timer is a second or more late, on all hosts.", float64(engine.Overdue))
+	gauge("wophost_runs_quarantined", "Runs that have not ended and whose logs cannot be read, on all hosts.", float64(engine.Quarantined))
 	gauge("wophost_effects_in_flight", "Calls that this host is making for fetch nodes.", float64(engine.EffectsInFlight))
 	gauge("wophost_interrupts_open", "Interrupts that wait for an answer, on all hosts.", float64(gates.Open))
 	gauge("wophost_outbox_pending", "Deliveries that have not ended, on all hosts.", float64(deliveries.Pending))

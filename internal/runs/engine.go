@@ -110,7 +110,7 @@ func (e *Engine) finished(s *machine.State) {
 
 // Stats is a reading of the engine for metrics.
 type Stats struct {
-	// Overdue counts runs whose timer should have fired a second ago or more.
+	// Overdue counts runs whose timer should have fired a second ago or more, but for suspended tenants'.
 	Overdue int64
 	// Quarantined counts runs that have not ended, and whose logs cannot be read.
 	Quarantined     int64
@@ -120,7 +120,8 @@ type Stats struct {
 // Stats reads the engine's gauges.
 func (e *Engine) Stats(ctx context.Context) (stats Stats, err error) {
 	stats.EffectsInFlight = e.effects.Queue.Busy()
-	err = e.db.QueryRow(ctx, `SELECT (SELECT count(*) FROM runs WHERE wake_at <= $1), (SELECT count(*) FROM runs WHERE quarantined = 1 AND ended_at IS NULL)`,
+	err = e.db.QueryRow(ctx, `SELECT (SELECT count(*) FROM runs WHERE wake_at <= $1 AND tenant NOT IN (`+tenants.SuspendedSQL+`)),
+		(SELECT count(*) FROM runs WHERE quarantined = 1 AND ended_at IS NULL)`,
 		e.db.Now().Add(-due.PollEvery).UnixMilli()).Scan(&stats.Overdue, &stats.Quarantined)
 	return stats, err
 }

@@ -129,8 +129,11 @@ func (s *Service) Spared(tenant string) bool {
 	return c.suspendedAt != 0 || c.sparedUntil != 0 && c.sparedUntil > s.DB.Now().UnixMilli()
 }
 
-// SparedSQL selects the tenants that Spared is true of at the time $1.
-const SparedSQL = `SELECT name FROM tenants WHERE suspended_at > 0 OR spared_until > $1`
+// These select the tenants that Suspended is true of, and those that Spared is at the time $1.
+const (
+	SuspendedSQL = `SELECT name FROM tenants WHERE suspended_at > 0`
+	SparedSQL    = SuspendedSQL + ` OR spared_until > $1`
+)
 
 // CheckActive refuses whatever is asked for a suspended tenant.
 func (s *Service) CheckActive(tenant string) error {
