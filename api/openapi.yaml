@@ -1881,6 +1881,12 @@ components:
         revision: {type: integer}
         updatedAt: {$ref: "#/components/schemas/Time"}
         updatedBy: {type: string}
+        problems: {description: The first few reasons why a stored definition would be refused today., allOf: [$ref: "#/components/schemas/WorkflowFindings"]}
+        warnings: {description: What loads and is probably not meant. A list of workflows gives the first few., allOf: [$ref: "#/components/schemas/WorkflowFindings"]}
+
+    WorkflowFindings:
+      type: array
+      items: {type: object, required: [message], properties: {line: {type: integer}, column: {type: integer}, path: {type: string}, message: {type: string}}}
 
     WorkflowSummaries: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
 

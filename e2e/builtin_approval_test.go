@@ -37,7 +37,7 @@ func TestBuiltInApprovalRefusesAMisspeltInput(t *testing.T) {
 	asker := hosttest.Start(t).As("acme", "asker")
 	inputs := hosttest.Object{"title": "Refund?", "artefact": hosttest.Object{"amount": 120}}
 	refusal := asker.Post("/runs", hosttest.Object{"workflowId": "approval", "inputs": inputs}).WantError(http.StatusBadRequest, "validation_error")
-	const want = "inputs.artefact is not an input of approval, which takes artifact, description, timeout, title"
+	const want = `inputs.artefact is not a variable; did you mean "artifact"?`
 	if refusal.Text("message") != want || refusal.Text("details.field") != "inputs.artefact" {
 		t.Errorf("the refusal reads %s", refusal)
 	}

@@ -121,6 +121,8 @@ type listing struct {
 	path, member, whenEmpty string
 	columns                 []column
 	filters                 []filter
+	// footnotes gives what to say of an item beneath the table.
+	footnotes func(jsontext.Value) []string
 }
 
 // filter is a flag that becomes a query parameter.
@@ -147,6 +149,13 @@ func (l listing) command(short string, examples ...string) *cobra.Command {
 		}
 		if err := showList(cmd, items, l.whenEmpty, l.columns); err != nil {
 			return err
+		}
+		for _, item := range items {
+			if l.footnotes != nil && !wantsJSON(cmd) {
+				for _, line := range l.footnotes(item) {
+					fmt.Fprintln(cmd.OutOrStdout(), line)
+				}
+			}
 		}
 		if more {
 			cmd.PrintErrln("There may be more: raise --limit, or pass --limit 0 for all.")

@@ -31,7 +31,7 @@ func workflowsCommand() *cobra.Command {
 		return nil
 	}
 	push := remote(define("push PATH...", "Check definitions, then store each as the tenant's newest revision", "wophost workflows push refund.yaml"), pushWorkflows)
-	list := listing{path: "/admin/workflows", member: "workflows", whenEmpty: "No workflows.", columns: workflowColumns}.
+	list := listing{path: "/admin/workflows", member: "workflows", whenEmpty: "No workflows.", columns: workflowColumns, footnotes: workflowFindings}.
 		command("List the workflows that the tenant may run", "wophost workflows list")
 	get := remote(define("get WORKFLOW", "Print a definition as the protocol's JSON", "wophost workflows get refund"),
 		func(cmd *cobra.Command, args []string, c *client.Client) error {
@@ -46,6 +46,17 @@ func workflowsCommand() *cobra.Command {
 	return group("workflows", "Check and manage workflow definitions", validate, push, list, get, remove)
 }
 
+// workflowFindings gives a line for each problem and warning of a listed workflow.
+func workflowFindings(summary jsontext.Value) (lines []string) {
+	for _, kind := range []string{"problem", "warning"} {
+		for _, finding := range itemsAt(summary, kind+"s") {
+			place := strings.TrimSpace(textAt(summary, "id") + " " + textAt(finding, "path"))
+			lines = append(lines, fmt.Sprintf("%s: %s: %s", place, kind, textAt(finding, "message")))
+		}
+	}
+	return lines
+}
+
 // loadWorkflows prints problems bare, as file:line:column: cause, for editors to read.
 func loadWorkflows(cmd *cobra.Command, paths []string) ([]*workflow.Workflow, error) {
 	workflows, err := workflow.Load(paths, nodes.NewCatalog(fetch.Type(fetch.Options{})))
@@ -55,6 +66,11 @@ func loadWorkflows(cmd *cobra.Command, paths []string) ([]*workflow.Workflow, er
 	}
 	if len(workflows) == 0 {
 		return nil, errors.New("there is no .yaml, .yml or .json file in " + strings.Join(paths, ", "))
+	}
+	for _, wf := range workflows {
+		for _, line := range wf.WarningLines() {
+			cmd.PrintErrln(printable(line))
+		}
 	}
 	return workflows, nil
 }

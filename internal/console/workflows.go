@@ -8,6 +8,7 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
+	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
 func (c *console) workflowRoutes(r *router) {
@@ -18,7 +19,7 @@ func (c *console) workflowRoutes(r *router) {
 }
 
 func (c *console) listWorkflows(v *visit) error {
-	workflows, err := c.Workflows.List(v.Context(), v.viewer.Tenant)
+	workflows, err := c.Workflows.ListChecked(v.Context(), v.viewer.Tenant)
 	if err != nil {
 		return err
 	}
@@ -27,8 +28,9 @@ func (c *console) listWorkflows(v *visit) error {
 
 type workflowDetail struct {
 	*workflow.Workflow
-	Graph graph
-	Start startForm
+	Findings registry.Findings
+	Graph    graph
+	Start    startForm
 	// Started is the new run, for a viewer who may not open its page.
 	Started *ids.Bound
 }
@@ -42,6 +44,10 @@ func (c *console) readWorkflow(v *visit) (workflowDetail, error) {
 }
 
 func (c *console) drawWorkflow(v *visit, detail workflowDetail, problem error) error {
+	var err error
+	if detail.Findings, err = c.Workflows.Check(v.Context(), v.viewer.Tenant, detail.ID); err != nil {
+		return err
+	}
 	detail.Graph = newGraph(detail.Workflow, v.query("node"))
 	return c.render(v, page{Template: "workflow", Title: detail.Name, Scripted: true, Problem: problem, Data: detail})
 }

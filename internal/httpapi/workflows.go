@@ -9,7 +9,7 @@ import (
 )
 
 type workflowList struct {
-	Workflows []registry.Summary `json:"workflows"`
+	Workflows []registry.Checked `json:"workflows"`
 }
 
 type revisionList struct {
@@ -27,7 +27,7 @@ func (s *Server) workflowHandlers() map[string]handler {
 			return s.Workflows.Revision(c.ctx, c.tenant, c.arg("workflowId").text, c.arg("revision").number)
 		}),
 		"listWorkflows": query(func(c *call) (workflowList, error) {
-			workflows, err := s.Workflows.List(c.ctx, c.tenant)
+			workflows, err := s.Workflows.ListChecked(c.ctx, c.tenant)
 			return workflowList{workflows}, err
 		}),
 		"listWorkflowRevisions": query(func(c *call) (revisionList, error) {
@@ -35,7 +35,7 @@ func (s *Server) workflowHandlers() map[string]handler {
 			return revisionList{revisions}, err
 		}),
 		// The registry reads the text itself, so that it can give each mistake's line.
-		"putWorkflow": action(func(c *call, ack store.Ack[registry.Summary]) (registry.Summary, error) {
+		"putWorkflow": action(func(c *call, ack store.Ack[registry.Checked]) (registry.Checked, error) {
 			return s.Workflows.Put(c.ctx, c.caller, c.arg("workflowId").text, c.body, ack)
 		}),
 		"deleteWorkflow": actionOnNamed("workflowId", s.Workflows.Delete),

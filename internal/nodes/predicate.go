@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -66,11 +65,7 @@ func compilePredicate(spec workflow.NodeSpec, config predicateConfig) predicate 
 		p.test = expr.Comparisons[config.Op](*operand.constant)
 		return p
 	}
-	compiled, _, err := pattern.Compile(expr.Plain(*operand.constant).Text())
-	if err != nil {
-		spec.Problem(err.Error(), "predicate", "value")
-	}
-	p.test = expr.Matches(compiled)
+	p.test = expr.Matches(spec.Pattern(expr.Plain(*operand.constant).Text(), "predicate", "value"))
 	return p
 }
 

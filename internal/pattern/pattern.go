@@ -19,27 +19,45 @@ var ErrTooLarge = errors.New("the regular expression is too large: at most 1,024
 // Size checks a regular expression without compiling it, and returns roughly
 // how many instructions it has.
 func Size(source string) (int, error) {
-	if len(source) > maxLength {
-		return 0, ErrTooLarge
-	}
-	parsed, err := syntax.Parse(source, syntax.Perl)
+	parsed, err := parse(source)
 	if err != nil {
 		return 0, err
 	}
-	if size := measure(parsed); size <= maxSize {
-		return size, nil
-	}
-	return 0, ErrTooLarge
+	return measure(parsed), nil
 }
 
-// Compile returns a regular expression and its Size.
-func Compile(source string) (*regexp.Regexp, int, error) {
-	size, err := Size(source)
+func parse(source string) (*syntax.Regexp, error) {
+	if len(source) > maxLength {
+		return nil, ErrTooLarge
+	}
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err == nil && measure(parsed) > maxSize {
+		return nil, ErrTooLarge
+	}
+	return parsed, err
+}
+
+// Compile returns a regular expression and its weight: its Size, and as many
+// more instructions as its character classes take in memory.
+func Compile(source string) (compiled *regexp.Regexp, weight int, err error) {
+	parsed, err := parse(source)
 	if err != nil {
 		return nil, 0, err
 	}
-	compiled, err := regexp.Compile(source)
-	return compiled, size, err
+	compiled, err = regexp.Compile(source)
+	// The three characters \pL are a table of 1,300 runes.
+	const runesPerInstruction = 10
+	return compiled, measure(parsed) + classRunes(parsed)/runesPerInstruction, err
+}
+
+func classRunes(re *syntax.Regexp) (runes int) {
+	if re.Op == syntax.OpCharClass {
+		return len(re.Rune)
+	}
+	for _, part := range re.Sub {
+		runes += classRunes(part)
+	}
+	return runes
 }
 
 func measure(re *syntax.Regexp) int {

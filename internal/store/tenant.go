@@ -15,7 +15,7 @@ type tenantKey struct{}
 // timer, a delivery. Work that names no tenant shares one turn, the host's.
 // It decides only who waits, never who may see what.
 func ForTenant(ctx context.Context, tenant string) context.Context {
-	if tenantOf(ctx) == tenant {
+	if TenantOf(ctx) == tenant {
 		return ctx
 	}
 	return context.WithValue(ctx, tenantKey{}, tenant)
@@ -27,7 +27,8 @@ func ForJob(ctx context.Context, job string) context.Context {
 	return ForTenant(ctx, "/"+job) // no tenant's name has a slash
 }
 
-func tenantOf(ctx context.Context) string {
+// TenantOf returns the name that ForTenant or ForJob gave, or "".
+func TenantOf(ctx context.Context) string {
 	tenant, _ := ctx.Value(tenantKey{}).(string)
 	return tenant
 }
@@ -50,7 +51,7 @@ func awaitTurn(ctx context.Context, pool *fair.Pool, tenant string, amount int64
 
 // withConnection runs use in the tenant's turn at the pool of connections.
 func (db *DB) withConnection(ctx context.Context, use func() error) error {
-	tenant := tenantOf(ctx)
+	tenant := TenantOf(ctx)
 	if err := awaitTurn(ctx, db.connections, tenant, 1); err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (db *DB) withConnection(ctx context.Context, use func() error) error {
 }
 
 func (db *DB) noteUnnamed(ctx context.Context, query string, args []any) {
-	if db.options.OnUnnamed != nil && tenantOf(ctx) == "" {
+	if db.options.OnUnnamed != nil && TenantOf(ctx) == "" {
 		db.options.OnUnnamed(query, args)
 	}
 }

@@ -56,7 +56,7 @@ func (db *DB) submit(ctx context.Context, j *job) error {
 }
 
 func (db *DB) commitInGroup(ctx context.Context, j *job) error {
-	tenant := tenantOf(ctx)
+	tenant := TenantOf(ctx)
 	if err := awaitTurn(ctx, db.writerShares, tenant, j.cost); err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (db *DB) commitInGroup(ctx context.Context, j *job) error {
 // connection of its own. However often it times out and is tried again, it
 // holds up only its own tenant's other such jobs.
 func (db *DB) commitAside(ctx context.Context, j *job) error {
-	tenant := tenantOf(ctx)
+	tenant := TenantOf(ctx)
 	if err := awaitTurn(ctx, db.asideShares, tenant, 1); err != nil {
 		return err
 	}

@@ -15,9 +15,10 @@ var (
 	errRecursion = errors.New("the schema refers to itself; recursive schemas are not supported")
 )
 
-// checkExpansion bounds the work of a validation, which the library cannot
-// interrupt. References that fan out, or loop, take exponential time.
-func checkExpansion(root *jsonschema.Schema) error {
+// listParts gives each part of a schema once. It refuses references that fan
+// out, or loop, which would take exponential time on the smallest value.
+func listParts(root *jsonschema.Schema) ([]*jsonschema.Schema, error) {
+	seen := map[*jsonschema.Schema]bool{}
 	visits := 0
 	open := map[*jsonschema.Schema]bool{}
 	var visit func(*jsonschema.Schema) error
@@ -31,7 +32,7 @@ func checkExpansion(root *jsonschema.Schema) error {
 		if visits++; visits > maxExpansion {
 			return errExpansion
 		}
-		open[s] = true
+		open[s], seen[s] = true, true
 		defer delete(open, s)
 		for _, part := range parts(s) {
 			if err := visit(part); err != nil {
@@ -40,24 +41,42 @@ func checkExpansion(root *jsonschema.Schema) error {
 		}
 		return nil
 	}
-	return visit(root)
+	err := visit(root)
+	return slices.Collect(maps.Keys(seen)), err
 }
 
 func parts(s *jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{
-		s.Ref, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.UnevaluatedProperties,
-		s.Contains, s.Items2020, s.UnevaluatedItems, s.ContentSchema,
-	})
-	all = slices.AppendSeq(all, maps.Values(s.Properties))
-	all = slices.AppendSeq(all, maps.Values(s.PatternProperties))
-	all = slices.AppendSeq(all, maps.Values(s.DependentSchemas))
-	for _, either := range slices.AppendSeq([]any{s.AdditionalProperties, s.Items, s.AdditionalItems}, maps.Values(s.Dependencies)) {
-		switch part := either.(type) {
-		case *jsonschema.Schema:
-			all = append(all, part)
-		case []*jsonschema.Schema:
-			all = append(all, part...)
-		}
+	all := slices.Concat(partsForValue(s), partsForItems(s), partsByPosition(s), partsForMembers(s))
+	return slices.AppendSeq(all, maps.Values(s.Properties))
+}
+
+// partsForValue are tried on the same value as s.
+func partsForValue(s *jsonschema.Schema) []*jsonschema.Schema {
+	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, []*jsonschema.Schema{s.Ref, s.Not, s.If, s.Then, s.Else, s.ContentSchema})
+	for _, dependency := range s.Dependencies {
+		all = append(all, asSchema(dependency))
 	}
-	return all
+	return slices.AppendSeq(all, maps.Values(s.DependentSchemas))
+}
+
+// partsForItems may be tried on each item of an array.
+func partsForItems(s *jsonschema.Schema) []*jsonschema.Schema {
+	return []*jsonschema.Schema{s.Contains, s.Items2020, s.UnevaluatedItems, asSchema(s.Items), asSchema(s.AdditionalItems)}
+}
+
+// partsByPosition are tried on one item each.
+func partsByPosition(s *jsonschema.Schema) []*jsonschema.Schema {
+	older, _ := s.Items.([]*jsonschema.Schema)
+	return slices.Concat(s.PrefixItems, older)
+}
+
+// partsForMembers may be tried on each member of an object.
+func partsForMembers(s *jsonschema.Schema) []*jsonschema.Schema {
+	return slices.AppendSeq([]*jsonschema.Schema{s.PropertyNames, s.UnevaluatedProperties, asSchema(s.AdditionalProperties)}, maps.Values(s.PatternProperties))
+}
+
+// asSchema is nil for a keyword that was given as a boolean or a list.
+func asSchema(keyword any) *jsonschema.Schema {
+	s, _ := keyword.(*jsonschema.Schema)
+	return s
 }

@@ -5,12 +5,16 @@ package userschema
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -23,16 +27,30 @@ import (
 )
 
 const (
-	location        = "wophost:///schema.json"
-	maxBytes        = 64 << 10
-	maxPatternSteps = 25_000
-	maxCauses       = 3
-	maxCauseSize    = 200
+	location = "wophost:///schema.json"
+	maxBytes = 64 << 10
+	// MaxPatternWeight bounds the regular expressions of one schema together.
+	MaxPatternWeight = 25_000
+	maxCauses        = 3
+	maxCauseSize     = 200
 )
 
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema struct {
-	compiled *jsonschema.Schema
+	// Weight is about the memory that it takes, counted in instructions of a regular expression.
+	Weight int
+
+	source jsontext.Value
+	// A validator has one meter, so it serves one caller at a time. The first is
+	// kept, and callers that overlap compile spares.
+	firstInUse sync.Mutex
+	first      *validator
+	spares     sync.Pool
+}
+
+type validator struct {
+	root *jsonschema.Schema
+	meter
 }
 
 // Compile reads a schema, as draft 2020-12 unless it says otherwise. The error
@@ -41,9 +59,17 @@ func Compile(schema jsontext.Value) (*Schema, error) {
 	if len(schema) > maxBytes {
 		return nil, errors.New("the schema is larger than 64 KiB")
 	}
-	document, err := decode(schema)
+	first, weight, err := newValidator(schema)
 	if err != nil {
 		return nil, err
+	}
+	return &Schema{Weight: weight, source: schema, first: first}, nil
+}
+
+func newValidator(schema jsontext.Value) (v *validator, weight int, err error) {
+	document, err := decode(schema)
+	if err != nil {
+		return nil, 0, err
 	}
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft2020)
@@ -53,17 +79,23 @@ func Compile(schema jsontext.Value) (*Schema, error) {
 	patterns := &patternEngine{}
 	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
-		return nil, explainCompile(err)
+		return nil, 0, explainCompile(err)
 	}
 	compiled, err := compiler.Compile(location)
 	if err != nil {
-		return nil, explainCompile(err)
+		return nil, 0, explainCompile(err)
 	}
 	patterns.validating = true
-	if err := checkExpansion(compiled); err != nil {
-		return nil, err
+	all, err := listParts(compiled)
+	if err != nil {
+		return nil, 0, err
 	}
-	return &Schema{compiled: compiled}, nil
+	v = &validator{root: compiled}
+	for _, part := range all {
+		v.install(part)
+	}
+	const weightOfPart = 20
+	return v, patterns.spent/2 + len(all)*weightOfPart, nil
 }
 
 // patternEngine limits the size of one schema's regular expressions together.
@@ -75,26 +107,96 @@ type patternEngine struct {
 
 func (e *patternEngine) compile(source string) (jsonschema.Regexp, error) {
 	// The library compiles each twice: to check the schema, and to keep.
-	if !e.validating && e.spent > 2*maxPatternSteps {
+	if !e.validating && e.spent > 2*MaxPatternWeight {
 		return nil, pattern.ErrTooLarge
 	}
 	compiled, size, err := pattern.Compile(source)
 	if !e.validating {
 		e.spent += size
 	}
-	return compiled, err
+	return weighed{compiled, size}, err
 }
 
-// Validate says where and why a value does not fit. It never quotes the value.
+// Budget is the work that the values of one request may take together: about a
+// third of a second. The zero Budget is whole.
+type Budget struct{ spent int }
+
+// Validate is ValidateWithin for one value, and a caller that cannot be cancelled.
 func (s *Schema) Validate(value jsontext.Value) error {
+	return s.ValidateWithin(context.Background(), new(Budget), value)
+}
+
+// ValidateWithin says where and why a value does not fit. It never quotes the
+// value. A value that the budget is too small to check does not fit. If ctx ends
+// first, the error is its own.
+func (s *Schema) ValidateWithin(ctx context.Context, budget *Budget, value jsontext.Value) error {
 	instance, err := decode(value)
 	if err != nil {
 		return err
 	}
-	if err := s.compiled.Validate(instance); err != nil {
-		return errors.New(explain(err))
+	v := s.first
+	if s.firstInUse.TryLock() {
+		defer s.firstInUse.Unlock()
+	} else {
+		if v, _ = s.spares.Get().(*validator); v == nil {
+			if v, _, err = newValidator(s.source); err != nil {
+				return err
+			}
+		}
+		defer s.spares.Put(v)
 	}
-	return nil
+	v.meter = meter{ctx: ctx, left: maxSteps - budget.spent}
+	defer func() { budget.spent, v.meter = min(maxSteps-v.left, maxSteps), meter{} }()
+	if fits, err := v.fits(v.root, instance); fits || err != nil {
+		return err
+	}
+	return v.explain(v.root, instance, nil)
+}
+
+// fits has the library keep no reasons, which it does beneath a "not".
+func (v *validator) fits(schema *jsonschema.Schema, value any) (bool, error) {
+	opposite := &jsonschema.Schema{Not: schema, DraftVersion: schema.DraftVersion}
+	v.left -= entryCost(schema).of(value)
+	misfit, stopped := v.run(opposite, value)
+	return misfit != nil, stopped
+}
+
+// explain says why a value does not fit. If the whole is too large for that, it explains the first part that fails.
+func (v *validator) explain(schema *jsonschema.Schema, value any, path []string) error {
+	reserve := max(v.left-maxExplainSteps, 0)
+	v.left -= reserve
+	misfit, stopped := v.run(schema, value)
+	v.left = max(v.left, 0) + reserve
+	if misfit != nil {
+		return errors.New(explain(misfit, path...))
+	} else if !errors.Is(stopped, errTooCostly) && stopped != nil {
+		return stopped
+	}
+	for schema.Ref != nil {
+		schema = schema.Ref
+	}
+	fails := func(part *jsonschema.Schema, value any) bool {
+		if part == nil || v.left <= 0 {
+			return false
+		}
+		fits, err := v.fits(part, value)
+		return !fits && err == nil
+	}
+	switch value := value.(type) {
+	case []any:
+		for i := len(schema.PrefixItems); i < len(value); i++ {
+			if part := cmp.Or(schema.Items2020, asSchema(schema.Items)); fails(part, value[i]) {
+				return v.explain(part, value[i], append(path, strconv.Itoa(i)))
+			}
+		}
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(schema.Properties)) {
+			if member, given := value[name]; given && fails(schema.Properties[name], member) {
+				return v.explain(schema.Properties[name], member, append(path, name))
+			}
+		}
+	}
+	return cmp.Or(v.ctx.Err(), errors.New(placed(path, "it does not fit the schema")))
 }
 
 // The library compares numbers as exact fractions, and 1e999999 has a million digits.
@@ -124,7 +226,7 @@ func explainCompile(err error) error {
 	return errors.New("not a valid JSON Schema: " + strings.ReplaceAll(err.Error(), location, ""))
 }
 
-func explain(err error) string {
+func explain(err error, path ...string) string {
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return "it does not fit the schema"
@@ -136,7 +238,7 @@ func explain(err error) string {
 			collect(cause)
 		}
 		if len(e.Causes) == 0 && len(causes) < maxCauses {
-			if cause := describe(e); !slices.Contains(causes, cause) {
+			if cause := describe(e, path); !slices.Contains(causes, cause) {
 				causes = append(causes, cause)
 			}
 		}
@@ -146,7 +248,7 @@ func explain(err error) string {
 	return strings.Join(causes, "; ")
 }
 
-func describe(e *jsonschema.ValidationError) string {
+func describe(e *jsonschema.ValidationError, path []string) string {
 	var cause string
 	// These kinds would otherwise quote the value, which may be sensitive.
 	switch k := e.ErrorKind.(type) {
@@ -170,8 +272,12 @@ func describe(e *jsonschema.ValidationError) string {
 	default:
 		cause = k.LocalizedString(message.NewPrinter(language.English))
 	}
-	if len(e.InstanceLocation) > 0 {
-		cause = fmt.Sprintf("%s: %s", strings.Join(e.InstanceLocation, "."), cause)
+	return placed(slices.Concat(path, e.InstanceLocation), cause)
+}
+
+func placed(path []string, cause string) string {
+	if len(path) > 0 {
+		cause = strings.Join(path, ".") + ": " + cause
 	}
 	return clip.Bytes(cause, maxCauseSize)
 }

@@ -44,6 +44,10 @@ func (c *compiler) finish(definition jsontext.Value) *Workflow {
 	sum := sha256.Sum256(definition)
 	c.wf.Document, c.wf.Hash = definition, hex.EncodeToString(sum[:])
 	c.wf.Problems, c.wf.Warnings = c.report.Problems(), c.report.Warnings()
+	// These are measured: a compiled expression takes far more than its text.
+	const perDocumentByte, perNode, perExpression, perExpressionByte, perPatternStep = 4, 2048, 1024, 180, 50
+	c.wf.Weight = len(definition)*perDocumentByte + len(c.wf.Nodes)*perNode +
+		c.expressionCount*perExpression + c.expressionBytes*perExpressionByte + c.patternWeight*perPatternStep
 	return c.wf
 }
 
@@ -68,8 +72,9 @@ type compiler struct {
 	uses        []use
 	expressions []expression
 	// holes holds the ${...} strings of each node's ports and config.
-	holes                            map[owner][]hole
-	expressionCount, expressionBytes int
+	holes                                           map[owner][]hole
+	expressionCount, expressionBytes, patternWeight int
+	validation                                      userschema.Budget
 	// incomplete is set when a node or an edge was dropped or not understood,
 	// after which complaints about the graph and its data would mislead.
 	incomplete bool
@@ -220,10 +225,7 @@ func (c *compiler) buildSettings() {
 		for _, limit := range schema.Get("properties").Get("run").Get("properties").Members() {
 			c.wf.admitted = append(c.wf.admitted, limit.Key)
 		}
-		var err error
-		if c.wf.configurable, err = userschema.Compile(schema.JSON()); err != nil {
-			c.report.Unsafe(schema.At(), "%v", err)
-		}
+		c.wf.configurable = c.schema(schema.At(), schema.JSON())
 	}
 }
 

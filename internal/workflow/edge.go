@@ -3,22 +3,18 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
 const (
 	defaultSourceOutput = "output"
 	defaultTargetInput  = "input"
-	// A pattern takes about the memory of one expression for each 100 instructions.
-	patternStepsPerExpression = 100
 )
 
 type condition struct {
@@ -155,7 +151,7 @@ func (c *compiler) buildTest(def *conditionDefinition) expr.Test {
 	case "contains":
 		return falseFor(expr.Comparisons["contains"](right), undefined, 'n')
 	case "regex":
-		return falseFor(expr.Matches(c.buildPattern(at.At("right"), expr.Plain(right).Text())), undefined, 'n')
+		return falseFor(expr.Matches(c.pattern(at.At("right"), expr.Plain(right).Text())), undefined, 'n')
 	case "":
 		return nil
 	default:
@@ -175,18 +171,6 @@ func falseFor(test expr.Test, kinds ...jsontext.Kind) expr.Test {
 		}
 		return test(left)
 	}
-}
-
-func (c *compiler) buildPattern(at document.Place, source string) *regexp.Regexp {
-	if !c.admit(use{at: at}, 1, len(source)) {
-		return nil
-	}
-	compiled, size, err := pattern.Compile(source)
-	if err != nil {
-		c.report.Unsafe(at, "%v", err)
-	}
-	c.admit(use{at: at}, size/patternStepsPerExpression, 0)
-	return compiled
 }
 
 func (c *compiler) buildExpressionCondition(site use, source string) condition {

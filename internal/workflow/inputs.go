@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -42,6 +43,7 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 	var problems []fault.Problem
 	refuse := func(name, why string) { problems = append(problems, inputProblem(name, why)) }
 	undeclared := len(inputs)
+	var budget userschema.Budget
 	for i := range wf.Variables {
 		declared := &wf.Variables[i]
 		value, named := inputs[declared.Name]
@@ -52,7 +54,7 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 		case given && !declared.Input:
 			refuse(declared.Name, cmp.Or(declared.closedBecause, "is not an input: only the workflow sets it"))
 		case given:
-			if misfit := declared.misfit(value.Real); misfit != "" {
+			if misfit := declared.misfit(value.Real, &budget); misfit != "" {
 				refuse(declared.Name, misfit)
 			}
 			variables[declared.Name] = declared.mask(value)

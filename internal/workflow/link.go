@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -19,83 +20,138 @@ type gateFacts struct {
 	edited, outdated []string
 }
 
+// Link is a workflow as judged together with its children. It holds no nodes, so it is small.
+type Link struct {
+	// Problems are the workflow's own, and those between it and its children.
+	Problems []fault.Problem
+
+	// outline has only the names of the workflow's values, its gates and its guard.
+	outline *Workflow
+	// differs is set when the children change how a run of the workflow may start.
+	differs bool
+}
+
 // Linker applies the rules that reach across calls, to one set of workflows.
 type Linker struct {
 	Catalog Catalog
 	// Find gives a child, or nil if it is not loaded.
 	Find func(id string) (*Workflow, error)
 
-	linked map[string]*Workflow
+	links map[string]*Link
 }
 
-// Check refuses a definition from Parse that does not fit its children. Their
-// mistakes are their own.
+// Check refuses a definition from Parse that does not fit its children.
 func (l *Linker) Check(wf *Workflow) error {
-	linked, err := l.Link(wf)
-	if err == nil && len(linked.Problems) > 0 {
-		return &InvalidError{File: wf.File, Problems: linked.Problems}
+	link, err := l.Link(wf)
+	if err == nil && len(link.Problems) > 0 {
+		return &InvalidError{File: wf.File, Problems: link.Problems}
 	}
 	return err
 }
 
-// Link returns wf as a run that starts now must see it. Its Problems include
-// what is wrong between it and its children, and it refuses to start if any of
-// that is unsafe.
-func (l *Linker) Link(wf *Workflow) (*Workflow, error) {
-	if linked := l.linked[wf.ID]; linked != nil {
-		return linked, nil
-	} else if l.linked == nil {
-		l.linked = map[string]*Workflow{}
+// Link judges wf with its children, and each of those with its own.
+func (l *Linker) Link(wf *Workflow) (*Link, error) {
+	if link := l.links[wf.ID]; link != nil {
+		return link, nil
+	} else if l.links == nil {
+		l.links = map[string]*Link{}
 	}
-	// This ends a circle of calls, which is refused elsewhere.
-	l.linked[wf.ID] = wf
+	// Entering it now ends a circle of calls, which is refused elsewhere.
+	link := &Link{Problems: wf.Problems, outline: outlineOf(wf)}
+	l.links[wf.ID] = link
 	children := map[string]*Workflow{}
 	for _, id := range wf.Calls {
-		child, err := l.Find(id)
-		if err == nil && child != nil {
-			children[id], err = l.Link(child)
+		if l.links[id] == nil {
+			child, err := l.Find(id)
+			if err == nil && child != nil {
+				_, err = l.Link(child)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
-		if err != nil {
-			return nil, err
+		if child := l.links[id]; child != nil {
+			children[id] = child.outline
 		}
 	}
-	linked, err := wf.link(l.Catalog, children)
-	l.linked[wf.ID] = linked
-	return linked, err
-}
-
-func (wf *Workflow) link(catalog Catalog, children map[string]*Workflow) (*Workflow, error) {
 	if len(children) == 0 {
-		return wf, nil
+		return link, nil
 	}
-	c := &compiler{catalog: catalog, children: children}
+	c := &compiler{catalog: l.Catalog, children: children}
 	if err := c.restore(wf.Document); err != nil {
 		return nil, err
 	}
-	// The new nodes are dropped, so that all runs of the definition share one set.
-	linked := *wf
-	linked.Variables, linked.variables, linked.gates = c.wf.Variables, c.wf.variables, c.wf.gates
-	linked.Problems = c.report.Problems()
-	for i, node := range c.wf.Nodes {
-		if wf.Nodes[i].guard.reason == "" {
-			linked.guard.reason = cmp.Or(linked.guard.reason, node.guard.reason)
-		}
-	}
-	for i, edge := range c.wf.Edges {
-		if wf.Edges[i].guard.reason == "" {
-			linked.guard.reason = cmp.Or(linked.guard.reason, edge.guard.reason)
-		}
-	}
+	outline := outlineOf(c.wf)
+	outline.guard.reason = cmp.Or(wf.guard.reason, newRefusal(wf, c.wf))
 	for _, id := range wf.Calls {
 		if child := children[id]; child != nil {
-			linked.gates.restricted = linked.gates.restricted || child.gates.restricted
+			outline.gates.restricted = outline.gates.restricted || child.gates.restricted
 			if child.guard.reason != "" {
-				linked.guard.reason = cmp.Or(linked.guard.reason, fmt.Sprintf("in its child %s, %s", id, child.guard.reason))
+				outline.guard.reason = cmp.Or(outline.guard.reason, fmt.Sprintf("in its child %s, %s", id, child.guard.reason))
 			}
 		}
 	}
-	return &linked, nil
+	*link = Link{
+		Problems: c.report.Problems(), outline: outline,
+		differs: outline.gates.restricted != wf.gates.restricted || outline.guard.reason != wf.guard.reason || len(outline.Inputs()) != len(wf.Inputs()),
+	}
+	return link, nil
 }
+
+func outlineOf(wf *Workflow) *Workflow {
+	outline := &Workflow{
+		ID: wf.ID, OnlyDeclared: wf.OnlyDeclared, undeclared: wf.undeclared, gates: wf.gates, guard: wf.guard,
+		Variables: make([]Variable, len(wf.Variables)), constants: expr.Values{},
+	}
+	for i, v := range wf.Variables {
+		outline.Variables[i] = Variable{Name: v.Name, Input: v.Input, closedBecause: v.closedBecause}
+	}
+	for name := range wf.constants {
+		outline.constants[name] = expr.Value{}
+	}
+	outline.indexVariables()
+	return outline
+}
+
+func (wf *Workflow) indexVariables() {
+	wf.variables = make(map[string]*Variable, len(wf.Variables))
+	for i := range wf.Variables {
+		wf.variables[wf.Variables[i].Name] = &wf.Variables[i]
+	}
+}
+
+// newRefusal finds a step that is unsafe only because of a child.
+func newRefusal(alone, linked *Workflow) string {
+	for i, node := range linked.Nodes {
+		if node.Refusal() != "" && alone.Nodes[i].Refusal() == "" {
+			return node.Refusal()
+		}
+	}
+	for i, edge := range linked.Edges {
+		if edge.Refusal() != "" && alone.Edges[i].Refusal() == "" {
+			return edge.Refusal()
+		}
+	}
+	return ""
+}
+
+// Apply returns the workflow that was linked, as a run that starts now must see it:
+// its Seed and CheckConfigurable know of its children's gates. The nodes are the same.
+func (l *Link) Apply(wf *Workflow) *Workflow {
+	if !l.differs {
+		return wf
+	}
+	linked := *wf
+	linked.unlinked, linked.gates, linked.guard, linked.Variables = wf, l.outline.gates, l.outline.guard, slices.Clone(wf.Variables)
+	for i, v := range l.outline.Variables {
+		linked.Variables[i].Input, linked.Variables[i].closedBecause = v.Input, v.closedBecause
+	}
+	linked.indexVariables()
+	return &linked
+}
+
+// Unlinked undoes Link.Apply, giving the workflow that its Document alone compiles to.
+func (wf *Workflow) Unlinked() *Workflow { return cmp.Or(wf.unlinked, wf) }
 
 // checkCalls refuses a name that a call passes or takes and that its child does not have.
 func (c *compiler) checkCalls() {

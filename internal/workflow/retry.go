@@ -3,6 +3,8 @@ package workflow
 import (
 	"cmp"
 	"time"
+
+	"github.com/wophost/wophost/internal/backoff"
 )
 
 const (
@@ -23,11 +25,7 @@ type Retry struct {
 // Delay is the wait before a retry, counting from 1.
 func (r Retry) Delay(retry int) time.Duration {
 	delay := cmp.Or(r.Initial, defaultRetryDelay)
-	longest := cmp.Or(r.Longest, max(defaultLongestRetry, delay))
-	for ; retry > 1 && delay < longest; retry-- {
-		delay *= 2
-	}
-	return min(delay, longest)
+	return backoff.Exponential(delay, cmp.Or(r.Longest, max(defaultLongestRetry, delay)), retry)
 }
 
 func (c *compiler) buildRetry(def nodeDefinition, traits Traits) Retry {

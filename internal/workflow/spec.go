@@ -2,11 +2,13 @@ package workflow
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -103,6 +105,16 @@ func (s NodeSpec) Rule(source string, names []string, path ...string) *expr.Prog
 	site := s.site(path)
 	site.given = names
 	return s.compiler.program(site, source)
+}
+
+// Pattern compiles a regular expression. It returns nil for a mistake.
+func (s NodeSpec) Pattern(source string, path ...string) *regexp.Regexp {
+	return s.compiler.pattern(s.config.At(path...), source)
+}
+
+// Schema compiles a JSON Schema. It returns nil for a mistake.
+func (s NodeSpec) Schema(source jsontext.Value, path ...string) *userschema.Schema {
+	return s.compiler.schema(s.config.At(path...), source)
 }
 
 // Artifact lists the computed members of a gate's artifact, once that is compiled.

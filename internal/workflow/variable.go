@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -60,27 +60,11 @@ func (c *compiler) buildVariables() {
 		}
 		wf.variables[def.Name] = v
 		if variableKinds[def.Type] != "" {
-			c.buildConstraints(v, def)
+			if keywords := v.constraintKeywords(); len(keywords) > 0 && (v.Pattern == "" || c.pattern(def.Item.At("pattern"), v.Pattern) != nil) {
+				v.constraints = c.schema(def.Item.At(), keywords.Object().Real)
+			}
 			c.checkVariable(v, def)
 		}
-	}
-}
-
-func (c *compiler) buildConstraints(v *Variable, def variableDefinition) {
-	keywords := v.constraintKeywords()
-	if len(keywords) == 0 {
-		return
-	}
-	size, err := pattern.Size(v.Pattern)
-	if err != nil {
-		c.report.Unsafe(def.Item.At("pattern"), "%v", err)
-		return
-	}
-	if !c.admit(use{at: def.Item.At()}, 1+size/patternStepsPerExpression, len(v.Pattern)) {
-		return
-	}
-	if v.constraints, err = userschema.Compile(keywords.Object().Real); err != nil {
-		c.report.Unsafe(def.Item.At(), "%v", err)
 	}
 }
 
@@ -101,11 +85,13 @@ func (c *compiler) checkVariable(v *Variable, def variableDefinition) {
 	}
 	for i, value := range v.Enum {
 		if !v.hasType(value) {
-			c.report.Add(at.At("enum", strconv.Itoa(i)), "%s", v.misfit(value))
+			c.report.Add(at.At("enum", strconv.Itoa(i)), "%s", v.misfit(value, &c.validation))
 		}
 	}
-	if v.Default != nil && v.misfit(v.Default) != "" {
-		c.report.Add(def.DefaultValue.At(), "%s", v.misfit(v.Default))
+	if v.Default != nil {
+		if misfit := v.misfit(v.Default, &c.validation); misfit != "" {
+			c.report.Add(def.DefaultValue.At(), "%s", misfit)
+		}
 	}
 	if strings.Contains(string(v.Default), "${") {
 		c.report.Warn(def.DefaultValue.At(), "a default is taken as written, so its ${...} is not filled in")
@@ -123,12 +109,12 @@ func (v *Variable) hasType(value jsontext.Value) bool {
 }
 
 // misfit says why the variable cannot take the value, without quoting it, or is empty.
-func (v *Variable) misfit(value jsontext.Value) string {
+func (v *Variable) misfit(value jsontext.Value, budget *userschema.Budget) string {
 	if !v.hasType(value) {
 		return fmt.Sprintf("must be %s, not %s", expr.Describe(jsontext.Value(variableKinds[v.Type])), expr.Describe(value))
 	}
 	if v.constraints != nil {
-		if err := v.constraints.Validate(value); err != nil {
+		if err := v.constraints.ValidateWithin(context.Background(), budget, value); err != nil {
 			return strings.TrimPrefix(err.Error(), "value ")
 		}
 	}
@@ -164,7 +150,7 @@ func (v *Variable) Schema() jsontext.Value {
 
 // Check vets a value that is to be stored during a run, and masks it if the variable is sensitive.
 func (v *Variable) Check(value expr.Value) (expr.Value, error) {
-	if misfit := v.misfit(value.Real); misfit != "" && (v.Required || value.Real.Kind() != 'n') {
+	if misfit := v.misfit(value.Real, new(userschema.Budget)); misfit != "" && (v.Required || value.Real.Kind() != 'n') {
 		return expr.Value{}, fault.Invalid(v.Name, "the variable "+v.Name+" "+misfit)
 	}
 	return v.mask(value), nil

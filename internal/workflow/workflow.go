@@ -18,7 +18,9 @@ const (
 	maxEdges              = 10_000
 	maxVariables          = 1000
 	maxExpressions        = 10_000
-	maxExpressionBytes    = 256 << 10
+	// maxPatternWeight counts patterns and schemas together, by the weights that their packages give.
+	maxPatternWeight   = 1_000_000
+	maxExpressionBytes = 256 << 10
 )
 
 // Workflow is a compiled definition.
@@ -42,6 +44,8 @@ type Workflow struct {
 	Tenant string
 	// OnlyDeclared refuses any other input. It is set for built-ins, whose callers did not write them.
 	OnlyDeclared bool
+	// Weight is about how many bytes of memory it takes.
+	Weight int
 	// File is the name that Parse was given.
 	File string
 	// Warnings are about what loads, and is probably not meant.
@@ -55,6 +59,8 @@ type Workflow struct {
 	configurable *userschema.Schema
 	// admitted lists the run limits that configurableSchema names.
 	admitted []string
+	// unlinked is set on the copy that Link.Apply makes.
+	unlinked *Workflow
 	gates    gateFacts
 	// guard keeps new runs from starting.
 	guard guard

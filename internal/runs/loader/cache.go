@@ -41,14 +41,11 @@ func newCache() *cache {
 		wf := old.run.State.Workflow()
 		if c.users[wf]--; c.users[wf] == 0 {
 			delete(c.users, wf)
-			c.bytes -= workflowWeight(wf)
+			c.bytes -= wf.Weight
 		}
 	})
 	return c
 }
-
-// workflowWeight is about the memory of a compiled definition, which is mostly its expressions.
-func workflowWeight(wf *workflow.Workflow) int { return 64 * len(wf.Document) }
 
 func (run *Run) weight() int {
 	const perRun, perNode, perEdge = 1024, 256, 32
@@ -82,7 +79,7 @@ func (c *cache) put(run *Run) {
 		run.shared = true
 	}
 	if c.users[wf]++; c.users[wf] == 1 {
-		c.bytes += workflowWeight(wf)
+		c.bytes += wf.Weight
 	}
 	c.entries.Add(id, entry)
 	for c.bytes += entry.bytes; c.bytes > cacheBytes && c.entries.Len() > 1; {

@@ -3,8 +3,10 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +15,9 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/keylock"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/workflow"
@@ -21,9 +25,12 @@ import (
 )
 
 const (
-	cachedTenants     = 1024
-	cachedDefinitions = 1024
-	fixturePrefix     = "conformance-"
+	cachedTenants = 1024
+	// cachedBytes bounds the compiled definitions that no run is holding.
+	cachedBytes = 64 << 20
+	// cachedKeys bounds the caches whose entries are small.
+	cachedKeys    = 8192
+	fixturePrefix = "conformance-"
 )
 
 // Options are the parts and sources of a Registry.
@@ -33,6 +40,8 @@ type Options struct {
 	Catalog workflow.Catalog
 	// Tenants has the quotas on what is stored. It may be nil.
 	Tenants *tenants.Service
+	// Log gets the warnings about definitions. It may be nil.
+	Log *slog.Logger
 	// Folders hold definitions that every tenant may run.
 	Folders []string
 	// BuiltIn are the sources of the definitions that come with the host.
@@ -59,9 +68,17 @@ type Registry struct {
 	// common holds the built-in and folder workflows.
 	common   map[string]entry
 	listings *store.Cache[string, *listing]
-	compiled *lru.Cache[int64, *workflow.Workflow]
+	log      *slog.Logger
+	compiled *compiledCache
 	// pins maps a hash to its stored definition's key.
-	pins *lru.Cache[string, int64]
+	pins     *lru.Cache[string, int64]
+	findings *lru.Cache[int64, Findings]
+
+	// compilers is shared out by the size of the definitions being compiled.
+	compilers *fair.Pool
+	// loading is locked by a definition's key, and linking by tenant.
+	loading keylock.Locks[int64]
+	linking keylock.Locks[string]
 }
 
 // entry is a workflow as a listing knows it. One of workflow and key is set.
@@ -70,6 +87,7 @@ type entry struct {
 	calls    []string
 	workflow *workflow.Workflow
 	key      int64
+	format   int
 }
 
 // listing is all that one tenant can run, as of one moment.
@@ -79,17 +97,23 @@ type listing struct {
 	parents map[string]string
 	// startable remembers the workflows that passed Startable.
 	startable sync.Map
+	// links holds the *workflow.Link of each parent that was asked for.
+	links sync.Map
 }
 
 // New loads the folders. Its error lists every mistake in them.
 func New(options Options) (*Registry, error) {
-	r := &Registry{db: options.DB, audit: options.Audit, catalog: options.Catalog, tenants: options.Tenants, common: map[string]entry{}}
+	r := &Registry{
+		db: options.DB, audit: options.Audit, catalog: options.Catalog, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		tenants: options.Tenants, common: map[string]entry{}, compiled: newCompiledCache(cachedBytes),
+		compilers: fair.NewPool(fair.Limits{Size: largeDefinitionBytes, Assured: ordinaryDefinitionBytes}),
+	}
 	r.listings = store.NewCache(options.DB, cachedTenants, store.KeyIsTenant, r.loadListing)
 	var err error
-	if r.compiled, err = lru.New[int64, *workflow.Workflow](cachedDefinitions); err != nil {
+	if r.findings, err = lru.New[int64, Findings](cachedKeys); err != nil {
 		return nil, err
 	}
-	if r.pins, err = lru.New[string, int64](cachedDefinitions); err != nil {
+	if r.pins, err = lru.New[string, int64](cachedKeys); err != nil {
 		return nil, err
 	}
 	for _, source := range options.BuiltIn {
@@ -112,6 +136,7 @@ func New(options Options) (*Registry, error) {
 			return nil, fmt.Errorf("the workflow %s has a tenantId, but every tenant may run those in a folder; push it to its tenant instead", wf.ID)
 		}
 		r.common[wf.ID] = entry{Summary: summarize(wf, SourceFolder), calls: wf.Calls, workflow: wf}
+		r.logWarnings("", wf)
 	}
 	calls := newCallTree(r.common)
 	for _, wf := range workflows {
@@ -120,6 +145,12 @@ func New(options Options) (*Registry, error) {
 		}
 	}
 	return r, nil
+}
+
+func (r *Registry) logWarnings(tenant string, wf *workflow.Workflow) {
+	for _, line := range wf.WarningLines() {
+		r.log.Warn("a workflow loaded with a warning", "tenant", tenant, "workflow", wf.ID, "warning", line)
+	}
 }
 
 // Fixtures lists the loaded workflows that belong to the protocol's conformance suite.
@@ -146,10 +177,14 @@ func (r *Registry) open(ctx context.Context, s *listing, id string) (*workflow.W
 		return nil, notFound(id)
 	case found.workflow != nil:
 		return found.workflow, nil
+	case found.format > workflow.Format:
+		return nil, errNewerFormat
 	default:
 		return r.Pinned(ctx, found.key)
 	}
 }
+
+var errNewerFormat = fault.New(fault.Unavailable, "the workflow was stored by a newer version of wophost than this host runs")
 
 func notFound(id string) error {
 	return fault.New(fault.NotFound, "there is no workflow "+document.Quote(id))
@@ -166,68 +201,35 @@ func (r *Registry) Startable(ctx context.Context, tenant, id string) (*workflow.
 	if err != nil {
 		return nil, err
 	}
-	if _, known := s.startable.Load(id); known {
+	if _, known := s.startable.Load(id); !known {
+		if err := s.checkStartable(wf); err != nil {
+			return nil, err
+		}
+		s.startable.Store(id, true)
+	}
+	if len(wf.Calls) == 0 {
 		return wf, nil
 	}
+	link, err := r.link(ctx, tenant, s, id)
+	if err != nil {
+		return nil, err
+	}
+	return link.Apply(wf), nil
+}
+
+func (s *listing) checkStartable(wf *workflow.Workflow) error {
 	if !wf.Active {
-		return nil, fault.Invalid("workflowId", "the workflow "+id+" is not active")
+		return fault.Invalid("workflowId", "the workflow "+wf.ID+" is not active")
 	}
 	isManual := func(trigger workflow.Trigger) bool { return trigger.Type == workflow.TriggerManual }
-	if parent, isChild := s.parents[id]; isChild && !slices.ContainsFunc(wf.Triggers, isManual) {
-		return nil, fault.New(fault.Forbidden,
-			fmt.Sprintf("the workflow %s is a child of %s; to start it directly, give it a manual trigger", id, parent))
+	if parent, isChild := s.parents[wf.ID]; isChild && !slices.ContainsFunc(wf.Triggers, isManual) {
+		return fault.New(fault.Forbidden,
+			fmt.Sprintf("the workflow %s is a child of %s; to start it directly, give it a manual trigger", wf.ID, parent))
 	}
 	calls := newCallTree(s.entries)
 	calls.needChildren = true
-	if err := calls.check(id); err != nil {
-		return nil, fault.New(fault.NodeConfigInvalid, err.Error())
+	if err := calls.check(wf.ID); err != nil {
+		return fault.New(fault.NodeConfigInvalid, err.Error())
 	}
-	s.startable.Store(id, true)
-	return wf, nil
-}
-
-// Pin makes sure that the exact definition is stored, and returns the key by
-// which Pinned finds it for as long as the database lives.
-func (r *Registry) Pin(ctx context.Context, wf *workflow.Workflow) (int64, error) {
-	if key, ok := r.pins.Get(wf.Hash); ok {
-		return key, nil
-	}
-	var w store.Write
-	r.storeDefinition(&w, wf)
-	if err := r.db.Commit(ctx, &w); err != nil {
-		return 0, err
-	}
-	var key int64
-	if err := r.db.QueryRow(ctx, `SELECT id FROM workflow_definitions WHERE hash = $1`, wf.Hash).Scan(&key); err != nil {
-		return 0, err
-	}
-	r.remember(key, wf)
-	return key, nil
-}
-
-func (r *Registry) storeDefinition(w *store.Write, wf *workflow.Workflow) {
-	w.Exec(`INSERT INTO workflow_definitions (id, hash, document) VALUES ($1, $2, $3) ON CONFLICT (hash) DO NOTHING`,
-		r.db.NewKey(), wf.Hash, []byte(wf.Document))
-}
-
-// Pinned returns the definition that Pin stored.
-func (r *Registry) Pinned(ctx context.Context, key int64) (*workflow.Workflow, error) {
-	if wf, ok := r.compiled.Get(key); ok {
-		return wf, nil
-	}
-	var source []byte
-	if err := r.db.QueryRow(ctx, `SELECT document FROM workflow_definitions WHERE id = $1`, key).Scan(&source); err != nil {
-		return nil, fmt.Errorf("read workflow definition %d: %w", key, err)
-	}
-	wf, err := workflow.Restore(source, r.catalog)
-	if err != nil {
-		return nil, fault.New(fault.Internal, "a stored workflow definition no longer loads").Because(err)
-	}
-	r.remember(key, wf)
-	return wf, nil
-}
-
-func (r *Registry) remember(key int64, wf *workflow.Workflow) {
-	r.compiled.Add(key, wf)
-	r.pins.Add(wf.Hash, key)
+	return nil
 }

@@ -59,7 +59,8 @@ func calling(id string, children ...string) string {
 }
 
 func put(t *testing.T, r *registry.Registry, source string) (registry.Summary, error) {
-	return r.Put(t.Context(), acme, strings.Fields(source)[1], []byte(source), nil)
+	checked, err := r.Put(t.Context(), acme, strings.Fields(source)[1], []byte(source), nil)
+	return checked.Summary, err
 }
 
 func mustPut(t *testing.T, r *registry.Registry, source string) registry.Summary {

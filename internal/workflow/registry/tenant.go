@@ -44,6 +44,8 @@ func summarize(wf *workflow.Workflow, source Source) Summary {
 type storedSummary struct {
 	Summary
 	Calls []string `json:"calls,omitempty"`
+	// Format is the writer's workflow.Format. The first release left it out.
+	Format int `json:"format"`
 }
 
 func scanEntry(row store.Row) (entry, error) {
@@ -54,7 +56,7 @@ func scanEntry(row store.Row) (entry, error) {
 		return entry{}, err
 	}
 	err := json.Unmarshal(summary, &stored)
-	return entry{Summary: stored.Summary, calls: stored.Calls, key: key}, err
+	return entry{Summary: stored.Summary, calls: stored.Calls, key: key, format: stored.Format}, err
 }
 
 func (r *Registry) loadListing(ctx context.Context, tenant string) (*listing, error) {
@@ -143,24 +145,28 @@ var errChangedMeanwhile = fault.New(fault.VersionConflict, "another request chan
 // Put makes a definition, in JSON or YAML, the current revision of the caller's
 // workflow. Sending the current definition again changes nothing. Runs under
 // way keep the definition they started with.
-func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, source []byte, ack store.Ack[Summary]) (Summary, error) {
-	wf, err := workflow.Parse("", source, r.catalog)
+func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, source []byte, ack store.Ack[Checked]) (Checked, error) {
+	wf, err := r.parse(ctx, caller.Tenant, source)
 	if err != nil {
-		return Summary{}, err
+		return Checked{}, err
 	}
 	s, err := r.listings.Get(ctx, caller.Tenant)
 	if err != nil {
-		return Summary{}, err
+		return Checked{}, err
 	}
 	if err := r.checkPut(caller.Tenant, id, wf, s); err != nil {
-		return Summary{}, err
+		return Checked{}, err
+	}
+	if err := r.checkWithChildren(ctx, caller.Tenant, s, wf); err != nil {
+		return Checked{}, err
 	}
 	var w store.Write
-	if current := s.entries[id]; current.Hash == wf.Hash {
-		return ack.Commit(ctx, r.db, &w, current.Summary)
+	current, findings := s.entries[id], Findings{Warnings: wf.Warnings}
+	if current.Hash == wf.Hash {
+		return ack.Commit(ctx, r.db, &w, Checked{current.Summary, findings})
 	}
 	if err := r.tenants.CheckStorage(ctx, caller.Tenant); err != nil {
-		return Summary{}, err
+		return Checked{}, err
 	}
 	r.tenants.Stored(&w, caller.Tenant, len(source))
 	summary := summarize(wf, SourceTenant)
@@ -168,11 +174,11 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 	err = r.db.QueryRow(ctx, `SELECT COALESCE(MAX(revision), 0) + 1 FROM workflow_revisions WHERE tenant = $1 AND workflow = $2`,
 		caller.Tenant, id).Scan(&summary.Revision)
 	if err != nil {
-		return Summary{}, err
+		return Checked{}, err
 	}
-	stored, err := json.Marshal(storedSummary{Summary: summary, Calls: wf.Calls})
+	stored, err := json.Marshal(storedSummary{Summary: summary, Calls: wf.Calls, Format: workflow.Format})
 	if err != nil {
-		return Summary{}, err
+		return Checked{}, err
 	}
 	// Invalidating first takes a lock that puts racing writers in turn.
 	w.Invalidate(caller.Tenant)
@@ -182,7 +188,31 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 		VALUES ($1, $2, $3, 1, (SELECT id FROM workflow_definitions WHERE hash = $4), $5) ON CONFLICT DO NOTHING`,
 		caller.Tenant, id, summary.Revision, wf.Hash, stored)
 	r.audit.Record(&w, caller.Did("workflow.put", id, fmt.Sprintf("revision %d, sha256 %s", summary.Revision, wf.Hash)))
-	return ack.Commit(ctx, r.db, &w, summary)
+	checked, err := ack.Commit(ctx, r.db, &w, Checked{summary, findings})
+	if err == nil {
+		r.compiled.forget(current.key)
+		r.logWarnings(caller.Tenant, wf)
+		// If this fails, the first run compiles the definition again.
+		_, _ = r.rememberStored(ctx, wf)
+	}
+	return checked, err
+}
+
+func (r *Registry) parse(ctx context.Context, tenant string, source []byte) (*workflow.Workflow, error) {
+	release, err := r.awaitCompiler(ctx, tenant, len(source))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return workflow.Parse("", source, r.catalog)
+}
+
+func (r *Registry) checkWithChildren(ctx context.Context, tenant string, s *listing, wf *workflow.Workflow) error {
+	if err := r.linking.Lock(ctx, tenant); err != nil {
+		return err
+	}
+	defer r.linking.Unlock(tenant)
+	return r.linker(ctx, s).Check(wf)
 }
 
 const retireRevision = `UPDATE workflow_revisions SET live = 0 WHERE tenant = $1 AND workflow = $2 AND live = 1`
@@ -235,5 +265,6 @@ func (r *Registry) Delete(ctx context.Context, caller auth.Principal, id string,
 	w.Invalidate(caller.Tenant)
 	w.MustChange(notFound(id), retireRevision, caller.Tenant, id)
 	r.audit.Record(&w, caller.Did("workflow.delete", id, ""))
+	defer r.compiled.forget(s.entries[id].key)
 	return ack.Commit(ctx, r.db, &w, none)
 }
