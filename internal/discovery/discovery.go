@@ -25,6 +25,8 @@ type Host struct {
 	Version  string
 	Fixtures []string
 	Webhooks webhooks.Facet
+	// UnguardedCallbacks withdraws the claim to callbacks, which binds a host to the egress guard.
+	UnguardedCallbacks bool
 	// AuditKey verifies the audit log's checkpoints.
 	AuditKey string
 	// Login is nil without an identity provider.
@@ -72,7 +74,7 @@ func Describe(host Host) Document {
 		EventLog: experimental(witnessClaims),
 		Interrupt: interrupts{
 			Family: gated, TokenAlgs: []string{interrupt.TokenAlgorithm},
-			RefKinds: []string{"principal", "group", "role"}, CallbackDelivery: true,
+			RefKinds: []string{"principal", "group", "role"}, CallbackDelivery: !host.UnguardedCallbacks,
 		},
 		Webhooks:    deliveries{Family: gated, Facet: host.Webhooks},
 		Idempotency: idempotency{Family: gated, CrossRegion: "single-region"},

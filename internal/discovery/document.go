@@ -64,7 +64,7 @@ type interrupts struct {
 	Family
 	TokenAlgs        []string `json:"tokenAlgs"`
 	RefKinds         []string `json:"refKinds"`
-	CallbackDelivery bool     `json:"callbackDelivery"`
+	CallbackDelivery bool     `json:"callbackDelivery,omitzero"`
 }
 
 type deliveries struct {
