@@ -782,7 +782,8 @@ paths:
         - $ref: "#/components/parameters/TriggerId"
       requestBody: {required: true, description: JSON or a form. Its members become the run's inputs unless the trigger computes them. An empty message is 422., content: {"*/*": {schema: {type: object}}}}
       responses:
-        "202": {description: The run is durable or none was wanted. Slack's challenges and form posts get this body with 200., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        "200": {description: The same for a challenge or a form from Slack., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
+        "202": {description: The run is durable or none was wanted., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/oauth:

@@ -240,6 +240,9 @@ func TestAFailedCallIsNeverASuccess(t *testing.T) {
 		case "/busy":
 			w.Header().Set("Retry-After", "7")
 			w.WriteHeader(http.StatusTooManyRequests)
+		case "/away":
+			w.Header().Set("Retry-After", "99999999999")
+			w.WriteHeader(http.StatusServiceUnavailable)
 		case "/broken":
 			w.WriteHeader(http.StatusBadGateway)
 		default:
@@ -257,6 +260,7 @@ func TestAFailedCallIsNeverASuccess(t *testing.T) {
 		"/huge":   {"broke off", "0", false, 0},
 		"/moved":  {"redirects are not followed", "302", false, 0},
 		"/busy":   {"429 Too Many Requests", "429", true, 7 * time.Second},
+		"/away":   {"503", "503", true, time.Hour},
 		"/broken": {"502 Bad Gateway", "502", true, 0},
 		"/absent": {"404 Not Found", "404", false, 0},
 	} {

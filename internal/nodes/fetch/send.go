@@ -196,7 +196,7 @@ func statusFailure(response egress.Response, isRepeat bool) *nodes.Failure {
 		Message:        strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
 		Details:        expr.Values{"status": expr.Int(int64(status))}.Object().Real,
 		Retryable:      isUnknown || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
-		RetryAfter:     backoff.RetryAfter(response.Header, time.Now()),
+		RetryAfter:     min(backoff.RetryAfter(response.Header, time.Now()), time.Hour),
 		OutcomeUnknown: isUnknown,
 	}
 }
