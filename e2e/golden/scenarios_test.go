@@ -424,7 +424,7 @@ var callScenarios = []scenario{
 			startPayment(w, 19.99).Await("completed")
 			w.equal("the remembered receipt", w.awaitEvents("node.completed", 1).Text("payload.outputs.body.receipt"), "r-1")
 			w.equal("another request's error", startPayment(w, 20).Await("failed").Text("error.code"), "idempotency_key_mismatch")
-			w.equal("the calls", strconv.Itoa(len(w.outside.requestsTo(w.path("ok")))), "0")
+			wantNoCall(w)
 		},
 	},
 }
@@ -523,9 +523,14 @@ func editTo650(w world) {
 	w.answer("ana", "gate", object{"action": "edit-accept", "editedArtifactData": object{"amount": 650}})
 }
 
+func wantNoCall(w world) {
+	w.Helper()
+	w.equal("the number of calls", strconv.Itoa(len(w.outside.requestsTo(w.path("ok")))), "0")
+}
+
 var unsafeScenarios = []scenario{
 	{
-		name: "stale-read", unsafe: true, after: editTo650,
+		name: "stale-read", unsafe: true, after: editTo650, status: "failed", end: wantNoCall,
 		workflows: []string{`id: NAME
 variables: [{name: price, type: number}]
 nodes:
@@ -535,7 +540,8 @@ edges: [gate -> pay]`},
 		before: func(w world) { w.start(object{"inputs": object{"price": 360}}) },
 	},
 	{
-		name: "written-back", unsafe: true, after: editTo650,
+		name: "written-back", unsafe: true, after: editTo650, status: "completed",
+		end: func(w world) { w.equal("the amount paid", w.received("ok").Text("amount"), "650") },
 		workflows: []string{`id: NAME
 variables: [{name: amount, type: number}]
 nodes:
@@ -571,7 +577,7 @@ nodes:
 edges: [gate -> who, {from: gate, to: never, condition: {type: equals, left: resumeValue.actoin, right: accepted}}]`},
 	},
 	{
-		name: "failure-as-success", unsafe: true, before: startAndWait, after: acceptAsAna,
+		name: "failure-as-success", unsafe: true, before: startAndWait, after: acceptAsAna, status: "failed", end: wantNoCall,
 		workflows: []string{`id: NAME
 nodes:
   - {id: gate, type: core.approvalGate}

@@ -37,8 +37,11 @@ func (g *Gate) edit(given jsontext.Value, revise Reviser) error {
 	if g.Revision == 0 || g.Request.Original.Real == nil {
 		g.Request.Original = data[ArtifactMember]
 	}
+	if err := checkSchema(g.Request.ArtifactSchema, edited.Real, "editedArtifactData", "the edited artifact"); err != nil {
+		return err
+	}
 	if original := g.Request.Original; original.Real != nil {
-		if !describes(g.Request.ResumeSchema, "editedArtifactData") {
+		if g.Request.ArtifactSchema == nil && !describes(g.Request.ResumeSchema, "editedArtifactData") {
 			if err := keepsShape(original, edited); err != nil {
 				return err
 			}

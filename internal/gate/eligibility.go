@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -137,12 +138,10 @@ func doubt(reason string) error { return fault.New(fault.Forbidden, reason).Beca
 // keepOut refuses someone who is excluded, was replaced or, if asked to, started the run.
 func (g *Gate) keepOut(person identity.Member, ifStarter bool, env Env) error {
 	exclude := g.Request.Policy.Exclude
-	switch {
-	case slices.ContainsFunc(exclude, person.MayBe):
-		return Refusal("you are excluded from deciding this request")
-	case g.handover().from[person.ID]:
-		return Refusal("an admin has reassigned this request from you to someone else")
-	case len(exclude) > 0 && person.ID == "":
+	if err := g.keepOutByName(person, env); err != nil {
+		return err
+	}
+	if len(exclude) > 0 && person.ID == "" {
 		return doubt("this request excludes some people, and the host cannot tell whether your login is one of them" + linkLoginHint)
 	}
 	if ifStarter {
@@ -163,6 +162,27 @@ func (g *Gate) keepOut(person identity.Member, ifStarter bool, env Env) error {
 			} else if len(owners) == 0 {
 				return doubt("this request excludes an email address, and the host cannot tell whether it is yours; an admin can settle it by recording your email under /admin/approvers")
 			}
+		}
+	}
+	return nil
+}
+
+func (g *Gate) keepOutByName(person identity.Member, env Env) error {
+	exclude, replaced := g.Request.Policy.Exclude, g.handover().from
+	if len(exclude)+len(replaced) == 0 {
+		return nil
+	}
+	// A key whose subject is a record's address, or its id in another case, is that person.
+	records, _, err := env.People.Named(identity.Names{People: []string{person.ID}})
+	if err != nil {
+		return err
+	}
+	for _, one := range append(records, person) {
+		if slices.ContainsFunc(exclude, one.MayBe) {
+			return Refusal("you are excluded from deciding this request")
+		}
+		if slices.ContainsFunc(slices.Collect(maps.Keys(replaced)), one.MayBe) {
+			return Refusal("an admin has reassigned this request from you to someone else")
 		}
 	}
 	return nil

@@ -12,54 +12,56 @@ import (
 
 // Gate is one raising of one interrupt. Package stored has the form in which it is kept.
 type Gate struct {
-	ID         ids.Bound `json:"id"`
-	RunID      ids.Bound `json:"runId"`
-	WorkflowID string    `json:"workflowId"`
-	NodeID     string    `json:"nodeId"`
-	Key        string    `json:"key"`
-	Request    Request   `json:"request"`
-	RaisedAt   time.Time `json:"raisedAt"`
+	ID         ids.Bound
+	RunID      ids.Bound
+	WorkflowID string
+	NodeID     string
+	Key        string
+	Request    Request
+	RaisedAt   time.Time
 	// Starters started this run or one in its lineage. The first is the requester.
-	Starters []identity.Subject `json:"starters,omitempty"`
+	Starters []identity.Subject
 	// HasCallback says that the run's callback was told, so there is a notice to withdraw.
-	HasCallback bool `json:"hasCallback,omitzero"`
+	HasCallback bool
 	// Previous is the id of the gate that this node raised last, if it has raised one.
-	Previous ids.Bound `json:"previous,omitzero"`
+	Previous ids.Bound
+	// InReplay says that a replay raised it, so nobody is sent a notice.
+	InReplay bool
 	Ballot
 }
 
 // Ballot is what people have said at a gate so far.
 type Ballot struct {
 	// Votes holds each person's latest vote on the artifact as it now stands.
-	Votes []Vote `json:"votes,omitempty"`
+	Votes []Vote
 	// Asks holds the questions and the replies to them, oldest first.
-	Asks []Vote `json:"asks,omitempty"`
+	Asks []Vote
 	// Superseded holds the votes that an edit set aside.
-	Superseded []Vote `json:"superseded,omitempty"`
+	Superseded []Vote
 	// Reassignments are oldest first.
-	Reassignments []Reassignment `json:"reassignments,omitempty"`
+	Reassignments []Reassignment
 	// Revision counts the edits of the artifact.
-	Revision int `json:"revision,omitzero"`
+	Revision int
 	// Turns counts each person's responses that left the gate open.
-	Turns map[string]int `json:"turns,omitempty"`
+	Turns map[string]int
 }
 
 // Vote is one response. The voter is nobody when a bare token was used.
 type Vote struct {
-	Voter   identity.Identity `json:"voter,omitzero"`
-	Name    string            `json:"name,omitempty"`
-	Action  string            `json:"action"`
-	Comment string            `json:"comment,omitempty"`
-	Surface string            `json:"surface,omitempty"`
+	Voter   identity.Identity
+	Name    string
+	Action  string
+	Comment string
+	Surface string
 	// At is in Unix milliseconds.
-	At int64 `json:"at"`
+	At int64
 	// For is the id of the absent person whose seat a stand-in fills, and ForName their name.
-	For     string `json:"for,omitempty"`
-	ForName string `json:"forName,omitempty"`
+	For     string
+	ForName string
 	// Covers holds the refs of the groups and roles that the vote may count for under Policy.Each.
-	Covers []string `json:"covers,omitempty"`
+	Covers []string
 	// Revision is that of the artifact voted on.
-	Revision int `json:"revision,omitzero"`
+	Revision int
 }
 
 // Reassignment is an admin's handing of an open gate to other people.

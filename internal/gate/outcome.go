@@ -124,7 +124,7 @@ const (
 )
 
 // Outputs are the resolved node's, whether it completes or fails. The artifact includes every edit.
-func (v Verdict) Outputs() (expr.Values, error) {
+func (v Verdict) Outputs() expr.Values {
 	outputs := expr.Values{}
 	if v.Gate.Request.Kind == Approval {
 		outcome := v.Resolution.Outcome()
@@ -142,7 +142,7 @@ func (v Verdict) Outputs() (expr.Values, error) {
 	if v.ResumeValue.Real != nil {
 		outputs[OutputResumeValue] = v.ResumeValue
 	}
-	return outputs, nil
+	return outputs
 }
 
 // OutputsWithoutVotes are those of an approval that ended with nobody's word on it.

@@ -10,30 +10,30 @@ import (
 
 // Policy says who may decide. The zero value admits anyone, a bare token included.
 type Policy struct {
-	Approvers []string `json:"approvers,omitempty"`
-	Groups    []string `json:"groups,omitempty"`
-	Roles     []string `json:"roles,omitempty"`
+	Approvers []string
+	Groups    []string
+	Roles     []string
 	// Exclude holds ids, email addresses or OIDC subjects.
-	Exclude []string `json:"exclude,omitempty"`
+	Exclude []string
 	// Required is the quorum. Zero means one.
-	Required    int  `json:"required,omitzero"`
-	Majority    bool `json:"majority,omitzero"`
-	ForbidSelf  bool `json:"forbidSelf,omitzero"`
-	RequireAuth bool `json:"requireAuth,omitzero"`
+	Required    int
+	Majority    bool
+	ForbidSelf  bool
+	RequireAuth bool
 	// SelfIfListed lifts ForbidSelf for someone whom Approvers names. At an approval the name must be literal.
-	SelfIfListed bool `json:"selfIfListed,omitzero"`
+	SelfIfListed bool
 	// Computed holds the names of people that came from the run's data. The others are literal.
-	Computed []string `json:"computed,omitempty"`
+	Computed []string
 	// Sensitive says that some of the names are, so that none is shown.
-	Sensitive bool `json:"sensitive,omitzero"`
+	Sensitive bool
 	// Each asks for a different person from each of Groups and Roles.
-	Each bool `json:"each,omitzero"`
+	Each bool
 	// Escalations are in ascending order.
-	Escalations []Escalation `json:"escalations,omitempty"`
+	Escalations []Escalation
 	// AnySpelling matches names by address too, and in any case. StandIns lets a
 	// delegate vote for someone who is away. A gate stored without them keeps its narrower meaning.
-	AnySpelling bool `json:"anySpelling,omitzero"`
-	StandIns    bool `json:"standIns,omitzero"`
+	AnySpelling bool
+	StandIns    bool
 }
 
 // Escalation names more people, who are told and may decide from After the raising.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/identity"
@@ -43,24 +42,26 @@ const (
 
 // Request is what a node asks for.
 type Request struct {
-	Kind Kind `json:"kind"`
+	Kind Kind
 	// Data is the protocol's closed data for the kind.
-	Data         expr.Value     `json:"data"`
-	ResumeSchema jsontext.Value `json:"resumeSchema,omitzero"`
-	Timeout      time.Duration  `json:"timeout,omitzero"`
-	Policy       Policy         `json:"policy,omitzero"`
+	Data         expr.Value
+	ResumeSchema jsontext.Value
+	Timeout      time.Duration
+	Policy       Policy
 	// Reminders count from the raising, in ascending order.
-	Reminders []time.Duration `json:"reminders,omitempty"`
+	Reminders []time.Duration
 	// Optional holds the ids of the questions that may go unanswered.
-	Optional []string `json:"optional,omitempty"`
+	Optional []string
 	// RequireComment holds the actions that must come with a comment.
-	RequireComment []string `json:"requireComment,omitempty"`
+	RequireComment []string
 	// AutoApproved is the autoApprove condition, when it held.
-	AutoApproved string `json:"autoApproved,omitempty"`
+	AutoApproved string
 	// EditRule is the editRule condition, for people to read. The node applies it.
-	EditRule string `json:"editRule,omitempty"`
+	EditRule string
+	// ArtifactSchema, if set, is what an edited artifact must fit, in place of keeping its members and their types.
+	ArtifactSchema jsontext.Value
 	// Original is the artifact as first asked. It is set by the first edit.
-	Original expr.Value `json:"original,omitzero"`
+	Original expr.Value
 }
 
 // ArtifactMember is the member of an approval's data that holds the artifact.
@@ -85,19 +86,6 @@ func (r Request) Alarms() []time.Duration {
 
 func (r Request) needsComment(action string) bool {
 	return slices.Contains(r.RequireComment, action) || action == ActionEditAccept && slices.Contains(r.RequireComment, ActionAccept)
-}
-
-// plainRequest has the fields of Request without its methods.
-type plainRequest Request
-
-// MarshalJSONTo chooses a form for durations, which have none by default.
-func (r Request) MarshalJSONTo(enc *jsontext.Encoder) error {
-	return json.MarshalEncode(enc, plainRequest(r), jsonv1.FormatDurationAsNano(true))
-}
-
-// UnmarshalJSONFrom reads what MarshalJSONTo wrote.
-func (r *Request) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	return json.UnmarshalDecode(dec, (*plainRequest)(r), jsonv1.FormatDurationAsNano(true))
 }
 
 // Round is a gate's place in a bounded loopback.
@@ -139,7 +127,7 @@ type Question struct {
 	Question string         `json:"question"`
 	Schema   jsontext.Value `json:"schema,omitzero"`
 	// Optional is no part of the protocol's data, which is closed. See Request.Optional.
-	Optional bool `json:"optional,omitzero"`
+	Optional bool `json:"optional,omitzero" doc:"The question may go unanswered."`
 }
 
 // Data is what this package reads of any kind's data, the artifact aside.

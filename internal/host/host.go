@@ -156,7 +156,8 @@ func (h *Host) wire() error {
 	people := approvers.New(approvers.Options{DB: db, Key: key, Audit: h.Audit, Webhooks: subscriptions})
 	h.people = people
 	gates := interrupt.New(interrupt.Options{
-		DB: db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: subscriptions, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
+		Logins: interrupt.Logins{Accepted: h.login != nil, Groups: c.OIDC.GroupsClaim != "", Roles: c.OIDC.RolesClaim != ""},
+		DB:     db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: subscriptions, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})
 	deliveries.Register(outbox.Callback, subscriptions.Callbacks(gates.Compose))
 	if h.mail != nil {

@@ -31,6 +31,8 @@ type Claims struct {
 	ExpiresAt time.Time
 	// address fingerprints where a personal token was sent.
 	address string
+	// readableUntil is when an expired personal token stops showing a closed request.
+	readableUntil time.Time
 }
 
 // Credential names the token's holder for rate limits and idempotency. It is no secret.

@@ -19,6 +19,10 @@ variables:
     type: object
     defaultValue: {}
     description: What is to be approved. The approver may edit it.
+  - name: schema
+    type: object
+    defaultValue: {}
+    description: A JSON Schema that an edit must fit. Without one, an edit keeps the members and their types.
   - name: timeout
     type: string
     defaultValue: 24h
@@ -31,7 +35,8 @@ nodes:
       title: ${title}
       description: ${description}
       artifactData: ${artifact}
-      actions: [accept, reject, edit-accept, refine]
+      artifactSchema: ${schema}
+      actions: [accept, reject, edit-accept, refine, ask]
       approverGroupRefs: [approvers]
       forbidSelfApproval: true
       timeout: ${timeout}

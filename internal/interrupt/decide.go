@@ -19,8 +19,9 @@ import (
 
 // Decide judges one response with gate.Decide, and adds what follows from it to w.
 // It leaves g as it is. On an error, w must not be committed.
-func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value) (gate.Verdict, error) {
+func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value, revise gate.Reviser) (gate.Verdict, error) {
 	env := s.env(ctx, g.RunID.Tenant)
+	env.Revise = revise
 	if a.namesAnother(g) || g.Overdue(env.Now) {
 		return gate.Verdict{}, gate.AlreadyResolved()
 	}

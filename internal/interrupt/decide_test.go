@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -132,7 +133,7 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	g := f.open(request)
 	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
 	verdict := f.vote(g, as(key("ben")), `{"action":"accept","revision":1}`, Edited)
-	outputs := must.Get(verdict.Outputs()).Object()
+	outputs := verdict.Outputs().Object()
 	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
 		t.Errorf("later nodes see %s", outputs.Real)
 	}
@@ -196,13 +197,13 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 		for range gate.MaxEdits {
 			person := []string{"ana", "ben", "cy", "di", "ed"}[random.IntN(5)]
 			action := []string{"accept", "accept", "reject", "edit-accept", "ask"}[random.IntN(5)]
-			before := string(must.Get(json.Marshal(g, json.Deterministic(true))))
+			before := string(must.Get(json.Marshal(stored.FromGate(*g), json.Deterministic(true))))
 			value := fmt.Appendf(nil, `{"action":%q,"revision":%d}`, action, g.Revision)
 			if action == "edit-accept" {
 				value = fmt.Appendf(nil, `{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, g.Revision)
 			}
-			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value)
-			if err != nil || string(must.Get(json.Marshal(g, json.Deterministic(true)))) != before {
+			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value, nil)
+			if err != nil || string(must.Get(json.Marshal(stored.FromGate(*g), json.Deterministic(true)))) != before {
 				t.Fatalf("Decide failed or changed its argument: %v", err)
 			}
 			switch action {

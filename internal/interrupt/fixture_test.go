@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/mail"
 	"github.com/wophost/wophost/internal/mail/mailtest"
@@ -204,17 +205,17 @@ func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
 func (f *fixture) respond(g *Gate, a Actor, value string) (Verdict, error) {
 	f.t.Helper()
 	var w store.Write
-	verdict, err := f.Decide(f.t.Context(), &w, g, a, jsontext.Value(value))
+	verdict, err := f.Decide(f.t.Context(), &w, g, a, jsontext.Value(value), nil)
 	if err != nil {
 		return verdict, err
 	}
 	if verdict.Resolution != nil {
-		f.Closed(&w, verdict.Gate, verdict.Resolution)
+		f.check(f.Closed(f.t.Context(), &w, verdict.Gate, verdict.Resolution))
 	}
 	f.check(f.db.Commit(f.t.Context(), &w))
-	stored := must.Get(json.Marshal(cmp.Or(verdict.Gate, g)))
-	*g = Gate{}
-	f.check(json.Unmarshal(stored, g))
+	var kept stored.Gate
+	f.check(json.Unmarshal(must.Get(json.Marshal(stored.FromGate(*cmp.Or(verdict.Gate, g)))), &kept, stored.Strict))
+	*g = must.Get(kept.Live())
 	return verdict, nil
 }
 
@@ -238,7 +239,7 @@ func (f *fixture) refuse(g *Gate, a Actor, value string, code fault.Code) {
 func (f *fixture) close(g *Gate, r *Resolution) {
 	f.t.Helper()
 	var w store.Write
-	f.Closed(&w, g, r)
+	f.check(f.Closed(f.t.Context(), &w, g, r))
 	f.check(f.db.Commit(f.t.Context(), &w))
 }
 

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
-	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/identity"
-	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -98,75 +96,32 @@ func (s *Service) candidates(ctx context.Context, tenant string, refs []identity
 	if err != nil {
 		return nil, false, err
 	}
-	for _, ref := range refs {
-		named, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT interrupt FROM interrupt_refs
-			WHERE tenant = $1 AND ref = $2 AND interrupt < $3 ORDER BY interrupt DESC LIMIT $4`, tenant, string(ref), before, batchSize)
-		if err != nil {
-			return nil, false, err
-		}
-		keys = append(keys, named...)
+	named, err := s.naming(ctx, tenant, refs, before)
+	if err != nil {
+		return nil, false, err
 	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	keys = keys[max(len(keys)-batchSize, 0):]
+	keys = newest(append(keys, named...))
 	rows, err = store.Collect(ctx, s.db, scanListed,
 		`SELECT `+briefColumns+` FROM interrupts WHERE id IN {keys}($1){/keys} ORDER BY id DESC`, store.KeyList(keys))
 	return slices.DeleteFunc(rows, func(r *row) bool { return r == nil }), len(keys) == batchSize, err
 }
 
-// Get returns one interrupt, waiting up to wait for it to close. A run's id
-// stands for its latest open interrupt, or else the one that closed last.
-// The caller needs runs:read, or must be someone who may decide it.
-func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, wait time.Duration) (View, error) {
-	if err := id.Within(caller.Tenant); err != nil {
-		return View{}, err
-	}
-	r, err := s.load(ctx, id)
-	if fault.Is(err, fault.NotFound) {
-		r, err = s.loadOfRun(ctx, id)
-	}
-	if err != nil {
-		return View{}, err
-	}
-	viewer, err := s.standing(ctx, r, Actor{Principal: &caller})
-	if err != nil {
-		return View{}, err
-	}
-	if viewer.refusal != "" {
-		if err := caller.Require(auth.RunsRead); err != nil {
-			return View{}, err
+// naming returns, for each ref, a batch of the keys of the open interrupts that name it.
+func (s *Service) naming(ctx context.Context, tenant string, refs []identity.Ref, before int64) (keys []int64, err error) {
+	for _, ref := range refs {
+		named, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT interrupt FROM interrupt_refs
+			WHERE tenant = $1 AND ref = $2 AND interrupt < $3 ORDER BY interrupt DESC LIMIT $4`, tenant, string(ref), before, batchSize)
+		if err != nil {
+			return nil, err
 		}
+		keys = append(keys, named...)
 	}
-	if r.outcome != Pending || wait <= 0 {
-		return s.viewFor(ctx, r, viewer)
-	}
-	// Only the id is kept, so that a waiting caller does not hold an artifact in memory.
-	id = r.ID
-	if err := s.awaitClosed(ctx, id.Key(), min(wait, MaxWait)); err != nil {
-		return View{}, err
-	}
-	return s.Get(ctx, caller, id, 0)
+	return keys, nil
 }
 
-func (s *Service) awaitClosed(ctx context.Context, key int64, wait time.Duration) error {
-	// A wake-up from another host can be lost.
-	const lookEvery = 2 * time.Second
-	watch := s.db.Watch(changedTopic(key))
-	defer watch.Close()
-	timeout := time.After(wait)
-	for {
-		var pending int64
-		err := s.db.QueryRow(ctx, `SELECT count(*) FROM interrupts WHERE id = $1 AND outcome = 'pending'`, key).Scan(&pending)
-		if err != nil || pending == 0 {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-timeout:
-			return nil
-		case <-watch.C:
-		case <-time.After(lookEvery):
-		}
-	}
+// newest returns one batch of the keys, once each.
+func newest(keys []int64) []int64 {
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	return keys[max(len(keys)-batchSize, 0):]
 }

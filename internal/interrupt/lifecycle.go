@@ -35,17 +35,23 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requ
 	if callbackURL != "" {
 		r.sealedCallback = s.key.Seal(callbackLabel(g.ID), []byte(callbackURL))
 	}
+	if g.Request.AutoApproved == "" {
+		index(w, g, g.Refs())
+		complete, err := s.mailing(ctx, w, r).toEveryone(topicRequest)
+		if r.crowded = !complete; err != nil {
+			return err
+		}
+	}
 	var everyone int64
 	if !g.Request.Policy.NamesPeople() && g.Request.Kind != gate.ExternalEvent {
 		everyone = 1
 	}
 	w.Exec(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
 		g.ID.Key(), g.RunID.Key(), r.tenant(), everyone, marshalChecked(r.summary()), r.sealedCallback, requested.JSON)
-	if g.Request.AutoApproved != "" {
-		return nil
+	if g.Request.ArtifactSchema != nil {
+		w.Exec(`UPDATE interrupts SET result = $2 WHERE id = $1`, g.ID.Key(), marshalChecked(editsOf(g)))
 	}
-	index(w, g, g.Refs())
-	return s.announce(ctx, w, r, callbackURL)
+	return nil
 }
 
 func index(w *store.Write, g *gate.Gate, refs []identity.Ref) {
@@ -58,27 +64,33 @@ func index(w *store.Write, g *gate.Gate, refs []identity.Ref) {
 func (s *Service) progress(ctx context.Context, w *store.Write, before, after *gate.Gate) error {
 	key := after.ID.Key()
 	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, key, marshalChecked(stored.FromBallot(after.Ballot)))
+	edited, spoke := after.Revision != before.Revision, len(after.Asks) != len(before.Asks)
+	if !edited && !spoke && len(after.Reassignments) == len(before.Reassignments) {
+		return nil
+	}
+	m, err := s.mailingFor(ctx, w, after)
 	switch {
-	case after.Revision != before.Revision:
-		r, err := s.load(ctx, after.ID)
-		if err != nil {
-			return err
-		}
+	case err != nil:
+		return err
+	case edited:
 		edits := editsOf(after)
-		r.heading = headingOf(gate.Data{Title: edits.Title})
-		w.Exec(`UPDATE interrupts SET summary = $2, result = $3 WHERE id = $1`, key, marshalChecked(r.summary()), marshalChecked(edits))
-	case len(after.Asks) != len(before.Asks):
+		m.row.heading = headingOf(gate.Data{Title: edits.Title})
+		w.Exec(`UPDATE interrupts SET summary = $2, result = $3 WHERE id = $1`, key, marshalChecked(m.row.summary()), marshalChecked(edits))
+		return m.askAgain(after.Superseded[len(before.Superseded):])
+	case spoke:
 		w.Signal(changedTopic(key))
-	case len(after.Reassignments) != len(before.Reassignments):
+		return m.passOn()
+	default:
 		indexed := before.Refs()
 		index(w, after, slices.DeleteFunc(after.Refs(), func(ref identity.Ref) bool { return slices.Contains(indexed, ref) }))
+		_, err := m.toNamed(identity.Names{People: after.Reassignments[len(after.Reassignments)-1].To}, topicReassigned)
+		return err
 	}
-	return nil
 }
 
-// Closed records how a gate ended and withdraws its notices. A nil resolution
+// Closed records how a gate ended, withdraws its notices and tells the requester. A nil resolution
 // means that it was cancelled. After a Decide, g is the Verdict's.
-func (s *Service) Closed(w *store.Write, g *gate.Gate, r *gate.Resolution) {
+func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *gate.Resolution) error {
 	key, outcome, produced := g.ID.Key(), r.Outcome(), editsOf(g)
 	switch {
 	case outcome == gate.Edited:
@@ -110,6 +122,7 @@ func (s *Service) Closed(w *store.Write, g *gate.Gate, r *gate.Resolution) {
 		s.outbox.Withdraw(w, key)
 	}
 	w.Signal(changedTopic(key))
+	return s.tellRequester(ctx, w, g, outcome)
 }
 
 func hasNotices(g *gate.Gate) bool {

@@ -2,11 +2,14 @@ package interrupt
 
 import (
 	"context"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/outbox"
 )
 
 // Inspect returns the payload of the open interrupt that a token names.
@@ -34,6 +37,8 @@ type Link struct {
 	Claims Claims
 	// Expired leaves only the ids, the kind and the outcome in View.
 	Expired bool
+	// Bounced says, of an expired link, that the latest notice to its address was given up, so no fresh one is on its way.
+	Bounced bool
 	View    View
 	// Actor is who a response from this page is by: the viewer if they may
 	// decide, otherwise the token's holder if they may. The page sets its Surface.
@@ -50,13 +55,18 @@ func (s *Service) Link(ctx context.Context, token string, viewer *auth.Principal
 	if err != nil {
 		return Link{}, err
 	}
-	if _, err := s.destination(ctx, r, claims); err != nil {
+	address, err := s.destination(ctx, r, claims)
+	if err != nil {
 		return Link{}, err
 	}
-	link := Link{Claims: claims, Expired: s.expired(claims)}
+	// A person's link goes on showing how the request ended.
+	showsOutcome := r.outcome != gate.Pending && claims.Person != "" && s.db.Now().Before(claims.readableUntil)
+	link := Link{Claims: claims, Expired: s.expired(claims) && !showsOutcome}
 	if link.Expired {
 		link.View.Summary = Summary{ID: r.ID, RunID: r.RunID, Kind: r.Request.Kind, Outcome: r.outcome}
-		return link, nil
+		dead, err := s.outbox.Undelivered(ctx, r.tenant(), r.ID.Key())
+		link.Bounced = slices.ContainsFunc(dead, func(notice outbox.Undelivered) bool { return notice.Address == address })
+		return link, err
 	}
 	link.Actor = Actor{Token: &claims}
 	best, err := s.standing(ctx, r, link.Actor)
@@ -68,7 +78,8 @@ func (s *Service) Link(ctx context.Context, token string, viewer *auth.Principal
 		if err != nil {
 			return Link{}, err
 		}
-		if signedIn.refusal == "" || best.refusal != "" {
+		// A requester's own link lets them reply, whoever else is signed in.
+		if signedIn.refusal == "" || best.refusal != "" && (claims.Person == "" || signedIn.member.Is(best.member)) {
 			best, link.Actor = signedIn, Actor{Principal: viewer}
 		}
 	}

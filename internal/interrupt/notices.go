@@ -1,26 +1,54 @@
 package interrupt
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/outbox"
-	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
 
+const mailto = "mailto:"
+
+// topic is why a notice is sent. The outbox stores it, so the names never change.
+type topic string
+
 const (
-	mailto    = "mailto:"
-	resendGap = 5 * time.Minute
+	topicRequest    topic = "request"
+	topicReminder   topic = "reminder"
+	topicEscalation topic = "escalation"
+	topicStandIn    topic = "stand-in"
+	topicReassigned topic = "reassigned"
+	topicEdited     topic = "edited"
+	topicQuestion   topic = "question"
+	topicReply      topic = "reply"
+	topicOutcome    topic = "outcome"
 )
+
+// about is a topic and, for a question or a reply, its place in the conversation.
+type about struct {
+	topic   topic
+	message int
+}
+
+func (a about) String() string { return string(a.topic) + " " + strconv.Itoa(a.message) }
+
+// parseAbout takes a notice of format 1, which has no topic, for a request.
+func parseAbout(stored string) about {
+	name, place, _ := strings.Cut(stored, " ")
+	message, _ := strconv.Atoi(place)
+	return about{topic: cmp.Or(topic(name), topicRequest), message: message}
+}
 
 // addresses are where a person is reached, spelled as the outbox takes them.
 func addresses(person *approvers.Person) []string {
@@ -34,71 +62,156 @@ func addresses(person *approvers.Person) []string {
 	return all
 }
 
-func (r *row) notice(recipient, address string) outbox.Notice {
-	channel := outbox.Callback
+func channelOf(address string) outbox.ChannelName {
 	if strings.HasPrefix(address, mailto) {
-		channel = outbox.Email
+		return outbox.Email
 	}
-	return outbox.Notice{
-		Subject:   r.ID.Key(),
-		Event:     outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
-		Channel:   channel,
-		Address:   address,
-		Recipient: recipient,
-	}
+	return outbox.Callback
 }
 
-// announce queues a notice for the callback and for each person who has yet to vote.
-func (s *Service) announce(ctx context.Context, w *store.Write, r *row, callbackURL string) error {
-	if callbackURL != "" {
-		if err := s.outbox.Notify(w, r.notice("", callbackURL)); err != nil {
-			return err
-		}
-	}
-	people, _, err := s.people.Named(ctx, r.tenant(), r.Deciders(s.db.Now()).With(r.audience))
+// mailing queues notices about one gate in one write, at most one for each person.
+// Each is judged again as it is sent, so queuing one too many is harmless.
+type mailing struct {
+	*Service
+	ctx  context.Context
+	w    *store.Write
+	row  *row
+	env  gate.Env
+	told map[string]bool
+}
+
+func (s *Service) mailing(ctx context.Context, w *store.Write, r *row) *mailing {
+	return &mailing{Service: s, ctx: ctx, w: w, row: r, env: s.env(ctx, r.tenant()), told: map[string]bool{}}
+}
+
+// mailingFor is for a gate that is stored already. The gate may be ahead of its row.
+func (s *Service) mailingFor(ctx context.Context, w *store.Write, g *gate.Gate) (*mailing, error) {
+	r, err := s.load(ctx, g.ID)
 	if err != nil {
+		return nil, err
+	}
+	r.Gate = *g
+	return s.mailing(ctx, w, r), nil
+}
+
+func (m *mailing) queue(recipient, address string, what about, notBefore time.Time) error {
+	channel, r := channelOf(address), m.row
+	if r.InReplay || channel == outbox.Email && m.mail == nil {
+		return nil
+	}
+	return m.outbox.Notify(m.w, outbox.Notice{
+		Subject: r.ID.Key(), Event: outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
+		Channel: channel, Address: address, Recipient: recipient, Topic: what.String(), NotBefore: notBefore,
+	})
+}
+
+func (m *mailing) toCallback(what about) error {
+	url, err := m.callbackURL(m.row)
+	if url == "" || err != nil {
 		return err
 	}
-	for _, person := range people {
-		intent, err := s.intentFor(ctx, r, person)
-		if err != nil {
+	return m.queue("", url, what, time.Time{})
+}
+
+// toPerson does nothing for someone who is not on record.
+func (m *mailing) toPerson(person *approvers.Person, what about, notBefore time.Time) error {
+	if person == nil || m.told[person.ID] {
+		return nil
+	}
+	m.told[person.ID] = true
+	for _, address := range addresses(person) {
+		if err := m.queue(person.ID, address, what, notBefore); err != nil {
 			return err
-		}
-		if intent == "" || r.VoteOf(person.Member()) != nil {
-			continue
-		}
-		for _, address := range addresses(person) {
-			if s.mail == nil && strings.HasPrefix(address, mailto) {
-				continue
-			}
-			if err := s.outbox.Notify(w, r.notice(person.ID, address)); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
-// intentFor says what a person's link would permit now. It is empty for someone who gets none.
-func (s *Service) intentFor(ctx context.Context, r *row, person *approvers.Person) (string, error) {
-	member, err := s.people.Lookup(ctx, r.tenant(), person.Member().Identity)
+func (m *mailing) to(who identity.Identity, what about) error {
+	member, err := m.env.People.Lookup(who)
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, refusal := r.Seats(member, s.env(ctx, r.tenant()))
-	if refusal != nil && !fault.Is(refusal, fault.Forbidden) {
-		return "", refusal
+	person, err := m.people.Find(m.ctx, m.row.tenant(), member.ID)
+	if err != nil {
+		return err
 	}
-	// A gate open to anyone takes a scope, which being in its audience does not grant.
-	isApprover := refusal == nil && r.Request.Policy.NamesPeople()
-	switch {
-	case isApprover && !r.Request.Policy.RequireAuth:
-		return IntentResolve, nil
-	case isApprover || member.AnswersTo(r.audience):
-		return IntentInspect, nil
+	return m.toPerson(person, what, time.Time{})
+}
+
+// toNamed tells the approvers and the audience among the names who have yet to vote, and the
+// stand-ins of those who are away. It is not complete if they were more than approvers.MaxNamed.
+func (m *mailing) toNamed(names identity.Names, why topic) (complete bool, err error) {
+	people, complete, err := m.people.Named(m.ctx, m.row.tenant(), names)
+	if err != nil {
+		return false, err
+	}
+	var absent []*approvers.Person
+	for _, person := range people {
+		member := person.Member()
+		if m.row.VoteOf(member) != nil {
+			continue
+		}
+		decides, err := m.row.mayDecide(member, m.env)
+		if err == nil && (decides || member.AnswersTo(m.row.audience)) {
+			err = m.toPerson(person, about{topic: why}, time.Time{})
+		}
+		if err != nil {
+			return false, err
+		}
+		// The stand-in for an absence that lies ahead has a notice waiting already.
+		if decides && person.Away != nil && (why != topicReminder || person.Away.Covers(m.env.Now)) {
+			absent = append(absent, person)
+		}
+	}
+	slices.SortStableFunc(absent, func(a, b *approvers.Person) int {
+		first, _ := a.Away.Period()
+		second, _ := b.Away.Period()
+		return first.Compare(second)
+	})
+	for _, person := range absent {
+		if err := m.toStandIn(person); err != nil {
+			return false, err
+		}
+	}
+	return complete, nil
+}
+
+// toStandIn tells a person's delegate when the absence begins, if the gate may be open then.
+func (m *mailing) toStandIn(absent *approvers.Person) error {
+	from, until := absent.Away.Period()
+	if !m.row.Request.Policy.StandIns || !m.env.Now.Before(until) || m.row.Overdue(from) {
+		return nil
+	}
+	delegate, err := m.people.Find(m.ctx, m.row.tenant(), absent.Away.Delegate)
+	if err != nil {
+		return err
+	}
+	return m.toPerson(delegate, about{topic: topicStandIn}, from)
+}
+
+// mayDecide reports whether the gate names the person and admits them, or would once the host
+// could tell them from a login. A gate open to anyone takes a scope, which no link grants.
+func (r *row) mayDecide(person identity.Member, env gate.Env) (bool, error) {
+	if !r.Request.Policy.NamesPeople() {
+		return false, nil
+	}
+	switch _, err := r.Seats(person, env); {
+	case err == nil || errors.Is(err, gate.ErrDoubt):
+		return true, nil
+	case fault.Is(err, fault.Forbidden):
+		return false, nil
 	default:
-		return "", nil
+		return false, err
 	}
+}
+
+// toEveryone tells the callback, the approvers and the audience.
+func (m *mailing) toEveryone(why topic) (complete bool, err error) {
+	if err := m.toCallback(about{topic: why}); err != nil {
+		return false, err
+	}
+	return m.toNamed(m.row.Deciders(m.env.Now).With(m.row.audience), why)
 }
 
 func (s *Service) callbackURL(r *row) (string, error) {
@@ -109,159 +222,95 @@ func (s *Service) callbackURL(r *row) (string, error) {
 	return string(url), err
 }
 
-// Remind announces an open gate again, to the people on record now.
-func (s *Service) Remind(ctx context.Context, w *store.Write, g *Gate) error {
-	r, err := s.load(ctx, g.ID)
+// Remind sends the notices that some of a gate's Alarms call for, to the people on record now.
+func (s *Service) Remind(ctx context.Context, w *store.Write, g *gate.Gate, alarms []time.Duration) error {
+	m, err := s.mailingFor(ctx, w, g)
 	if err != nil {
 		return err
 	}
-	callbackURL, err := s.callbackURL(r)
-	if err != nil {
-		return err
-	}
-	r.Ballot = g.Ballot
-	return s.announce(ctx, w, r, callbackURL)
-}
-
-// Resend queues a fresh link for wherever an expired one was sent. The caller learns nothing of it.
-func (s *Service) Resend(ctx context.Context, token string) error {
-	claims, err := s.readToken(ctx, token)
-	if err != nil {
-		return err
-	}
-	r, err := s.loadOpen(ctx, claims.InterruptID)
-	if err != nil {
-		return err
-	}
-	if !s.expired(claims) {
-		return fault.New(fault.Validation, "this link has not expired")
-	}
-	address, err := s.destination(ctx, r, claims)
-	if err != nil {
-		return err
-	}
-	tooSoon := fault.New(fault.RateLimited, "a fresh link was sent a moment ago; look for it, or ask again in a few minutes")
-	tooSoon.RetryAfter = resendGap
-	var w store.Write
-	now := s.db.Now()
-	w.MustChange(tooSoon, `INSERT INTO interrupt_resends (interrupt, destination, sent_at) VALUES ($1, $2, $3)
-		ON CONFLICT (interrupt, destination) DO UPDATE SET sent_at = excluded.sent_at WHERE interrupt_resends.sent_at <= $4`,
-		claims.InterruptID.Key(), claims.address, now.UnixMilli(), now.Add(-resendGap).UnixMilli())
-	if err := s.outbox.Notify(&w, r.notice(claims.Person, address)); err != nil {
-		return err
-	}
-	return s.db.Commit(ctx, &w)
-}
-
-// destination is where a token went. It refuses the token of someone who would get no link now.
-func (s *Service) destination(ctx context.Context, r *row, claims Claims) (string, error) {
-	if claims.Person == "" {
-		return s.callbackURL(r)
-	}
-	person, address, err := s.holder(ctx, claims)
-	if err != nil {
-		return "", err
-	}
-	intent, err := s.intentFor(ctx, r, person)
-	if err == nil && intent == "" {
-		return "", voidLink()
-	}
-	return address, err
-}
-
-func (s *Service) loadOpen(ctx context.Context, id ids.Bound) (*row, error) {
-	r, err := s.load(ctx, id)
-	if fault.Is(err, fault.NotFound) || err == nil && r.outcome != Pending {
-		return nil, AlreadyResolved()
-	}
-	return r, err
-}
-
-// invitation is a notice at the moment it is sent.
-type invitation struct {
-	row    *row
-	person *approvers.Person
-	claims Claims
-	token  string
-}
-
-// invite mints the notice's token, or returns outbox.ErrWithdrawn if it must no longer go out.
-func (s *Service) invite(ctx context.Context, n outbox.Notice) (invitation, error) {
-	r, err := s.loadByKey(ctx, n.Subject)
-	if fault.Is(err, fault.NotFound) || err == nil && r.outcome != Pending {
-		return invitation{}, outbox.ErrWithdrawn
-	} else if err != nil {
-		return invitation{}, err
-	}
-	in := invitation{row: r, claims: Claims{
-		RunID: r.RunID, InterruptID: r.ID, Intent: IntentResolve, Person: n.Recipient,
-		ExpiresAt: earlier(s.db.Now().Add(s.tokenTTL), r.Deadline(), 0),
-	}}
-	if n.Recipient != "" {
-		if err := s.address(ctx, &in, n.Address); err != nil {
-			return invitation{}, err
+	var added identity.Names
+	for _, step := range g.Request.Policy.Escalations {
+		if slices.Contains(alarms, step.After) {
+			added = added.With(step.Names())
+			s.record(w, g, audit.Entry{Actor: "host", Action: "approval.escalate", Detail: "after " + step.After.String()})
 		}
-	} else if r.Request.Policy.Restricted() {
-		// Whoever created the run chose the callback.
-		in.claims.Intent = IntentInspect
 	}
-	if in.claims.Intent == "" || s.expired(in.claims) {
-		return invitation{}, outbox.ErrWithdrawn
-	}
-	in.token, err = s.mint(ctx, in.claims)
-	return in, err
-}
-
-// address binds an invitation to its person, if the address is still theirs.
-func (s *Service) address(ctx context.Context, in *invitation, address string) (err error) {
-	// The record may have been changed through another host since the dispatcher last looked.
-	if err := s.db.Refresh(ctx); err != nil {
+	if _, err := m.toNamed(added, topicEscalation); err != nil {
 		return err
 	}
-	if in.person, err = s.people.Find(ctx, in.row.tenant(), in.claims.Person); err != nil {
-		return err
+	if slices.ContainsFunc(alarms, func(after time.Duration) bool { return slices.Contains(g.Request.Reminders, after) }) {
+		_, err = m.toEveryone(topicReminder)
 	}
-	if !slices.Contains(addresses(in.person), address) {
-		return outbox.ErrWithdrawn
-	}
-	in.claims.address = s.fingerprint(in.person, address)
-	in.claims.Intent, err = s.intentFor(ctx, in.row, in.person)
 	return err
 }
 
-func (s *Service) approvalURL(token string) string { return s.publicURL + "/approve/" + token }
-
-type noticeBody struct {
-	RunID        ids.Bound       `json:"runId"`
-	Event        jsontext.Value  `json:"event"`
-	Token        string          `json:"token"`
-	Intent       string          `json:"intent"`
-	ExpiresAt    string          `json:"expiresAt"`
-	InterruptURL string          `json:"interruptUrl"`
-	ApprovalURL  string          `json:"approvalUrl"`
-	Approver     noticeRecipient `json:"approver,omitzero"`
+// askAgain tells the people whose votes an edit has set aside.
+func (m *mailing) askAgain(superseded []gate.Vote) error {
+	for _, vote := range superseded {
+		if err := m.to(vote.Voter, about{topic: topicEdited}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-type noticeRecipient struct {
-	ID    string `json:"id"`
-	Name  string `json:"name,omitempty"`
-	Email string `json:"email,omitempty"`
-}
-
-// Compose returns the body of one attempt at a callback or a personal notice, with a fresh token.
-func (s *Service) Compose(ctx context.Context, n outbox.Notice) ([]byte, error) {
-	in, err := s.invite(ctx, n)
+// passOn tells the requester of the latest question, or the askers of the latest reply.
+func (m *mailing) passOn() error {
+	thread := m.row.Asks
+	last := len(thread) - 1
+	what := about{topic: topicQuestion, message: last}
+	author, err := m.env.People.Lookup(thread[last].Voter)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	body := noticeBody{
-		RunID: in.claims.RunID, Event: in.row.event, Token: in.token, Intent: in.claims.Intent,
-		ExpiresAt:    stamp.Time(in.claims.ExpiresAt),
-		InterruptURL: s.publicURL + "/interrupts/" + in.token,
-		ApprovalURL:  s.approvalURL(in.token),
+	m.told[author.ID] = true
+	callback := false
+	if thread[last].Action == gate.ActionReply {
+		what.topic = topicReply
+		// The reply is to the latest run of questions.
+		asked := false
+		for _, message := range slices.Backward(thread) {
+			if message.Action != gate.ActionAsk {
+				if asked {
+					break
+				}
+				continue
+			}
+			asked, callback = true, callback || message.Voter == identity.Identity{}
+			if err := m.to(message.Voter, what); err != nil {
+				return err
+			}
+		}
 	}
-	if in.person != nil {
-		body.Approver = noticeRecipient{ID: in.person.ID, Name: in.person.Name, Email: in.person.Email}
+	requester, err := m.requester(m.ctx, &m.row.Gate)
+	if err == nil && !author.Is(requester) {
+		callback, err = true, m.to(requester.Identity, what)
 	}
-	return json.Marshal(&body, jsontext.PreserveRawStrings(true))
+	if err == nil && callback && author.String() != "" {
+		err = m.toCallback(what)
+	}
+	return err
+}
+
+// tellRequester tells whoever started the run how an approval ended, unless they ended it themselves.
+func (s *Service) tellRequester(ctx context.Context, w *store.Write, g *gate.Gate, outcome gate.Outcome) error {
+	if g.Request.Kind != gate.Approval || outcome == gate.Cancelled || g.Request.AutoApproved != "" {
+		return nil
+	}
+	requester, err := s.requester(ctx, g)
+	if err != nil || outcome != gate.Lapsed && len(g.Votes) > 0 && requester.Same(g.Votes[len(g.Votes)-1].Voter) {
+		return err
+	}
+	person, err := s.people.Find(ctx, g.RunID.Tenant, requester.ID)
+	if err != nil || len(addresses(person)) == 0 {
+		return err
+	}
+	m, err := s.mailingFor(ctx, w, g)
+	// A gate that opens and times out in one write has no row yet.
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return m.toPerson(person, about{topic: topicOutcome}, time.Time{})
 }

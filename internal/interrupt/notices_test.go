@@ -96,9 +96,10 @@ func TestReminderSkipsVotersAndFindsNewcomers(t *testing.T) {
 	g := f.openFor(key("starter"), approval(Policy{Groups: finance.Groups, Required: 2}), f.receiver)
 	f.vote(g, as(key("ana")), accept, Pending)
 	f.hire("cy", "di")
+	g.Request.Reminders = []time.Duration{time.Hour}
 	before := f.queued(g)
 	var w store.Write
-	f.check(f.Remind(t.Context(), &w, g))
+	f.check(f.Remind(t.Context(), &w, g, g.Request.Reminders))
 	f.check(f.db.Commit(t.Context(), &w))
 	if got := f.queued(g) - before; got != 4 {
 		t.Errorf("%d reminders, want those of ben, cy, di and the callback", got)
@@ -115,7 +116,7 @@ func TestResend(t *testing.T) {
 	callback := f.nextNotice().Token
 	wantCode(t, f.Resend(t.Context(), ana), fault.Validation)
 
-	f.clock.Advance(DefaultTokenTTL)
+	f.clock.Advance(PersonalLinkTTL)
 	f.check(f.Resend(t.Context(), ana))
 	wantCode(t, f.Resend(t.Context(), ana), fault.RateLimited)
 	f.check(f.Resend(t.Context(), callback))

@@ -43,6 +43,8 @@ type summary struct {
 	RequireComment []string         `json:"requireComment,omitempty"`
 	AutoApproved   string           `json:"autoApproved,omitempty"`
 	EditRule       string           `json:"editRule,omitempty"`
+	InReplay       bool             `json:"inReplay,omitzero"`
+	Crowded        bool             `json:"crowded,omitzero"`
 }
 
 type audience struct {
@@ -55,22 +57,24 @@ type audience struct {
 type result struct {
 	EditedArtifact jsontext.Value `json:"edited,omitzero"`
 	// Title and Description are as worked out from the edited artifact.
-	Title          string         `json:"title,omitempty"`
-	Description    string         `json:"description,omitempty"`
+	Title       string `json:"title,omitempty"`
+	Description string `json:"description,omitempty"`
+	// ArtifactSchema is here, and not in the summary, for its size.
+	ArtifactSchema jsontext.Value `json:"artifactSchema,omitzero"`
 	RefineFeedback jsontext.Value `json:"refine,omitzero"`
 	Answer         jsontext.Value `json:"answer,omitzero"`
 	Reason         string         `json:"reason,omitempty"`
 }
 
 func editsOf(g *gate.Gate) (edits result) {
-	if g.Revision == 0 {
+	if edits.ArtifactSchema = g.Request.ArtifactSchema; g.Revision == 0 {
 		return edits
 	}
 	shown := func(member string) expr.Value {
 		value, _ := g.Request.Data.At(member)
 		return expr.Plain(value.Logged())
 	}
-	edits = result{EditedArtifact: shown(gate.ArtifactMember).Real, Title: shown("title").Text()}
+	edits.EditedArtifact, edits.Title = shown(gate.ArtifactMember).Real, shown("title").Text()
 	if description := shown("description"); description.Real != nil {
 		edits.Description = description.Text()
 	}
@@ -85,6 +89,8 @@ type row struct {
 	eventID  string
 	sequence int64
 	outcome  gate.Outcome
+	// crowded says that the gate names more people than are sent a notice.
+	crowded bool
 
 	// A list does not read the rest.
 	closedAt       int64
@@ -103,6 +109,7 @@ func (r *row) summary() summary {
 		ID: r.ID.Opaque, RunID: r.RunID.Opaque, WorkflowID: r.WorkflowID, NodeID: r.NodeID, Heading: r.heading,
 		RaisedAt: r.RaisedAt.UnixMilli(), Audience: audience(r.audience), EventID: r.eventID, Sequence: r.sequence, Previous: r.Previous,
 		Optional: request.Optional, RequireComment: request.RequireComment, AutoApproved: request.AutoApproved, EditRule: request.EditRule,
+		InReplay: r.InReplay, Crowded: r.crowded,
 	}
 	if deadline := r.Deadline(); !deadline.IsZero() {
 		s.Deadline = deadline.UnixMilli()
@@ -134,7 +141,7 @@ func (r *row) scan(from store.Row, more ...any) error {
 	policy, err := s.Policy.Live()
 	r.Gate = gate.Gate{
 		ID: ids.Bound{Tenant: s.Tenant, Opaque: s.ID}, RunID: ids.Bound{Tenant: s.Tenant, Opaque: s.RunID}, WorkflowID: s.WorkflowID, NodeID: s.NodeID,
-		RaisedAt: time.UnixMilli(s.RaisedAt), Starters: stored.LiveSubjects(s.Starters), Previous: s.Previous, Ballot: ballot.Live(),
+		RaisedAt: time.UnixMilli(s.RaisedAt), Starters: stored.LiveSubjects(s.Starters), Previous: s.Previous, InReplay: s.InReplay, Ballot: ballot.Live(),
 		Request: gate.Request{
 			Kind: gate.Kind(s.Kind), Policy: policy, Optional: s.Optional, RequireComment: s.RequireComment, AutoApproved: s.AutoApproved, EditRule: s.EditRule,
 		},
@@ -142,6 +149,7 @@ func (r *row) scan(from store.Row, more ...any) error {
 	if s.Deadline != 0 {
 		r.Request.Timeout = time.Duration(s.Deadline-s.RaisedAt) * time.Millisecond
 	}
+	r.crowded = s.Crowded
 	r.outcome, r.heading, r.audience, r.eventID, r.sequence = gate.Outcome(outcome), s.Heading, identity.Names(s.Audience), s.EventID, s.Sequence
 	return err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
-// DefaultTokenTTL is how long a token lives unless Options say otherwise.
+// DefaultTokenTTL is how long a callback's token lives unless Options say otherwise.
 const DefaultTokenTTL = 30 * time.Minute
 
 // Options configure a Service.
@@ -71,6 +71,7 @@ func New(options Options) *Service {
 	s.keyring = store.NewCache(s.db, 1, owner, func(ctx context.Context, _ struct{}) ([]tokenKey, error) {
 		return loadTokenKeys(ctx, s.db, s.key)
 	})
+	s.people.Watch(s.recordChanged)
 	return s
 }
 

@@ -93,12 +93,13 @@ func (s *Service) readToken(ctx context.Context, token string) (Claims, error) {
 		return Claims{}, invalidToken()
 	}
 	expiresAt := time.UnixMilli(p.ExpiresAt).UTC()
-	// Whoever stole a retired key cannot use it for longer than its honest tokens live.
+	// Whoever stole a retired key cannot use it for longer than a callback's token lives. A person's link is cut short too, and offers a fresh one.
+	readableUntil := earlier(expiresAt.Add(PersonalLinkTTL), keys[at].retiredAt, s.tokenTTL+rotationLag)
 	expiresAt = earlier(expiresAt, keys[at].retiredAt, s.tokenTTL+rotationLag)
 	return Claims{
 		RunID:       ids.Bound{Tenant: p.Tenant, Opaque: p.Run},
 		InterruptID: ids.Bound{Tenant: p.Tenant, Opaque: p.Interrupt},
-		Intent:      p.Intent, Person: p.Person, address: p.Address, ExpiresAt: expiresAt,
+		Intent:      p.Intent, Person: p.Person, address: p.Address, ExpiresAt: expiresAt, readableUntil: readableUntil,
 	}, nil
 }
 

@@ -92,7 +92,7 @@ func TestLink(t *testing.T) {
 	}
 
 	f.vote(g, as(ben), accept, Approved)
-	f.clock.Advance(DefaultTokenTTL)
+	f.clock.Advance(2 * PersonalLinkTTL)
 	link = must.Get(f.Link(t.Context(), personal, nil))
 	shown := string(must.Get(json.Marshal(link.View)))
 	if !link.Expired || link.View.Outcome != Approved || link.View.CanDecide || regexp.MustCompile(`Refund|amount|"ben"`).MatchString(shown) {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
@@ -59,6 +60,7 @@ type View struct {
 	// OriginalArtifact is the artifact as first asked, once it has been edited.
 	OriginalArtifact jsontext.Value  `json:"originalArtifact,omitzero"`
 	EditRule         string          `json:"editRule,omitempty"`
+	ArtifactSchema   jsontext.Value  `json:"artifactSchema,omitzero"`
 	Loopback         *gate.Round     `json:"loopback,omitzero"`
 	LastRound        *LastRound      `json:"lastRound,omitzero"`
 	Questions        []gate.Question `json:"questions,omitempty"`
@@ -73,6 +75,10 @@ type View struct {
 	RejectionPolicy string         `json:"rejectionPolicy,omitempty"`
 	RequireEach     bool           `json:"requireEach,omitzero"`
 	RequireComment  []string       `json:"requireComment,omitempty"`
+	// ToldOnly is how many people were sent a notice, when the gate names more.
+	ToldOnly int `json:"toldOnly,omitzero"`
+	// Undelivered are the people whose latest notice of an open request bounced or was given up.
+	Undelivered []Person `json:"undelivered,omitempty"`
 
 	Votes []Response `json:"votes"`
 	// Superseded holds the votes that an edit set aside.
@@ -203,7 +209,7 @@ func (s *Service) view(ctx context.Context, r *row) (View, error) {
 	request := r.Request
 	view := View{
 		ClosedAt: stamp.Millis(r.closedAt), Description: cmp.Or(r.result.Description, data.Description), Actions: data.Actions,
-		ArtifactType: data.ArtifactType, Artifact: data.Artifact, EditRule: request.EditRule, Loopback: data.Loopback,
+		ArtifactType: data.ArtifactType, Artifact: data.Artifact, EditRule: request.EditRule, ArtifactSchema: r.result.ArtifactSchema, Loopback: data.Loopback,
 		Questions: data.Questions, ResumeSchema: asked.ResumeSchema, RequireEach: request.Policy.Each, RequireComment: request.RequireComment,
 		Votes: responses(r.Votes), Superseded: responses(r.Superseded), Asks: responses(r.Asks), Feedback: r.Feedback(r.outcome),
 		Reason: r.result.Reason, ApprovedByRule: request.AutoApproved, RefineFeedback: r.result.RefineFeedback, Answer: r.result.Answer,
@@ -241,6 +247,9 @@ func (v *View) showDeciders(r *row, now time.Time) {
 		}
 		return Names(names)
 	}
+	if r.crowded {
+		v.ToldOnly = approvers.MaxNamed
+	}
 	if r.Request.Policy.NamesPeople() {
 		v.Approvers = show(r.Deciders(now))
 	}
@@ -258,8 +267,8 @@ func (s *Service) lastRound(ctx context.Context, r *row) (*LastRound, error) {
 		return nil, nil
 	}
 	last, err := s.load(ctx, r.Previous)
-	// The earlier visit of a replay has no row, and that of a fork may have been pruned with its source.
-	if fault.Is(err, fault.NotFound) {
+	// The earlier visit of a replay has no row, and that of a fork is its source's, which may be pruned or undecided.
+	if fault.Is(err, fault.NotFound) || err == nil && (last.outcome == gate.Pending || last.outcome == gate.Cancelled) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

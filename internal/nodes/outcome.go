@@ -95,6 +95,8 @@ type Call struct {
 	// OutputMapping gives, for a variable of the parent, the child's variable to copy.
 	OutputMapping                  map[string]string
 	AbsorbFailure, PropagateCancel bool
+	// AbsorbRejection goes on although an approval in the child was not granted.
+	AbsorbRejection bool
 }
 
 // Effect has the engine record a request and then Perform it.

@@ -141,7 +141,7 @@ func TestApprovalGate(t *testing.T) {
 		"audience":{"groups":["support"]},"requiredApprovals":2,"rejectionPolicy":"majority"}`)
 	want := gate.Policy{
 		Approvers: []string{"ada", "bob", "eve"}, Groups: []string{"finance"}, Exclude: []string{"bob"},
-		Required: 2, Majority: true, ForbidSelf: true, RequireAuth: true,
+		Required: 2, Majority: true, ForbidSelf: true, RequireAuth: true, Computed: []string{"ada", "bob"}, AnySpelling: true, StandIns: true,
 	}
 	if !reflect.DeepEqual(full.Policy, want) || full.Timeout != 24*time.Hour || !slices.Equal(full.Reminders, []time.Duration{2 * time.Hour, 12 * time.Hour}) {
 		t.Errorf("got %+v", full)

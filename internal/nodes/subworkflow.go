@@ -13,10 +13,11 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 		WorkflowID            string            `json:"workflowId" doc:"The workflow to run as a child."`
 		WaitForCompletion     bool              `json:"waitForCompletion"`
 		OnChildFailure        string            `json:"onChildFailure"`
+		OnChildRejection      string            `json:"onChildRejection" doc:"fail-parent, the default, or absorb: go on although an approval in the child was not granted."`
 		InputMapping          map[string]string `json:"inputMapping" doc:"For each of the child's variables, the parent's that fills it."`
 		OutputMapping         map[string]string `json:"outputMapping" doc:"For each of the parent's variables, the child's that fills it."`
 		PropagateCancellation bool              `json:"propagateCancellation"`
-	}{WaitForCompletion: true, OnChildFailure: "fail-parent", PropagateCancellation: true}
+	}{WaitForCompletion: true, OnChildFailure: "fail-parent", OnChildRejection: "fail-parent", PropagateCancellation: true}
 	if !spec.Decode(&config) {
 		return step{}
 	}
@@ -25,6 +26,11 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 		spec.Problem("this host always waits for a child run", "waitForCompletion")
 	}
 	spec.OneOf(config.OnChildFailure, []string{"fail-parent", "absorb"}, "onChildFailure")
+	spec.OneOf(config.OnChildRejection, []string{"fail-parent", "absorb"}, "onChildRejection")
+	outputs := []string{"childRunId", "childStatus", "childSkippedTerminals"}
+	if config.OnChildRejection == "absorb" {
+		outputs = append(outputs, "childRejected")
+	}
 	mapped := slices.Sorted(maps.Keys(config.InputMapping))
 	for _, name := range mapped {
 		spec.RequireVariable(config.InputMapping[name], "inputMapping", name)
@@ -33,9 +39,10 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 		traits: workflow.Traits{
 			Calls:   config.WorkflowID,
 			Sets:    slices.Sorted(maps.Keys(config.OutputMapping)),
-			Outputs: []string{"childRunId", "childStatus", "childSkippedTerminals"},
+			Outputs: outputs,
 			OutputTypes: map[string]expr.Type{
 				"childRunId": expr.StringType, "childStatus": expr.OneOf("completed", "failed", "cancelled"), "childSkippedTerminals": expr.ArrayType,
+				"childRejected": expr.BoolType,
 			},
 		},
 		start: func(x *execution) Outcome {
@@ -44,6 +51,7 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 				Inputs:          expr.Values{},
 				OutputMapping:   config.OutputMapping,
 				AbsorbFailure:   config.OnChildFailure == "absorb",
+				AbsorbRejection: config.OnChildRejection == "absorb",
 				PropagateCancel: config.PropagateCancellation,
 			}
 			maps.Copy(call.Inputs, x.inputs)

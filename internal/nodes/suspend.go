@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"time"
@@ -68,6 +69,22 @@ func checkSchema(spec workflow.NodeSpec, schema jsontext.Value, path ...string) 
 		spec.Problem("a schema must be an object", path...)
 	} else if _, err := userschema.Compile(schema); err != nil {
 		spec.Problem(err.Error(), path...)
+	} else if asksForSecret(schema) {
+		spec.Problem("an interrupt must not ask for a password or another secret, since answers are logged; store it with wophost secrets set, and use ${secrets.NAME}", path...)
+	}
+}
+
+// asksForSecret reports whether any part of a schema has the format password or is writeOnly.
+func asksForSecret(schema jsontext.Value) bool {
+	for dec := jsontext.NewDecoder(bytes.NewReader(schema)); ; {
+		token, err := dec.ReadToken()
+		if err != nil {
+			return false
+		}
+		switch keyword := dec.StackPointer().LastToken(); {
+		case keyword == "format" && token.Kind() == '"' && token.String() == "password", keyword == "writeOnly" && token.Kind() == 't':
+			return true
+		}
 	}
 }
 
@@ -75,9 +92,9 @@ func isDue(reminder, timeout time.Duration) bool {
 	return reminder > 0 && (timeout == 0 || reminder < timeout)
 }
 
-func (s suspension) ask(x *execution, kind gate.Kind, data expr.Value, policy gate.Policy) Ask {
-	request := gate.Request{Kind: kind, Data: data, ResumeSchema: s.resumeSchema, Policy: policy}
-	request.Policy.RequireAuth = s.requireAuth
+// request returns a request that lacks only its data and the rest of its policy.
+func (s suspension) request(x *execution, kind gate.Kind) gate.Request {
+	request := gate.Request{Kind: kind, ResumeSchema: s.resumeSchema, Policy: gate.Policy{RequireAuth: s.requireAuth}}
 	request.Timeout, _ = s.timeout.eval(x)
 	for _, reminder := range s.reminders {
 		if after, _ := reminder.eval(x); isDue(after, request.Timeout) {
@@ -86,7 +103,7 @@ func (s suspension) ask(x *execution, kind gate.Kind, data expr.Value, policy ga
 	}
 	slices.Sort(request.Reminders)
 	request.Reminders = slices.Compact(request.Reminders)
-	return Ask{Request: request}
+	return request
 }
 
 var resumeOutputs = []string{"resumeValue"}
@@ -94,6 +111,7 @@ var resumeOutputs = []string{"resumeValue"}
 func compileClarificationGate(spec workflow.NodeSpec) Runner {
 	var config struct {
 		suspendConfig
+		addressConfig
 		Questions   []gate.Question `json:"questions"`
 		ContextType string          `json:"contextType"`
 	}
@@ -101,19 +119,23 @@ func compileClarificationGate(spec workflow.NodeSpec) Runner {
 		return step{}
 	}
 	require(spec, len(config.Questions) > 0, "at least one question")
+	var optional []string
 	texts, asked := make([]*expr.Text, len(config.Questions)), map[string]bool{}
 	for i, question := range config.Questions {
 		index := strconv.Itoa(i)
 		if question.ID == "" || question.Question == "" || asked[question.ID] {
 			spec.Problem("each question needs an id of its own and its text as question", "questions", index)
 		}
-		asked[question.ID] = true
+		if asked[question.ID] = true; question.Optional {
+			optional = append(optional, question.ID)
+		}
 		texts[i] = spec.Text(question.Question, "questions", index, "question")
 		checkSchema(spec, question.Schema, "questions", index, "schema")
 	}
 	suspension := compileSuspension(spec, config.suspendConfig)
+	people := compilePolicy(spec, config.addressConfig, quorumConfig{}, suspension.timeout)
 	return step{
-		traits: workflow.Traits{Outputs: resumeOutputs},
+		traits: workflow.Traits{Outputs: resumeOutputs, Restricted: restricts(config.addressConfig, quorumConfig{}), PolicyKeys: policyKeys},
 		start: func(x *execution) Outcome {
 			questions := make([]expr.Value, len(texts))
 			for i, question := range config.Questions {
@@ -127,7 +149,11 @@ func compileClarificationGate(spec workflow.NodeSpec) Runner {
 			if config.ContextType != "" {
 				data["contextType"] = expr.String(config.ContextType)
 			}
-			return suspension.ask(x, gate.Clarification, data.Object(), gate.Policy{})
+			request := suspension.request(x, gate.Clarification)
+			request.Data, request.Optional = data.Object(), optional
+			// The protocol's data for a clarification has no room for who is asked.
+			people.eval(x, &request, nil)
+			return Ask{Request: request}
 		},
 	}
 }
@@ -172,7 +198,9 @@ func compileInterrupt(spec workflow.NodeSpec) Runner {
 			if kind == gate.ExternalEvent {
 				data[detailKey] = maskMembers(data[detailKey])
 			}
-			return suspension.ask(x, kind, data.Object(), gate.Policy{})
+			request := suspension.request(x, kind)
+			request.Data = data.Object()
+			return Ask{Request: request}
 		},
 	}
 }

@@ -144,9 +144,9 @@ edges:
 	const refine = `{"action":"refine","refineFeedback":{"scope":"whole","text":"shorter"}}`
 	id := g.start("draft", `{}`)
 	equal(t, g.answer(ada, id, "gate", refine), nil)
-	contains(t, g.find(id, "node.completed")[2].Payload, `"rounds":[{"outputs":{"rounds":[]},"refineFeedback":{"scope":"whole","text":"shorter"},"round":0}]`)
+	contains(t, g.find(id, "node.completed")[2].Payload, `"rounds":[{"outputs":{"rounds":[]},"refineFeedback":{"scope":"whole","text":"shorter"},"round":1}]`)
 	g = g.another()
 	equal(t, g.answer(ada, id, "gate", refine), nil)
 	g.expect(id, Failed, fault.LoopLimitExceeded)
-	equal(t, len(g.find(id, "workflow.loopback-limit")), 1)
+	contains(t, g.find(id, "workflow.loopback-limit")[0].Payload, `"iterations":1,"limit":1`)
 }

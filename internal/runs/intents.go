@@ -9,12 +9,18 @@ import (
 // carryOut adds to the commit what the machine has asked for.
 func (c *commit) carryOut(r *run, intent machine.Intent) error {
 	switch gates := c.engine.interrupts; i := intent.(type) {
+	case machine.CheckGate:
+		undecidable, err := gates.Undecidable(c.ctx, i.Gate)
+		if err != nil {
+			return err
+		}
+		return c.handle(r, machine.RaiseGate{Gate: i.Gate, Undecidable: undecidable})
 	case machine.OpenGate:
 		return gates.Opened(c.ctx, &c.write, i.Gate, deliverable(r.ID(), i.Requested), r.Header().CallbackURL)
 	case machine.CloseGate:
-		gates.Closed(&c.write, i.Gate, i.Resolution)
+		return gates.Closed(c.ctx, &c.write, i.Gate, i.Resolution)
 	case machine.Remind:
-		return gates.Remind(c.ctx, &c.write, i.Gate)
+		return gates.Remind(c.ctx, &c.write, i.Gate, i.Alarms)
 	case machine.FindChild:
 		return c.findChild(r, i)
 	case machine.StartChild:

@@ -33,6 +33,7 @@ type Gate struct {
 	Starters    []Subject `json:"starters,omitempty"`
 	HasCallback bool      `json:"hasCallback,omitzero"`
 	Previous    ids.Bound `json:"previous,omitzero"`
+	InReplay    bool      `json:"inReplay,omitzero"`
 	Ballot
 }
 
@@ -40,7 +41,7 @@ type Gate struct {
 func FromGate(g gate.Gate) Gate {
 	return Gate{
 		ID: g.ID, RunID: g.RunID, WorkflowID: g.WorkflowID, NodeID: g.NodeID, Key: g.Key, Request: FromRequest(g.Request),
-		RaisedAt: g.RaisedAt, Starters: FromSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, Ballot: FromBallot(g.Ballot),
+		RaisedAt: g.RaisedAt, Starters: FromSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, InReplay: g.InReplay, Ballot: FromBallot(g.Ballot),
 	}
 }
 
@@ -49,7 +50,7 @@ func (g Gate) Live() (gate.Gate, error) {
 	request, err := g.Request.Live()
 	return gate.Gate{
 		ID: g.ID, RunID: g.RunID, WorkflowID: g.WorkflowID, NodeID: g.NodeID, Key: g.Key, Request: request,
-		RaisedAt: g.RaisedAt, Starters: LiveSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, Ballot: g.Ballot.Live(),
+		RaisedAt: g.RaisedAt, Starters: LiveSubjects(g.Starters), HasCallback: g.HasCallback, Previous: g.Previous, InReplay: g.InReplay, Ballot: g.Ballot.Live(),
 	}, err
 }
 
@@ -89,6 +90,7 @@ type Request struct {
 	RequireComment []string       `json:"requireComment,omitempty"`
 	AutoApproved   string         `json:"autoApproved,omitempty"`
 	EditRule       string         `json:"editRule,omitempty"`
+	ArtifactSchema jsontext.Value `json:"artifactSchema,omitzero"`
 	Original       value          `json:"original,omitzero"`
 }
 
@@ -97,7 +99,7 @@ func FromRequest(r gate.Request) Request {
 	return Request{
 		Kind: string(r.Kind), Data: value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: int64(r.Timeout), Policy: FromPolicy(r.Policy),
 		Reminders: each(r.Reminders, time.Duration.Nanoseconds), Optional: r.Optional, RequireComment: r.RequireComment,
-		AutoApproved: r.AutoApproved, EditRule: r.EditRule, Original: value(r.Original),
+		AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: value(r.Original),
 	}
 }
 
@@ -107,7 +109,7 @@ func (r Request) Live() (gate.Request, error) {
 	return gate.Request{
 		Kind: gate.Kind(r.Kind), Data: expr.Value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: time.Duration(r.Timeout), Policy: policy,
 		Reminders: each(r.Reminders, func(n int64) time.Duration { return time.Duration(n) }), Optional: r.Optional,
-		RequireComment: r.RequireComment, AutoApproved: r.AutoApproved, EditRule: r.EditRule, Original: expr.Value(r.Original),
+		RequireComment: r.RequireComment, AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: expr.Value(r.Original),
 	}, err
 }
 

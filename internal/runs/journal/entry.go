@@ -23,7 +23,7 @@ type partlyPrivate interface {
 
 // facts lists every kind that a log may hold.
 var facts = byKind(
-	&Opened{}, &Forked{}, &RunStarted{}, &RunPaused{}, &RunResumed{}, &CapBreached{},
+	&Opened{}, &Forked{}, &RunStarted{}, &DrainBegun{}, &RunPaused{}, &RunResumed{}, &CapBreached{},
 	&Ending{}, &RunCompleted{}, &RunFailed{}, &RunCancelled{}, &ReplayDiverged{},
 	&NodeStarted{}, &NodeCompleted{}, &NodeFailed{}, &NodeRetried{}, &NodeSkipped{}, &NodeCancelled{},
 	&VariableChanged{}, &Slept{}, &RoutingBegun{}, &RoutingAdvanced{}, &CycleRepeated{}, &LoopbackLimit{},

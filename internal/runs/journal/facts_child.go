@@ -17,6 +17,7 @@ type ChildCall struct {
 	RunID           ids.Bound         `json:"runId"`
 	OutputMapping   map[string]string `json:"outputMapping,omitempty"`
 	AbsorbFailure   bool              `json:"absorbFailure,omitzero"`
+	AbsorbRejection bool              `json:"absorbRejection,omitzero"`
 	PropagateCancel bool              `json:"propagateCancel,omitzero"`
 }
 

@@ -48,7 +48,7 @@ type Voted struct {
 
 func (*Voted) kind() string { return ".voted" }
 
-// Reminded says how many of a gate's reminders are past.
+// Reminded says how many of a gate's reminders and escalations are past.
 type Reminded struct {
 	Count int `json:"count"`
 }

@@ -99,6 +99,13 @@ const (
 	Immediate        DrainPolicy = "immediate"
 )
 
+// DrainBegun keeps the run from starting nodes. A RunPaused follows when those in flight have ended.
+type DrainBegun struct {
+	Reason string `json:"reason,omitempty"`
+}
+
+func (*DrainBegun) kind() string { return ".drain-begun" }
+
 // RunPaused keeps the run from starting nodes.
 type RunPaused struct {
 	Reason             string      `json:"reason,omitempty"`

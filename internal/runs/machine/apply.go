@@ -54,6 +54,8 @@ func (s *State) applyToRun(fact journal.Fact) {
 		s.forked()
 	case *journal.KeysInherited:
 		s.keysInherited(f)
+	case *journal.DrainBegun:
+		s.paused, s.draining = true, f
 	case *journal.RunPaused:
 		s.runPaused(f)
 	case *journal.RunResumed:
@@ -102,7 +104,7 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 	case *journal.Voted:
 		n.wait.(*gateWait).voted(f)
 	case *journal.Reminded:
-		n.wait.(*gateWait).reminders = f.Count
+		n.wait.(*gateWait).alarms = f.Count
 	case *journal.InterruptResolved:
 		s.interruptResolved(n, f)
 	case *journal.NodeResumed:
@@ -153,7 +155,7 @@ func (s *State) nodeStarted(n *node) {
 	}
 	s.executions++
 	n.starts++
-	n.shown, n.action = "running", ""
+	n.shown, n.action, n.refusal, n.outcome = "running", "", nil, ""
 	s.enter(n, started)
 }
 
@@ -198,7 +200,8 @@ func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
 	}
 	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
 	n.ordinal++
-	n.shown, n.outputs = "failed", failureOutputs(f.Error)
+	n.shown, n.outputs = "failed", n.outputsOnFailure(f.Error)
+	n.noteOutcome(f.Error)
 	s.finish(n, failed, sourceFailed, f.Private.Unmet)
 	if f.Private.Broken != nil {
 		s.setFatal(n, *f.Private.Broken)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
@@ -195,7 +196,7 @@ func (c Dispatch) run(t *Turn) error {
 	id := t.env.Host.NewID(t.id.Tenant)
 	t.env.Family.Children++
 	t.emit(n, &journal.NodeDispatched{ChildRunID: id, ChildWorkflowID: c.Workflow.ID, Call: journal.ChildCall{
-		RunID: id, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, PropagateCancel: call.PropagateCancel,
+		RunID: id, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
 	}})
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
 		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: c.Traceparent,
@@ -218,6 +219,8 @@ type ChildChanged struct {
 	PassedRestricted bool
 	// UnroutedAction is a refine or an edit from which no edge of the child led on.
 	UnroutedAction string
+	// Refused is the outcome of one of the child's approvals that was not granted, whether or not it handled that.
+	Refused gate.Outcome
 }
 
 // reportToParent tells of the net change since the parent last heard.
@@ -231,6 +234,10 @@ func (t *Turn) reportToParent() {
 	if t.Ended() {
 		change.Failure, change.Variables, change.SkippedTerminals = t.failure, t.variables, t.skippedTerminals()
 		change.PassedRestricted, change.UnroutedAction = t.passedRestricted, t.unroutedAction
+		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
+		if n := t.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
+			change.Refused = n.outcome
+		}
 	}
 	t.intend(ReportToParent{Parent: link.RunID, Change: change})
 }
@@ -249,7 +256,7 @@ func (c ChildChanged) run(t *Turn) error {
 // childEnded ends a node with its last child, or with the first that fails it.
 func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 	w := n.wait.(*children)
-	why := c.failureOfParent(awaited.AbsorbFailure)
+	why := c.failureOfParent(awaited.ChildCall)
 	if len(w.running) > 1 {
 		if t.emit(n, &journal.ChildReleased{RunID: c.RunID}); why == nil {
 			return
@@ -265,6 +272,9 @@ func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 		outputs:          expr.Values{"childRunId": expr.String(c.RunID.String()), "childStatus": expr.String(string(c.Status))},
 		variables:        expr.Values{},
 		passedRestricted: c.PassedRestricted,
+	}
+	if awaited.AbsorbRejection {
+		done.outputs["childRejected"] = expr.Bool(c.Refused != "")
 	}
 	if c.Status == Completed {
 		for own, theirs := range awaited.OutputMapping {
@@ -284,13 +294,18 @@ func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 }
 
 // failureOfParent is why a child's end fails the node that started it, or nil.
-func (c ChildChanged) failureOfParent(absorb bool) *journal.EventFailure {
+func (c ChildChanged) failureOfParent(call *journal.ChildCall) *journal.EventFailure {
 	switch {
+	case c.Refused != "" && call.AbsorbRejection && (c.Status == Completed || c.Failure != nil && c.Failure.Code == fault.ApprovalRejected):
+		return nil
 	case c.Status == Completed && c.UnroutedAction != "":
 		// The child's status would tell the parent that what it asked for was approved.
 		return new(failure(fault.ApprovalRejected,
 			fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", c.RunID, c.UnroutedAction)))
-	case c.Status == Completed || absorb:
+	case c.Refused != "" && !call.AbsorbRejection && (c.Status == Completed || call.AbsorbFailure):
+		return new(failure(fault.ApprovalRejected,
+			fmt.Sprintf("an approval in the child run %s was not granted (%s); to go on regardless, set onChildRejection: absorb", c.RunID, c.Refused)))
+	case c.Status == Completed || call.AbsorbFailure:
 		return nil
 	case c.Failure != nil:
 		return new(failure(c.Failure.Code, fmt.Sprintf("the child run %s failed: %s", c.RunID, c.Failure.Message)))

@@ -59,6 +59,10 @@ func (c Pause) run(t *Turn) error {
 		return fault.New(logFull.Code, logFull.Message)
 	}
 	pause := &journal.RunPaused{Reason: c.Reason, DrainPolicy: cmp.Or(c.DrainPolicy, journal.DrainCurrentNode)}
+	if pause.DrainPolicy == journal.DrainCurrentNode && slices.ContainsFunc(t.active, (*node).inFlight) {
+		t.emit(nil, &journal.DrainBegun{Reason: c.Reason})
+		return nil
+	}
 	if at := slices.IndexFunc(t.active, (*node).interruptible); at >= 0 && pause.DrainPolicy == journal.Immediate {
 		pause.InterruptedNodeID, pause.InterruptedAttempt = t.active[at].ID, t.active[at].starts
 	}
@@ -66,10 +70,24 @@ func (c Pause) run(t *Turn) error {
 	return nil
 }
 
+// inFlight reports whether the node will go on to its end by itself, in a paused run too.
+func (n *node) inFlight() bool {
+	switch n.wait.(type) {
+	case nil, *gateWait, *backoff, *queued:
+		return false
+	default:
+		return n.wait.due() != atOnce && !n.wait.onPeople()
+	}
+}
+
+func (t *Turn) endDrain(*node) {
+	t.emit(nil, &journal.RunPaused{Reason: t.draining.Reason, DrainPolicy: journal.DrainCurrentNode})
+}
+
 func (n *node) interruptible() bool { return n.wait != nil && n.wait.restartsAt(immediatePause) }
 
 func (s *State) runPaused(f *journal.RunPaused) {
-	s.paused = true
+	s.paused, s.draining = true, nil
 	if f.DrainPolicy == journal.Immediate {
 		for _, n := range s.active {
 			if n.interruptible() {
@@ -90,6 +108,9 @@ func (c Resume) run(t *Turn) error {
 		return t.alreadyEnded()
 	case !t.paused:
 		return t.conflict(fault.RunStateConflict, "the run is not paused")
+	}
+	if t.draining != nil {
+		t.endDrain(nil)
 	}
 	t.emit(nil, &journal.RunResumed{Reason: c.Reason})
 	// A driver drops the effects that it was not allowed to begin.

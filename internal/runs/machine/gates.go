@@ -3,7 +3,9 @@ package machine
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -13,8 +15,14 @@ import (
 	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
 )
+
+// CheckGate asks the driver whether anyone could decide a gate. The driver answers with a RaiseGate.
+type CheckGate struct {
+	Gate *gate.Gate
+}
 
 // OpenGate asks the driver to store a gate and to tell people of it.
 type OpenGate struct {
@@ -29,23 +37,23 @@ type CloseGate struct {
 	Resolution *gate.Resolution
 }
 
-// Remind asks the driver to remind those who have yet to answer.
+// Remind asks the driver to send the notices that some of a gate's alarms call for.
 type Remind struct {
-	Gate *gate.Gate
+	Gate   *gate.Gate
+	Alarms []time.Duration
 }
 
+func (CheckGate) intent() {}
 func (OpenGate) intent()  {}
 func (CloseGate) intent() {}
 func (Remind) intent()    {}
 
-// resumeValuePort is the output of a gate that holds the answer.
-const resumeValuePort = "resumeValue"
-
 // gateWait is the wait for an answer.
 type gateWait struct {
 	// gate is replaced, never changed, since intents and callers keep it.
-	gate      *gate.Gate
-	reminders int
+	gate *gate.Gate
+	// alarms counts those of the request's Alarms that are past.
+	alarms int
 	// replayed is a replay's gate, which asks nobody: its answer is copied from the source.
 	replayed bool
 }
@@ -54,8 +62,8 @@ func (w *gateWait) due() int64 {
 	if w.replayed {
 		return Never
 	}
-	if reminders := w.gate.Request.Reminders; w.reminders < len(reminders) {
-		return min(w.deadline(), w.gate.RaisedAt.Add(reminders[w.reminders]).UnixMilli())
+	if alarms := w.gate.Request.Alarms(); w.alarms < len(alarms) {
+		return min(w.deadline(), w.gate.RaisedAt.Add(alarms[w.alarms]).UnixMilli())
 	}
 	return w.deadline()
 }
@@ -67,19 +75,19 @@ func (w *gateWait) deadline() int64 {
 	return Never
 }
 
-// resume times the gate out, or sends one reminder for all that are due.
+// resume times the gate out, or sounds the alarms that are due, all at once.
 func (w *gateWait) resume(t *Turn, n *node) {
 	if t.env.Now >= w.deadline() {
-		t.closeGate(n, w.gate, gate.TimedOut(w.gate.Request.Kind), nil)
+		t.closeGate(n, w.gate.TimeOut())
 		return
 	}
-	past := 0
-	for _, after := range w.gate.Request.Reminders {
+	past, alarms := 0, w.gate.Request.Alarms()
+	for _, after := range alarms {
 		if w.gate.RaisedAt.Add(after).UnixMilli() <= t.env.Now {
 			past++
 		}
 	}
-	t.intend(Remind{Gate: w.gate})
+	t.intend(Remind{Gate: w.gate, Alarms: alarms[w.alarms:past]})
 	t.emit(n, &journal.Reminded{Count: past})
 }
 
@@ -130,7 +138,8 @@ func (s *State) Gate(nodeID string, id ids.Bound) (*gate.Gate, error) {
 	return nil, gate.AlreadyResolved()
 }
 
-// ask raises an interrupt. A replay logs it and tells nobody.
+// ask raises an interrupt, once the driver has seen that someone could decide it.
+// A replay copies its source's answer, except in a later round of a loopback, and tells nobody.
 func (t *Turn) ask(n *node, request gate.Request) {
 	if loop := n.Loopback; loop != nil {
 		var err error
@@ -146,13 +155,60 @@ func (t *Turn) ask(n *node, request gate.Request) {
 		Key: t.interruptKey(n), Request: request, RaisedAt: millis(t.now), HasCallback: t.header.CallbackURL != "",
 		Starters: slices.Concat([]identity.Subject{t.start.Owner.Subject}, t.header.Forkers),
 	}
+	raised.Previous, raised.InReplay = n.lastGate, t.IsReplay() && t.isRearmed(n)
+	if t.IsReplay() && !raised.InReplay {
+		if source := t.recall(n, n.ordinal); source.answer == nil && source.failure != nil {
+			t.fail(n, *source.failure, false)
+			return
+		}
+	} else if request.Policy.NamesPeople() && request.AutoApproved == "" {
+		t.intend(CheckGate{Gate: &raised})
+		return
+	}
+	t.raise(n, &raised)
+}
+
+// RaiseGate answers a CheckGate.
+type RaiseGate struct {
+	Gate *gate.Gate
+	// Undecidable says why nobody could decide the gate, which then fails.
+	Undecidable string
+}
+
+func (c RaiseGate) run(t *Turn) error {
+	if n := t.node(c.Gate.NodeID); c.Undecidable != "" {
+		t.fail(n, failure(fault.Validation, c.Undecidable), false)
+	} else {
+		t.raise(n, c.Gate)
+	}
+	return nil
+}
+
+func (t *Turn) raise(n *node, raised *gate.Gate) {
 	payload, err := raised.Payload()
 	check(err)
 	t.emit(n, &journal.InterruptRequested{Payload: payload})
 	requested := t.Facts[len(t.Facts)-1].Event(t.id, t.lastSequence)
-	t.emit(n, &journal.NodeSuspended{NodeID: n.ID, InterruptID: raised.ID, Kind: string(request.Kind), Key: raised.Key, Gate: stored.FromGate(raised)})
-	if open := n.openGate(); open != nil {
-		t.intend(OpenGate{Gate: open, Requested: requested})
+	t.emit(n, &journal.NodeSuspended{NodeID: n.ID, InterruptID: raised.ID, Kind: string(raised.Request.Kind), Key: raised.Key, Gate: stored.FromGate(*raised)})
+	open := n.openGate()
+	if open == nil {
+		return
+	}
+	t.intend(OpenGate{Gate: open, Requested: requested})
+	if open.Request.AutoApproved != "" {
+		t.closeGate(n, open.ApproveByRule())
+	}
+}
+
+// Reviser returns a gate's node's part in an edit. It reads the state, so it must be used before that changes.
+func (s *State) Reviser(nodeID string) gate.Reviser {
+	n := s.node(nodeID)
+	reviser, is := n.Step.(nodes.Reviser)
+	if !is {
+		return nil
+	}
+	return func(original, edited expr.Value) (expr.Values, error) {
+		return reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
 	}
 }
 
@@ -169,8 +225,8 @@ func (s *State) nodeSuspended(n *node, f *journal.NodeSuspended) {
 	raised, err := f.Gate.Live()
 	check(err)
 	n.visits++
-	n.shown = "suspended"
-	s.await(n, &gateWait{gate: &raised, replayed: s.IsReplay()})
+	n.shown, n.lastGate = "suspended", raised.ID
+	s.await(n, &gateWait{gate: &raised, replayed: s.IsReplay() && !raised.InReplay})
 }
 
 // Vote brings what a response to an open gate came to, as gate.Gate.Decide counted it.
@@ -189,11 +245,8 @@ func (c Vote) run(t *Turn) error {
 	}
 	n := t.node(after.NodeID)
 	if c.Verdict.Resolution != nil {
-		outputs, err := c.Verdict.Outputs()
-		if err == nil {
-			t.closeGate(n, after, *c.Verdict.Resolution, outputs)
-		}
-		return err
+		t.closeGate(n, c.Verdict)
+		return nil
 	}
 	vote := &journal.Voted{Ballot: stored.FromBallot(after.Ballot)}
 	if after.Revision != before.Revision {
@@ -214,9 +267,13 @@ func (w *gateWait) voted(f *journal.Voted) {
 	w.gate = &after
 }
 
-func (t *Turn) closeGate(n *node, closed *gate.Gate, resolution gate.Resolution, outputs expr.Values) {
-	if answer := outputs[resumeValuePort]; n.MaskOutputs(outputs)[resumeValuePort].IsSensitive() && !answer.IsSensitive() {
+func (t *Turn) closeGate(n *node, verdict gate.Verdict) {
+	closed, resolution, outputs := verdict.Gate, *verdict.Resolution, verdict.Outputs()
+	if n.MaskOutputs(expr.Values{gate.OutputResumeValue: expr.Null})[gate.OutputResumeValue].IsSensitive() && verdict.ResumeValue.Real != nil {
 		resolution = withoutAnswer(resolution)
+		if feedback, ok := outputs[gate.OutputFeedback]; ok {
+			outputs[gate.OutputFeedback] = expr.Sensitive(feedback.Real)
+		}
 	}
 	t.intend(CloseGate{Gate: closed, Resolution: &resolution})
 	f := &journal.InterruptResolved{NodeID: n.ID, InterruptID: closed.ID, Kind: string(closed.Request.Kind), Resolution: journal.Resolution(resolution)}
@@ -249,6 +306,14 @@ func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
 	w := &answer{gate: n.wait.(*gateWait).gate, resolution: gate.Resolution(f.Resolution), outputs: f.Private.Outputs}
 	s.passedRestricted = s.passedRestricted || w.resolution.Granted() && w.gate.Request.Policy.Restricted()
 	n.action = f.Action
+	if w.resolution.Rejected() && w.gate.Request.Kind == gate.Approval {
+		// A resolution of format 1 has no such outputs.
+		n.refusal = gate.OutputsWithoutVotes(w.resolution.Outcome())
+		maps.Copy(n.refusal, w.outputs)
+	}
+	if w.gate.Request.Kind == gate.Approval {
+		n.outcome = w.resolution.Outcome()
+	}
 	s.await(n, w)
 }
 
@@ -263,18 +328,47 @@ func (w *answer) resume(t *Turn, n *node) {
 	t.emit(n, &journal.NodeResumed{NodeID: n.ID, InterruptID: w.gate.ID, ResumeValue: w.resolution.ResumeValue})
 	if n.Loopback != nil && w.resolution.Action == gate.ActionRefine {
 		t.sendBack(n, w.outputs)
+	} else if variables, err := t.writeBack(n, w); err != nil {
+		t.fail(n, describe(err), false)
 	} else {
-		t.complete(n, result{outputs: w.outputs})
+		t.complete(n, result{outputs: w.outputs, variables: variables})
 	}
 }
 
-func (w *answer) rejection() journal.EventFailure {
-	switch {
-	case w.gate.Request.Kind != gate.Approval:
-		return failure(fault.InterruptExpired, "no answer came before the deadline")
-	case w.resolution.Action == gate.ActionTimeout:
-		return failure(fault.ApprovalRejected, "nobody approved before the deadline")
-	default:
-		return failure(fault.ApprovalRejected, "the approval was rejected")
+// writeBack returns the variables that differ from what an editable gate has just approved.
+func (s *State) writeBack(n *node, w *answer) (expr.Values, error) {
+	if len(n.Artifact) == 0 || !n.Step.Traits().Editable || !w.resolution.Granted() {
+		return nil, nil
 	}
+	variables, err := nodes.WriteBack(n.Artifact, n.MaskOutputs(w.outputs)[gate.OutputArtifact])
+	maps.DeleteFunc(variables, func(name string, value expr.Value) bool { return expr.Equal(value.Real, s.variables[name].Real) })
+	return variables, err
 }
+
+func (w *answer) rejection() journal.EventFailure {
+	if w.gate.Request.Kind != gate.Approval {
+		return failure(fault.InterruptExpired, "no answer came before the deadline")
+	}
+	why := failure(fault.ApprovalRejected, "the approval was rejected")
+	switch w.resolution.Reason {
+	case gate.ReasonTimeout:
+		why.Message = "nobody approved before the deadline"
+	case gate.ReasonNoQuorum:
+		why.Message = "everyone has voted, and too few approved"
+	}
+	why.Details = expr.Values{gate.OutputOutcome: expr.String(string(w.resolution.Outcome()))}.Object().Real
+	return why
+}
+
+// outputsOnFailure is what a failure edge and a handler can read of a node that fails now.
+func (n *node) outputsOnFailure(why journal.EventFailure) expr.Values {
+	outputs := failureOutputs(why)
+	if n.execution != nil && n.refusal != nil {
+		maps.Copy(outputs, n.MaskOutputs(n.refusal))
+	} else if n.isApproval() {
+		maps.Copy(outputs, gate.OutputsWithoutVotes(gate.Failed))
+	}
+	return outputs
+}
+
+func (n *node) isApproval() bool { return n.Step != nil && n.Step.Traits().IsGate }

@@ -25,8 +25,18 @@ func (s *State) region(gate *node) []*node {
 
 func (s *State) loopBack(gate *node) {
 	target := &s.nodes[gate.Loopback.Target.Index]
-	gate.history = append(gate.history, round{outputs: target.outputs, resumeValue: gate.outputs[resumeValuePort]})
+	gate.history = append(gate.history, round{outputs: target.outputs, resumeValue: gate.outputs["resumeValue"]})
 	s.rearm(target, s.region(gate))
+}
+
+// isRearmed reports whether a loopback has sent the run back through the node.
+func (s *State) isRearmed(n *node) bool {
+	for i := range s.nodes {
+		if gate := &s.nodes[i]; len(gate.history) > 0 && slices.Contains(gate.Loopback.Region, n.Node) {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) exhausted() bool { return len(n.history) >= n.Loopback.MaxIterations }
@@ -36,7 +46,7 @@ func (t *Turn) sendBack(gate *node, outputs expr.Values) {
 	loop := gate.Loopback
 	if gate.exhausted() {
 		limit := loop.MaxIterations
-		t.emit(gate, &journal.LoopbackLimit{NodeID: gate.ID, Iterations: limit + 1, Limit: limit})
+		t.emit(gate, &journal.LoopbackLimit{NodeID: gate.ID, Iterations: limit, Limit: limit})
 		t.breach(gate, "loopback-iterations", int64(limit), int64(limit+1),
 			failure(fault.LoopLimitExceeded, fmt.Sprintf("the work was sent back more than %d times", limit)))
 		return
@@ -55,7 +65,7 @@ func (t *Turn) sendBack(gate *node, outputs expr.Values) {
 func (n *node) historyValue() expr.Value {
 	rounds := make([]expr.Value, len(n.history))
 	for i, past := range n.history {
-		entry := expr.Values{"round": expr.Int(int64(i)), "outputs": bounded(past.outputs.Object())}
+		entry := expr.Values{"round": expr.Int(int64(i + 1)), "outputs": bounded(past.outputs.Object())}
 		if answer, err := past.resumeValue.Members(); err == nil && answer["refineFeedback"].Real != nil {
 			entry["refineFeedback"] = answer["refineFeedback"]
 		}

@@ -83,7 +83,7 @@ func (t *Turn) awaitRecall(n *node) {
 
 // nextToRecall returns the active node of a replay that ended first in the source,
 // so that parallel branches finish in the same order. It returns nil if that node
-// is asleep, since a sleep is waited out again.
+// waits again, as a sleep and a later round of a loopback do.
 func (t *Turn) nextToRecall() *node {
 	if !t.IsReplay() {
 		return nil
@@ -92,21 +92,21 @@ func (t *Turn) nextToRecall() *node {
 		if latest := t.recall(n, n.ordinal).latest; latest != 0 {
 			return latest
 		}
-		if n.asleep() {
+		if n.waitsAgain() {
 			return Never
 		}
 		// A node with no outcome fails, after all that have one.
 		return Never - 1
 	}
-	if n := slices.MinFunc(t.active, func(a, b *node) int { return cmp.Compare(turn(a), turn(b)) }); !n.asleep() {
+	if n := slices.MinFunc(t.active, func(a, b *node) int { return cmp.Compare(turn(a), turn(b)) }); !n.waitsAgain() {
 		return n
 	}
 	return nil
 }
 
-func (n *node) asleep() bool {
+func (n *node) waitsAgain() bool {
 	_, is := n.wait.(*sleep)
-	return is
+	return is || n.openGate() != nil
 }
 
 // recallNode resolves a gate, or ends a side-effecting node, as in the source.

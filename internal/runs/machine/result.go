@@ -49,7 +49,7 @@ func (t *Turn) complete(n *node, done result) {
 
 // fail ends a node's execution badly, with no retry.
 func (t *Turn) fail(n *node, why journal.EventFailure, passedRestricted bool) {
-	t.route(n, journal.Result{Outputs: failureOutputs(why), Failure: &why, PassedRestricted: passedRestricted})
+	t.route(n, journal.Result{Outputs: n.outputsOnFailure(why), Failure: &why, PassedRestricted: passedRestricted})
 }
 
 // failCall ends the execution of a call that failed with these outputs. The node

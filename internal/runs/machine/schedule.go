@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
@@ -44,6 +45,9 @@ func (t *Turn) nextStep() (step func(*Turn, *node), n *node) {
 	}
 	if n := t.nextTimer(); n != nil {
 		return (*Turn).resume, n
+	}
+	if t.draining != nil && !slices.ContainsFunc(t.active, (*node).inFlight) {
+		return (*Turn).endDrain, nil
 	}
 	if t.paused {
 		return nil, nil
@@ -173,7 +177,15 @@ func (t *Turn) countExecution(n *node) bool {
 }
 
 func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
-	inputs, err := n.Bind(t.State, t.liveEdges(n))
+	inputs, err := t.inputsOf(n, t.State)
+	if err != nil {
+		return nil, err
+	}
+	return n.Step.(nodes.Runner).Start(t.State, inputs)
+}
+
+func (s *State) inputsOf(n *node, scope expr.Scope) (expr.Values, error) {
+	inputs, err := n.Bind(scope, s.liveEdges(n))
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +194,7 @@ func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
 		inputs = expr.Values{loop.Loopback.HistoryInput: loop.historyValue()}
 		maps.Copy(inputs, bound)
 	}
-	return n.Step.(nodes.Runner).Start(t.State, inputs)
+	return inputs, nil
 }
 
 // failAttempt retries the node later if the failure allows it, and fails the node otherwise.

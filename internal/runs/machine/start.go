@@ -101,7 +101,7 @@ func (c Diverge) run(t *Turn) error {
 
 // forked starts afresh whatever was under way in the source.
 func (s *State) forked() {
-	s.spent, s.paused, s.ending, s.doubts = 0, false, nil, nil
+	s.spent, s.paused, s.draining, s.ending, s.doubts = 0, false, nil, nil, nil
 	for _, n := range slices.Clone(s.active) {
 		if n.wait == nil || n.wait.restartsAt(fork) {
 			s.restart(n)

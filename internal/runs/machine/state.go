@@ -38,6 +38,8 @@ type State struct {
 	doubts map[callSite]doubt
 
 	paused bool
+	// draining is a pause whose run.paused waits for the nodes in flight to end.
+	draining *journal.DrainBegun
 	// fatal is a failure that no edge takes. It ends the run as soon as the run may move.
 	fatal *journal.RunFailed
 	// ending is set while the run cancels its active nodes, and nothing else may happen.
@@ -94,6 +96,10 @@ type node struct {
 	ordinal, visits int
 	// cancellations counts executions that a loopback cut short.
 	cancellations int
+	// lastGate is the interrupt that the node raised last.
+	lastGate ids.Bound
+	// outcome is how its approval ended the last time, or that its child's was not granted.
+	outcome gate.Outcome
 	// history holds the finished rounds of the loopback that leaves this gate.
 	history []round
 	// loopGate is the gate whose loopback returns to this node.
@@ -111,6 +117,8 @@ type execution struct {
 	overwritten map[string]*expr.Value
 	// action is what a gate was answered with.
 	action string
+	// refusal holds the outputs of an approval that was rejected or timed out.
+	refusal expr.Values
 	// effect is kept across attempts, which all send the same.
 	effect *effect
 }

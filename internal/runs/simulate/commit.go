@@ -77,6 +77,8 @@ func (c *commit) tell(run *Run, command machine.Command) error {
 
 func (c *commit) carryOut(run *Run, intent machine.Intent) error {
 	switch w := c.world; i := intent.(type) {
+	case machine.CheckGate:
+		return c.tell(run, machine.RaiseGate{Gate: i.Gate})
 	case machine.OpenGate:
 		w.Gates = append(w.Gates, i.Gate)
 	case machine.CloseGate:

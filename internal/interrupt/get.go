@@ -1,0 +1,123 @@
+package interrupt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/store"
+)
+
+// Poll says how long to wait for an interrupt to close, or for its conversation to grow.
+type Poll struct {
+	Wait time.Duration
+	// AsksSeen is how much of the conversation the caller has read. Nil stands for all there is now.
+	AsksSeen *int
+}
+
+// Get is Await for a caller who has read the whole conversation.
+func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, wait time.Duration) (View, error) {
+	return s.Await(ctx, caller, id, Poll{Wait: wait})
+}
+
+// Locate returns the ids of an interrupt and its run. A run's id stands for its
+// latest open interrupt, or else the one that closed last.
+func (s *Service) Locate(ctx context.Context, caller auth.Principal, id ids.Bound) (runID, interruptID ids.Bound, err error) {
+	r, err := s.find(ctx, caller, id)
+	if err != nil {
+		return runID, interruptID, err
+	}
+	return r.RunID, r.ID, nil
+}
+
+func (s *Service) find(ctx context.Context, caller auth.Principal, id ids.Bound) (*row, error) {
+	if err := id.Within(caller.Tenant); err != nil {
+		return nil, err
+	}
+	r, err := s.load(ctx, id)
+	if fault.Is(err, fault.NotFound) {
+		return s.loadOfRun(ctx, id)
+	}
+	return r, err
+}
+
+// Await returns the interrupt that Locate would. The caller needs runs:read, or
+// must be the requester, someone who may decide it, or someone who has responded.
+func (s *Service) Await(ctx context.Context, caller auth.Principal, id ids.Bound, poll Poll) (View, error) {
+	r, err := s.find(ctx, caller, id)
+	if err != nil {
+		return View{}, err
+	}
+	viewer, err := s.standing(ctx, r, Actor{Principal: &caller})
+	if err != nil {
+		return View{}, err
+	}
+	if viewer.refusal != "" && !caller.Has(auth.RunsRead) {
+		if party, err := r.isParty(viewer.member, s.env(ctx, r.tenant())); err != nil || !party {
+			return View{}, cmp.Or(err, caller.Require(auth.RunsRead))
+		}
+	}
+	if r.outcome == gate.Pending && poll.Wait > 0 && (poll.AsksSeen == nil || *poll.AsksSeen >= len(r.Asks)) {
+		// Only the id is kept, so that a waiting caller does not hold an artifact in memory.
+		id = r.ID
+		if err := s.awaitChange(ctx, id.Key(), len(r.Asks), min(poll.Wait, MaxWait)); err != nil {
+			return View{}, err
+		}
+		return s.Await(ctx, caller, id, Poll{})
+	}
+	view, err := s.viewFor(ctx, r, viewer)
+	if err == nil {
+		view.Undelivered, err = s.undelivered(ctx, r)
+	}
+	return view, err
+}
+
+func (s *Service) undelivered(ctx context.Context, r *row) (people []Person, err error) {
+	if policy := r.Request.Policy; r.outcome != gate.Pending || !policy.NamesPeople() || policy.Sensitive {
+		return nil, nil
+	}
+	dead, err := s.outbox.Undelivered(ctx, r.tenant(), r.ID.Key())
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range dead {
+		person, err := s.people.Find(ctx, r.tenant(), notice.Recipient)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(addresses(person), notice.Address) && !slices.Contains(people, personOf(person.Member())) {
+			people = append(people, personOf(person.Member()))
+		}
+	}
+	return people, nil
+}
+
+func (s *Service) awaitChange(ctx context.Context, key int64, asks int, wait time.Duration) error {
+	// A wake-up from another host can be lost.
+	const lookEvery = 2 * time.Second
+	watch := s.db.Watch(changedTopic(key))
+	defer watch.Close()
+	timeout := time.After(wait)
+	for {
+		r, err := scanBrief(s.db.QueryRow(ctx, `SELECT `+briefColumns+` FROM interrupts WHERE id = $1`, key))
+		if errors.Is(err, store.ErrNoRows) {
+			return notFound()
+		} else if err != nil || r.outcome != gate.Pending || len(r.Asks) > asks {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timeout:
+			return nil
+		case <-watch.C:
+		case <-time.After(lookEvery):
+		}
+	}
+}

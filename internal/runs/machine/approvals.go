@@ -1,0 +1,120 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Approvals is where a run stands with its approvals, all taken together.
+type Approvals struct {
+	// Ahead is a gate that has yet to be decided and may still be reached. In a run that
+	// has ended, it is one that the end cut off.
+	Ahead *workflow.Node
+	// Calls are the workflows that the run may still start or is waiting for, whose gates count too.
+	Calls []string
+	// Refused is the outcome of a gate that was not granted and that no later gate made up for.
+	// RefusedGate is its id, unless it was a child's or was never raised.
+	Refused     gate.Outcome
+	RefusedGate ids.Bound
+}
+
+// Approvals looks at the whole graph, so it takes time in proportion to its size.
+func (s *State) Approvals() (a Approvals) {
+	var unsettled []*node
+	for i := range s.nodes {
+		if n := &s.nodes[i]; s.outcome != Completed && (!n.phase.settled() || n.phase == cancelled) {
+			unsettled = append(unsettled, n)
+		}
+	}
+	for i, reached := range s.reachable(unsettled, (*node).successors) {
+		if n := &s.nodes[i]; !reached || n.Disabled || n.Step == nil {
+			continue
+		} else if calls := n.Step.Traits().Calls; calls != "" {
+			a.Calls = append(a.Calls, calls)
+		} else if a.Ahead == nil && n.isApproval() {
+			a.Ahead = n.Node
+		}
+	}
+	if n := s.refusedNode(gate.Lapsed, gate.Rejected, gate.SentBack, gate.Failed); n != nil {
+		if a.Refused = n.outcome; n.outcome != gate.Failed {
+			a.RefusedGate = n.lastGate
+		}
+	}
+	return a
+}
+
+// refusedNode returns a node whose approval was not granted the last time. One with an outcome
+// among those excused does not count if a gate after it was granted.
+func (s *State) refusedNode(excused ...gate.Outcome) *node {
+	var granted, refused []*node
+	for i := range s.nodes {
+		switch n := &s.nodes[i]; n.outcome {
+		case "":
+		case gate.Approved, gate.Edited:
+			granted = append(granted, n)
+		default:
+			refused = append(refused, n)
+		}
+	}
+	if len(refused) == 0 {
+		return nil
+	}
+	leadsToGrant := s.reachable(granted, (*node).predecessors)
+	for _, n := range refused {
+		if !leadsToGrant[n.Index] || !slices.Contains(excused, n.outcome) {
+			return n
+		}
+	}
+	return nil
+}
+
+func (n *node) successors() (next []*workflow.Node) {
+	for _, e := range n.Out {
+		next = append(next, e.Target)
+	}
+	if n.Loopback != nil {
+		next = append(next, n.Loopback.Target)
+	}
+	return next
+}
+
+// predecessors leaves out back edges, over which an earlier pass's grant would excuse a later refusal.
+func (n *node) predecessors() (previous []*workflow.Node) {
+	for _, e := range n.In {
+		if !e.Back {
+			previous = append(previous, e.Source)
+		}
+	}
+	return previous
+}
+
+// reachable marks, by index, the nodes given and all that follow from them.
+func (s *State) reachable(from []*node, next func(*node) []*workflow.Node) []bool {
+	reached := make([]bool, len(s.nodes))
+	for len(from) > 0 {
+		n := from[len(from)-1]
+		if from = from[:len(from)-1]; reached[n.Index] {
+			continue
+		}
+		reached[n.Index] = true
+		for _, other := range next(n) {
+			from = append(from, &s.nodes[other.Index])
+		}
+	}
+	return reached
+}
+
+// noteOutcome records, as a node fails, that an approval in it or below it was not granted.
+func (n *node) noteOutcome(why journal.EventFailure) {
+	switch {
+	case n.isApproval() && n.refusal == nil:
+		n.outcome = gate.Failed
+	case why.Code == fault.ApprovalRejected && n.Step != nil && n.Step.Traits().Calls != "":
+		n.outcome = gate.Rejected
+	}
+}
