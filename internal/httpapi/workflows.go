@@ -3,6 +3,8 @@ package httpapi
 import (
 	"net/http"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/registry"
@@ -17,13 +19,14 @@ type revisionList struct {
 }
 
 func (s *Server) workflowHandlers() map[string]handler {
-	current := definition(func(c *call) (*workflow.Workflow, error) {
+	current := func(c *call) (*workflow.Workflow, error) {
 		return s.Workflows.Get(c.ctx, c.tenant, c.arg("workflowId").text)
-	})
+	}
+	asStored := func(wf *workflow.Workflow) jsontext.Value { return wf.Document }
 	return map[string]handler{
-		"getWorkflow":           current,
-		"getWorkflowDefinition": current,
-		"getWorkflowRevision": definition(func(c *call) (*workflow.Workflow, error) {
+		"getWorkflow":           definition((*workflow.Workflow).ProtocolDocument, current),
+		"getWorkflowDefinition": definition(asStored, current),
+		"getWorkflowRevision": definition(asStored, func(c *call) (*workflow.Workflow, error) {
 			return s.Workflows.Revision(c.ctx, c.tenant, c.arg("workflowId").text, c.arg("revision").number)
 		}),
 		"listWorkflows": query(func(c *call) (workflowList, error) {
@@ -42,12 +45,12 @@ func (s *Server) workflowHandlers() map[string]handler {
 	}
 }
 
-func definition(find func(*call) (*workflow.Workflow, error)) handler {
+func definition(form func(*workflow.Workflow) jsontext.Value, find func(*call) (*workflow.Workflow, error)) handler {
 	return func(c *call) error {
 		wf, err := find(c)
 		if err != nil || c.unchanged(wf.Hash) {
 			return err
 		}
-		return c.sendJSON(http.StatusOK, wf.Document)
+		return c.sendJSON(http.StatusOK, form(wf))
 	}
 }

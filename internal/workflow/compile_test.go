@@ -2,6 +2,7 @@ package workflow_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,6 +71,11 @@ func TestRefusals(t *testing.T) {
 		with("configurableSchema: {type: 1}"):                                                           "not a valid JSON Schema",
 		condition("{type: equals, left: x}"):                                                            "needs right",
 		node("inputs: {x: " + strings.Repeat("[", 60) + strings.Repeat("]", 60) + "}"):                  "nested more than 64 deep",
+		with("variables: [{name: v, type: string, minimum: 1}]"):                                        "only a number takes a minimum",
+		with("variables: [{name: v, type: number, enum: [1, a]}]"):                                      "must be a number",
+		with("variables: [{name: v, type: number, maximum: 1, default: 2}]"):                            "must be at most 1",
+		with("variables: [{name: v, type: string, pattern: '('}]"):                                      "missing closing )",
+		with("constants: {c: '${1}'}"):                                                                  "taken as written",
 		condition("null"):                                                                               "the condition is empty",
 		condition("{type: truthy}"):                                                                     "needs left",
 		condition(`{type: regex, left: x, right: "("}`):                                                 "missing closing )",
@@ -159,5 +165,28 @@ func TestCompilingIsLinear(t *testing.T) {
 	}
 	if small, large := perNode(50), perNode(workflow.MaxNodes); large > small*1.5 {
 		t.Errorf("allocations a node grew from %.0f to %.0f", small, large)
+	}
+}
+
+func TestPatternsShareOneBudget(t *testing.T) {
+	letters := strings.Repeat(`\pL`, 300)
+	edges := slices.Repeat([]string{"{from: a, to: b, condition: {type: regex, left: x, right: '" + letters + "'}}"}, 250)
+	if _, err := parse(graph("a b", edges...)); err == nil || !strings.Contains(err.Error(), "too large together") {
+		t.Errorf("%.300v", err)
+	}
+}
+
+func TestTheChecksOfGatesAreBounded(t *testing.T) {
+	ladder := func(gates int) string {
+		lines := []string{"g0"}
+		for i := 1; i <= gates; i++ {
+			from, to := fmt.Sprint("g", i-1), fmt.Sprint("g", i)
+			lines = append(lines, to+` edit artifact: {a: "${amount}"}`, from+" -> "+to, "{from: "+from+", to: no"+to+", triggerRule: any_failed}", "no"+to)
+		}
+		return flowOf(payment, lines...)
+	}
+	mustParse(t, ladder(50))
+	if _, err := parse(ladder(499)); err == nil || !strings.Contains(err.Error(), "too many gates and branches") {
+		t.Errorf("%.300v", err)
 	}
 }

@@ -116,3 +116,73 @@ func TestConditions(t *testing.T) {
 		t.Errorf("a condition that gives text: %v", err)
 	}
 }
+
+const constrained = `id: constrained
+constants: {limit: 500}
+variables:
+  - {name: amount, type: number, minimum: 0.01, maximum: 1000}
+  - {name: zip, type: string, enum: [01067, 10115], default: 10115}
+  - {name: iban, type: string, pattern: '^[A-Z]{2}\d+$', sensitive: true}
+  - {name: dryRun, type: boolean, default: true}
+  - {name: item1, type: string}
+  - {name: tries, type: number, default: 0, input: false}
+nodes:
+  - {id: gate, type: core.approvalGate, config: {approversList: [ana], actions: [edit-accept], artifact: {amount: "${amount}"}}}
+  - {id: pay, type: core.identity, inputs: {over: "${amount > limit}"}}
+edges: [gate -> pay]
+metadata: {team: payments}
+`
+
+func TestInputsAreJudged(t *testing.T) {
+	wf := mustParse(t, constrained)
+	for inputs, want := range map[string]string{
+		`{"amount":null,"dryRun":null,"tries":null}`:          `{"dryRun":true,"limit":500,"tries":0,"zip":"10115"}`,
+		`{"amount":0.01,"zip":"01067","item1":"a","item2":1}`: `{"amount":0.01,"dryRun":true,"item1":"a","item2":1,"limit":500,`,
+		`{"amount":1000.0000000000000001}`:                    "inputs.amount must be at most 1000",
+		`{"amount":0}`:                                        "inputs.amount must be at least 0.01",
+		`{"zip":"1"}`:                                         "inputs.zip must be one of '01067', '10115'",
+		`{"iban":"secret"}`:                                   "inputs.iban must match the pattern",
+		`{"dry_run":false}`:                                   `did you mean "dryRun"`,
+		`{"dryRun":true,"DRYRUN":false}`:                      `did you mean "dryRun"`,
+		`{"amuont":1}`:                                        `did you mean "amount"`,
+		`{"amounts":1}`:                                       `did you mean "amount"`,
+		`{"zap":1}`:                                           `"zap":1`,
+		`{"limit":1}`:                                         "is a constant",
+		`{"tries":1}`:                                         "only the workflow sets it",
+	} {
+		variables, err := wf.Seed(values(t, inputs))
+		got := string(variables.Object().Real)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) || strings.Contains(got, "secret") {
+			t.Errorf("%s: got %s, want %s", inputs, got, want)
+		}
+	}
+	if err := wf.RefuseUndeclared(values(t, `{"zap":1}`)); err == nil || !strings.Contains(err.Error(), "takes amount, dryRun, iban, item1, zip") {
+		t.Error(err)
+	}
+	if _, err := wf.Node("gate").Artifact[0].Variable.Check(expr.Int(1001)); err == nil {
+		t.Error("an edit may leave the variable's bounds")
+	}
+}
+
+func TestARestrictedGateKeepsLimitsFromItsStarter(t *testing.T) {
+	const admits = "configurableSchema: {properties: {run: {properties: {recursionLimit: {minimum: 10}}}}}"
+	for _, c := range []struct {
+		source, run string
+		allowed     bool
+	}{
+		{graph("gate"), `{"recursionLimit":3}`, true},
+		{constrained, `{}`, true},
+		{constrained, `{"recursionLimit":3}`, false},
+		{constrained + "configurableSchema: {type: object}", `{"runTimeoutMs":3}`, false},
+		{constrained + admits, `{"recursionLimit":10}`, true},
+		{constrained + admits, `{"recursionLimit":3}`, false},
+		{constrained + admits, `{"runTimeoutMs":3}`, false},
+	} {
+		if err := mustParse(t, c.source).CheckConfigurable([]byte(`{"run":` + c.run + `}`)); (err == nil) != c.allowed {
+			t.Errorf("%s: %v", c.run, err)
+		}
+	}
+}

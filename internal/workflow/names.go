@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -47,6 +49,24 @@ func (c *compiler) checkUses() {
 			return
 		}
 		n.check(u)
+	}
+	n.warnOfOtherTemplates(c.def.Item.Get("nodes"))
+}
+
+// otherTemplate is a placeholder as other tools spell it: {{name}}, $name or, alone, {name}.
+var otherTemplate = regexp.MustCompile(`\{\{\s*([\pL_]\w*)[\w.]*\s*\}\}|^\$([\pL_]\w*)$|^\{([\pL_]\w*)\}$`)
+
+func (n nameChecker) warnOfOtherTemplates(item *document.Item) {
+	for _, child := range item.Children {
+		n.warnOfOtherTemplates(child)
+	}
+	if !strings.ContainsAny(item.Text(), "{$") {
+		return
+	}
+	if match := otherTemplate.FindStringSubmatch(item.Text()); match != nil {
+		if name := cmp.Or(match[1:]...); n.variables[name] {
+			n.report.Warn(item.At(), "%s is taken as written; for the variable's value, write ${%s}", document.Quote(match[0]), name)
+		}
 	}
 }
 

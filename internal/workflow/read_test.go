@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -157,7 +158,7 @@ func TestLoadPassesOverStrayFilesAndReportsEveryBrokenOne(t *testing.T) {
 // Whatever is put anywhere in a definition, it is either refused or gives a
 // document that loads as itself, which is what pinning relies on.
 func TestDamagedDefinitionsAreRefusedOrStable(t *testing.T) {
-	sources := []string{refund, string(mustParse(t, refund).Document), graph("a gate b", "a -> gate -> b", loopback("gate", "a"))}
+	sources := []string{refund, constrained, string(mustParse(t, refund).Document), graph("a gate b", "a -> gate -> b", loopback("gate", "a"))}
 	scraps := []string{`null`, `""`, `[]`, `{}`, `[[]]`, `[null]`, `{"type":null}`, `0`, `-1.5`, `true`, `"${"`, `"${amount}"`, `"a"`, `"a -> a"`, `"check"`}
 	rapid.Check(t, func(t *rapid.T) {
 		source := rapid.SampledFrom(sources).Draw(t, "source")
@@ -169,7 +170,10 @@ func TestDamagedDefinitionsAreRefusedOrStable(t *testing.T) {
 			if again, err := parse(string(wf.Document)); err != nil || again.Hash != wf.Hash {
 				t.Fatalf("%s\n%v", wf.Document, err)
 			}
-			if err := fitsUpstream(wf.Document); err != nil {
+			if stored := restore(t, wf.Document, catalog); meaning(stored) != meaning(wf) || stored.Problems != nil {
+				t.Fatalf("%s\n%v", wf.Document, stored.Problems)
+			}
+			if err := fitsUpstream(wf.ProtocolDocument()); err != nil {
 				t.Fatalf("%s\n%v", wf.Document, err)
 			}
 		}
@@ -195,5 +199,71 @@ func TestTheManualsWorkflowsLoad(t *testing.T) {
 	for _, block := range blocks {
 		source, _, _ := strings.Cut(block, "```")
 		mustParse(t, source)
+	}
+}
+
+func TestYAMLSlipsNeverPassInSilence(t *testing.T) {
+	const head = "id: w\nvariables: [{name: n, type: number}]\nnodes:\n- id: a\n  type: core.identity\n  inputs:\n    "
+	for typed, want := range map[string]string{
+		"v: {amount: 1,200.50, currency: EUR}": `w.yaml:7:19: YAML reads "200.50" as a key with no value`,
+		"v: {text: Hello, it is on its way}":   "a key with no value",
+		"v: {amount:5}":                        "a space after each colon",
+		"v: {name}":                            "a key with no value",
+		"v: [1,200.50, 300]":                   "a comma ends a number",
+		"v: [1,000]":                           "a comma ends a number",
+		"v: Order #${n} for you":               `YAML takes "#${n} for you" for a comment`,
+		"v: Order # ${n}":                      "for a comment",
+		"v: Fixes #12":                         "for a comment",
+		"v: Ask in #finance":                   "for a comment",
+		"v: #finance":                          "for a comment",
+		"v:\n    - #finance":                   "for a comment",
+		"v: See #finance":                      "warning: YAML takes",
+		"v:\n    - ana\n      - bob":           `giving "ana - bob"`,
+		"v:\n      -ana\n      -bob":           "a space after each -",
+		"v:\n      amount:5":                   "a space after each -",
+		"v: ${n},":                             "the comma would be part",
+		"v: &co is here":                       "for an anchor",
+		`v: "\bword\b"`:                        "control characters",
+		"v: “${n}”":                            "curly quotes",
+		"v: ana\u00a0":                         "no-break or invisible",
+		"v: >\n      ${n}\n":                   "warning: a line break follows",
+		"v: 1\n  disabled:":                    "has no value",
+		`v: "{{ n }}"`:                         "warning: nodes[0].inputs.v.value",
+
+		"v: [100,200,300]":                           "",
+		"v: Dear ${n},":                              "",
+		"v: 5 #ms":                                   "",
+		"v: two words # and a comment":               "",
+		"v: 'Order #${n}, {a}' #why":                 "",
+		"v: #why\n      a: {b: null, c: C#}":         "",
+		"v: &text one\n    w: *text":                 "",
+		"v: a long line\n      - and its second one": "",
+		"v:\n      https://a.example/#top":           "",
+	} {
+		for _, source := range []string{head + typed, strings.ReplaceAll(head+typed+"\n", "\n", "\r\n")} {
+			wf, err := parse(source)
+			got := fmt.Sprint(err)
+			if err == nil {
+				got = strings.Join(wf.WarningLines(), "\n")
+			}
+			if !strings.Contains(got, want) || want == "" && got != "" || err == nil && want != "" && !strings.HasPrefix(want, "warning") {
+				t.Errorf("%q: got %q, want %q", typed, got, want)
+			}
+		}
+	}
+}
+
+func TestAPinnedTypeLoads(t *testing.T) {
+	wf := mustParse(t, "id: w\nnodes: [{id: a, type: core.openwop.http.fetch@2.0.0, config: {url: 'https://a.example'}}]")
+	if got := wf.Node("a").TypeID; got != "core.openwop.http.fetch" {
+		t.Error(got)
+	}
+}
+
+func TestOwnMembersSurviveTheProtocolsForm(t *testing.T) {
+	wf := mustParse(t, constrained)
+	again := mustParse(t, string(wf.ProtocolDocument()))
+	if _, moved := expr.Plain(wf.ProtocolDocument()).At("metadata", "customProperties", "wophost.definition", "constants", "limit"); !moved || !expr.Equal(again.Document, wf.Document) {
+		t.Errorf("%s\n%s", wf.ProtocolDocument(), again.Document)
 	}
 }

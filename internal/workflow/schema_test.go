@@ -86,7 +86,7 @@ func checkFolder(t *testing.T, folder string) (count int) {
 		}
 		wf := mustParse(t, string(source))
 		asWritten := document.Read(source, new(document.Report)).JSON()
-		for _, err := range []error{fitsUpstream(wf.Document), editors.Validate(wf.Document), editors.Validate(asWritten)} {
+		for _, err := range []error{fitsUpstream(wf.ProtocolDocument()), editors.Validate(wf.Document), editors.Validate(asWritten)} {
 			if err != nil {
 				t.Errorf("%s: %v", file, err)
 			}
@@ -105,7 +105,7 @@ func TestUpstreamFixturesLoad(t *testing.T) {
 }
 
 func TestOurWorkflowsFitBothSchemas(t *testing.T) {
-	checkFolder(t, write(t, map[string]string{"refund.yaml": refund}))
+	checkFolder(t, write(t, map[string]string{"refund.yaml": refund, "constrained.yaml": constrained}))
 	checkFolder(t, "../../examples/workflows")
 }
 

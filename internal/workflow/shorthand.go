@@ -29,6 +29,7 @@ var pinnedType = regexp.MustCompile(`^(.+)@\d+\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?
 // It leaves alone whatever has the wrong shape, for decoding to report.
 func (c *compiler) expandShorthand(root *document.Item) {
 	root.Children = slices.DeleteFunc(root.Children, func(member *document.Item) bool { return member.Key == "$schema" })
+	c.regainOwnMembers(root)
 	for _, node := range root.Get("nodes").Elements() {
 		c.rename(node, nodeAliases)
 		if pinned := pinnedType.FindStringSubmatch(node.Get("typeId").Text()); pinned != nil {

@@ -28,7 +28,7 @@ type Workflow struct {
 	ID, Name, Version, Description string
 	// Hash identifies the exact Document.
 	Hash string
-	// Document is the definition as the protocol's JSON, with nothing left out.
+	// Document is the definition as JSON, with the short forms written out.
 	Document jsontext.Value
 	// Active is false for a definition that may be read but not started.
 	Active    bool

@@ -181,6 +181,13 @@ func ShapeOf(t reflect.Type) Shape {
 	return shape
 }
 
+func isScalar(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() != reflect.Struct && t.Kind() != reflect.Map && t.Kind() != reflect.Slice
+}
+
 func (r *Report) decodeStruct(it *Item, to reflect.Value) {
 	shape := ShapeOf(to.Type())
 	if shape.self != nil {
@@ -188,6 +195,9 @@ func (r *Report) decodeStruct(it *Item, to reflect.Value) {
 	}
 	it.Children = slices.DeleteFunc(it.Children, func(member *Item) bool {
 		field, known := shape.Fields[member.Key]
+		if known && member.kind == 'n' && member.spelling == "" && isScalar(field.Type) {
+			r.Add(member.At(), "has no value; give it one, or remove the key")
+		}
 		return known && member.kind == 'n' && field.Type != rawType
 	})
 	for _, member := range it.Children {

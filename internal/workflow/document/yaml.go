@@ -51,6 +51,7 @@ func readYAML(source []byte, r *Report) *Item {
 	}
 	c := yamlConverter{report: r}
 	if it := c.convert(root, 1); !c.stopped {
+		checkTyping(source, root, r)
 		return it
 	}
 	return nil
