@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +32,9 @@ var noisyRows = []noisyRow{
 	{name: "calls", title: "2,000 calls waiting for a slot", setUp: queuedCalls},
 	{name: "callbacks", title: "40 callbacks to a path that answers 404", setUp: brokenPath, toTheEnd: true},
 	{name: "dead", title: "A subscription that stays dead", setUp: deadSubscription, toTheEnd: true, flags: shortRetries},
+	{name: "flood", title: "512 clients create small runs as fast as they can", setUp: flood},
+	{name: "bodies", title: "64 clients create runs with 1 MB of small records", setUp: largeBodies},
+	{name: "readers", title: "128 clients read the events of a 60 MiB run", setUp: manyReaders},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 
@@ -143,20 +148,29 @@ func costlyExpressions(_ context.Context, n *noisy) (loadFunc, error) {
 		n.define("expressions", takesItems+chain(200, `type: core.identity, inputs: {ok: "${`+costly+`}"}`))
 }
 
-func largeRun(ctx context.Context, n *noisy) (loadFunc, error) {
+// largeRuns makes ended runs of 60 MiB, each with another input.
+func (n *noisy) largeRuns(ctx context.Context, count int) (runs []string, err error) {
 	if err := n.define("large", "variables: [{name: text, type: string, required: true}]\n"+
 		chain(60, `type: core.identity, inputs: {text: "${text}"}`)); err != nil {
 		return nil, err
 	}
-	var runs [2]string
-	for i := range runs {
-		var err error
-		if runs[i], err = n.create(`{"workflowId":"large","inputs":{"text":"` + strings.Repeat("ab"[i:i+1], 1_000_000) + `"}}`); err != nil {
+	for i := range count {
+		run, err := n.create(`{"workflowId":"large","inputs":{"text":"` + strings.Repeat(strconv.Itoa(i), 1_000_000) + `"}}`)
+		if err == nil {
+			err = n.awaitStatus(ctx, run, hasEnded)
+		}
+		if err != nil {
 			return nil, err
 		}
-		if err := n.awaitStatus(ctx, runs[i], hasEnded); err != nil {
-			return nil, err
-		}
+		runs = append(runs, run)
+	}
+	return runs, nil
+}
+
+func largeRun(ctx context.Context, n *noisy) (loadFunc, error) {
+	runs, err := n.largeRuns(ctx, 2)
+	if err != nil {
+		return nil, err
 	}
 	answer, err := n.get("/runs/" + inURL(runs[0]) + "/events/poll?timeout=1&afterSequence=" + lastPossibleSequence)
 	if status := gjson.GetBytes(answer, "status").Str; err == nil && status != completed {
@@ -333,6 +347,50 @@ func deadSubscription(_ context.Context, n *noisy) (loadFunc, error) {
 		})
 		n.report(err == nil, "with a short retry schedule, its backlog of %s ended after %s ms%s",
 			whole(1000*eventsPerRun), milliseconds(time.Since(began)), orLater(err))
+	}, err
+}
+
+func (n *noisy) createOften(clients int, body string) loadFunc {
+	return func(ctx context.Context) {
+		n.repeat(ctx, clients, func(c *client, _ int) error {
+			_, err := c.create(body)
+			return err
+		})
+	}
+}
+
+func flood(_ context.Context, n *noisy) (loadFunc, error) {
+	return n.createOften(512, creation(front.ThreeNodes)), nil
+}
+
+func largeBodies(_ context.Context, n *noisy) (loadFunc, error) {
+	return n.createOften(64, `{"workflowId":"records","inputs":{"data":`+records(1_000_000)+`}}`),
+		n.define("records", "variables: [{name: data, type: object, required: true}]\nnodes: [{id: a, type: core.noop}]\n")
+}
+
+func manyReaders(ctx context.Context, n *noisy) (loadFunc, error) {
+	runs, err := n.largeRuns(ctx, 1)
+	return func(ctx context.Context) {
+		// This client throws a body away as it comes, which the usual one cannot.
+		reader := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+		n.repeat(ctx, 128, func(c *client, i int) error {
+			path := []string{"/events?streamMode=debug", "/events/poll"}[i%2]
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.address+"/runs/"+inURL(runs[0])+path, nil)
+			if err != nil {
+				return err
+			}
+			request.Header.Set("Authorization", "Bearer "+c.key)
+			response, err := reader.Do(request)
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close()
+			if response.StatusCode != http.StatusOK {
+				return &wrongStatus{response.StatusCode, path + " answered " + response.Status}
+			}
+			_, err = io.Copy(io.Discard, response.Body)
+			return err
+		})
 	}, err
 }
 

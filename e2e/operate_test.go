@@ -144,7 +144,7 @@ func TestMetrics(t *testing.T) {
 	})
 	wantHolds(t, page, `wophost_runs_finished_total{status="completed"} 1`, "wophost_interrupts_open 1", "wophost_outbox_pending 1",
 		`wophost_egress_refusals_total{kind="malformed",purpose="callback"} 1`)
-	wantLacks(t, page, "wophost_commit_seconds_count 0", "acme")
+	wantLacks(t, page, "wophost_commit_seconds_count 0", "sign-off", receiver.URL)
 
 	manual := readText(t, "../docs/deployment.md")
 	for _, metric := range regexp.MustCompile(`# TYPE (wophost_\w+)`).FindAllStringSubmatch(page, -1) {

@@ -15,11 +15,17 @@ import (
 
 const (
 	gateWorkflow  = "id: gate\ntriggers: [manual, webhook]\nnodes: [{id: gate, type: core.approvalGate, config: {title: Go on}}]"
-	timerWorkflow = "id: timer\nnodes: [{id: wait, type: core.flow.wait, config: {duration: 1h}}]"
+	timerWorkflow = "id: timer\ntriggers: [manual]\nnodes: [{id: wait, type: core.flow.wait, config: {duration: 1h}}]"
 	outerWorkflow = "id: outer\nnodes: [{id: inner, type: core.subWorkflow, config: {workflowId: gate}}]"
+	// This parent would go on past a cancelled child.
+	absorbingWorkflow = `
+id: absorbing
+nodes:
+  - {id: gate, type: core.approvalGate, config: {title: Meanwhile}}
+  - {id: inner, type: core.subWorkflow, config: {workflowId: timer, onChildFailure: absorb}}`
 )
 
-var withTenantWorkflows = []string{gateWorkflow, timerWorkflow, outerWorkflow}
+var withTenantWorkflows = []string{gateWorkflow, timerWorkflow, outerWorkflow, absorbingWorkflow}
 
 func operatorOf(t *testing.T, s *hosttest.Server) terminal { return terminal{t: t, env: s.Env()} }
 
@@ -111,7 +117,7 @@ func TestCancelRunsEndsOneTenantsRunsEvenWhileSuspended(t *testing.T) {
 	t.Parallel()
 	s := hosttest.Start(t, hosttest.WithWorkflows(t, withTenantWorkflows...))
 	operator, acme, globex := operatorOf(t, s), s.Admin("acme"), s.Admin("globex")
-	runs := []hosttest.Run{startWith(acme, "gate", nil), startWith(acme, "timer", nil), startWith(acme, "outer", nil)}
+	runs := []hosttest.Run{startWith(acme, "gate", nil), startWith(acme, "timer", nil), startWith(acme, "outer", nil), startWith(acme, "absorbing", nil)}
 	acme.Post(runs[1].Path+":pause", `{"drainPolicy":"immediate"}`).Want(http.StatusAccepted)
 	other := startWith(globex, "gate", nil)
 
@@ -125,6 +131,7 @@ func TestCancelRunsEndsOneTenantsRunsEvenWhileSuspended(t *testing.T) {
 	awaitStatus(t, acme, http.MethodGet, "/runs", nil, http.StatusOK)
 	for _, run := range runs {
 		wantFields(t, lastPayload(t, run, "run.cancelled"), "cancelledBy", "operator")
+		wantNodes(t, run, "node.completed", "")
 	}
 	other.Await("waiting-approval")
 	startWith(acme, "gate", nil).Resolve("gate", hosttest.Object{"action": "accept"}).Want(http.StatusOK)

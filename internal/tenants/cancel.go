@@ -54,15 +54,17 @@ func (s *Service) cancelRequested(ctx context.Context, cancel CancelFunc) (failu
 }
 
 // carryOut makes one pass over the open runs, and closes the order if none is left.
-// A run that cannot be cancelled holds up no other.
+// A run that cannot be cancelled holds up no other. A child waits until its parent
+// has ended, which would otherwise take the cancel for a failure to handle, and go on.
 func (c Cancellation) carryOut(ctx context.Context, cancel CancelFunc) error {
 	db, ctx := c.service.DB, store.ForTenant(ctx, c.tenant)
 	var cancels errgroup.Group
 	cancels.SetLimit(cancelsAtOnce)
 	for _, status := range openStatuses {
 		for after, more := int64(0), true; more; {
-			page, err := store.Collect(ctx, db, store.Column[string], `SELECT opaque FROM runs
-				WHERE tenant = $1 AND status = $2 AND id > $3 AND id <= $4 ORDER BY id LIMIT $5 + 0`, c.tenant, status, after, c.through, runsAtOnce)
+			page, err := store.Collect(ctx, db, store.Column[string], `SELECT opaque FROM runs r WHERE tenant = $1 AND status = $2 AND id > $3 AND id <= $4
+				AND (parent_id IS NULL OR coalesce((SELECT ended_at IS NOT NULL FROM runs WHERE id = r.parent_id), TRUE))
+				ORDER BY id LIMIT $5 + 0`, c.tenant, status, after, c.through, runsAtOnce)
 			if err != nil {
 				return errors.Join(err, cancels.Wait())
 			}
