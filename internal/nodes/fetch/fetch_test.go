@@ -201,6 +201,7 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "SERVICE", method: PUT, headers: {content-type: "text/plain; charset=latin1"}, body: "${a}"`, `"ł"`, fault.Validation, "charset lacks"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: {m: "${a}"}`, `{"x][admin":1}`, fault.Validation, "bracket"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `"x=1"`, fault.Validation, "must be an object"},
+		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"` + strings.Repeat("x", 2000) + `":[null]}`, fault.Validation, "longer than 1,024"},
 		{`url: "SERVICE", headers: {A: "${a}"}`, `"x\r\nB: y"`, fault.Validation, "line break"},
 		{`url: "https://${a}.example.com/"`, `"example.net/"`, fault.Validation, "in the host"},
 		{`url: "${a}/x"`, `"https://example.com/?q="`, fault.Validation, "cannot have a query"},

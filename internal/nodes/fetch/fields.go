@@ -82,6 +82,11 @@ func (p part) fillField(v jsontext.Value) (string, error) {
 }
 
 func (w *fieldWriter) writeNested(name string, v jsontext.Value) error {
+	// Each member copies its parent's name, even one that is null and writes nothing.
+	const maxNameBytes = 1024
+	if len(name) > maxNameBytes {
+		return errors.New("in a form makes a field whose name is longer than 1,024 bytes")
+	}
 	if !isNested(v) {
 		return w.write(name, v)
 	}
