@@ -39,8 +39,12 @@ func newBusinessResult(call machine.Call) (result businessResult, err error) {
 	return result, err
 }
 
-func (b businessResult) isSameCall(other businessResult) bool {
-	return bytes.Equal(b.RequestDigest, other.RequestDigest) || len(b.CallDigest) > 0 && bytes.Equal(b.CallDigest, other.CallDigest)
+// isSameCall compares a stored result with a new one, whose request is given.
+func (b businessResult) isSameCall(other businessResult, request []byte) bool {
+	if len(b.CallDigest) == 0 {
+		return isFormat1Digest(b.RequestDigest, request)
+	}
+	return bytes.Equal(b.CallDigest, other.CallDigest)
 }
 
 var errHeld = errors.New("another attempt holds the business key")
@@ -62,7 +66,7 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 	case err != nil:
 		return nil, err
 	case earlier == nil:
-	case earlier.isSameCall(result):
+	case earlier.isSameCall(result, call.Attempt.Request.Real):
 		return earlier.Outputs, nil
 	default:
 		return nil, &nodes.Failure{Code: fault.IdempotencyKeyMismatch, Message: "this business key has already been used for a different request, so nothing was sent"}
