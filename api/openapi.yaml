@@ -438,18 +438,77 @@ paths:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalPage"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /approvals/away:
+    get:
+      operationId: getAway
+      summary: Read the caller's own absence
+      tags: [Approvals]
+      security: [bearer: ["approvals:respond"]]
+      responses:
+        "200": {description: It has no `away` when none is set., content: {application/json: {schema: {$ref: "#/components/schemas/Absence"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setAway
+      summary: Name the caller's stand-in for an absence
+      tags: [Approvals]
+      security: [bearer: ["approvals:respond"]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Away"}}}}
+      responses:
+        "200": {description: The absence., content: {application/json: {schema: {$ref: "#/components/schemas/Absence"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: clearAway
+      summary: End the caller's absence
+      tags: [Approvals]
+      security: [bearer: ["approvals:respond"]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "200": {description: Votes that the stand-in has cast stand., content: {application/json: {schema: {$ref: "#/components/schemas/Absence"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /approvals/{approvalId}:
     get:
       operationId: getApproval
       summary: Read one approval, or wait for its outcome
-      description: For a caller who has `runs:read`, or who may decide it.
+      description: >-
+        For a caller who has `runs:read`, made the request, may decide it or has responded. For a run's id,
+        the outcome is `pending` while any gate may still be reached. A question or a reply ends the wait too.
       tags: [Approvals]
       security: [bearer: []]
       parameters:
         - {name: approvalId, in: path, required: true, description: An interrupt's id or its run's., schema: {$ref: "#/components/schemas/IdInUrl"}}
         - {name: wait, in: query, description: "The longest wait in seconds. An idle poll answers just before it.", schema: {type: integer, minimum: 0, maximum: 60}}
+        - {name: asksSeen, in: query, description: "How many of `asks` the caller has read. If there are more, the answer comes at once.", schema: {type: integer, minimum: 0}}
       responses:
         "200": {description: Only the outcome `approved` is a plain yes., content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /approvals/{approvalId}/replies:
+    parameters: [{name: approvalId, in: path, required: true, description: An interrupt's id or its run's., schema: {$ref: "#/components/schemas/IdInUrl"}}]
+    post:
+      operationId: replyToApproval
+      summary: Reply to a question
+      description: For the requester, and for those who may decide.
+      tags: [Approvals]
+      security: [bearer: []]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Reply"}}}}
+      responses:
+        "200": {description: The asker is told., content: {application/json: {schema: {$ref: "#/components/schemas/Amended"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/approvals/{approvalId}/reassign:
+    parameters: [{name: approvalId, in: path, required: true, description: An interrupt's id or its run's., schema: {$ref: "#/components/schemas/IdInUrl"}}]
+    post:
+      operationId: reassignApproval
+      summary: Hand an open request to other people
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Reassign"}}}}
+      responses:
+        "200": {description: They are told., content: {application/json: {schema: {$ref: "#/components/schemas/Amended"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/webhooks:
@@ -903,6 +962,17 @@ paths:
       security: [bearer: [admin]]
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PutApprover"}}}}
+      responses:
+        "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/Approver"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: patchApprover
+      summary: Change some members of a person's record
+      description: The others are kept. A person who is not on record is added.
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PatchApprover"}}}}
       responses:
         "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/Approver"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1645,6 +1715,8 @@ components:
         outcome: {enum: [pending, approved, edited, sent-back, rejected, timed-out, cancelled, answered]}
         raisedAt: {$ref: "#/components/schemas/Time"}
         deadline: {$ref: "#/components/schemas/Time"}
+        requester: {$ref: "#/components/schemas/Person"}
+        revision: {type: integer, description: Counts the edits. Put it in a resume value to vote on this revision only. An accept needs it once it is above 0.}
         accepts: {type: integer}
         requiredApprovals: {type: integer}
         closedAt: {$ref: "#/components/schemas/Time"}
@@ -1652,14 +1724,56 @@ components:
         actions: {$ref: "#/components/schemas/Strings"}
         artifactType: {type: string}
         artifact: {description: "With every edit, so once approved it is what was approved."}
-        revision: {type: integer, description: Counts the edits. Put it in a resume value to vote on this revision only. An accept needs it once it is above 0.}
+        originalArtifact: {description: "As first asked, once it has been edited."}
+        editRule: {type: string}
+        artifactSchema: {type: object, description: What an edited artifact must fit. Without it an edit keeps the members and their types.}
+        lastRound:
+          type: object
+          description: How this gate ended the last time that the run reached it.
+          properties:
+            approvalId: {$ref: "#/components/schemas/Id"}
+            outcome: {type: string}
+            artifact: {}
+            votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
+            feedback: {type: string}
+        approvers:
+          type: object
+          description: Whom the gate names now, after escalation and reassignment.
+          properties: {people: {$ref: "#/components/schemas/Strings"}, groups: {$ref: "#/components/schemas/Strings"}, roles: {$ref: "#/components/schemas/Strings"}}
+        escalations:
+          type: array
+          items:
+            type: object
+            properties:
+              people: {$ref: "#/components/schemas/Strings"}
+              groups: {$ref: "#/components/schemas/Strings"}
+              roles: {$ref: "#/components/schemas/Strings"}
+              at: {$ref: "#/components/schemas/Time"}
+              reached: {type: boolean}
+        reassignments:
+          type: array
+          items:
+            type: object
+            properties:
+              from: {type: string}
+              to: {$ref: "#/components/schemas/Strings"}
+              by: {type: string}
+              reason: {type: string}
+              at: {$ref: "#/components/schemas/Time"}
+        toldOnly: {type: integer, description: "Set when the gate names more people than are sent a notice. The others find it in their inbox."}
+        undelivered: {type: array, items: {$ref: "#/components/schemas/Person"}, description: People whose latest notice of an open request bounced or was given up.}
+        requireEach: {type: boolean}
+        requireComment: {$ref: "#/components/schemas/Strings"}
         rejectionPolicy: {enum: [single-veto, majority]}
         loopback: {type: object, properties: {round: {type: integer}, maxIterations: {type: integer}, exhausted: {type: boolean}}}
         questions: {type: array, items: {type: object, required: [id, question]}}
         data: {type: object, description: Of an external event or a custom interrupt.}
         resumeSchema: {type: object}
         votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
-        asks: {type: array, items: {$ref: "#/components/schemas/Vote"}}
+        superseded: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: The votes that an edit set aside.}
+        asks: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: "The conversation, oldest first. Each `action` is `ask` or `reply`."}
+        reason: {enum: [quorum-reject, no-quorum], description: Explains a rejection that no single vote does.}
+        approvedByRule: {type: string, description: "The `autoApprove` condition, if that is what approved it."}
         feedback: {type: string, description: The comment of the response that decided.}
         refineFeedback: {type: object}
         answer: {description: The resume value of an interrupt that is not an approval.}
@@ -1667,6 +1781,16 @@ components:
         refusal: {type: string, description: Why the caller cannot decide.}
         viewer: {type: string, description: Whom the caller's response would count for.}
         yourVote: {type: string}
+        canReply: {type: boolean}
+        standingInFor: {$ref: "#/components/schemas/Person"}
+
+    Person:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string}
+        name: {type: string}
 
     Vote:
       type: object
@@ -1678,6 +1802,8 @@ components:
         action: {type: string}
         comment: {type: string}
         surface: {type: string}
+        onBehalfOf: {$ref: "#/components/schemas/Person"}
+        revision: {type: integer, description: That of the artifact at the time.}
         at: {$ref: "#/components/schemas/Time"}
 
     StuckPage:
@@ -1703,6 +1829,30 @@ components:
                   required: [approver, deliveryId]
                   properties: {approver: {type: string}, deliveryId: {$ref: "#/components/schemas/Id"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    Reply:
+      type: object
+      additionalProperties: false
+      required: [text]
+      properties:
+        text: {type: string}
+
+    Reassign:
+      type: object
+      additionalProperties: false
+      required: [to, reason]
+      properties:
+        from: {type: string, description: "The one approver to replace. Without it, everyone whom the gate names is replaced."}
+        to: {type: [string, array], items: {type: string}, description: "Someone on record, by id or address, or a list of them."}
+        reason: {type: string}
+
+    Amended:
+      type: object
+      additionalProperties: false
+      required: [approvalId, runId]
+      properties:
+        approvalId: {$ref: "#/components/schemas/Id"}
+        runId: {$ref: "#/components/schemas/Id"}
 
     ApprovalPage:
       type: object
@@ -2024,6 +2174,41 @@ components:
         groups: {$ref: "#/components/schemas/Strings"}
         roles: {$ref: "#/components/schemas/Strings"}
         oidcSubject: {type: string, description: "The `sub` of the person's login."}
+        away: {$ref: "#/components/schemas/Away"}
+
+    PatchApprover:
+      type: object
+      description: A null clears a member.
+      additionalProperties: false
+      properties:
+        name: {type: [string, "null"]}
+        email: {type: [string, "null"]}
+        notificationUrl: {type: [string, "null"]}
+        groups: {type: [array, "null"], items: {type: string}}
+        roles: {type: [array, "null"], items: {type: string}}
+        oidcSubject: {type: [string, "null"]}
+        away:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [until, delegate]
+          properties: {from: {type: string}, until: {type: string}, delegate: {type: string}}
+
+    Away:
+      type: object
+      additionalProperties: false
+      required: [until, delegate]
+      properties:
+        from: {type: string, description: "A date in UTC or an RFC 3339 time. Without it, the absence has begun."}
+        until: {type: string, description: "A date in UTC, which is included, or an RFC 3339 time."}
+        delegate: {type: string, description: The id or address of someone on record.}
+
+    Absence:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string}
+        away: {$ref: "#/components/schemas/Away"}
 
     Approver:
       type: object
@@ -2037,6 +2222,7 @@ components:
         groups: {$ref: "#/components/schemas/Strings"}
         roles: {$ref: "#/components/schemas/Strings"}
         oidcSubject: {type: string}
+        away: {$ref: "#/components/schemas/Away"}
 
     ApproverPage:
       type: object

@@ -1,14 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/client"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/interrupt"
 )
 
@@ -24,6 +24,7 @@ func approvalsCommand() *cobra.Command {
 	get := calling(define("get ID", "Show an approval, by its id or its run's", `wophost approvals get "$RUN"`), []column{
 		{"Approval", "approvalId"}, {"Run", "runId"}, {"Title", "title"}, {"Description", "description"}, {"Artifact", "artifact"},
 		{"Revision", "revision"}, {"Outcome", "outcome"}, {"Feedback", "feedback"}, {"Deadline", "deadline"}, {"Votes", "votes"},
+		{"Requester", "requester.id"}, {"Conversation", "asks"}, {"Approved by the rule", "approvedByRule"},
 		{"You cannot decide", "refusal"},
 	}, to(http.MethodGet, "/approvals/%s"))
 
@@ -33,12 +34,14 @@ func approvalsCommand() *cobra.Command {
 	}.command("List the requests that nobody can decide, or whose email did not arrive", "wophost approvals stuck")
 	stuck.Use = "stuck"
 
-	return group("approvals", "See and decide what waits for you", list, get, stuck, voteCommand(interrupt.ActionAccept), voteCommand(interrupt.ActionReject))
+	return group("approvals", "See and decide what waits for you", list, get, stuck, voteCommand(interrupt.ActionAccept), voteCommand(interrupt.ActionReject),
+		voteCommand(interrupt.ActionAsk), replyCommand(), reassignCommand(), awayCommand())
 }
 
 type vote struct {
 	Action   string `json:"action"`
 	Feedback string `json:"feedback,omitempty"`
+	Question string `json:"question,omitempty"`
 	Revision *int   `json:"revision,omitzero"`
 }
 
@@ -47,11 +50,15 @@ type resolution struct {
 }
 
 func voteCommand(action string) *cobra.Command {
-	cmd := define(action+" ID", "Vote to "+action+" an approval, by its id or its run's",
-		"wophost approvals "+action+` "$RUN" --comment 'checked the invoice'`)
-	v := vote{Action: action}
-	cmd.Flags().StringVarP(&v.Feedback, "comment", "m", "", "a comment to record with the vote")
-	revision := cmd.Flags().Int("revision", 0, "the revision that you read, which accept needs once the artifact has been edited")
+	var cmd *cobra.Command
+	v, revision := vote{Action: action}, 0
+	if action == gate.ActionAsk {
+		cmd = define("ask ID TEXT", "Ask the requester a question about an approval", `wophost approvals ask "$RUN" 'Is there a receipt?'`)
+	} else {
+		cmd = define(action+" ID", "Vote to "+action+" an approval, by its id or its run's", "wophost approvals "+action+` "$RUN" --comment 'checked the invoice'`)
+		cmd.Flags().StringVarP(&v.Feedback, "comment", "m", "", "a comment to record with the vote")
+		cmd.Flags().IntVar(&revision, "revision", 0, "the revision that you read, which accept needs once the artifact has been edited")
+	}
 	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) error {
 		var approval interrupt.Summary
 		if err := c.Get(cmd.Context(), client.Path("approvals", args[0]), &approval); err != nil {
@@ -63,8 +70,14 @@ func voteCommand(action string) *cobra.Command {
 		if approval.Outcome != interrupt.Pending {
 			return fmt.Errorf("this approval is already closed: %s", approval.Outcome)
 		}
+		if approval.ID == approval.RunID {
+			return errors.New("the run is not waiting at a gate of its own; see what waits for you with: wophost approvals list")
+		}
 		if cmd.Flags().Changed("revision") {
-			v.Revision = revision
+			v.Revision = &revision
+		}
+		if action == gate.ActionAsk {
+			v.Question = args[1]
 		}
 		path := client.Path("runs", approval.RunID.String(), "interrupts", approval.NodeID)
 		if err := c.Call(cmd.Context(), client.Request{Method: http.MethodPost, Path: path, Body: resolution{v}}, nil); err != nil {
@@ -76,38 +89,22 @@ func voteCommand(action string) *cobra.Command {
 	})
 }
 
-func approversCommand() *cobra.Command {
-	columns := []column{{"Id", "id"}, {"Name", "name"}, {"Email", "email"}, {"Groups", "groups"}, {"Roles", "roles"}}
-	list := listing{
-		path: "/admin/approvers", member: "approvers", whenEmpty: "No approvers. Record one with: wophost approvers set ID", columns: headings(columns),
-		filters: []filter{{"group", "group", "only this group's members", nil}, {"role", "role", "only those with this role", nil}},
-	}.command("List the tenant's approvers", "wophost approvers list --group finance")
-	fields := append(columns, column{"Notification URL", "notificationUrl"}, column{"OIDC subject", "oidcSubject"})
+var amendedFields = []column{{"Approval", "approvalId"}, {"Run", "runId"}}
 
-	set := define("set ID", "Record a person, replacing any record with that id",
-		"wophost approvers set ana --name 'Ana Lima' --email ana@example.com --group approvers,finance")
-	var profile approvers.Profile
-	f := set.Flags()
-	f.StringVar(&profile.Name, "name", "", "name to show")
-	f.StringVar(&profile.Email, "email", "", "`address` to email their links to")
-	f.StringVar(&profile.NotificationURL, "notification-url", "", "`URL` to post their links to")
-	f.StringSliceVar(&profile.Groups, "group", nil, "their `groups`")
-	f.StringSliceVar(&profile.Roles, "role", nil, "their `roles`")
-	f.StringVar(&profile.OIDCSubject, "oidc-subject", "", "the sub claim of their login")
-	calling(set, fields, func(args []string) (client.Request, error) {
-		return client.Request{Method: http.MethodPut, Path: client.Path("admin", "approvers", args[0]), Body: profile}, nil
+func replyCommand() *cobra.Command {
+	cmd := define("reply ID TEXT", "Reply to a question about an approval, as its requester or an approver", `wophost approvals reply "$RUN" 'It is attached to the order.'`)
+	return calling(cmd, amendedFields, func(args []string) (client.Request, error) {
+		return client.Request{Method: http.MethodPost, Path: client.Path("approvals", args[0], "replies"), Body: map[string]string{"text": args[1]}}, nil
 	})
-
-	return group("approvers", "Manage the people who may decide", set, list,
-		calling(define("get ID", "Show a person", "wophost approvers get ana"), fields, to(http.MethodGet, "/admin/approvers/%s")),
-		calling(define("delete ID", "Remove a person, which voids their links", "wophost approvers delete ana"), nil, to(http.MethodDelete, "/admin/approvers/%s")))
 }
 
-// headings turns the fields of one item into the columns of a table.
-func headings(fields []column) []column {
-	columns := make([]column, len(fields))
-	for i, field := range fields {
-		columns[i] = column{strings.ToUpper(field.heading), field.path}
-	}
-	return columns
+func reassignCommand() *cobra.Command {
+	cmd := define("reassign ID", "Hand an open request to other people", `wophost approvals reassign "$RUN" --from ana --to bo --reason 'Ana has left'`)
+	var handover interrupt.Handover
+	cmd.Flags().StringVar(&handover.From, "from", "", "the one `person` to replace; the default is everyone whom the gate names")
+	cmd.Flags().StringSliceVar(&handover.To, "to", nil, "the `people` who are to decide")
+	cmd.Flags().StringVar(&handover.Reason, "reason", "", "why, for them and for the audit log")
+	return calling(cmd, amendedFields, func(args []string) (client.Request, error) {
+		return client.Request{Method: http.MethodPost, Path: client.Path("admin", "approvals", args[0], "reassign"), Body: handover}, nil
+	})
 }

@@ -12,23 +12,25 @@ import (
 
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/userschema"
 )
 
 // checkAnswer judges the resume value of an interrupt that is not an approval.
 func checkAnswer(request Request, value jsontext.Value) (err error) {
+	var budget userschema.Budget
 	switch request.Kind {
 	case Clarification:
-		err = checkAnswers(request, value)
+		err = checkAnswers(&budget, request, value)
 	case ExternalEvent:
 		err = checkCorrelation(request, value)
 	}
 	if err != nil {
 		return err
 	}
-	return checkSchema(request.ResumeSchema, value, "", "the resume value")
+	return checkSchema(&budget, request.ResumeSchema, value, "", "the resume value")
 }
 
-func checkAnswers(request Request, value jsontext.Value) error {
+func checkAnswers(budget *userschema.Budget, request Request, value jsontext.Value) error {
 	data, err := ReadData(request.Data.Real)
 	if err != nil {
 		return err
@@ -60,7 +62,7 @@ func checkAnswers(request Request, value jsontext.Value) error {
 		if answer.Answer == nil || blank && !slices.Contains(request.Optional, answer.ID) {
 			return invalid(member+".answer", fmt.Sprintf("the question %q has no answer", answer.ID))
 		}
-		if err := checkSchema(question.Schema, answer.Answer, member+".answer", fmt.Sprintf("the answer to %q", question.ID)); err != nil {
+		if err := checkSchema(budget, question.Schema, answer.Answer, member+".answer", fmt.Sprintf("the answer to %q", question.ID)); err != nil {
 			return err
 		}
 		delete(unanswered, answer.ID)

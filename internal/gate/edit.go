@@ -13,6 +13,7 @@ import (
 
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/userschema"
 )
 
 // Reviser is the node's part in an edit. It refuses one that breaks the node's rules, with an
@@ -37,7 +38,7 @@ func (g *Gate) edit(given jsontext.Value, revise Reviser) error {
 	if g.Revision == 0 || g.Request.Original.Real == nil {
 		g.Request.Original = data[ArtifactMember]
 	}
-	if err := checkSchema(g.Request.ArtifactSchema, edited.Real, "editedArtifactData", "the edited artifact"); err != nil {
+	if err := checkSchema(new(userschema.Budget), g.Request.ArtifactSchema, edited.Real, "editedArtifactData", "the edited artifact"); err != nil {
 		return err
 	}
 	if original := g.Request.Original; original.Real != nil {

@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,7 +128,7 @@ func checkApprovalSchema(schema jsontext.Value, r response) (err error) {
 	}
 	members := maps.Clone(r.members)
 	delete(members, "revision")
-	return checkSchema(schema, members.Object().Real, "", "the resume value")
+	return checkSchema(new(userschema.Budget), schema, members.Object().Real, "", "the resume value")
 }
 
 // memberActions holds the members of a response, each with the one action that takes it, if only one does.
@@ -189,7 +190,8 @@ func describes(schema jsontext.Value, member string) bool {
 	}
 }
 
-func checkSchema(schema, value jsontext.Value, member, what string) error {
+// checkSchema spends from a budget that the parts of one response share.
+func checkSchema(budget *userschema.Budget, schema, value jsontext.Value, member, what string) error {
 	if schema == nil {
 		return nil
 	}
@@ -197,7 +199,7 @@ func checkSchema(schema, value jsontext.Value, member, what string) error {
 	if err != nil {
 		return fmt.Errorf("compile the schema of %s: %w", what, err)
 	}
-	if err := compiled.Validate(value); err != nil {
+	if err := compiled.ValidateWithin(context.Background(), budget, value); err != nil {
 		return invalid(member, what+" does not fit its schema: "+err.Error())
 	}
 	return nil

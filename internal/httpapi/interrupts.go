@@ -1,13 +1,13 @@
 package httpapi
 
 import (
-	"context"
+	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/audit"
-	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/runs"
@@ -38,51 +38,56 @@ func (s *Server) interruptHandlers() map[string]handler {
 		"listApprovals": query(func(c *call) (interrupt.Page, error) {
 			return s.Interrupts.List(c.ctx, c.caller, interrupt.Filter{Cursor: c.cursor(), Limit: c.limit()})
 		}),
-		"getApproval": query(s.getApproval),
+		"getApproval":      query(s.getApproval),
+		"replyToApproval":  command(s.replyToApproval),
+		"reassignApproval": command(s.reassignApproval),
 	}
 }
 
 func (s *Server) getApproval(c *call) (interrupt.View, error) {
 	ctx, stop := s.whileServing(c)
 	defer stop()
-	view, err := s.awaitApproval(ctx, c, time.Now().Add(time.Duration(c.arg("wait").number)*time.Second))
+	poll := interrupt.Poll{Wait: time.Duration(c.arg("wait").number) * time.Second}
+	if seen := c.numberOr("asksSeen", -1); seen >= 0 {
+		poll.AsksSeen = new(int(seen))
+	}
+	view, err := s.Runs.Approval(ctx, c.caller, c.id, poll)
 	if err != nil && s.serving.Err() != nil {
-		return s.Interrupts.Get(c.ctx, c.caller, c.id, 0)
+		return s.Runs.Approval(c.ctx, c.caller, c.id, interrupt.Poll{})
 	}
 	return view, err
 }
 
-// awaitApproval also waits for a run that has yet to reach a gate.
-func (s *Server) awaitApproval(ctx context.Context, c *call, deadline time.Time) (interrupt.View, error) {
-	follower := s.Runs.Follow(c.id)
-	defer follower.Close()
-	for seen := (runs.Log{LastSequence: -1}); ; {
-		view, missing := s.Interrupts.Get(ctx, c.caller, c.id, time.Until(deadline))
-		if !fault.Is(missing, fault.NotFound) || !c.caller.Has(auth.RunsRead) {
-			return view, missing
-		}
-		if seen.Status.Terminal() {
-			return view, s.endedWithoutGate(c)
-		}
-		log, err := follower.Next(ctx, seen.LastSequence, time.Until(deadline))
-		switch {
-		case fault.Is(err, fault.NotFound), err == nil && !log.Status.Terminal() && !time.Now().Before(deadline):
-			return view, missing
-		case err != nil:
-			return view, err
-		}
-		seen = runs.Log{LastSequence: log.LastSequence, Status: log.Status}
-	}
+type replyBody struct {
+	Text string `json:"text"`
 }
 
-func (s *Server) endedWithoutGate(c *call) error {
-	run, err := s.Runs.Get(c.ctx, c.id)
+func (s *Server) replyToApproval(c *call, body replyBody, ack store.Ack[runs.Amended]) (runs.Amended, error) {
+	runID, interruptID, err := s.Interrupts.Locate(c.ctx, c.caller, c.id)
 	if err != nil {
-		return err
+		return runs.Amended{}, err
 	}
-	message := "the run ended without reaching a gate"
-	if run.Error != nil {
-		message = "the run failed before it reached a gate: " + run.Error.Message
+	return s.Runs.Reply(c.ctx, runs.ReplyRequest{RunID: runID, InterruptID: interruptID, Actor: interrupt.Actor{Principal: &c.caller}, Text: body.Text}, ack)
+}
+
+type reassignBody struct {
+	From string `json:"from"`
+	// To is a name or a list of them.
+	To     jsontext.Value `json:"to"`
+	Reason string         `json:"reason"`
+}
+
+func (s *Server) reassignApproval(c *call, body reassignBody, ack store.Ack[runs.Amended]) (runs.Amended, error) {
+	runID, interruptID, err := s.Interrupts.Locate(c.ctx, c.caller, c.id)
+	if err != nil {
+		return runs.Amended{}, err
 	}
-	return fault.New(fault.NotFound, message)
+	handover := interrupt.Handover{From: body.From, Reason: body.Reason}
+	if body.To.Kind() == '"' {
+		body.To = slices.Concat([]byte("["), body.To, []byte("]"))
+	}
+	if err := json.Unmarshal(body.To, &handover.To); err != nil {
+		return runs.Amended{}, fault.Invalid("to", "to is a name or a list of names")
+	}
+	return s.Runs.Reassign(c.ctx, c.caller, runID, interruptID, handover, ack)
 }

@@ -82,7 +82,7 @@ func notProvided(capability, message string) error {
 
 func (s *Server) getRun(c *call) error {
 	snapshot, err := s.Runs.Get(c.ctx, c.id)
-	if err != nil || c.unchanged(strconv.FormatInt(snapshot.LastSequence, 10)) {
+	if err != nil || c.unchanged(strconv.FormatInt(snapshot.LastSequence, 10)+"-"+string(snapshot.Status)) {
 		return err
 	}
 	return respond(c, &snapshot, nil)

@@ -72,7 +72,7 @@ func (s *Server) handlers() map[string]handler {
 	for _, group := range []map[string]handler{
 		s.hostHandlers(),
 		s.runHandlers(),
-		s.interruptHandlers(),
+		s.interruptHandlers(), s.awayHandlers(),
 		s.webhookHandlers(),
 		s.workflowHandlers(),
 		s.triggerHandlers(),

@@ -30,6 +30,7 @@ func (s *Server) tenantHandlers() map[string]handler {
 			return s.Approvers.Get(c.ctx, c.tenant, c.arg("approverId").text)
 		}),
 		"putApprover":    commandOnNamed("approverId", s.Approvers.Put),
+		"patchApprover":  commandOnNamed("approverId", s.Approvers.Patch),
 		"deleteApprover": actionOnNamed("approverId", s.Approvers.Delete),
 
 		"listAuditEntries": query(func(c *call) (audit.Page, error) { return s.Audit.List(c.ctx, c.tenant, c.cursor(), c.limit()) }),

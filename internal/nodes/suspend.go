@@ -10,7 +10,6 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/gate"
-	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -67,9 +66,7 @@ func checkSchema(spec workflow.NodeSpec, schema jsontext.Value, path ...string) 
 	}
 	if schema.Kind() != '{' {
 		spec.Problem("a schema must be an object", path...)
-	} else if _, err := userschema.Compile(schema); err != nil {
-		spec.Problem(err.Error(), path...)
-	} else if asksForSecret(schema) {
+	} else if spec.Schema(schema, path...) != nil && asksForSecret(schema) {
 		spec.Problem("an interrupt must not ask for a password or another secret, since answers are logged; store it with wophost secrets set, and use ${secrets.NAME}", path...)
 	}
 }
