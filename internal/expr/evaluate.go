@@ -25,10 +25,28 @@ type evaluation struct {
 	spent  uint64
 }
 
+// Shared is a Scope whose expressions have one budget between them, besides their
+// own. A node is started under one, since nothing can interrupt that.
+type Shared struct {
+	Scope
+	spent uint64
+}
+
+const sharedCostLimit = 10 * costLimit
+
+var errTooCostlyTogether = errors.New("the node's expressions together exceed the limit of 10,000,000 steps")
+
 func (e *evaluation) run(p *Program) (Value, error) {
+	before := e.spent
 	v, err := e.compute(p)
+	shared, isShared := e.scope.(*Shared)
+	if isShared {
+		shared.spent += e.spent - before + uint64(len(v.Real))/bytesPerStep
+	}
 	switch {
 	case err != nil:
+	case isShared && shared.spent > sharedCostLimit:
+		err = errTooCostlyTogether
 	case e.spent > costLimit:
 		err = errTooCostly
 	case len(v.Real) > MaxResultBytes:

@@ -19,8 +19,8 @@ func (c *commit) joinFamily(r *run) error {
 	if !r.hasFamily() || r.Ended() {
 		return nil
 	}
-	err := c.engine.db.QueryRow(c.ctx, `SELECT children, executions FROM run_families WHERE root = $1`, r.Root()).
-		Scan(&c.familyBefore.Children, &c.familyBefore.Executions)
+	err := c.engine.db.QueryRow(c.ctx, `SELECT children, executions, log_bytes FROM run_families WHERE root = $1`, r.Root()).
+		Scan(&c.familyBefore.Children, &c.familyBefore.Executions, &c.familyBefore.LogBytes)
 	if err != nil && !errors.Is(err, store.ErrNoRows) {
 		return err
 	}
@@ -31,10 +31,12 @@ func (c *commit) joinFamily(r *run) error {
 // saveFamily adds what the commit has used. The condition fails only if another host has used the rest meanwhile.
 func (c *commit) saveFamily(r *run) {
 	if now, before := c.env.Family, c.familyBefore; r.hasFamily() && now != before {
-		c.write.MustChange(errOvertaken, `INSERT INTO run_families (root, children, executions) VALUES ($1, $2, $3)
-			ON CONFLICT (root) DO UPDATE SET children = run_families.children + $2, executions = run_families.executions + $3
+		c.write.MustChange(errOvertaken, `INSERT INTO run_families (root, children, executions, log_bytes) VALUES ($1, $2, $3, $6)
+			ON CONFLICT (root) DO UPDATE SET children = run_families.children + $2, executions = run_families.executions + $3,
+				log_bytes = run_families.log_bytes + $6
 			WHERE run_families.children + $2 < $4 AND run_families.executions + $3 <= $5`,
-			r.Root(), now.Children-before.Children, now.Executions-before.Executions, machine.MaxFamilyRuns, machine.MaxFamilyExecutions)
+			r.Root(), now.Children-before.Children, now.Executions-before.Executions, machine.MaxFamilyRuns, machine.MaxFamilyExecutions,
+			now.LogBytes-before.LogBytes)
 	}
 }
 

@@ -9,14 +9,28 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-const pruneBatch = 200
+// One write deletes at most this many runs, and stops at the one whose log passes this size.
+const (
+	pruneBatch = 200
+	pruneBytes = 4 << 20
+)
 
 // Prune deletes the runs that ended before a time, a few at a time so that
 // other writes go on. A child stays as long as its parent is running.
 func (e *Engine) Prune(ctx context.Context, before time.Time) error {
 	for after := int64(0); ; {
+		var old []ids.Bound
+		var total int64
 		// A run ends after it starts, so only keys from before that time can qualify.
-		old, err := store.Collect(ctx, e.db, scanID, `SELECT tenant, opaque FROM runs r
+		err := e.db.Query(ctx, func(row store.Row) error {
+			var id ids.Bound
+			var bytes int64
+			err := row.Scan(&id.Tenant, &id.Opaque, &bytes)
+			if total < pruneBytes {
+				old, total = append(old, id), total+bytes
+			}
+			return err
+		}, `SELECT tenant, opaque, (SELECT coalesce(sum(length(records)), 0) FROM run_log WHERE run_id = r.id) FROM runs r
 			WHERE id > $1 AND id < $2 AND ended_at < $3
 			AND NOT EXISTS (SELECT 1 FROM runs parent WHERE parent.id = r.parent_id AND parent.ended_at IS NULL)
 			ORDER BY id LIMIT $4`, after, store.KeyAt(before), before.UnixMilli(), pruneBatch)
@@ -44,6 +58,7 @@ func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
 	w.Exec(`DELETE FROM run_tags WHERE run_id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_annotations WHERE run_id IN {keys}($1){/keys}`, list)
 	w.Exec(`DELETE FROM run_families WHERE root IN {keys}($1){/keys}`, list)
+	w.AddRows(3 * len(old))
 	return e.db.Commit(ctx, &w)
 }
 

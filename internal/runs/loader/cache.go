@@ -48,9 +48,7 @@ func newCache() *cache {
 }
 
 func (run *Run) weight() int {
-	const perRun, perNode, perEdge = 1024, 256, 32
-	wf := run.State.Workflow()
-	bytes := perRun + len(wf.Nodes)*perNode + len(wf.Edges)*perEdge + len(run.Log) + run.State.LogBytes()
+	bytes := len(run.Log) + run.State.Bytes()
 	if run.Source != nil {
 		bytes += run.Source.Bytes()
 	}

@@ -33,7 +33,7 @@ func (s *State) apply(e *journal.Entry, n *node) {
 	if e.IsEvent() {
 		s.lastSequence++
 	}
-	s.logBytes += e.Size
+	s.countBytes(e, n)
 	if e.NodeID == "" {
 		s.applyToRun(e.Fact)
 	} else {

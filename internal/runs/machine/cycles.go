@@ -15,6 +15,8 @@ type cycle struct {
 	head    *node
 	back    []*workflow.Edge
 	holding []*workflow.Edge
+	// body is worked out when first needed.
+	body []membership
 	// reopenedBy holds the back edges that carried outputs into this pass.
 	reopenedBy []*workflow.Edge
 }
@@ -31,7 +33,7 @@ func (s *State) findCycles() {
 			continue
 		}
 		c.head.heads = c
-		s.markExits(c, s.body(c))
+		s.cycles = append(s.cycles, c)
 	}
 }
 
@@ -68,17 +70,12 @@ func (s *State) body(c *cycle) []membership {
 	return members
 }
 
-func (s *State) markExits(c *cycle, body []membership) {
-	for i, member := range body {
-		if member != returnsToHead {
-			continue
-		}
-		for _, e := range s.nodes[i].Out {
-			if !e.Back && body[e.Target.Index] != returnsToHead {
-				s.edges[e.Index].leaves = append(s.edges[e.Index].leaves, c)
-			}
-		}
+// leaves reports whether a forward edge leads out of a cycle. A list on each edge would take edges times cycles of memory.
+func (s *State) leaves(e *workflow.Edge, c *cycle) bool {
+	if c.body == nil {
+		c.body = s.body(c)
 	}
+	return c.body[e.Source.Index] == returnsToHead && c.body[e.Target.Index] != returnsToHead
 }
 
 // fired reports whether the cycle is to go round again. A head that was skipped is never reopened.

@@ -30,7 +30,7 @@ func (s *State) timeLimit() (breachAt, limit int64) {
 // mustFail reports whether the run has a failure that no edge takes, or is past a limit.
 func (t *Turn) mustFail() bool {
 	breachAt, _ := t.timeLimit()
-	return t.fatal != nil || t.env.Now >= breachAt || t.logBytes > maxLogBytes
+	return t.fatal != nil || t.env.Now >= breachAt || t.logBytes > maxLogBytes || t.env.Family.LogBytes > MaxFamilyLogBytes
 }
 
 func (t *Turn) failNow(*node) {
@@ -40,8 +40,11 @@ func (t *Turn) failNow(*node) {
 	case t.env.Now >= breachAt:
 		t.breach(nil, "run-duration", limit, limit+1+t.env.Now-breachAt,
 			failure(fault.RunTimeout, fmt.Sprintf("the run took longer than %d ms", limit)))
-	default:
+	case t.logBytes > maxLogBytes:
 		t.failRun(logFull, "")
+	default:
+		t.failRun(failure(fault.StorageLimitExceeded,
+			fmt.Sprintf("the logs of the run, its parents and their children have passed their limit of %d GiB", MaxFamilyLogBytes>>30)), "")
 	}
 }
 

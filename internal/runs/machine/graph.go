@@ -30,8 +30,6 @@ type edge struct {
 	unmet bool
 	// held says that the target has not heard the signal, because a cycle may yet change it.
 	held bool
-	// leaves lists the cycles that the edge leads out of.
-	leaves []*cycle
 }
 
 // signalCounts counts what a node has heard over its forward edges.
@@ -143,8 +141,8 @@ func (s *State) tellSuccessors(n *node) {
 func (s *State) deliver(e *workflow.Edge) {
 	at := &s.edges[e.Index]
 	if !taken(e, at.signal) {
-		for _, c := range at.leaves {
-			if !s.finished(c) {
+		for _, c := range s.cycles {
+			if s.leaves(e, c) && !s.finished(c) {
 				at.held = true
 				c.holding = append(c.holding, e)
 				return

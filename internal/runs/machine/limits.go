@@ -17,6 +17,7 @@ const (
 const (
 	MaxFamilyRuns       = 20_000
 	MaxFamilyExecutions = 200_000
+	MaxFamilyLogBytes   = 1 << 30
 )
 
 const (

@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -64,6 +65,27 @@ nodes: [{id: gate, type: core.approvalGate}]`))
 	equal(t, w.Do(w.Run(childs.RunID), vote(childs, gate.ActionAccept)), nil)
 	equal(t, string(run.Snapshot().Variables), `{"n":7}`)
 	equal(t, strings.Join(nodesOf(run, "node.completed"), " "), "zero call test low")
+}
+
+func TestALongLoopKeepsASmallState(t *testing.T) {
+	w := simulate.New(epoch, define(t, "loop", `
+nodes: [{id: start, type: core.noop}, {id: again, type: core.identity, inputs: {text: `+strings.Repeat("x", 1000)+`}}]
+edges: [start -> again -> again]`))
+	run := must.Get(w.Start("loop", ada, nil, journal.Limits{Executions: 500}))
+	equal(t, run.LogBytes() > 500_000 && run.Bytes() < 5000, true)
+}
+
+func TestANodesExpressionsShareOneBudget(t *testing.T) {
+	// Each comparison is charged for the whole text, and takes little time.
+	ports := make([]string, 200)
+	for i := range ports {
+		ports[i] = fmt.Sprintf(`p%d: "${text == text}"`, i)
+	}
+	w := simulate.New(epoch, define(t, "costly", `
+variables: [{name: text, type: string}]
+nodes: [{id: all, type: core.identity, inputs: {`+strings.Join(ports, ", ")+`}}]`))
+	run := must.Get(w.Start("costly", ada, expr.Values{"text": expr.String(strings.Repeat("x", 900<<10))}, journal.Limits{}))
+	equal(t, strings.Contains(run.Failure().Message, "expressions together exceed"), true)
 }
 
 const oneChild = `nodes: [{id: call, type: core.subWorkflow, config: {workflowId: child}}]`
@@ -144,11 +166,11 @@ func TestACallFinishesLater(t *testing.T) {
 
 func TestAFamilySharesOneBudget(t *testing.T) {
 	parent := define(t, "parent", oneChild)
-	for _, used := range []machine.Usage{{Children: machine.MaxFamilyRuns - 1}, {Executions: machine.MaxFamilyExecutions}} {
+	for _, used := range []machine.Usage{{Children: machine.MaxFamilyRuns - 1}, {Executions: machine.MaxFamilyExecutions}, {LogBytes: machine.MaxFamilyLogBytes}} {
 		w := simulate.New(epoch)
 		turn := machine.New(w.NewID("acme"), parent).Begin(&machine.Env{Host: w, Family: used})
 		must.Get(turn.Handle(machine.Start{Header: &journal.Opened{}, Event: must.Get(machine.FirstEvent(parent, ada, nil))}))
 		equal(t, len(must.Get(turn.Handle(machine.Advance{}))), 0)
-		equal(t, turn.Failure().Code, fault.RecursionLimitExceeded)
+		equal(t, strings.Contains(turn.Failure().Message, "the run, its parents and their children"), true)
 	}
 }

@@ -90,6 +90,18 @@ func (s *State) routingBegun(n *node, f *journal.RoutingBegun) {
 	_, w.answered = n.wait.(*answer)
 	w.add(f.SoFar)
 	s.await(n, w)
+	s.agenda = slices.Insert(s.agenda[:len(s.agenda)-1], 0, n)
+}
+
+// halfRouted returns a node whose conditions were cut short by a commit's end. It
+// goes on before anything else, so that where commits end changes no order of events.
+func (s *State) halfRouted() *node {
+	if len(s.agenda) > 0 && !s.paused {
+		if _, is := s.agenda[0].wait.(*routing); is {
+			return s.agenda[0]
+		}
+	}
+	return nil
 }
 
 func (w *routing) add(more journal.RoutingAdvanced) {

@@ -43,6 +43,9 @@ func (t *Turn) nextStep() (step func(*Turn, *node), n *node) {
 	case !t.paused && t.mustFail():
 		return (*Turn).failNow, nil
 	}
+	if n := t.halfRouted(); n != nil {
+		return (*Turn).resume, n
+	}
 	if n := t.nextTimer(); n != nil {
 		return (*Turn).resume, n
 	}
@@ -177,11 +180,12 @@ func (t *Turn) countExecution(n *node) bool {
 }
 
 func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
-	inputs, err := t.inputsOf(n, t.State)
+	scope := &expr.Shared{Scope: t.State}
+	inputs, err := t.inputsOf(n, scope)
 	if err != nil {
 		return nil, err
 	}
-	return n.Step.(nodes.Runner).Start(t.State, inputs)
+	return n.Step.(nodes.Runner).Start(scope, inputs)
 }
 
 func (s *State) inputsOf(n *node, scope expr.Scope) (expr.Values, error) {

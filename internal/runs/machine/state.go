@@ -22,10 +22,13 @@ type State struct {
 
 	lastSequence int64
 	logBytes     int
+	// droppedBytes is the part of logBytes of which nothing is in memory any more.
+	droppedBytes int
 
 	variables expr.Values
 	nodes     []node
 	edges     []edge
+	cycles    []*cycle
 	// agenda holds nodes that have something to do at once, in order.
 	agenda []*node
 	// active holds nodes that have started and not settled, in order.
@@ -92,6 +95,8 @@ type node struct {
 	// heads is the cycle that back edges to this node close, if any.
 	heads   *cycle
 	outputs expr.Values
+	// factBytes is the size of the facts of its latest execution.
+	factBytes int
 	// ordinal counts executions that completed or failed; visits counts interrupts raised.
 	ordinal, visits int
 	// cancellations counts executions that a loopback cut short.
@@ -191,6 +196,27 @@ func (s *State) LastSequence() int64 { return s.lastSequence }
 
 // LogBytes is about the size of the run's log.
 func (s *State) LogBytes() int { return s.logBytes }
+
+// Bytes is about the memory that the state takes, its workflow aside. A long loop
+// has a large log and a small state, and is the run that is dearest to fold again.
+func (s *State) Bytes() int {
+	const perRun, perNode, perEdge, perAttempt = 1024, 256, 16, 160
+	graph := len(s.nodes)*(perNode+len(s.cycles)) + len(s.edges)*perEdge
+	return perRun + graph + len(s.ledger)*perAttempt + s.logBytes - s.droppedBytes
+}
+
+// countBytes adds a fact to the sizes. A node's next execution replaces what it
+// held but its outputs, unless a loopback keeps its rounds.
+func (s *State) countBytes(e *journal.Entry, n *node) {
+	if s.logBytes += e.Size; n == nil {
+		return
+	}
+	if n.execution == nil && n.Loopback == nil && n.loopGate == nil {
+		kept := min(sizeOf(n.outputs), n.factBytes)
+		s.droppedBytes, n.factBytes = s.droppedBytes+n.factBytes-kept, kept
+	}
+	n.factBytes += e.Size
+}
 
 // Times returns when the run's first and latest facts happened.
 func (s *State) Times() (opened, latest int64) { return s.openedAt, s.now }

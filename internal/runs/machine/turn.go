@@ -23,10 +23,10 @@ type Env struct {
 	Traced bool
 }
 
-// Usage is counted against MaxFamilyRuns and MaxFamilyExecutions.
+// Usage is counted against the limits on a family.
 type Usage struct {
 	// Children counts the family's runs other than its root.
-	Children, Executions int64
+	Children, Executions, LogBytes int64
 }
 
 // Host supplies what must differ between a server and a simulation.
@@ -109,6 +109,7 @@ func (t *Turn) emit(n *node, f journal.Fact) {
 	}
 	t.Facts = append(t.Facts, entry)
 	t.env.Bytes += entry.Size
+	t.env.Family.LogBytes += int64(entry.Size)
 	if t.env.Traced {
 		t.noteEnd(n, f)
 	}

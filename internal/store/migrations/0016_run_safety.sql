@@ -12,7 +12,8 @@ CREATE INDEX runs_by_tenant_wake ON runs (tenant, wake_at) WHERE wake_at IS NOT 
 CREATE TABLE run_families (
     root       {key},
     children   BIGINT NOT NULL,
-    executions BIGINT NOT NULL
+    executions BIGINT NOT NULL,
+    log_bytes  BIGINT NOT NULL
 );
 
 -- A call that waits for a slot (holder 0), or the lease on one that is in flight.
