@@ -134,7 +134,6 @@ func (c *compiler) build() {
 func (c *compiler) check() {
 	c.checkLabels()
 	c.refuseUnsupported()
-	c.checkRefines()
 	c.checkUses()
 	// What follows would mislead while a node or an edge is not understood.
 	if c.incomplete || slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return n.Step == nil }) {
@@ -143,6 +142,7 @@ func (c *compiler) check() {
 	c.checkTypes()
 	c.checkCalls()
 	a := c.analyse()
+	a.checkWaysPastGates()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()

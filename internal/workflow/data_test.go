@@ -75,6 +75,14 @@ edges:
 	}
 }
 
+func TestAnEdgeCarriesNothingInPlaceOfAnOutputThatWasNotGiven(t *testing.T) {
+	wf := mustParse(t, flowOf("id: w", "g gate", "b", "{from: g, to: b, sourceOutput: feedback}"))
+	inputs, err := wf.Node("b").Bind(scope{outputs: map[string]expr.Values{"g": values(t, `{"outcome":"approved"}`)}}, wf.Edges)
+	if err != nil || len(inputs) != 0 {
+		t.Errorf("%v, %v", inputs, err)
+	}
+}
+
 func TestConditions(t *testing.T) {
 	outputs := values(t, `{"p":{"ok":true,"zero":0.0,"list":[{"id":7},"x"],"empty":[],"text":"héllo","big":9007199254740993}}`)
 	holds := func(condition string) (bool, error) {

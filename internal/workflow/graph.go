@@ -1,8 +1,6 @@
 package workflow
 
 import (
-	"slices"
-
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -25,14 +23,6 @@ func (c *compiler) buildGraph() {
 			return
 		}
 		c.buildLoopback(def, regions)
-	}
-}
-
-func (c *compiler) checkRefines() {
-	for _, node := range c.wf.Nodes {
-		if c.traits[node.Index].OffersRefine && node.Loopback == nil && !c.incomplete {
-			c.checkRefineIsRouted(node)
-		}
 	}
 }
 
@@ -106,6 +96,9 @@ func (c *compiler) buildLoopback(def edgeDefinition, regions []*Loopback) {
 	if written := def.Item.Get("loopback"); written.Get("maxIterations").Kind() == '0' {
 		c.inRange(written.At("maxIterations"), &def.Loopback.MaxIterations, 1, MaxLoopbackIterations)
 	}
+	if hint := c.def.Settings.MaxLoopbackIterations; hint != nil && *hint < def.Loopback.MaxIterations {
+		c.report.Warn(c.def.Item.At("settings", "maxLoopbackIterations"), "this binds nothing, and a loopback's own maxIterations is higher")
+	}
 	if history := def.Item.Get("loopback").Get("historyInput"); history != nil && history.Text() == "" {
 		c.report.Add(history.At(), "cannot be empty")
 	}
@@ -139,20 +132,6 @@ func (c *compiler) buildLoopback(def edgeDefinition, regions []*Loopback) {
 				c.report.Add(c.edgeItems[edge.Index].At(), "this edge leaves the nodes that the loopback %s repeats; only the gate %s may lead out",
 					document.Quote(def.ID), document.Quote(gate.ID))
 			}
-		}
-	}
-}
-
-// checkRefineIsRouted refuses an edge that would take a request to refine, which
-// completes the gate, for an approval.
-func (c *compiler) checkRefineIsRouted(gate *Node) {
-	for _, edge := range gate.Out {
-		needsApproval := !slices.Contains([]Rule{AnyFailed, AllComplete}, edge.Target.Rule)
-		readsDecision := slices.Contains(edge.condition.reads, "resumeValue") || slices.Contains(edge.condition.reads, "")
-		if needsApproval && !readsDecision {
-			c.report.Add(c.edgeItems[edge.Index].At(),
-				`%s offers refine, which approves nothing, yet %s would run after it; add a loopback, or a condition such as outputs.resumeValue.action != "refine"`,
-				document.Quote(gate.ID), document.Quote(edge.Target.ID))
 		}
 	}
 }

@@ -96,9 +96,6 @@ func (c *compiler) buildSteps() {
 			node.Artifact = c.bindArtifact(node)
 		}
 		node.Retry = c.buildRetry(def, traits)
-		if node.Disabled && traits.IsGate {
-			c.report.Add(def.Item.At("disabled"), "a gate cannot be disabled, since what follows it could then run unapproved")
-		}
 		if traits.Calls != "" && !slices.Contains(c.wf.Calls, traits.Calls) {
 			c.wf.Calls = append(c.wf.Calls, traits.Calls)
 		}
@@ -117,9 +114,13 @@ func (c *compiler) buildStep(node *Node, config *document.Item, historyInputs []
 		ports = append(ports, bound.name)
 	}
 	for _, edge := range node.In {
-		if edge.targetInput != "" {
-			ports = append(ports, edge.targetInput)
+		if edge.targetInput == "" {
+			continue
 		}
+		if c.def.Nodes[node.Index].Item.Get("inputs").Get(edge.targetInput) != nil {
+			c.report.Warn(c.edgeItems[edge.Index].At("targetInput"), "%s binds the input %s itself, which wins over what this edge carries", document.Quote(node.ID), document.Quote(edge.targetInput))
+		}
+		ports = append(ports, edge.targetInput)
 	}
 	slices.Sort(ports)
 	spec := NodeSpec{

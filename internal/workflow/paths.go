@@ -107,15 +107,10 @@ func (t timing) beside(node *Node) bool {
 	return t.runs[node.Index] && !t.before[node.Index] && !t.after[node.Index]
 }
 
-var approvals = expr.Any(
-	expr.ClaimEqual(outputReference(answerOutput, "action"), expr.String("accept").Real),
-	expr.ClaimEqual(outputReference(answerOutput, "action"), expr.String("edit-accept").Real),
-)
-
 func (a *analysis) timingOf(node *Node) timing {
 	t := timing{before: a.walk(node, forwardSources), after: make([]bool, len(a.wf.Nodes)), dead: map[*Edge]bool{}}
 	for _, edge := range node.Out {
-		t.dead[edge] = a.impossible(a.claim(edge), sourceSucceeded, approvals)
+		t.dead[edge] = a.impossible(a.claim(edge), granted)
 	}
 	for _, fork := range a.order {
 		if !t.before[fork.Index] || len(fork.Out) < 2 || a.exhausted() || a.mayRun(func(e *Edge) bool { return e.Source == fork })[node.Index] {

@@ -3,6 +3,7 @@ package workflow
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -121,7 +122,9 @@ func (n *Node) Bind(scope expr.Scope, live []*Edge) (expr.Values, error) {
 		}
 		outputs, _ := scope.Outputs(edge.Source.ID)
 		value, ok := outputs[edge.sourceOutput]
-		if !ok {
+		if !ok && slices.Contains(edge.Source.Step.Traits().Outputs, edge.sourceOutput) {
+			continue // The source has such an output, but gave none this time.
+		} else if !ok {
 			value = outputs.Object()
 		}
 		inputs[edge.targetInput] = value

@@ -118,6 +118,21 @@ func TestNothingActsOnAValueFromBeforeAnEdit(t *testing.T) {
 	})
 }
 
+func TestNoWayLeadsPastAGateUnnoticed(t *testing.T) {
+	const refine = "g gate actions: [accept, reject, refine]"
+	l := func(lines ...string) []string { return append(lines, "pay post amount") }
+	checkLoads(t, payment, []loadCase{
+		{"anything but a rejection", "offers refine", l(refine, when("g", "pay", `outputs.resumeValue.action != "reject"`))},
+		{"only the feedback", "offers refine", l(refine, when("g", "pay", `has(outputs.resumeValue.feedback)`))},
+		{"the outcome", "", l(refine, when("g", "pay", `outputs.outcome == "approved"`))},
+		{"a refine goes its own way", "", l(`g gate actions: [edit-accept, refine], artifact: {a: "${amount + 1}"}`, "end", when("g", "end", `outputs.outcome == "edited"`), when("g", "pay", `outputs.outcome == "sent-back"`))},
+		{"all_complete", "warning: edges[0].triggerRule: under all_complete", l("g gate", "{from: g, to: pay, triggerRule: all_complete}")},
+		{"all_complete, meant", "", l("g gate", "{from: g, to: pay, triggerRule: all_complete, condition: true}")},
+		{"any_success", "under any_success", l("s", "g gate", "s -> g", "{from: s, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},
+		{"either gate", "", l("g gate", "h gate", "{from: h, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},
+	})
+}
+
 func TestADefaultDecidesNoGateUnlessItSaysSo(t *testing.T) {
 	const head = `id: w
 constants: {fixed: 500}

@@ -96,6 +96,9 @@ func (c *compiler) checkVariable(v *Variable, def variableDefinition) {
 	if strings.Contains(string(v.Default), "${") {
 		c.report.Warn(def.DefaultValue.At(), "a default is taken as written, so its ${...} is not filled in")
 	}
+	if v.Sensitive && v.Default != nil && string(v.Default) != `""` {
+		c.report.Warn(def.DefaultValue.At(), "anyone who can read the workflow can read this default; keep a credential in a secret")
+	}
 	if v.Required && !v.Input && v.Default == nil {
 		c.report.Add(at.At("required"), "a variable that is no input can be required only if it has a default")
 	}
