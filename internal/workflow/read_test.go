@@ -198,7 +198,14 @@ func TestTheManualsWorkflowsLoad(t *testing.T) {
 	}
 	for _, block := range blocks {
 		source, _, _ := strings.Cut(block, "```")
-		mustParse(t, source)
+		if warnings := mustParse(t, source).WarningLines(); len(warnings) > 0 {
+			t.Error(warnings)
+		}
+	}
+	first, _, _ := strings.Cut(blocks[0], "```")
+	editable := strings.Replace(first, "      title:", "      actions: [accept, edit-accept]\n      artifactData: {amount: \"${amount}\"}\n      title:", 1)
+	if bound := mustParse(t, editable).Node("approve").Artifact; len(bound) != 1 || bound[0].Variable.Name != "amount" {
+		t.Errorf("with an edit, the first example writes back %+v", bound)
 	}
 }
 
