@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"sync"
 	"time"
 
@@ -46,7 +47,12 @@ func probeNeighbour(ctx context.Context, t *tenant) (p probes) {
 			run, err := c.create(creation(front.Approval))
 			if record(&p.latencies, time.Since(began), err); err == nil {
 				began = time.Now()
-				err = c.accept(run, gatePath(run))
+				// A busy host may answer a create before the run has reached its gate.
+				if err = c.accept(run, gatePath(run)); statusOf(err) == http.StatusNotFound {
+					if _, err = c.await(run, "", waiting); err == nil {
+						err = c.accept(run, gatePath(run))
+					}
+				}
 				record(&p.latencies, time.Since(began), err)
 			}
 		})

@@ -44,12 +44,13 @@ type capacity struct {
 
 	// requests counts open requests; the other two count bytes.
 	requests, bodies, slowReaders *fair.Pool
+	turns                         *fair.Pool
 }
 
 func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
 	buckets, err := lru.New[string, *rate.Limiter](credentialsTracked)
 	return &capacity{
-		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets,
+		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets, turns: newTurns(),
 		requests:    fair.NewPool(fair.Limits{Size: int64(maxInFlight), Headroom: true, Assured: assuredRequests}),
 		bodies:      fair.NewPool(fair.Limits{Size: largeBodyBudget, Headroom: true}),
 		slowReaders: fair.NewPool(fair.Limits{Size: slowReaderBudget, Headroom: true}),

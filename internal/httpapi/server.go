@@ -188,7 +188,7 @@ func (s *Server) run(c *call, handle handler) (err error) {
 	if err := s.readBody(c); err != nil {
 		return err
 	}
-	return handle(c)
+	return s.capacity.inTurn(c, handle)
 }
 
 // whileServing returns a context for a wait that must not hold up a shutdown.

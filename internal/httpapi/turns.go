@@ -1,0 +1,53 @@
+package httpapi
+
+import (
+	"net/http"
+	"runtime"
+	"time"
+
+	"github.com/wophost/wophost/internal/fair"
+)
+
+// Go's scheduler knows no tenants: each step of a request waits behind every
+// goroutine that can run. So a tenant's writes start a few at a time, and the rest
+// wait where they cost nothing. A write weighs 1, and 1 more for each turnBytes of its body.
+const (
+	turnBytes = 16 << 10
+	// Enough small writes to share each commit.
+	turnWeightPerProcessor = 32
+	// A quiet tenant's writes never wait.
+	assuredTurnWeight = 4
+	// A request that takes longer than this is waiting for something, and lets the next begin.
+	longestTurn = 500 * time.Millisecond
+)
+
+func newTurns() *fair.Pool {
+	perTenant := int64(turnWeightPerProcessor * max(runtime.GOMAXPROCS(0), 2))
+	return fair.NewPool(fair.Limits{Size: 2 * perTenant, PerTenant: perTenant, Assured: assuredTurnWeight})
+}
+
+// What stops a run must not wait behind the work that it is to stop.
+var stopsRuns = map[string]bool{"cancelRun": true, "pauseRun": true, "bulkCancelRuns": true}
+
+// inTurn calls handle once the tenant may start another write.
+func (l *capacity) inTurn(c *call, handle handler) error {
+	if c.request.Method == http.MethodGet || c.op == pages || stopsRuns[c.op.id] && len(c.body) < turnBytes {
+		return handle(c)
+	}
+	account, weight := c.account, int64(1+len(c.body)/turnBytes)
+	if c.op.id == "receiveHook" {
+		// Its signature is not checked yet, so it cannot spend the turns of the tenant's own keys.
+		account += "/" + c.arg("tenant").text
+	}
+	if err := l.turns.Acquire(c.ctx, account, weight); err != nil {
+		return err
+	}
+	release := func() { l.turns.Release(account, weight) }
+	overdue := time.AfterFunc(longestTurn, release)
+	defer func() {
+		if overdue.Stop() {
+			release()
+		}
+	}()
+	return handle(c)
+}
