@@ -37,12 +37,12 @@ type Source interface {
 
 func (x *execution) eval(name string, s Source) expr.Value {
 	if x.failure != nil {
-		return expr.Plain(nullJSON)
+		return expr.Null
 	}
 	v, err := s.Eval(x.scope, x.inputs)
 	if err != nil {
 		x.refuse(name, err)
-		return expr.Plain(nullJSON)
+		return expr.Null
 	}
 	return v
 }

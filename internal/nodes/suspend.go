@@ -142,7 +142,7 @@ func compileClarificationGate(spec workflow.NodeSpec) Runner {
 				}
 				questions[i] = members.Object()
 			}
-			data := expr.Values{"questions": array(questions)}
+			data := expr.Values{"questions": expr.Array(questions)}
 			if config.ContextType != "" {
 				data["contextType"] = expr.String(config.ContextType)
 			}

@@ -1,12 +1,10 @@
 package nodes
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,43 +14,13 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 )
 
-var nullJSON = jsontext.Value("null")
-
-func integer(n int64) expr.Value { return expr.Plain(strconv.AppendInt(nil, n, 10)) }
-
-func boolean(b bool) expr.Value { return expr.Plain(strconv.AppendBool(nil, b)) }
-
-// array joins values, each with its own masking.
-func array(items []expr.Value) expr.Value {
-	actual, shown := make([][]byte, len(items)), make([][]byte, len(items))
-	for i, item := range items {
-		actual[i], shown[i] = item.Real, item.Logged()
-	}
-	bracket := func(items [][]byte) jsontext.Value {
-		return slices.Concat([]byte("["), bytes.Join(items, []byte(",")), []byte("]"))
-	}
-	joined := expr.Plain(bracket(actual))
-	if slices.ContainsFunc(items, expr.Value.IsSensitive) {
-		joined.Shown = bracket(shown)
-	}
-	return joined
-}
-
 // stringList masks the items one by one if from is sensitive, so the list stays a list.
 func stringList(list []string, from expr.Value) expr.Value {
 	items := make([]expr.Value, len(list))
 	for i, s := range list {
-		items[i] = derived(expr.String(s), from)
+		items[i] = expr.Derived(expr.String(s), from)
 	}
-	return array(items)
-}
-
-// derived masks a result if what it was computed from is sensitive.
-func derived(result, from expr.Value) expr.Value {
-	if from.IsSensitive() {
-		return expr.Sensitive(result.Real)
-	}
-	return result
+	return expr.Array(items)
 }
 
 func anyJSON(v jsontext.Value) (jsontext.Value, error) { return v, nil }

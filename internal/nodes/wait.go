@@ -25,7 +25,7 @@ func compileDelay(spec workflow.NodeSpec) Runner {
 		traits: workflow.Traits{Outputs: []string{"sleptMs"}},
 		start: func(x *execution) Outcome {
 			span, from := delay.eval(x)
-			return Sleep{For: span, Outputs: expr.Values{"sleptMs": derived(integer(span.Milliseconds()), from)}}
+			return Sleep{For: span, Outputs: expr.Values{"sleptMs": expr.Derived(expr.Int(span.Milliseconds()), from)}}
 		},
 	}
 }
@@ -69,7 +69,7 @@ func compileWait(spec workflow.NodeSpec) Runner {
 		// The flow pack classes a wait as a side effect, so a replay does not wait again.
 		traits: workflow.Traits{SideEffect: true, Outputs: []string{"resumed"}},
 		start: func(x *execution) Outcome {
-			sleep := Sleep{Outputs: expr.Values{"resumed": boolean(true)}}
+			sleep := Sleep{Outputs: expr.Values{"resumed": expr.Bool(true)}}
 			sleep.For, _ = span.eval(x)
 			sleep.Until, _ = instant.eval(x)
 			return sleep
