@@ -16,18 +16,17 @@ import (
 )
 
 // checkAnswer judges the resume value of an interrupt that is not an approval.
-func checkAnswer(request Request, value jsontext.Value) (err error) {
-	var budget userschema.Budget
+func checkAnswer(budget *userschema.Budget, request Request, value jsontext.Value) (err error) {
 	switch request.Kind {
 	case Clarification:
-		err = checkAnswers(&budget, request, value)
+		err = checkAnswers(budget, request, value)
 	case ExternalEvent:
 		err = checkCorrelation(request, value)
 	}
 	if err != nil {
 		return err
 	}
-	return checkSchema(&budget, request.ResumeSchema, value, "", "the resume value")
+	return checkSchema(budget, request.ResumeSchema, value, "", "the resume value")
 }
 
 func checkAnswers(budget *userschema.Budget, request Request, value jsontext.Value) error {

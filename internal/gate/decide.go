@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/stamp"
+	"github.com/wophost/wophost/internal/userschema"
 )
 
 // These bound what a gate can gather while it stays open. None refuses a response that decides it.
@@ -36,6 +37,8 @@ func (g *Gate) Overdue(now time.Time) bool {
 	return !deadline.IsZero() && !now.Before(deadline)
 }
 
+func (env Env) budget() *userschema.Budget { return &userschema.Budget{Cancelled: env.Cancelled} }
+
 // Decide judges one response: whether the person may give it, whether it is valid,
 // and what it adds up to. The person is nobody for a bare token. It leaves g as it is.
 func (g *Gate) Decide(person identity.Member, surface string, value jsontext.Value, env Env) (Verdict, error) {
@@ -58,7 +61,7 @@ func (g *Gate) Decide(person identity.Member, surface string, value jsontext.Val
 	if g.Request.Kind == Approval {
 		return g.decideApproval(vote, others, value, env)
 	}
-	if err := checkAnswer(g.Request, value); err != nil {
+	if err := checkAnswer(env.budget(), g.Request, value); err != nil {
 		return Verdict{}, err
 	}
 	next := *g
@@ -72,7 +75,7 @@ func (g *Gate) newVote(person identity.Member, surface string, env Env) Vote {
 }
 
 func (g *Gate) decideApproval(vote Vote, others []Vote, value jsontext.Value, env Env) (Verdict, error) {
-	r, err := readResponse(g.Request, value)
+	r, err := readResponse(env.budget(), g.Request, value)
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -94,7 +97,7 @@ func (g *Gate) decideApproval(vote Vote, others []Vote, value jsontext.Value, en
 	}
 	next.Votes = others
 	if vote.Action == ActionEditAccept {
-		if err := next.edit(r.EditedArtifactData, env.Revise); err != nil {
+		if err := next.edit(r.EditedArtifactData, env.Revise, env.budget()); err != nil {
 			return Verdict{}, err
 		}
 		vote.Revision = next.Revision

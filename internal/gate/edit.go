@@ -26,7 +26,7 @@ func InvalidEdit(path []string, message string) error {
 }
 
 // edit replaces the artifact and sets aside the votes, which were cast on something else.
-func (g *Gate) edit(given jsontext.Value, revise Reviser) error {
+func (g *Gate) edit(given jsontext.Value, revise Reviser, budget *userschema.Budget) error {
 	data, err := g.Request.Data.Members()
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (g *Gate) edit(given jsontext.Value, revise Reviser) error {
 	if g.Revision == 0 || g.Request.Original.Real == nil {
 		g.Request.Original = data[ArtifactMember]
 	}
-	if err := checkSchema(new(userschema.Budget), g.Request.ArtifactSchema, edited.Real, "editedArtifactData", "the edited artifact"); err != nil {
+	if err := checkSchema(budget, g.Request.ArtifactSchema, edited.Real, "editedArtifactData", "the edited artifact"); err != nil {
 		return err
 	}
 	if original := g.Request.Original; original.Real != nil {

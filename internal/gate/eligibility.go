@@ -28,6 +28,8 @@ type Env struct {
 	People Directory
 	// Revise is nil when no node stands behind the gate.
 	Revise Reviser
+	// Cancelled, if set, can end the checking of a response against a schema.
+	Cancelled func() error
 }
 
 // Seat is one place among a gate's deciders. It holds one vote, and a person fills one seat.

@@ -3,7 +3,6 @@ package gate
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,7 +56,7 @@ func invalid(member, message string) error {
 	return fault.Invalid(strings.TrimSuffix("resumeValue."+member, "."), message)
 }
 
-func readResponse(request Request, value jsontext.Value) (response, error) {
+func readResponse(budget *userschema.Budget, request Request, value jsontext.Value) (response, error) {
 	data, err := ReadData(request.Data.Real)
 	if err != nil {
 		return response{}, err
@@ -98,7 +97,7 @@ func readResponse(request Request, value jsontext.Value) (response, error) {
 	if r.Action == ActionAsk {
 		return r, nil
 	}
-	return r, checkApprovalSchema(request.ResumeSchema, r)
+	return r, checkApprovalSchema(budget, request.ResumeSchema, r)
 }
 
 func readRefineFeedback(raw jsontext.Value) (feedback RefineFeedback, err error) {
@@ -117,7 +116,7 @@ func holdsNull(raw jsontext.Value) bool {
 
 // checkApprovalSchema leaves out revision, which is this host's member and not the author's.
 // Someone who does not approve need not fill in what the schema requires.
-func checkApprovalSchema(schema jsontext.Value, r response) (err error) {
+func checkApprovalSchema(budget *userschema.Budget, schema jsontext.Value, r response) (err error) {
 	if schema == nil {
 		return nil
 	}
@@ -128,7 +127,7 @@ func checkApprovalSchema(schema jsontext.Value, r response) (err error) {
 	}
 	members := maps.Clone(r.members)
 	delete(members, "revision")
-	return checkSchema(new(userschema.Budget), schema, members.Object().Real, "", "the resume value")
+	return checkSchema(budget, schema, members.Object().Real, "", "the resume value")
 }
 
 // memberActions holds the members of a response, each with the one action that takes it, if only one does.
@@ -199,7 +198,7 @@ func checkSchema(budget *userschema.Budget, schema, value jsontext.Value, member
 	if err != nil {
 		return fmt.Errorf("compile the schema of %s: %w", what, err)
 	}
-	if err := compiled.ValidateWithin(context.Background(), budget, value); err != nil {
+	if err := compiled.ValidateWithin(budget, value); err != nil {
 		return invalid(member, what+" does not fit its schema: "+err.Error())
 	}
 	return nil

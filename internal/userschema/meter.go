@@ -1,7 +1,6 @@
 package userschema
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"regexp"
@@ -27,8 +26,8 @@ const (
 var errTooCostly = errors.New("it is too large to check against this schema; send less, or give the schema fewer alternatives")
 
 type meter struct {
-	ctx  context.Context
-	left int
+	cancelled func() error
+	left      int
 }
 
 // stop is what a meter panics with.
@@ -37,8 +36,11 @@ type stop struct{ err error }
 func (m *meter) charge(steps int) {
 	if m.left -= steps; m.left < 0 {
 		panic(stop{errTooCostly})
-	} else if err := m.ctx.Err(); err != nil {
-		panic(stop{err})
+	}
+	if m.cancelled != nil {
+		if err := m.cancelled(); err != nil {
+			panic(stop{err})
+		}
 	}
 }
 

@@ -6,7 +6,6 @@ package userschema
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"maps"
 	"math/big"
@@ -119,17 +118,20 @@ func (e *patternEngine) compile(source string) (jsonschema.Regexp, error) {
 
 // Budget is the work that the values of one request may take together: about a
 // third of a second. The zero Budget is whole.
-type Budget struct{ spent int }
+type Budget struct {
+	// Cancelled, if set, is asked as the work goes on, and ends it with its error. A context's Err suits.
+	Cancelled func() error
+	spent     int
+}
 
-// Validate is ValidateWithin for one value, and a caller that cannot be cancelled.
+// Validate is ValidateWithin for one value.
 func (s *Schema) Validate(value jsontext.Value) error {
-	return s.ValidateWithin(context.Background(), new(Budget), value)
+	return s.ValidateWithin(new(Budget), value)
 }
 
 // ValidateWithin says where and why a value does not fit. It never quotes the
-// value. A value that the budget is too small to check does not fit. If ctx ends
-// first, the error is its own.
-func (s *Schema) ValidateWithin(ctx context.Context, budget *Budget, value jsontext.Value) error {
+// value. A value that the budget is too small to check does not fit.
+func (s *Schema) ValidateWithin(budget *Budget, value jsontext.Value) error {
 	instance, err := decode(value)
 	if err != nil {
 		return err
@@ -145,7 +147,7 @@ func (s *Schema) ValidateWithin(ctx context.Context, budget *Budget, value jsont
 		}
 		defer s.spares.Put(v)
 	}
-	v.meter = meter{ctx: ctx, left: maxSteps - budget.spent}
+	v.meter = meter{cancelled: budget.Cancelled, left: maxSteps - budget.spent}
 	defer func() { budget.spent, v.meter = min(maxSteps-v.left, maxSteps), meter{} }()
 	if fits, err := v.fits(v.root, instance); fits || err != nil {
 		return err
@@ -196,7 +198,7 @@ func (v *validator) explain(schema *jsonschema.Schema, value any, path []string)
 			}
 		}
 	}
-	return cmp.Or(v.ctx.Err(), errors.New(placed(path, "it does not fit the schema")))
+	return errors.New(placed(path, "it does not fit the schema"))
 }
 
 // The library compares numbers as exact fractions, and 1e999999 has a million digits.

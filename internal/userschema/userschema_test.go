@@ -105,7 +105,7 @@ func TestValidationStopsWithItsContext(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			if err := schema.ValidateWithin(ended, new(userschema.Budget), []byte(`["c1"]`)); !errors.Is(err, context.Canceled) {
+			if err := schema.ValidateWithin(&userschema.Budget{Cancelled: ended.Err}, []byte(`["c1"]`)); !errors.Is(err, context.Canceled) {
 				t.Errorf("after a cancel: %v", err)
 			}
 			if err := schema.Validate([]byte(list(1000, `"c1"`))); err != nil {

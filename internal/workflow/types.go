@@ -166,7 +166,7 @@ func (t typeChecker) outputsType(node *Node) expr.Type {
 		}
 	}
 	config := t.def.Nodes[node.Index].Item.Get("config")
-	if artifact, given := t.artifactOf(node); traits.IsGate && given && (!traits.Editable || config.Get("resumeSchema") == nil) {
+	if artifact, given := t.artifactOf(node); traits.IsGate && given && (!traits.Editable || config.Get("resumeSchema") == nil && config.Get("artifactSchema") == nil) {
 		outputs.Members[artifactName] = t.artifactType(artifact, config)
 	}
 	return outputs

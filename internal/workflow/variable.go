@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"strconv"
@@ -117,7 +116,7 @@ func (v *Variable) misfit(value jsontext.Value, budget *userschema.Budget) strin
 		return fmt.Sprintf("must be %s, not %s", expr.Describe(jsontext.Value(variableKinds[v.Type])), expr.Describe(value))
 	}
 	if v.constraints != nil {
-		if err := v.constraints.ValidateWithin(context.Background(), budget, value); err != nil {
+		if err := v.constraints.ValidateWithin(budget, value); err != nil {
 			return strings.TrimPrefix(err.Error(), "value ")
 		}
 	}
