@@ -120,7 +120,19 @@ func send(pool *pgxpool.Pool, group []*job) (culprit int, err error) {
 			batch.Queue(postgresText(statement.query, statement.ifUnchanged != nil), statement.args...)
 		}
 	}
-	results := pool.SendBatch(ctx, &batch)
+	conn, err := pool.Acquire(ctx)
+	if err != nil {
+		return -1, postgresError(err)
+	}
+	defer conn.Release()
+	// The driver empties its own cache of every statement in a batch that fails, and
+	// losing a race to another host is such a failure. What is prepared by name stays.
+	for _, queued := range batch.QueuedQueries {
+		if _, err := conn.Conn().Prepare(ctx, queued.SQL, queued.SQL); err != nil {
+			return blame(0, err), postgresError(err)
+		}
+	}
+	results := conn.SendBatch(ctx, &batch)
 	defer results.Close()
 	for _, lock := range locks {
 		if _, err := results.Exec(); err != nil {
