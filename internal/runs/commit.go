@@ -94,7 +94,7 @@ func (e *Engine) changeNow(ctx context.Context, id ids.Bound, do func(*commit, *
 func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 	e := c.engine
 	return e.loader.With(c.ctx, id, func(stored *loader.Run) (err error) {
-		for range maxTries {
+		for try := range maxTries {
 			c.begin()
 			err = c.finish(func() error {
 				r, err := c.adopt(stored)
@@ -109,10 +109,16 @@ func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 			if !errors.Is(err, errOvertaken) {
 				return err
 			}
-			c = e.newCommit(c.ctx, c.tenant)
-			if stored, err = e.loader.Current(c.ctx, id); err != nil {
+			// Only the first loss gives way, so that a busy run can still be cancelled quickly.
+			if try == 0 {
+				stored, err = e.awaitLull(c.ctx, id, time.Since(c.began))
+			} else {
+				stored, err = e.loader.Current(c.ctx, id)
+			}
+			if err != nil {
 				return err
 			}
+			c = e.newCommit(c.ctx, c.tenant)
 		}
 		return &fault.Error{Code: fault.Unavailable, Message: "the run is too busy; try again", RetryAfter: time.Second}
 	})
