@@ -15,6 +15,7 @@ tags:
   - {name: OpenWOP, description: Defined by the protocol.}
   - {name: Approvals, description: Approvals as an asker or an approver sees them.}
   - {name: Admin, description: One tenant's settings.}
+  - {name: Agents, description: Tool calls that wait for a person.}
   - {name: Hooks, description: Runs started by signed messages.}
   - {name: Host, description: Health and published documents.}
 
@@ -509,6 +510,106 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Reassign"}}}}
       responses:
         "200": {description: They are told., content: {application/json: {schema: {$ref: "#/components/schemas/Amended"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /mcp:
+    post:
+      operationId: postMCP
+      summary: Speak the Model Context Protocol
+      description: Streamable HTTP, without sessions. `tools/list` needs `manifest:read`, and `tools/call` needs `runs:create` and `runs:read`.
+      tags: [Agents]
+      security: [bearer: []]
+      parameters:
+        - {name: MCP-Protocol-Version, in: header, schema: {type: string}}
+        - {name: Mcp-Method, in: header, schema: {type: string}}
+        - {name: Mcp-Name, in: header, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: true, description: One JSON-RPC message.}}}}
+      responses:
+        "200":
+          description: The JSON-RPC response. It is a stream if the request asks for progress.
+          content: {application/json: {schema: {type: object, additionalProperties: true}}, text/event-stream: {schema: {type: string}}}
+        "202": {description: A notification was taken.}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: getMCP
+      summary: Learn that there is no standing MCP stream
+      tags: [Agents]
+      security: [bearer: []]
+      responses:
+        "405": {description: Use POST.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /mcp/calls:
+    post:
+      operationId: askForToolCall
+      summary: Ask for approval of a call to another server's tool
+      description: The same caller's identical call joins the request that is open, until its result is claimed. `wophost mcp wrap` uses this.
+      tags: [Agents]
+      security: [bearer: [runs:create, runs:read]]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [workflowId, server, tool, arguments]
+              properties:
+                workflowId: {$ref: "#/components/schemas/Name"}
+                server: {type: string, minLength: 1, maxLength: 200}
+                fingerprint: {type: string, maxLength: 200, description: Tells the server from another of the same name.}
+                tool: {type: string, minLength: 1, maxLength: 200}
+                description: {type: string}
+                schema: {type: object, additionalProperties: true, description: The tool's input schema.}
+                arguments: {type: object, additionalProperties: true}
+                timeout: {type: string, description: "Such as `2h` or `3d`."}
+      responses:
+        "200": {description: The call., content: {application/json: {schema: {$ref: "#/components/schemas/ToolCall"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /mcp/calls/{runId}:
+    parameters: [$ref: "#/components/parameters/RunId"]
+    get:
+      operationId: getToolCall
+      summary: Read a tool call, or wait for it to change
+      tags: [Agents]
+      security: [bearer: [runs:read]]
+      parameters: [{name: wait, in: query, description: Seconds to wait while the state is `waiting`., schema: {type: integer, minimum: 0, maximum: 60}}]
+      responses:
+        "200": {description: The call., content: {application/json: {schema: {$ref: "#/components/schemas/ToolCall"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /mcp/calls/{runId}/claim:
+    parameters: [$ref: "#/components/parameters/RunId"]
+    post:
+      operationId: claimToolCall
+      summary: Take the result of your ended call
+      description: It succeeds once, and is `409 interrupt_already_resolved` after that. Run the tool only after a success.
+      tags: [Agents]
+      security: [bearer: [runs:create]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: The result is yours alone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /mcp/calls/{runId}/withdraw:
+    parameters: [$ref: "#/components/parameters/RunId"]
+    post:
+      operationId: withdrawToolCall
+      summary: Withdraw your open call
+      tags: [Agents]
+      security: [bearer: [runs:create]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                mayReturn: {type: boolean, description: "Withdraw it in 2 minutes, unless it is joined by then."}
+      responses:
+        "204": {description: "It is withdrawn, unless it has ended or is past its gate."}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/webhooks:
@@ -2285,3 +2386,15 @@ components:
       properties:
         entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+
+    ToolCall:
+      type: object
+      additionalProperties: false
+      required: [runId, state, message]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        state: {type: string, enum: [waiting, questioned, completed, rejected, sent-back, timed-out, cancelled, failed]}
+        message: {type: string, description: "What has happened and what to do next, for a model to read."}
+        approvalId: {$ref: "#/components/schemas/Id"}
+        outputs: {type: object, additionalProperties: true}
+        impatient: {type: boolean, description: The caller's client has timed out on this call in spite of progress notifications.}

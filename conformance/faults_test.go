@@ -148,6 +148,11 @@ var faults = []fault{
 	breaks("annotations.signals", request(`"rating":6`, `"rating":5`)),
 	says("audit.verify", `"chainValid":true`, `"chainValid":false`),
 
+	says("mcp.discover", `"supportedVersions":[`, `"supportedVersions":["2025-06-18",`),
+	says("mcp.headers", `-32020`, `-32600`),
+	says("mcp.tools", `"ttlMs"`, `"ttl"`),
+	says("mcp.outcomes mcp.elicitation mcp.tasks", `"isError":false`, `"isError":true`),
+
 	lenient("auth.required", "unauthenticated"),
 	says("auth.resource-metadata", `"authorization_servers":[`, `"authorization_servers":["https://extra.invalid",`),
 	breaks("auth.challenge-401 auth.challenge-403", response(`error="\w+"`, `error="other"`)),

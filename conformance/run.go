@@ -70,10 +70,10 @@ type check struct {
 // In the main phase, checks that wait on the host's timers come first, so the rest fill the wait.
 func phases() [][]check {
 	return [][]check{
-		idleChecks,
+		slices.Concat(idleChecks, mcpTaskChecks),
 		slices.Concat(streamChecks, deliveryChecks, callbackChecks, signingChecks, webhookChecks, egressChecks,
 			approvalChecks, interruptChecks, replayChecks, controlChecks, runChecks, eventChecks, graphChecks,
-			idempotencyChecks, recordChecks, authChecks, discoveryChecks, requestChecks),
+			idempotencyChecks, recordChecks, authChecks, discoveryChecks, requestChecks, mcpChecks),
 		loadChecks,
 		wireChecks,
 	}

@@ -10,10 +10,12 @@ import (
 // A package may import only from the rows below its own. A subpackage counts as its parent.
 var layers = []string{
 	"cmd",
+	"mcpwrap",
 	"host client conformance",
 	"metrics",
 	"httpapi console",
 	"discovery idempotency triggers",
+	"agents",
 	"runs",
 	"nodes",
 	"interrupt",

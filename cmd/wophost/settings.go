@@ -76,6 +76,7 @@ func deliveryFlags(f *pflag.FlagSet, c *settings) {
 	f.IntVar(&c.RetryAttempts, "retry-attempts", c.RetryAttempts, "attempts before a delivery is a dead letter, at most 100")
 	durationFlag(f, &c.SecretOverlap, "secret-overlap", "how long a rotated signing secret goes on signing, from 1m to 7d")
 	f.IntVar(&c.MaxWebhooks, "max-webhooks", c.MaxWebhooks, "most subscriptions that one tenant may hold")
+	durationFlag(f, &c.MCPWait, "mcp-wait", "how long an agent's tool call is held before the model is told to call again")
 	durationFlag(f, &c.TokenTTL, "token-ttl", "life of a resolve token or an approval link, at most 30d")
 }
 

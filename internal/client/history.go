@@ -110,25 +110,18 @@ func (p payload) outcome() Outcome {
 	return Rejected
 }
 
-// objection finds what keeps a run and its children from being a yes, or gives
-// the zero End. A person's answer comes before a gate that got none.
+// objection finds what keeps a run and its children from being a plain yes, or gives the
+// zero End. A person's no comes first, then a gate that got no answer. An edit comes last, as it is a yes of a kind.
 func (h *history) objection() End {
-	if len(h.refusals) > 0 {
-		return h.refusals[0]
-	}
-	var undecided End
+	objections := slices.Clone(h.refusals)
 	if len(h.undecided) > 0 {
-		undecided = End{Outcome: Undecided, NodeID: h.undecided[0]}
+		objections = append(objections, End{Outcome: Undecided, NodeID: h.undecided[0]})
 	}
 	for _, child := range h.children {
-		switch end := child.objection(); {
-		case end.Outcome != "" && end.Outcome != Undecided:
-			return end
-		case undecided.Outcome == "":
-			undecided = end
-		}
+		objections = append(objections, child.objection())
 	}
-	return undecided
+	mildness := func(end End) int { return slices.Index([]Outcome{Undecided, Edited, ""}, end.Outcome) }
+	return slices.MinFunc(append(objections, End{}), func(a, b End) int { return cmp.Compare(mildness(a), mildness(b)) })
 }
 
 func (c child) objection() End {
@@ -137,7 +130,7 @@ func (c child) objection() End {
 		return ended
 	}
 	// A failure that the parent absorbs is the author's choice; going on without a yes is not.
-	if end := c.history.objection(); end.Outcome != "" || ended.Outcome != Rejected {
+	if end := c.history.objection(); end.Outcome != "" && end.Outcome != Edited || ended.Outcome != Rejected {
 		return end
 	}
 	return ended

@@ -5,6 +5,7 @@ package discovery
 import (
 	"time"
 
+	"github.com/wophost/wophost/internal/agents/mount"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/interrupt"
@@ -22,9 +23,9 @@ const hostName = "wophost"
 
 // Host is the running configuration.
 type Host struct {
-	Version  string
-	Fixtures []string
-	Webhooks webhooks.Facet
+	Version, PublicURL string
+	Fixtures           []string
+	Webhooks           webhooks.Facet
 	// UnguardedCallbacks withdraws the claim to callbacks, which binds a host to the egress guard.
 	UnguardedCallbacks bool
 	// AuditKey verifies the audit log's checkpoints.
@@ -90,7 +91,13 @@ func Describe(host Host) Document {
 			Family: gated, Targets: []string{"run", "event", "node"}, Signals: []string{"rating", "correction", "label", "flag"},
 		},
 		Production: productionOf(host),
-		Telemetry:  tracesOf(host),
+		MCP: mcpMount{
+			Family: experimental(witnessSeam), Revisions: []string{mount.Revision}, PreferredVersion: mount.Revision, MinimumRevision: mount.Revision,
+			RefreshedAt: mount.ReviewedOn, Profiles: []string{"mcp-" + mount.Revision},
+			Features: []string{"server-discover", "mrtr", "cacheable-lists", "extensions"}, ServerURLs: []string{host.PublicURL + "/mcp"},
+			ServerMount: mcpTransports{[]string{"streamable-http"}}, MRTR: mcpRounds{mount.MaxRounds},
+		},
+		Telemetry: tracesOf(host),
 		AuditLogIntegrity: auditLog{
 			Family: gated, Algorithm: "ed25519", PublicKey: host.AuditKey,
 			IntervalEntries: audit.CheckpointEntries, IntervalSeconds: seconds(audit.CheckpointInterval),

@@ -26,6 +26,7 @@ type Document struct {
 	Loopback          loopback    `json:"loopback"`
 	Feedback          feedback    `json:"feedback"`
 	Production        *production `json:"production,omitzero"`
+	MCP               mcpMount    `json:"mcp"`
 	Telemetry         *traces     `json:"telemetry,omitzero"`
 	AuditLogIntegrity auditLog    `json:"auditLogIntegrity"`
 }
@@ -145,4 +146,25 @@ type auditLog struct {
 	PublicKey       string `json:"checkpointPublicKey"`
 	IntervalEntries int    `json:"checkpointIntervalEntries"`
 	IntervalSeconds int64  `json:"checkpointIntervalSeconds"`
+}
+
+type mcpMount struct {
+	Family
+	Revisions        []string      `json:"revisions"`
+	PreferredVersion string        `json:"preferredVersion"`
+	MinimumRevision  string        `json:"minimumRevision"`
+	RefreshedAt      string        `json:"refreshedAt"`
+	Profiles         []string      `json:"profiles"`
+	Features         []string      `json:"features"`
+	ServerURLs       []string      `json:"serverUrls"`
+	ServerMount      mcpTransports `json:"serverMount"`
+	MRTR             mcpRounds     `json:"mrtr"`
+}
+
+type mcpTransports struct {
+	Transports []string `json:"transports"`
+}
+
+type mcpRounds struct {
+	MaxRounds int `json:"maxRounds"`
 }

@@ -49,6 +49,7 @@ const (
 	NodeConfigInvalid          Code = "node_config_invalid"
 	RecursionLimitExceeded     Code = "recursion_limit_exceeded"
 	LoopLimitExceeded          Code = "loop_limit_exceeded"
+	MCPRoundsExceeded          Code = "mcp_mrtr_rounds_exceeded"
 	RunTimeout                 Code = "run_timeout"
 	StorageLimitExceeded       Code = "storage_limit_exceeded"
 	RateLimited                Code = "rate_limited"
@@ -82,7 +83,7 @@ func (c Code) Status() int {
 	case UnsupportedMediaType:
 		return http.StatusUnsupportedMediaType
 	case ApprovalRejected, CapabilityNotProvided, CapabilityRequired, EnvelopeInvalid, ForkPointInvalid, NodeConfigInvalid,
-		RecursionLimitExceeded, LoopLimitExceeded, RunTimeout, StorageLimitExceeded:
+		RecursionLimitExceeded, LoopLimitExceeded, RunTimeout, StorageLimitExceeded, MCPRoundsExceeded:
 		return http.StatusUnprocessableEntity
 	case RateLimited:
 		return http.StatusTooManyRequests

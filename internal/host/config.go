@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wophost/wophost/internal/agents"
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/httpapi"
 	"github.com/wophost/wophost/internal/interrupt"
@@ -41,6 +42,8 @@ type Config struct {
 	MaxWebhooks           int
 	DeliveryRetentionDays int
 	TokenTTL              time.Duration
+	// MCPWait is how long a tool call is held before the model is told to call again.
+	MCPWait time.Duration
 
 	CORSOrigins     []string
 	RateLimit       float64
@@ -71,6 +74,7 @@ func Defaults() Config {
 		SecretOverlap:         webhooks.DefaultSecretOverlap,
 		MaxWebhooks:           webhooks.DefaultMaxSubscriptions,
 		DeliveryRetentionDays: outbox.DefaultRetentionDays,
+		MCPWait:               agents.DefaultWait,
 		TokenTTL:              interrupt.DefaultTokenTTL,
 		RateLimit:             httpapi.DefaultRateLimit,
 		MaxInFlight:           httpapi.DefaultMaxInFlight,
@@ -94,6 +98,7 @@ func (c *Config) check() error {
 		between("--max-webhooks", c.MaxWebhooks, 1, 100_000),
 		between("--delivery-retention-days", c.DeliveryRetentionDays, 1, 3650),
 		between("--token-ttl", c.TokenTTL, time.Second, 30*day),
+		between("--mcp-wait", c.MCPWait, 10*time.Millisecond, time.Hour),
 		between("--rate-limit", c.RateLimit, 0, 1e9),
 		between("--max-in-flight", c.MaxInFlight, 1, 1_000_000),
 		between("--client-timeout", c.ClientTimeout, 10*time.Millisecond, time.Hour),

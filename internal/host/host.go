@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/api"
+	"github.com/wophost/wophost/internal/agents"
+	"github.com/wophost/wophost/internal/agents/mount"
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console"
@@ -204,7 +206,11 @@ func (h *Host) wire() error {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
 	}
 
+	calls := agents.New(agents.Options{DB: db, Key: key, Log: log, Runs: engine, Interrupts: gates, Workflows: workflows})
+	h.workers, h.pruners = append(h.workers, calls.Run), append(h.pruners, calls.Prune)
+
 	h.api, err = httpapi.New(httpapi.Options{
+		Agents: calls, Mount: mount.New(mount.Options{Calls: calls, Audit: h.Audit, Wait: c.MCPWait, PublicURL: publicURL, Version: c.Version}),
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
 		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,

@@ -49,7 +49,7 @@ func (s *Server) hostHandlers() map[string]handler {
 
 func (s *Server) describe() ([]byte, error) {
 	return json.Marshal(discovery.Describe(discovery.Host{
-		Version: s.Version, Fixtures: s.Workflows.Fixtures(), Webhooks: s.Webhooks.Facet(), AuditKey: s.Audit.PublicKey(), Login: s.Login,
+		Version: s.Version, PublicURL: s.PublicURL, Fixtures: s.Workflows.Fixtures(), Webhooks: s.Webhooks.Facet(), AuditKey: s.Audit.PublicKey(), Login: s.Login,
 		UnguardedCallbacks: !s.Webhooks.GuardsCallbacks(),
 		MaxBodyBytes:       maxBodyBytes, MaxInFlight: s.MaxInFlight, RetryAfterOverload: retryAfterOverload, Retention: s.Retention,
 		SendsTraces: s.Tracer != nil,

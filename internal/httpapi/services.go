@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/wophost/wophost/internal/agents"
+	"github.com/wophost/wophost/internal/agents/mount"
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
@@ -43,6 +45,8 @@ type Options struct {
 	// Tenants has the operator's suspensions, and Tracer takes spans. Either may be nil.
 	Tenants *tenants.Service
 	Tracer  *telemetry.Tracer
+	Agents  *agents.Service
+	Mount   *mount.Mount
 	// Pages serves /approve/ and /console.
 	Pages http.Handler
 
@@ -72,6 +76,7 @@ func (s *Server) handlers() map[string]handler {
 	for _, group := range []map[string]handler{
 		s.hostHandlers(),
 		s.runHandlers(),
+		s.agentHandlers(),
 		s.interruptHandlers(), s.awayHandlers(),
 		s.webhookHandlers(),
 		s.workflowHandlers(),

@@ -24,6 +24,7 @@ var encoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPaddin
 const (
 	keyBytes    = 8
 	mintedBytes = 15
+	mintedChars = mintedBytes * 8 / 5
 )
 
 // New mints an id that carries its row's integer key, so no table needs an
@@ -35,14 +36,20 @@ func New(tenant string, key int64) Bound {
 	return Bound{Tenant: tenant, Opaque: encoding.EncodeToString(raw[:])}
 }
 
+// Lengthened adds 128 random bits, which the protocol wants of an id that also names an MCP task.
+func (b Bound) Lengthened() Bound {
+	b.Opaque += strings.ToLower(rand.Text())
+	return b
+}
+
 // Key returns the row key inside an id from New, and 0, which no row has, for
 // any other id. A lookup must match the tenant and the opaque part as well.
 func (b Bound) Key() int64 {
 	var raw [mintedBytes]byte
-	if len(b.Opaque) != encoding.EncodedLen(mintedBytes) {
+	if len(b.Opaque) < mintedChars {
 		return 0
 	}
-	if _, err := encoding.Decode(raw[:], []byte(b.Opaque)); err != nil {
+	if _, err := encoding.Decode(raw[:], []byte(b.Opaque[:mintedChars])); err != nil {
 		return 0
 	}
 	return int64(binary.BigEndian.Uint64(raw[:]))

@@ -29,8 +29,10 @@ type CreateRequest struct {
 	RunOptions
 	// Dedup refuses the run while another with its ScopeID is active.
 	Dedup bool `json:"-"`
-	// Transport is how the request came: rest if empty, or ui.
+	// Transport is how the request came: rest if empty, ui or mcp.
 	Transport string `json:"-"`
+	// IsTask is for a run whose id will also name an MCP task.
+	IsTask bool `json:"-"`
 }
 
 // Created is the answer to a create.
@@ -83,6 +85,9 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	}
 	defer c.releaseAdmissions()
 	id := c.NewID(caller.Tenant)
+	if request.IsTask {
+		id = id.Lengthened()
+	}
 	defer e.loader.LockNew(id)()
 	var created Created
 	err = c.finish(func() error {

@@ -1,0 +1,195 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/oauth2"
+
+	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/host"
+	"github.com/wophost/wophost/internal/hosttest"
+	"github.com/wophost/wophost/internal/must"
+)
+
+func refundTool(bankURL string) string {
+	return `
+id: refund
+name: Refund an order
+version: "1"
+variables:
+  - {name: amount, type: number, required: true, minimum: 1}
+  - {name: within, type: string, defaultValue: 1d, input: true}
+nodes:
+  - id: gate
+    typeId: core.approvalGate
+    config:
+      title: Refund ${amount} EUR?
+      artifactData: {amount: "${amount}"}
+      actions: [accept, reject, edit-accept, ask]
+      approverGroupRefs: [approvers]
+      timeout: ${within}
+  - id: pay
+    typeId: core.openwop.http.fetch
+    config: {url: "` + bankURL + `", method: POST, body: {amount: "${amount}"}}
+edges:
+  - {sourceNodeId: gate, targetNodeId: pay}
+`
+}
+
+func mountAgent(t *testing.T, hostURL, key, revision string, options mcp.ClientOptions) *agent {
+	client := oauth2.NewClient(t.Context(), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: key}))
+	t.Cleanup(http.DefaultClient.CloseIdleConnections)
+	return connectAgent(t, &mcp.StreamableClientTransport{Endpoint: hostURL + "/mcp", HTTPClient: client, MaxRetries: -1}, revision, options)
+}
+
+func wantPayment(t *testing.T, bank *hosttest.Receiver, amount string) {
+	t.Helper()
+	if paid := bank.Next().Text("amount"); paid != amount {
+		t.Fatalf("the bank got %s, want %s", paid, amount)
+	}
+}
+
+func TestMountHoldsACallForAPerson(t *testing.T) {
+	onEachRevision(t, func(t *testing.T, revision string) {
+		bank := hosttest.NewReceiver(t)
+		server := hosttest.Start(t, hosttest.WithWorkflows(t, refundTool(bank.URL)), func(c *host.Config) { c.MCPWait = 50 * time.Millisecond })
+		desk := newApproverDesk(t, &server.Instance)
+		a := mountAgent(t, server.URL, desk.agentKey, revision, mcp.ClientOptions{
+			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+				t.Error("the agent's own user was asked to decide")
+				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"action": "accept"}}, nil
+			},
+		})
+		if names := a.toolNames(); !slices.Equal(names, []string{"approval", "refund", "wophost_reply"}) {
+			t.Errorf("the tools are %q", names)
+		}
+		a.call("refund", hosttest.Object{"amount": 0}).want(true, "protocol error", "inputs.amount")
+		a.call("refund", hosttest.Object{"amount": 5, "currency": "USD"}).want(true, "protocol error", "currency")
+
+		// Each payment below is the next that the bank sees, so none in between was made or made twice.
+		a.call("refund", hosttest.Object{"amount": 10}).want(true, "Still waiting", "same arguments")
+		a.call("refund", hosttest.Object{"amount": 10}).want(true, "Still waiting")
+		run := desk.admin.Run(desk.next().Text("runId"))
+		desk.decide(hosttest.Object{"action": "accept"})
+		wantPayment(t, bank, "10")
+		run.Await("completed")
+		a.call("refund", hosttest.Object{"amount": 10}).want(false, "Approved and done")
+		if transport := run.Events("run.started")[0].Text("payload.transport"); transport != "mcp" {
+			t.Errorf("the transport is %s", transport)
+		}
+
+		held := a.begin(t.Context(), "refund", hosttest.Object{"amount": 10})
+		desk.decide(hosttest.Object{"action": "reject", "feedback": "Paid already."})
+		(<-held).want(true, "Ana rejected", "Paid already.")
+
+		for answer := (toolAnswer{}); !strings.Contains(answer.text, "Nobody decided"); {
+			if answer = a.call("refund", hosttest.Object{"amount": 11, "within": "1s"}); !answer.isError {
+				t.Fatal(answer.text)
+			}
+		}
+
+		a.converse(desk, a.begin(t.Context(), "refund", hosttest.Object{"amount": 720}))
+		held = a.begin(t.Context(), "refund", hosttest.Object{"amount": 720})
+		desk.decide(hosttest.Object{"action": "edit-accept", "editedArtifactData": hosttest.Object{"amount": 650}})
+		(<-held).want(false, "not as you asked", `{"amount":650}`)
+		wantPayment(t, bank, "650")
+
+		held = a.begin(t.Context(), "approval", hosttest.Object{"title": "Send the draft?"})
+		desk.decide(hosttest.Object{"action": "refine", "refineFeedback": hosttest.Object{"scope": "whole", "text": "Shorter."}})
+		(<-held).want(true, "back for changes", "Shorter.")
+	})
+}
+
+func TestMountWithdrawsADroppedCallAndOutlivesACrash(t *testing.T) {
+	onEachRevision(t, func(t *testing.T, revision string) {
+		bank := hosttest.NewReceiver(t)
+		server := hosttest.StartProcess(t, "--egress-allow", bank.URL, "--workflows", hosttest.WorkflowDir(t, refundTool(bank.URL)))
+		desk := newApproverDesk(t, &server.Instance)
+		a := mountAgent(t, server.URL, desk.agentKey, revision, mcp.ClientOptions{})
+		ctx, hangUp := context.WithCancel(t.Context())
+		a.begin(ctx, "refund", hosttest.Object{"amount": 1})
+		dropped := desk.admin.Run(desk.next().Text("runId"))
+		hangUp()
+		dropped.Await("cancelled")
+		if reason := dropped.Events("run.cancelled")[0].Text("payload.reason"); reason != "mcp-request-cancelled" {
+			t.Errorf("the reason is %s", reason)
+		}
+
+		held := a.begin(t.Context(), "refund", hosttest.Object{"amount": 2})
+		asked := desk.next().Text("approvalId")
+		server.Kill()
+		(<-held).want(true, "protocol error")
+		server.Restart()
+		held = mountAgent(t, server.URL, desk.agentKey, revision, mcp.ClientOptions{}).begin(t.Context(), "refund", hosttest.Object{"amount": 2})
+		if again := desk.next().Text("approvalId"); again != asked {
+			t.Errorf("asked twice: %s and %s", asked, again)
+		}
+		desk.decide(hosttest.Object{"action": "accept"})
+		(<-held).want(false, "Approved and done")
+		wantPayment(t, bank, "2")
+	})
+}
+
+func TestMountKeepsARequestForAClientThatTimedOut(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t, func(c *host.Config) { c.MCPWait = 20 * time.Millisecond })
+	desk := newApproverDesk(t, &server.Instance)
+	a := mountAgent(t, server.URL, desk.agentKey, newestRevision, mcp.ClientOptions{})
+	params := &mcp.CallToolParams{Name: "approval", Arguments: hosttest.Object{"title": "Go?"}, Meta: mcp.Meta{"progressToken": 1}}
+	// Each try outlasts the plain wait and times out, until the host has learnt that progress does not help.
+	hosttest.Eventually(t, "a plain answer", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		return strings.Contains(a.send(ctx, params).text, "Still waiting")
+	})
+	run := desk.admin.Run(desk.next().Text("runId"))
+
+	// One that does not come back is withdrawn.
+	server.With(desk.agentKey).Post("/mcp/calls/"+strings.TrimPrefix(run.Path, "/runs/")+"/withdraw", hosttest.Object{"mayReturn": true}).Want(http.StatusNoContent)
+	server.Clock.Advance(3 * time.Minute)
+	server.Restart()
+	run.Await("cancelled")
+}
+
+func TestMountAsksACallerWhoMayDecide(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t, hosttest.WithWorkflows(t, anyonesGateWorkflow, `
+id: which-region
+name: Which region
+version: "1"
+nodes:
+  - {id: ask, typeId: core.clarificationGate, config: {questions: [{id: region, question: Where?}]}}
+`))
+	responses := make(chan *mcp.ElicitResult, 1)
+	a := mountAgent(t, server.URL, server.Key("acme", "zoe"), newestRevision, mcp.ClientOptions{
+		ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) { return <-responses, nil },
+	})
+	responses <- &mcp.ElicitResult{Action: "accept", Content: map[string]any{"action": "accept"}}
+	a.call("anyones-gate", nil).want(false, "Approved and done")
+	responses <- &mcp.ElicitResult{Action: "decline"}
+	a.call("anyones-gate", nil).want(true, "zoe rejected")
+	responses <- &mcp.ElicitResult{Action: "cancel"}
+	a.call("anyones-gate", nil).want(true, "was cancelled")
+	responses <- &mcp.ElicitResult{Action: "accept", Content: map[string]any{"region": "eu-west"}}
+	a.call("which-region", nil).want(false, "eu-west")
+}
+
+func TestMountNeedsTheScopesOfTheAPI(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	call := hosttest.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": hosttest.Object{"name": "approval"}}
+	server.With("").Post("/mcp", call).WantError(http.StatusUnauthorized, "unauthenticated")
+	server.As("acme", "reader", auth.RunsRead).Post("/mcp", call).WantError(http.StatusForbidden, "forbidden")
+	batch := must.Get(json.Marshal([]hosttest.Object{call}))
+	request := server.As("acme", "reader", auth.RunsRead).NewRequest(http.MethodPost, "/mcp", string(batch), "Accept", "application/json, text/event-stream")
+	if response := must.Get(http.DefaultClient.Do(request)); response.StatusCode != http.StatusBadRequest {
+		t.Errorf("a batch got %s", response.Status)
+	}
+}
