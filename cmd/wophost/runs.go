@@ -16,12 +16,12 @@ import (
 func runsCommand() *cobra.Command {
 	list := listing{
 		path: "/admin/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
-		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}},
+		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}, {"QUARANTINED", "quarantined"}},
 		filters: []filter{
 			{"workflow", "workflowId", "only this workflow's runs", nil},
 			{"tag", "tag", "only runs with this tag", nil},
 			{"status", "status", "only runs with this status", []string{
-				"running", "paused", "waiting-approval", "waiting-input", "waiting-external", "completed", "failed", "cancelled",
+				"running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling", "completed", "failed", "cancelled",
 			}},
 		},
 	}.command("List runs, newest first", "wophost runs list --status waiting-approval")
