@@ -186,7 +186,7 @@ paths:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {content: {application/json: {schema: {type: object, properties: {reason: {type: string}}}}}}
       responses:
-        "200": {description: The run is cancelled., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        "200": {description: The run is cancelled or is cancelling., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}:pause:
@@ -1487,6 +1487,7 @@ components:
               status: {$ref: "#/components/schemas/RunStatus"}
               startedAt: {$ref: "#/components/schemas/Time"}
               completedAt: {$ref: "#/components/schemas/Time"}
+              quarantined: {type: boolean, description: "True if the host cannot read the run's log, and otherwise absent."}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
 
     RunChange:
