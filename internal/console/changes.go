@@ -15,15 +15,20 @@ type change struct {
 	Old, New jsontext.Value
 }
 
-// changes lists the smallest parts in which two values differ. Deeper than a page draws, a part is taken whole.
-func changes(before, after jsontext.Value) []change { return compare("", before, after, 0) }
+// changes lists the smallest parts in which two values differ. Past what a page draws, they are taken whole.
+func changes(before, after jsontext.Value) []change {
+	if found := compare("", before, after, 0); len(found) <= maxShownParts {
+		return found
+	}
+	return []change{{Old: before, New: after}}
+}
 
 func compare(name string, before, after jsontext.Value, depth int) (found []change) {
 	if before == nil && after == nil || before != nil && after != nil && expr.Equal(before, after) {
 		return nil
 	}
 	olds, news := partsOf(before), partsOf(after)
-	if before.Kind() != after.Kind() || len(olds) == 0 || len(news) == 0 || depth == maxShownDepth || len(news) > maxShownParts {
+	if before.Kind() != after.Kind() || len(olds) == 0 || len(news) == 0 || depth == maxShownDepth {
 		return []change{{name, before, after}}
 	}
 	if name != "" {
