@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/idempotency"
@@ -19,9 +20,12 @@ import (
 func (c *console) approvalRoutes(r *router) {
 	r.open("GET /approve/{token}", c.byLink(c.showApproval))
 	r.open("POST /approve/{token}", c.byLink(c.respond))
+	r.open("POST /approve/{token}/reply", c.byLink(c.reply))
 	r.open("POST /approve/{token}/resend", c.resendLink)
 	r.route("GET /console/approvals/{id}", c.inConsole(c.showApproval), "getApproval")
 	r.route("POST /console/approvals/{id}", c.inConsole(c.respond), "resolveInterruptByRun")
+	r.route("POST /console/approvals/{id}/reply", c.inConsole(c.reply), "replyToApproval")
+	r.route("POST /console/approvals/{id}/reassign", c.inConsole(c.reassign), "reassignApproval")
 }
 
 // approval is one interrupt as the approval page and the console both draw it.
@@ -30,11 +34,17 @@ type approval struct {
 	// Path is the page's own, to which its forms go.
 	Path     string
 	Controls *controls
+	Reply    *form.Field
+	Reassign *reassignForm
 	// SignIn is offered when the visitor cannot decide and is not signed in.
 	SignIn *signInForm
 	// Restored is set when the controls were filled from a draft.
 	Restored bool
 	actor    interrupt.Actor
+}
+
+func newApproval(view interrupt.View, path string, actor interrupt.Actor) approval {
+	return approval{View: view, Path: path, Controls: newControls(view), Reply: replyField(), Reassign: newReassignForm(), actor: actor}
 }
 
 // Round counts from 1, and is 0 until the request has been sent back.
@@ -56,8 +66,13 @@ func (a approval) Edits() []change {
 	return changes(a.OriginalArtifact, a.Artifact)
 }
 
-// SinceLastRound is what has changed since the same gate was last decided.
-func (a approval) SinceLastRound() []change { return changes(a.LastRound.Artifact, a.Artifact) }
+// SinceLastRound is how the request, before any edit, differs from when the same gate was last decided.
+func (a approval) SinceLastRound() []change {
+	if a.OriginalArtifact != nil {
+		return changes(a.LastRound.Artifact, a.OriginalArtifact)
+	}
+	return changes(a.LastRound.Artifact, a.Artifact)
+}
 
 // Given is the answer that closed it, with a clarification's under their questions.
 func (a approval) Given() *shownValue {
@@ -87,7 +102,7 @@ func (a approval) Given() *shownValue {
 func (c *console) readApproval(v *visit, id ids.Bound) (approval, error) {
 	view, err := c.Interrupts.Get(v.Context(), *v.viewer, id, 0)
 	// The path names the interrupt, even if a run's id led here, so a form cannot land on a later one.
-	return approval{View: view, Path: itemPath("approvals", view.ID), Controls: newControls(view), actor: interrupt.Actor{Principal: v.viewer}}, err
+	return newApproval(view, itemPath("approvals", view.ID), interrupt.Actor{Principal: v.viewer}), err
 }
 
 // approvalHandler serves a request's page, whether a link or the console led to it.
@@ -110,11 +125,15 @@ func (c *console) inConsole(handle approvalHandler) handler {
 func (c *console) showApproval(v *visit, a approval) error { return c.drawApproval(v, a, nil) }
 
 func (c *console) drawApproval(v *visit, a approval, problem error) error {
-	if draft := c.draft(v, a.ID.String()); draft != nil && a.CanDecide && v.Method != http.MethodPost {
+	switch draft := c.draft(v, a.ID.String()); {
+	case draft == nil || v.Method == http.MethodPost:
+	case draft.Has(a.Reply.Name):
+		form.Restore(draft, a.Reply)
+	case a.CanDecide:
 		a.Controls.restore(draft)
 		a.Restored = true
 	}
-	if a.Outcome == gate.Pending && !a.CanDecide && v.viewer == nil {
+	if a.Outcome == gate.Pending && !a.CanDecide && !a.CanReply && v.viewer == nil {
 		a.SignIn = c.offerSignIn(v, a.Path)
 	}
 	return c.render(v, page{Template: "approval", Title: a.Title, Narrow: true, Problem: problem, Data: a})

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/hosttest"
 	"github.com/wophost/wophost/internal/oidc/oidctest"
 )
 
@@ -203,4 +204,18 @@ func TestEveryControlOfTheApprovalPage(t *testing.T) {
 		b.miss("#resend")
 		b.inspect("approve-expired-settled")
 	})
+}
+
+func TestAnExpiredLinkDoesNotPromiseWhatHasBounced(t *testing.T) {
+	s, v := startSite(t, ""), newVisitor(t)
+	_, link := s.ask("review", object{})
+	s.callback.Answer(http.StatusInternalServerError)
+	s.Clock.Advance(time.Hour)
+	v.get(link)
+	v.want(v.post(link+"/resend", ""), http.StatusSeeOther, "")
+	hosttest.Eventually(t, "the dead letter", func() bool {
+		s.Clock.Advance(5 * time.Second)
+		return s.admin.Get("/admin/deliveries?state=dead").At("deliveries.0") != nil
+	})
+	v.want(v.get(link+"?sent"), http.StatusOK, "did not arrive")
 }

@@ -25,6 +25,7 @@ func approverPath(id string) string { return approversPath + "/" + url.PathEscap
 // profileForm edits a person's record. Its fields are named like the API's members.
 type profileForm struct {
 	Name, Email, Groups, Roles, NotificationURL, OIDCSubject *form.Field
+	Away                                                     awayForm
 }
 
 func newProfileForm(p approvers.Profile) profileForm {
@@ -36,6 +37,7 @@ func newProfileForm(p approvers.Profile) profileForm {
 		return &form.Field{Name: name, Label: label, Hint: "One on each line.", Control: form.Text, Typed: strings.Join(names, "\n")}
 	}
 	return profileForm{
+		Away:            newAwayForm(p.Away),
 		Name:            line("name", "Name", "", p.Name),
 		Email:           line("email", "Email", "Their links are sent here.", p.Email),
 		Groups:          list("groups", "Groups", p.Groups),
@@ -47,6 +49,11 @@ func newProfileForm(p approvers.Profile) profileForm {
 
 // Fields are in the order of the page.
 func (f profileForm) Fields() []*form.Field {
+	return append(f.Own(), f.Away.Fields()...)
+}
+
+// Own leaves out the absence.
+func (f profileForm) Own() []*form.Field {
 	return []*form.Field{f.Name, f.Email, f.Groups, f.Roles, f.NotificationURL, f.OIDCSubject}
 }
 
@@ -55,6 +62,7 @@ func (f profileForm) read(sent url.Values, p approvers.Profile) approvers.Profil
 	p.Name, p.Email = f.Name.Text(sent), f.Email.Text(sent)
 	p.Groups, p.Roles = split(f.Groups.Text(sent), "\n"), split(f.Roles.Text(sent), "\n")
 	p.NotificationURL, p.OIDCSubject = f.NotificationURL.Text(sent), f.OIDCSubject.Text(sent)
+	p.Away = f.Away.read(sent)
 	return p
 }
 

@@ -63,7 +63,7 @@ func (c *console) linksOf(v *visit, entry audit.Chained) (links []auditLink) {
 	}
 	switch subject, verb, _ := strings.Cut(entry.Action, "."); {
 	case verb == "delete": // nothing is left to open
-	case subject == "vote", subject == "interrupt":
+	case subject == "vote", subject == "interrupt", subject == "approval":
 		addItem("Request", "approvals", entry.Target, "getRun")
 	case subject == "run":
 		addItem("Run", "runs", entry.Target, "getRun")

@@ -78,8 +78,12 @@ func (c *controls) addActions() {
 		c.Decide.Comment.Hint = c.CommentRule()
 	}
 	if c.Offers(gate.ActionEditAccept) {
+		schema := c.view.ArtifactSchema
+		if schema == nil {
+			schema = form.At(c.view.ResumeSchema, "properties", editedMember)
+		}
 		c.Edit = &actionForm{
-			Artifact: form.FromValue("edit", "Content", c.view.Artifact, form.At(c.view.ResumeSchema, "properties", editedMember)),
+			Artifact: form.FromValue("edit", "Content", c.view.Artifact, schema),
 			Extra:    extraFields(c.view), Comment: commentField("Comment on your edit", slices.Contains(c.view.RequireComment, gate.ActionEditAccept)),
 		}
 	}

@@ -74,6 +74,8 @@ type inbox struct {
 	// Done says what the last form did, and Refused what it could not.
 	Done    string
 	Refused []refused
+	// OnRecord is set for a viewer who can name a stand-in, and Away for one who has.
+	OnRecord, Away bool
 }
 
 type refused struct {
@@ -127,6 +129,11 @@ func (c *console) drawInbox(v *visit, in inbox, sent url.Values, problem error) 
 	}
 	if in.Count = strconv.Itoa(len(all)); more {
 		in.Count += "+"
+	}
+	if own, err := c.readAbsence(v); err == nil {
+		in.OnRecord, in.Away = true, !own.Over
+	} else if !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Forbidden) {
+		return err
 	}
 	skip, _ := v.sequence("skip")
 	first := min(int(skip), max(len(all)-1, 0)/pageSize*pageSize)

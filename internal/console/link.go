@@ -33,7 +33,7 @@ func (c *console) byLink(handle approvalHandler) handler {
 		case err != nil:
 			return err
 		case !link.Expired:
-			return handle(v, approval{View: link.View, Path: linkPath(v.PathValue("token")), Controls: newControls(link.View), actor: link.Actor})
+			return handle(v, newApproval(link.View, linkPath(v.PathValue("token")), link.Actor))
 		case v.Method != http.MethodPost:
 			return c.drawExpired(v, link, nil)
 		default:

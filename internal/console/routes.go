@@ -48,6 +48,7 @@ func (c *console) routes() (http.Handler, error) {
 	for _, add := range []func(*router){
 		c.sessionRoutes,
 		c.inboxRoutes,
+		c.awayRoutes,
 		c.approvalRoutes,
 		c.runRoutes,
 		c.workflowRoutes,

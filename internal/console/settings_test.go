@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/hosttest"
 )
 
@@ -70,7 +71,8 @@ func TestAnAdminManagesApproversKeysAndSecrets(t *testing.T) {
 }
 
 func TestAdminsSeeWhichRequestsAreStuck(t *testing.T) {
-	s, b := startSite(t, ""), startBrowser(t).withoutScripts()
+	// Where a provider supplies groups, the host cannot know that one is empty.
+	s, b := startSite(t, "", func(c *host.Config) { c.OIDC.GroupsClaim = "" }), startBrowser(t).withoutScripts()
 	s.recordFinance()
 	s.admin.Do(http.MethodPut, "/admin/approvers/dan", object{"email": "dan@example.invalid"}).Want(http.StatusOK)
 	for title, approver := range map[string]string{"Reaches Alice": "alice", "Bounces": "dan", "Misspelt": "alcie"} {
@@ -81,7 +83,7 @@ func TestAdminsSeeWhichRequestsAreStuck(t *testing.T) {
 	for _, leaver := range []string{"bob", "carol"} {
 		s.admin.Do(http.MethodDelete, "/admin/approvers/"+leaver, nil).Want(http.StatusNoContent)
 	}
-	hosttest.Eventually(t, "the bounce", func() bool { return len(s.admin.Get("/admin/stuck-approvals").At("stuck").Items()) == 3 })
+	hosttest.Eventually(t, "the bounce", func() bool { return strings.Contains(s.admin.Get("/admin/stuck-approvals").String(), "unreached") })
 	b.open(s.URL + "/console/stuck")
 	b.signIn(s.admin.Key)
 	b.see(".rows", "The email to dan did not arrive", "it needs 2 approvals", `"alcie"`, "alice")
@@ -91,5 +93,20 @@ func TestAdminsSeeWhichRequestsAreStuck(t *testing.T) {
 	b.follow("#save")
 	if stuck := s.admin.Get("/admin/stuck-approvals").String(); strings.Contains(stuck, "Bounces") || strings.Contains(stuck, "Reaches") {
 		t.Errorf("still listed: %s", stuck)
+	}
+
+	b.open(s.URL + "/console/stuck")
+	b.follow(`.rows li:not(:first-child) .button`)
+	b.click("#reassign summary")
+	b.fill("[name=to]", "alise")
+	b.fill("[name=reason]", "The name was misspelt.")
+	b.follow("#hand-over")
+	b.see("#field-to", "alice")
+	b.inspect("request-reassign")
+	b.fill("[name=to]", "alice")
+	b.follow("#hand-over")
+	b.see(".reassigned", "admin handed this to alice", "misspelt")
+	if left := s.admin.Get("/admin/stuck-approvals").At("stuck").Items(); len(left) != 1 {
+		t.Errorf("want only the refund: %s", left)
 	}
 }

@@ -98,7 +98,7 @@ type site struct {
 
 // startSite puts the host behind a reverse proxy if there is a prefix. The
 // proxy strips it and knows no other path, so a link without it fails.
-func startSite(t *testing.T, prefix string) *site {
+func startSite(t *testing.T, prefix string, configure ...func(*host.Config)) *site {
 	s := &site{t: t, mail: mailtest.Start(t), issuer: oidctest.Start(t), callback: hosttest.NewReceiver(t)}
 	if prefix != "" {
 		proxy := httptest.NewServer(http.StripPrefix(prefix, &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
@@ -111,6 +111,9 @@ func startSite(t *testing.T, prefix string) *site {
 	s.Server = hosttest.Start(t, hosttest.WithWorkflows(t, refundWorkflow, reviewWorkflow, questionsWorkflow, eventWorkflow), func(c *host.Config) {
 		c.PublicURL, c.OIDC, c.RetryAttempts = s.public, s.issuer.Settings(), 2
 		c.SMTP = mail.Options{URL: s.mail.URL, From: "wophost@example.com"}
+		for _, change := range configure {
+			change(c)
+		}
 	})
 	if s.public == "" {
 		s.public = s.URL

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
@@ -82,20 +81,11 @@ func (s *Service) undelivered(ctx context.Context, r *row) (people []Person, err
 	if policy := r.Request.Policy; r.outcome != gate.Pending || !policy.NamesPeople() || policy.Sensitive {
 		return nil, nil
 	}
-	dead, err := s.outbox.Undelivered(ctx, r.tenant(), r.ID.Key())
-	if err != nil {
-		return nil, err
+	unreached, err := s.unreached(ctx, r)
+	for _, one := range unreached {
+		people = append(people, one.person)
 	}
-	for _, notice := range dead {
-		person, err := s.people.Find(ctx, r.tenant(), notice.Recipient)
-		if err != nil {
-			return nil, err
-		}
-		if slices.Contains(addresses(person), notice.Address) && !slices.Contains(people, personOf(person.Member())) {
-			people = append(people, personOf(person.Member()))
-		}
-	}
-	return people, nil
+	return people, err
 }
 
 func (s *Service) awaitChange(ctx context.Context, key int64, asks int, wait time.Duration) error {

@@ -3,7 +3,6 @@ package interrupt
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/identity"
@@ -26,6 +25,7 @@ type Stuck struct {
 type Unreached struct {
 	Approver   string    `json:"approver"`
 	DeliveryID ids.Bound `json:"deliveryId"`
+	person     Person
 }
 
 // StuckPage is part of a tenant's stuck requests, newest first. It may be short or empty and still have a NextCursor.
@@ -122,8 +122,9 @@ func (s *Service) unreached(ctx context.Context, r *row) (people []Unreached, er
 		if err != nil {
 			return nil, err
 		}
-		if person != nil && strings.EqualFold(notice.Address, mailto+person.Email) && r.VoteOf(person.Member()) == nil {
-			people = append(people, Unreached{Approver: person.ID, DeliveryID: notice.DeliveryID})
+		listed := slices.ContainsFunc(people, func(u Unreached) bool { return u.Approver == notice.Recipient })
+		if !listed && slices.Contains(addresses(person), notice.Address) && r.VoteOf(person.Member()) == nil {
+			people = append(people, Unreached{Approver: person.ID, DeliveryID: notice.DeliveryID, person: personOf(person.Member())})
 		}
 	}
 	return people, nil

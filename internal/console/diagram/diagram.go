@@ -174,6 +174,8 @@ func (l *layout) trace(r route) {
 	for i, next := range r.cells[1:] {
 		from, to, nextX := l.layers[r.cells[i].layer].bottom(), l.layers[next.layer].top, int(next.x)
 		switch {
+		case next == caption && r.link.Back:
+			from += arrowRoom + 2
 		case next == last && last.layer == first.layer:
 			from, to, nextX = l.layers[caption.layer].bottom(), to+last.height, last.left()+last.width-boxPadding
 		case next == last:
