@@ -81,7 +81,7 @@ func (n *noisy) run(ctx context.Context, window time.Duration, measured func()) 
 		select {
 		case <-loaded:
 		case <-time.After(giveUp):
-			n.report(true, "the load was cut short")
+			n.report(true, "its own work had not ended after %s", giveUp+window*2/3)
 		}
 	}
 	measured()

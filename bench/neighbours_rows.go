@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -360,7 +361,18 @@ func (n *noisy) createOften(clients int, body string) loadFunc {
 }
 
 func flood(_ context.Context, n *noisy) (loadFunc, error) {
-	return n.createOften(512, creation(front.ThreeNodes)), nil
+	return func(ctx context.Context) {
+		// On SQLite the operator's command needs the lock that the host's writer takes again and again.
+		var operator sync.WaitGroup
+		defer operator.Wait()
+		operator.Go(func() {
+			_ = pause(ctx, n.street.bench.duration) // the command is tried anyway
+			began := time.Now()
+			_, err := output(command(context.WithoutCancel(ctx), n.street.storage, n.street.bench.wophost, "keys", "create", "--tenant", n.name, "--subject", "late"))
+			n.report(err == nil, "an operator's command took %s ms%s", milliseconds(time.Since(began)), orLater(err))
+		})
+		n.createOften(512, creation(front.ThreeNodes))(ctx)
+	}, nil
 }
 
 func largeBodies(_ context.Context, n *noisy) (loadFunc, error) {
