@@ -106,14 +106,14 @@ func (s *street) try(ctx context.Context, out *table, row noisyRow, alone, thenA
 			return err
 		}
 	}
-	others := slices.Clone(noisyRows[:len(noisyRows)-1])
+	others := slices.DeleteFunc(slices.Clone(noisyRows[:len(noisyRows)-1]), func(r noisyRow) bool { return r.onlyAlone })
 	slices.SortStableFunc(others, func(a, b noisyRow) int { return a.setUpOrder - b.setUpOrder })
 	for _, other := range others {
 		if err := s.setUp(ctx, other); err != nil {
 			return err
 		}
 	}
-	return s.measure(ctx, out, "All of these at once, a tenant for each", true)
+	return s.measure(ctx, out, "All at once, a tenant for each, but for the three floods", true)
 }
 
 func (s *street) setUp(ctx context.Context, row noisyRow) error {

@@ -26,6 +26,8 @@ type noisyRow struct {
 	flags []string
 	// toTheEnd marks a load that ends by itself, and is measured until it has.
 	toTheEnd bool
+	// onlyAlone leaves out of the row "all" a load that would fill the machine by itself.
+	onlyAlone bool
 	// setUpOrder puts a row that has set a deadline after the others.
 	setUpOrder int
 }

@@ -33,9 +33,9 @@ var noisyRows = []noisyRow{
 	{name: "calls", title: "2,000 calls waiting for a slot", setUp: queuedCalls},
 	{name: "callbacks", title: "40 callbacks to a path that answers 404", setUp: brokenPath, toTheEnd: true},
 	{name: "dead", title: "A subscription that stays dead", setUp: deadSubscription, toTheEnd: true, flags: shortRetries},
-	{name: "flood", title: "512 clients create small runs as fast as they can", setUp: flood},
-	{name: "bodies", title: "64 clients create runs with 1 MB of small records", setUp: largeBodies},
-	{name: "readers", title: "128 clients read the events of a 60 MiB run", setUp: manyReaders},
+	{name: "flood", title: "512 clients create small runs as fast as they can", setUp: flood, onlyAlone: true},
+	{name: "bodies", title: "64 clients create runs with 1 MB of small records", setUp: largeBodies, onlyAlone: true},
+	{name: "readers", title: "128 clients read the events of a 60 MiB run", setUp: manyReaders, onlyAlone: true},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 
@@ -311,7 +311,9 @@ func brokenPath(_ context.Context, n *noisy) (loadFunc, error) {
 		defer c.close()
 		for range 40 {
 			_, err := c.create(fmt.Sprintf(`{"workflowId":%q,"callbackUrl":%q}`, front.Approval, broken.url))
-			n.count(err)
+			if ctx.Err() != nil || !n.count(err) {
+				return
+			}
 		}
 		ctx, cancel := context.WithTimeout(ctx, giveUp/2)
 		defer cancel()

@@ -13,6 +13,13 @@ import (
 // A fixed, higher GOGC would save as much, but would multiply a large heap too.
 const headroom = 32 << 20
 
+// A large heap grows by mostHeadroom, or by a quarter if that is more, and not by
+// as much again. The host's memory is at its peak just then.
+const (
+	mostHeadroom = 64 << 20
+	leastPercent = 25
+)
+
 // tuneCollector gives back what starting up used, and then keeps the headroom.
 // It leaves the collector to an operator who has set GOGC.
 func tuneCollector() {
@@ -26,8 +33,13 @@ func tuneCollector() {
 func keepHeadroom(struct{}) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
+	debug.SetGCPercent(growthPercent(live[0].Value.Uint64()))
+	runtime.AddCleanup(new([64]byte), keepHeadroom, struct{}{})
+}
+
+func growthPercent(live uint64) int {
 	// The runtime scales its own floor of 4 MiB by the same percentage.
 	const floor = 4 << 20
-	debug.SetGCPercent(int(max(100, 100*headroom/max(live[0].Value.Uint64(), floor))))
-	runtime.AddCleanup(new([64]byte), keepHeadroom, struct{}{})
+	growth := min(max(live, headroom), mostHeadroom)
+	return int(max(leastPercent, 100*growth/max(live, floor)))
 }

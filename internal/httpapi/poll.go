@@ -20,7 +20,7 @@ func (s *Server) pollRunEvents(c *call) error {
 		return err
 	}
 
-	text := make([]byte, 0, sizeOf(log.Events)+512)
+	text := make([]byte, 0, sizeOfSmall(log.Events)+512)
 	text = append(text, `{"runId":"`+c.id.String()+`","status":"`+string(log.Status)+`","isTerminal":`...)
 	text = strconv.AppendBool(text, log.Status.Terminal())
 	text = strconv.AppendInt(append(text, `,"lastSequence":`...), log.LastSequence, 10)
@@ -28,10 +28,13 @@ func (s *Server) pollRunEvents(c *call) error {
 	separator := ""
 	for page := log; len(page.Events) > 0; {
 		for _, event := range page.Events {
-			if event.Sequence <= log.LastSequence {
-				text = append(append(text, separator...), event.JSON...)
-				separator, after = ",", event.Sequence
+			if event.Sequence > log.LastSequence {
+				break
 			}
+			if text, err = c.buffer(append(text, separator...), event.JSON); err != nil {
+				return err
+			}
+			separator, after = ",", event.Sequence
 		}
 		if after >= log.LastSequence {
 			break
@@ -40,6 +43,8 @@ func (s *Server) pollRunEvents(c *call) error {
 		if err := c.write(text); err != nil {
 			return err
 		}
+		// The events that have been sent need not stay while the next are read.
+		log.Events, page.Events = nil, nil
 		if page, err = follower.Next(c.ctx, after, 0); err != nil {
 			return err
 		}
@@ -50,6 +55,18 @@ func (s *Server) pollRunEvents(c *call) error {
 		return c.write(text)
 	}
 	return c.sendJSON(http.StatusOK, text)
+}
+
+// buffer appends an event to the text that is still to be sent. A large one is sent at once, and never copied.
+func (c *call) buffer(text, event []byte) ([]byte, error) {
+	if len(event) < partBytes {
+		return append(text, event...), nil
+	}
+	c.response.Header()["Content-Type"] = jsonHeader
+	if err := c.write(text); err != nil {
+		return nil, err
+	}
+	return text[:0], c.write(event)
 }
 
 // awaitEvents stops waiting when the host starts to drain.
@@ -70,9 +87,11 @@ func pollWait(seconds int64) time.Duration {
 	return timeout - min(timeout/20, time.Second)
 }
 
-func sizeOf(events []runs.Event) (size int) {
+func sizeOfSmall(events []runs.Event) (size int) {
 	for _, event := range events {
-		size += len(event.JSON) + 1
+		if len(event.JSON) < partBytes {
+			size += len(event.JSON) + 1
+		}
 	}
 	return size
 }

@@ -47,3 +47,18 @@ func TestOptionsServesHealthChecksAndPreflights(t *testing.T) {
 	granted := stranger.Do(http.MethodOptions, "/runs", nil, "Origin", origin, "Access-Control-Request-Method", "POST").Header
 	wantHolds(t, granted.Get("Access-Control-Allow-Headers"), "Accept-Language", "traceparent")
 }
+
+func TestAPollJoinsLargeAndSmallEvents(t *testing.T) {
+	t.Parallel()
+	ana := hosttest.Start(t, hosttest.WithWorkflows(t, `
+id: echo
+variables: [{name: text, type: string, required: true}]
+nodes: [{id: a, type: core.identity, inputs: {text: "${text}"}}, {id: b, type: core.identity, inputs: {text: "${text}"}}]
+edges: [a -> b]`)).Admin("acme")
+	text := strings.Repeat("a", 200<<10)
+	run := startWith(ana, "echo", hosttest.Object{"text": text})
+	run.Await("completed")
+	if events := ana.Get(run.Path + "/events/poll").At("events").Items(); len(events) != 6 || events[4].Text("payload.outputs.text") != text {
+		t.Errorf("the poll gave %d events", len(events))
+	}
+}
