@@ -23,6 +23,8 @@ func TestBuiltInApproval(t *testing.T) {
 	}
 	asker.Post("/runs", hosttest.Object{"workflowId": "approval"}).WantError(http.StatusBadRequest, "validation_error")
 
+	ask().Await("failed") // nobody but the asker could decide
+	admin.Do(http.MethodPut, "/admin/approvers/ana", hosttest.Object{"groups": []string{"approvers"}}).Want(http.StatusOK)
 	cancelled, ignored := ask(), ask()
 	ignored.Resolve("gate", hosttest.Object{"action": "accept"}).WantError(http.StatusForbidden, "forbidden")
 	asker.Post(cancelled.Path+"/cancel", hosttest.Object{}).Want(http.StatusOK)
@@ -55,7 +57,7 @@ func TestBuiltInApprovalAsAChildPassesOnlyAPlainYes(t *testing.T) {
 id: payout
 variables: [{name: title, type: string, defaultValue: Pay 120?}]
 nodes:
-  - {id: ask, type: core.subWorkflow, config: {workflowId: approval, inputMapping: {title: title}}}
+  - {id: ask, type: core.subWorkflow, config: {workflowId: approval, inputMapping: {title: title}}, inputs: {artifact: {amount: 120}}}
   - {id: pay, type: core.noop}
 edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/wophost/wophost/internal/auth"
@@ -57,5 +58,6 @@ func TestARequestGoesThroughAQuestionAStandInAndAReassignment(t *testing.T) {
 	as("lee").start("approvals", "accept", id).wantExit(1, "reassigned")
 	as("rae").ok("approvals", "accept", id)
 	view := admin.json("approvals", "get", id)
-	wantHolds(t, view.String(), `"outcome":"approved"`, `"name":"Dee Ng","onBehalfOf":{"id":"ana","name":"Ana"}`, "It is attached", "Lee has left", `"requester":{"id":"sam"}`)
+	wantHolds(t, strings.Join([]string{view.Text("outcome"), view.Text("requester.id"), view.Text("votes.1.name"), view.Text("votes.1.onBehalfOf.name"),
+		view.Text("asks.1.comment"), view.Text("reassignments.0.reason")}, ", "), "approved, sam, Dee Ng, Ana, It is attached, Lee has left")
 }
