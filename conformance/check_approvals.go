@@ -26,7 +26,7 @@ var approvalChecks = []check{
 		r.resolve("gate", answer).want(http.StatusOK).fits("resolved").is(`{"runId":%q,"nodeId":"gate"}`, r.id)
 		log := r.await("completed").log()
 		log.inOrder("interrupt.requested", "interrupt.resolved", "node.completed@gate")
-		resolved := log.payload("interrupt.resolved").is(`{"action":"accept","decision":"granted","resumeValue":%s}`, answer)
+		resolved := log.payload("interrupt.resolved").is(`{"action":"accept","decision":"granted","resumeValue":{"action":"accept","feedback":"fine"}}`)
 		resolved.at("interruptId").sameAs(log.payload("node.suspended").at("interruptId"))
 		resolved.at("resolvedBy").sameAs(r.snapshot().at("owner.subject"))
 	}},

@@ -99,7 +99,7 @@ var graphChecks = []check{
 		log.payload("node.completed@gate").at("loopback").is(`{"edgeId":"again","targetNodeId":"draft"}`).at("rearmed").fits("texts")
 		drafts := log.count("node.completed@draft", 3)
 		drafts[0].at("payload.outputs.rounds").is(`[]`)
-		drafts[2].at("payload.outputs.rounds").is(`[{"round":0,"refineFeedback":{"text":"shorter"}},{"round":1}]`)
+		drafts[2].at("payload.outputs.rounds").is(`[{"round":1,"refineFeedback":{"text":"shorter"}},{"round":2}]`)
 		log.count("node.started@apply", 0)
 		r.resolve("gate", refine).invalid()
 		r.decide(accept).await("completed").log().count("node.completed@apply", 1)

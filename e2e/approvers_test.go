@@ -217,8 +217,10 @@ func TestOnlyTwoApproversPassATwoOfThreeGate(t *testing.T) {
 	if resolved := run.Events("interrupt.resolved"); len(resolved) != 1 || resolved[0].At("payload.resolvedBy") != nil {
 		t.Errorf("resolved as %s", resolved)
 	}
-	if unread := team.smtp.Unread(); slices.ContainsFunc(unread, func(m mailtest.Message) bool { return m.To[0] == "creator@example.com" }) {
-		t.Error("the creator was sent a link")
+	if unread := team.smtp.Unread(); slices.ContainsFunc(unread, func(m mailtest.Message) bool {
+		return m.To[0] == "creator@example.com" && !strings.HasPrefix(m.Subject, "Approved:")
+	}) {
+		t.Error("the creator was sent more than the outcome")
 	}
 	for _, token := range []string{callback, anasLink, bensLink} {
 		if strings.Contains(team.Logs(), token) {

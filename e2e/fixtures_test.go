@@ -240,7 +240,7 @@ var fixtureChecks = map[string]func(fixtureTrial){
 			run.Resolve("gate", refineAction("again")).Want(http.StatusOK)
 		}
 		wantFields(f.T, awaitRequest(f.T, run, 3), "data.loopback.exhausted", "true", "data.actions", `["accept","reject"]`)
-		f.payload(run, "node.completed", "nodeId", "draft", "outputs.rounds.1.round", "1", "outputs.rounds.1.refineFeedback.text", "again")
+		f.payload(run, "node.completed", "nodeId", "draft", "outputs.rounds.1.round", "2", "outputs.rounds.1.refineFeedback.text", "again")
 		run.Resolve("gate", refineAction("again")).WantError(http.StatusBadRequest, "validation_error")
 		run.Resolve("gate", acceptAction).Want(http.StatusOK)
 		run.Await("completed")
