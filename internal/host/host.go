@@ -168,7 +168,7 @@ func (h *Host) wire() error {
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
 	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
-		DB: db, Audit: h.Audit, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
+		DB: db, Audit: h.Audit, Log: log, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
 		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers})),
 	})
 	if err != nil {

@@ -122,6 +122,9 @@ func (c *commit) authorizeBranch(r *run, caller auth.Principal) error {
 			carried = "a workflow that cannot now be started directly"
 		case current.Hash != r.Workflow().Hash && slices.ContainsFunc(current.Nodes, mayAsk):
 			carried = "an earlier definition, which may lack the approvals of the current one,"
+		case len(current.Calls) > 0 && current.CheckConfigurable(r.Header().Configurable) != nil:
+			// Only the current one knows of its children's gates.
+			carried = "limits that the workflow would refuse from a starter"
 		default:
 			return nil
 		}

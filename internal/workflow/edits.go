@@ -206,7 +206,9 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 		}
 		return data[i], true
 	}
-	_, policy := a.sourcesOf(a.policyOf(e.node), func(f flow) bool { return f.by == e.node })
+	// Whoever edits was asked, so a rule that would have spared them has no say.
+	who := slices.DeleteFunc(a.policyOf(e.node), func(d datum) bool { return d.path[0] == "autoApprove" })
+	_, policy := a.sourcesOf(who, func(f flow) bool { return f.by == e.node })
 	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale {
 		a.report.Add(at, "%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
 	}

@@ -168,6 +168,11 @@ func (c *compiler) checkCalls() {
 		for _, problem := range child.judgeUndeclared(passed, child.OnlyDeclared) {
 			c.report.Add(item.At(), "for %s, %s %s", child.ID, problem.Path, problem.Message)
 		}
+		for _, v := range child.Variables {
+			if _, isPassed := passed[v.Name]; isPassed && !v.Input {
+				c.report.Add(item.At(), "%s is not an input of %s", document.Quote(v.Name), child.ID)
+			}
+		}
 		for _, mapped := range item.Get("config").Get("outputMapping").Members() {
 			name := mapped.Text()
 			_, isPassed := passed[name]

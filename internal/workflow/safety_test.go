@@ -111,6 +111,8 @@ func TestNothingActsOnAValueFromBeforeAnEdit(t *testing.T) {
 		{"what an earlier gate approved", `warning: nodes[1].config.actions: an approver here may change what "h" has approved`, l(`h gate title: "${amount}?"`, editAmount, "pay post amount", "h -> g -> pay")},
 		{"an edit past a higher tier", `decides whether "cfo" is asked`, l("s", "cfo gate", editAmount, "pay post amount", when("s", "cfo", "amount > 5000"), when("s", "g", "amount <= 5000"), "cfo -> pay", "g -> pay")},
 		{"an edit past a quorum", "decides who may pass", l(editAmount+`, requiredApprovals: "${amount > 5 ? 2 : 1}"`, "pay post amount", "g -> pay")},
+		{"a rule that approves small ones", "", l(editAmount+", autoApprove: amount < 5", "pay post amount", "g -> pay")},
+		{"a bounded edit", "", l(editAmount+`, editRule: edited.amount <= original.amount, requiredApprovals: "${amount > 5 ? 2 : 1}"`, "pay post amount", "g -> pay")},
 		{"the next pass of a cycle", instead, l("s", "pay post order.total", `g edit artifact: {t: "${order.total}"}`, "s -> pay -> g", when("g", "pay", "nodes.g.artifact.t > 0"))},
 		{"a cycle that drafts anew", "", l("s", "draft post topic", "render post nodes.draft.body", `g edit artifact: "${nodes.draft.body}"`, "s -> draft -> render -> g", when("g", "draft", "nodes.g.artifact.more"))},
 		{"an edit that nothing reads", "warning: nodes[0]: no step after", l("g edit artifact: {amount: 720}", "pay post topic", "g -> pay")},
@@ -208,7 +210,7 @@ variables: [{name: account, type: string}, {name: tier, type: string, enum: [gol
 }
 
 func TestRulesReachAcrossCalls(t *testing.T) {
-	const child = "id: child\nvariables: [{name: sum, type: number}, {name: bound, type: number, default: 1, input: true}]"
+	const child = "id: child\nvariables: [{name: sum, type: number}, {name: bound, type: number, default: 1, input: true}, {name: own, type: number, input: false}]"
 	children := map[string]string{
 		"edits":   flowOf(child, `g edit artifact: {sum: "${sum}"}`, `s set name: cents, value: "${sum * 100}"`, "end", "g -> s -> end"),
 		"derives": flowOf(child, `g edit artifact: {sum: "${sum}"}`, `s set name: cents, value: "${sum * 100}"`, "end", "s -> g -> end"),
@@ -221,6 +223,7 @@ func TestRulesReachAcrossCalls(t *testing.T) {
 		{"derives", "inputMapping: {sum: amount}, outputMapping: {c: cents}", "c", "c keeps its old value"},
 		{"decides", "inputMapping: {sum: amount, bound: limit}", "amount", `"limit" decides whether the gate "c" runs`},
 		{"decides", "inputMapping: {Sum: amount}", "amount", `did you mean "sum"`},
+		{"decides", "inputMapping: {own: amount}", "amount", `"own" is not an input`},
 		{"decides", "outputMapping: {amount: summ}", "amount", `did you mean "sum"`},
 	} {
 		source := flowOf(parent, "c call workflowId: child, "+c.config, "pay post "+c.reads, "c -> pay")
