@@ -551,13 +551,13 @@ edges: [gate -> pay]`},
 		before: func(w world) { w.start(object{"inputs": object{"amount": 720}}) },
 	},
 	{
-		name: "no-artifact", unsafe: true, before: startAndWait, after: acceptAsAna,
+		name: "no-artifact", unsafe: true, before: startAndWait, after: acceptAsAna, status: "failed",
 		workflows: []string{`id: NAME
 nodes: [{id: gate, type: core.approvalGate, config: {actions: [accept, edit-accept]}}, {id: next, type: core.noop}]
 edges: [gate -> next]`},
 	},
 	{
-		name: "default-threshold", unsafe: true, after: acceptAsAna,
+		name: "default-threshold", unsafe: true, after: acceptAsAna, status: "completed",
 		workflows: []string{`id: NAME
 variables: [{name: amount, type: number}, {name: limit, type: number, default: 500}, {name: boss, type: string, default: ana}]
 nodes:
@@ -568,7 +568,7 @@ edges: [{from: start, to: gate, condition: amount > limit}, {from: start, to: pa
 		before: func(w world) { w.start(object{"inputs": object{"amount": 900}}) },
 	},
 	{
-		name: "never-matches", unsafe: true, before: startAndWait, after: acceptAsAna,
+		name: "never-matches", unsafe: true, before: startAndWait, after: acceptAsAna, status: "failed",
 		workflows: []string{`id: NAME
 nodes:
   - {id: gate, type: core.approvalGate, config: {onTimeout: escalate}}
