@@ -23,12 +23,12 @@ var graphChecks = []check{
 	}},
 	{"graph.conditions", "", "Edge conditions read the source's outputs; a missing path is undefined, and truth is JavaScript's.", func(p *probe) {
 		for payload, ran := range map[string]string{
-			`{"v":"plum"}`: "equals contains regex truthy",
-			`{"v":"fig"}`:  "notEquals truthy",
-			`{"v":[]}`:     "notEquals truthy",
-			`{"v":0}`:      "notEquals falsy",
-			`{"v":""}`:     "notEquals falsy",
-			`{}`:           "notEquals falsy",
+			`{"v":"plum","text":"plum"}`: "equals contains regex truthy",
+			`{"v":"fig","text":"fig"}`:   "notEquals truthy",
+			`{"v":[]}`:                   "notEquals truthy",
+			`{"v":0}`:                    "notEquals falsy",
+			`{"v":""}`:                   "notEquals falsy",
+			`{}`:                         "notEquals falsy",
 		} {
 			p.start("edge-conditions", `"inputs":{"payload":`+payload+`}`).await("completed").log().completes("check " + ran)
 		}

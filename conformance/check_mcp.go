@@ -23,9 +23,10 @@ type mcpRequest struct {
 }
 
 func (p *probe) rpc(request mcpRequest, overrides ...header) reply {
-	address := p.advertised("mcp.serverUrls.0").str()
-	mount, err := url.Parse(address)
-	p.blockedUnless(address != "" && err == nil, "mcp.serverUrls names no mount")
+	addresses := p.advertised("mcp.serverUrls").strings()
+	p.blockedUnless(len(addresses) > 0, "mcp.serverUrls names no mount")
+	mount, err := url.Parse(addresses[0])
+	p.require(err == nil, "mcp.serverUrls has %q, which is no URL", addresses[0])
 	base, _ := url.Parse(p.URL) // Run has parsed it
 	path := "/" + strings.TrimPrefix(mount.Path, "/")
 	if mount.IsAbs() {

@@ -70,8 +70,8 @@ edge-conditions:
   edges:
     - {from: check, to: equals, condition: {type: equals, left: payload.v, right: plum}}
     - {from: check, to: notEquals, condition: {type: notEquals, left: payload.v, right: plum}}
-    - {from: check, to: contains, condition: {type: contains, left: payload.v, right: lu}}
-    - {from: check, to: regex, condition: {type: regex, left: payload.v, right: "^pl"}}
+    - {from: check, to: contains, condition: {type: contains, left: payload.text, right: lu}}
+    - {from: check, to: regex, condition: {type: regex, left: payload.text, right: "^pl"}}
     - {from: check, to: truthy, condition: {type: truthy, left: payload.v}}
     - {from: check, to: falsy, condition: {type: falsy, left: payload.v}}
   variables: *payloadVariable
