@@ -25,6 +25,8 @@ const (
 	memoryCeiling = 3 * aimMemory
 	// giveUp bounds each request and wait under load. Whatever takes longer has long missed its aim.
 	giveUp = 10 * time.Second
+	// overtime is how much longer a load that ends by itself is waited for.
+	overtime = 6 * time.Second
 	// quickDivisor shrinks the rows that are slow to set up.
 	quickDivisor = 10
 

@@ -82,8 +82,8 @@ func (n *noisy) run(ctx context.Context, window time.Duration, measured func()) 
 	if n.row.toTheEnd {
 		select {
 		case <-loaded:
-		case <-time.After(giveUp):
-			n.report(true, "its own work had not ended after %s", giveUp+window*2/3)
+		case <-time.After(overtime):
+			n.report(true, "its own work had not ended after %s", (overtime + window*2/3).Round(time.Second))
 		}
 	}
 	measured()
@@ -101,13 +101,16 @@ func (n *noisy) timeStop(ctx context.Context) {
 	defer cancel()
 	began := time.Now()
 	_, err := c.post(path+"/cancel", "", http.StatusOK)
+	answered := time.Since(began)
 	if err == nil {
 		err = until(ctx, "a cancelled run to end", 5*time.Millisecond, func() (bool, error) {
 			answer, err := c.get(path + "/events/poll?timeout=1&afterSequence=" + lastPossibleSequence)
 			return gjson.GetBytes(answer, "isTerminal").Bool(), err
 		})
 	}
-	n.stopTook = time.Since(began)
+	if n.stopTook = time.Since(began); n.stopTook > answered+time.Second {
+		n.report(true, "the cancel was answered after %s ms", milliseconds(answered))
+	}
 	if err != nil && statusOf(err) != http.StatusConflict { // a conflict says that the run had ended
 		n.report(false, "stopping a run: %.160s", err)
 	}

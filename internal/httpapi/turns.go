@@ -19,6 +19,8 @@ const (
 	assuredTurnWeight = 4
 	// A request that takes longer than this is waiting for something, and lets the next begin.
 	longestTurn = 500 * time.Millisecond
+	// An agent's call goes on to wait for a person, whose answer needs a turn too.
+	longestAgentTurn = 25 * time.Millisecond
 )
 
 func newTurns() *fair.Pool {
@@ -43,7 +45,11 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 		return err
 	}
 	release := func() { l.turns.Release(account, weight) }
-	overdue := time.AfterFunc(longestTurn, release)
+	longest := longestTurn
+	if c.op.id == "postMCP" && weight == 1 {
+		longest = longestAgentTurn
+	}
+	overdue := time.AfterFunc(longest, release)
 	defer func() {
 		if overdue.Stop() {
 			release()
