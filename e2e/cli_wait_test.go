@@ -115,7 +115,7 @@ func TestWaitNeedsADecisionAtEveryGateThatWasReached(t *testing.T) {
 		{"absorbs-open-gate", 1, undecided},
 		{"absorbs-open-child", 1, undecided},
 		{"absorbs-orphan", 1, undecided},
-		{"mistyped", 1, undecided},
+		{"mistyped", 1, "the run failed at call"},
 		{"open-gate", 1, "the run failed at boom"},
 		{"open-child", 1, "the run failed at boom"},
 	} {

@@ -125,6 +125,10 @@ func (c *Client) judge(ctx context.Context, h *history) (End, error) {
 		return End{}, err
 	}
 	end := h.objection()
+	// A parent fails as if rejected when a child's gate has failed, though nobody said no.
+	if end.Outcome == Undecided && h.end.Outcome == Rejected {
+		h.end.Outcome = Failed
+	}
 	// A run's own failure says more than the gates that it left open.
 	if h.end.Outcome == Cancelled || end.Outcome == "" || end.Outcome == Undecided && h.end.Outcome != Completed {
 		end = h.end

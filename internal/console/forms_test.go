@@ -164,3 +164,22 @@ func TestADraftTooLongForACookieIsShownToCopy(t *testing.T) {
 	s.Clock.Advance(time.Hour)
 	v.want(v.submit(link, form), http.StatusGone, essay)
 }
+
+func TestOnlyWhatIsRequiredHoldsAResponseBack(t *testing.T) {
+	s, v := startSite(t, ""), newVisitor(t)
+	s.push("survey", object{"nodes": []object{{"id": "ask", "type": "core.clarificationGate", "config": object{"questions": []object{
+		{"id": "mail", "question": "Your address?", "schema": object{"type": "string", "format": "email"}},
+		{"id": "more", "question": "Anything else?", "optional": true},
+	}}}}})
+	_, link := s.ask("survey", object{})
+	v.get(link)
+	v.want(v.post(link, "answer.1=No"), http.StatusBadRequest, "“Your address?” is required")
+	v.want(v.post(link, "answer.0=ana"), http.StatusBadRequest, "must be a valid email")
+	v.want(v.post(link, "answer.0=ana@example.com"), http.StatusSeeOther, "")
+
+	schema := object{"required": []string{"ticket"}, "properties": object{"ticket": object{"type": "integer"}}}
+	s.push("change", object{"nodes": []object{{"id": "gate", "type": "core.approvalGate", "config": object{"resumeSchema": schema}}}})
+	run, link := s.ask("change", object{})
+	v.want(v.post(link, "action=reject&revision=0&extra.0=soon"), http.StatusSeeOther, "")
+	run.Await("failed")
+}
