@@ -54,7 +54,7 @@ func (g *Gate) Seats(person identity.Member, env Env) ([]Seat, error) {
 	var seats []Seat
 	own, named := g.seatOf(person, env.Now)
 	if named {
-		if err := g.keepOut(person, g.forbidsSelf(person), env); err != nil {
+		if err := g.keepOut(person, false, env); err != nil {
 			return nil, err
 		}
 		seats = append(seats, own)
@@ -82,7 +82,7 @@ func (g *Gate) standInSeats(person identity.Member, env Env) (seats []Seat, err 
 		if !named {
 			continue
 		}
-		if err := g.keepOut(holder, g.forbidsSelf(holder), env); fault.Is(err, fault.Forbidden) {
+		if err := g.keepOut(holder, false, env); fault.Is(err, fault.Forbidden) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -93,7 +93,6 @@ func (g *Gate) standInSeats(person identity.Member, env Env) (seats []Seat, err 
 	if len(seats) == 0 {
 		return nil, nil
 	}
-	// Whatever the gate allows its own approvers, a stand-in never decides their own request.
 	if err := g.keepOut(person, true, env); err != nil {
 		return nil, err
 	}
@@ -119,17 +118,19 @@ func (g *Gate) seatOf(person identity.Member, now time.Time) (seat Seat, named b
 	return seat, named
 }
 
-func (g *Gate) forbidsSelf(person identity.Member) bool {
+// listsStarter reports whether the gate lets the person decide a run of their own, by naming them.
+func (g *Gate) listsStarter(person identity.Member) bool {
 	policy := g.Request.Policy
-	if !policy.ForbidSelf || !policy.SelfIfListed {
-		return policy.ForbidSelf
+	if !policy.SelfIfListed {
+		return false
 	}
-	listed := policy.Approvers
-	// A starter may have chosen a computed name. That is harmless only where they are asked a question.
-	if g.Request.Kind == Approval && len(policy.Computed) > 0 {
-		listed = slices.DeleteFunc(slices.Clone(listed), func(name string) bool { return slices.Contains(policy.Computed, name) })
+	for i, name := range policy.Approvers {
+		// A starter may have chosen a computed name. That is harmless only where they are asked a question.
+		if policy.matches(person, identity.Names{People: policy.Approvers[i : i+1]}) && (g.Request.Kind != Approval || !slices.Contains(policy.Computed, name)) {
+			return true
+		}
 	}
-	return !policy.matches(person, identity.Names{People: listed})
+	return false
 }
 
 // ErrDoubt marks a Refusal that a fuller record could lift.
@@ -137,8 +138,8 @@ var ErrDoubt = errors.New("the directory does not say")
 
 func doubt(reason string) error { return fault.New(fault.Forbidden, reason).Because(ErrDoubt) }
 
-// keepOut refuses someone who is excluded, was replaced or, if asked to, started the run.
-func (g *Gate) keepOut(person identity.Member, ifStarter bool, env Env) error {
+// keepOut refuses someone who is excluded, was replaced, or started the run and is not allowed to decide it.
+func (g *Gate) keepOut(person identity.Member, standsIn bool, env Env) error {
 	exclude := g.Request.Policy.Exclude
 	if err := g.keepOutByName(person, env); err != nil {
 		return err
@@ -146,8 +147,9 @@ func (g *Gate) keepOut(person identity.Member, ifStarter bool, env Env) error {
 	if len(exclude) > 0 && person.ID == "" {
 		return doubt("this request excludes some people, and the host cannot tell whether your login is one of them" + linkLoginHint)
 	}
-	if ifStarter {
-		if err := g.keepOutStarter(person, env); err != nil {
+	// Whatever the gate allows its own approvers, a stand-in never decides their own request.
+	if standsIn || g.Request.Policy.ForbidSelf {
+		if err := g.keepOutStarter(person, env); err != nil && (standsIn || !fault.Is(err, fault.Forbidden) || !g.listsStarter(person)) {
 			return err
 		}
 	}

@@ -51,7 +51,7 @@ func (g *Gate) turnout(env Env) (t turnout, err error) {
 		if !named || g.VoteOf(person) != nil {
 			continue
 		}
-		switch err := g.keepOut(person, g.forbidsSelf(person), env); {
+		switch err := g.keepOut(person, false, env); {
 		case err == nil || errors.Is(err, ErrDoubt):
 			t.waiting = append(t.waiting, seat)
 		case fault.Is(err, fault.Forbidden):

@@ -81,7 +81,7 @@ func SplitPeople(text string) []string {
 			for _, address := range addresses {
 				people = append(people, address[1])
 			}
-		} else if part != "" && (strings.Contains(part, "@") || !bracketedAddress.MatchString(text)) {
+		} else if part = strings.Trim(part, ",; "); part != "" && (strings.Contains(part, "@") || !bracketedAddress.MatchString(text)) {
 			// Beside an address in brackets, a bare word is part of a display name.
 			people = append(people, part)
 		}

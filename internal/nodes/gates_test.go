@@ -1,0 +1,44 @@
+package nodes_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes"
+)
+
+func TestGateSettingsThatCannotWorkAreRefused(t *testing.T) {
+	for config, want := range map[string]string{
+		`escalate: [{after: 1h, approversList: bo}]`:                                  "open to everyone already",
+		`approversList: ana, timeout: 1h, escalate: [{after: 1h, approversList: bo}]`: "never extends",
+		`approversList: ana, escalate: [{after: 1h}]`:                                 "an escalation needs",
+		`approversList: [ana, bo], requireEach: true`:                                 "set requiredApprovals",
+		`requireComment: [refine]`:                                                    "accept, reject",
+		`editRule: edited < original`:                                                 "editRule needs",
+		`overrideBypassesQuorum: true`:                                                "nobody can release",
+		`resumeSchema: {properties: {pin: {format: password}}}`:                       "must not ask for a password",
+	} {
+		wantRefusal(t, `type: core.approvalGate, config: {`+config+`}`, want)
+	}
+	wantRefusal(t, `type: core.clarificationGate, config: {questions: [{id: q, question: "PIN?", schema: {writeOnly: true}}]}`, "must not ask for a password")
+	start[nodes.Ask](t, `type: core.approvalGate, config: {overrideBypassesQuorum: false}`, nil)
+}
+
+func TestPeopleAreReadAsTypedAndKnownAsComputed(t *testing.T) {
+	policy := start[nodes.Ask](t, `type: core.approvalGate, config: {approversList: ["Doe, Ana <ana@example.com>", "${a}"]}`,
+		variables{"a": plain(`" bo, cy"`)}).Request.Policy
+	if !slices.Equal(policy.Approvers, []string{"ana@example.com", "bo", "cy"}) || !slices.Equal(policy.Computed, []string{"bo", "cy"}) {
+		t.Errorf("got %+v", policy)
+	}
+	startFails(t, `type: core.approvalGate, config: {approversList: "${a}"}`, variables{"a": plain(`", ,  "`)}, fault.Validation, "approversList")
+	startFails(t, `type: core.approvalGate, config: {autoApprove: a < 50}`, variables{"a": plain(`"5"`)}, fault.Validation, "autoApprove")
+}
+
+func wantRefusal(t *testing.T, node, want string) {
+	t.Helper()
+	if _, err := parse(node, ""); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s: got %v, want %q", node, err, want)
+	}
+}
