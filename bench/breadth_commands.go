@@ -66,11 +66,16 @@ var commands = map[string]invocation{
 
 	"keys list": with(""), "keys create": with("--subject colleague"), "keys revoke": with("", (*fixture).newKey),
 
+	"tenants list": with(""), "tenants limit": with("--backlog none", func(f *fixture) string { return f.name }),
+
+	"hooks list": with(""), "hooks get": with(sample + " webhook"), "hooks messages": with(sample + " webhook"), "hooks rotate-secret": with(sample + " webhook"),
+	"oauth list": with(""), "oauth get": with("", (*fixture).newProvider), "oauth delete": with("", (*fixture).newProvider),
+
 	"runs list": with(""), "runs get": with("", endedRun), "runs watch": with("", endedRun),
 	"runs create": with("", fixed(sample), inputsFlag),
 	"runs cancel": with("", (*fixture).newRun),
 
-	"approvals list": with(""), "approvals get": with("", waitingRun),
+	"approvals list": with(""), "approvals stuck": with(""), "approvals get": with("", waitingRun),
 	"approvals accept": with("", (*fixture).newRun),
 	"approvals reject": with("", (*fixture).newRun),
 
@@ -85,7 +90,7 @@ var commands = map[string]invocation{
 
 	"secrets list": with(""), "secrets set": with("--host api.example.com", newName), "secrets delete": with("", (*fixture).newSecret),
 
-	"webhooks list": with(""), "webhooks get": with("", sharedWebhook), "webhooks callback-secret": with(""),
+	"webhooks list": with(""), "webhooks origins": with(""), "webhooks get": with("", sharedWebhook), "webhooks callback-secret": with(""),
 	"webhooks create":        with("--event run.failed --tag unused", echoURL),
 	"webhooks update":        with("--method put", (*fixture).newWebhook),
 	"webhooks ping":          with("", (*fixture).newWebhook),

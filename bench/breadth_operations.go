@@ -78,14 +78,15 @@ var operations = map[string]recipe{
 	"inspectInterruptByToken": func(f *fixture) call { return call{id: f.token(f.waitingRun)} },
 
 	"listWebhooks": plain, "getWebhook": plain, "listWebhookDeadLetters": plain, "getCallbackSecret": plain,
-	"registerWebhook":      built(func(f *fixture) string { return registration(f.echo, "unused") }),
-	"unregisterWebhook":    on((*fixture).newWebhook, ""),
-	"updateWebhook":        on((*fixture).newWebhook, `{"method":"put","headers":{"X-Team":"payments"}}`),
-	"pauseWebhook":         on((*fixture).newWebhook, ""),
-	"resumeWebhook":        on((*fixture).newPausedWebhook, ""),
-	"pingWebhook":          on((*fixture).newWebhook, ""),
-	"rotateWebhookSecret":  on((*fixture).newWebhook, `{"secret":"`+newSigningSecret()+`"}`),
-	"rotateCallbackSecret": sending("{}"),
+	"registerWebhook":        built(func(f *fixture) string { return registration(f.echo, "unused") }),
+	"unregisterWebhook":      on((*fixture).newWebhook, ""),
+	"updateWebhook":          on((*fixture).newWebhook, `{"method":"put","headers":{"X-Team":"payments"}}`),
+	"pauseWebhook":           on((*fixture).newWebhook, ""),
+	"resumeWebhook":          on((*fixture).newPausedWebhook, ""),
+	"pingWebhook":            on((*fixture).newWebhook, ""),
+	"rotateWebhookSecret":    on((*fixture).newWebhook, `{"secret":"`+newSigningSecret()+`"}`),
+	"rotateAnyWebhookSecret": on((*fixture).newWebhook, "{}"),
+	"rotateCallbackSecret":   sending("{}"),
 
 	"listDeliveries": plain, "getDelivery": plain, "redeliver": plain,
 	"redeliverDeadLetters": sending(`{"since":"2020-01-01T00:00:00Z"}`),
@@ -96,11 +97,19 @@ var operations = map[string]recipe{
 		return call{request: request{body: "id: " + sample + "\n" + f.definition(), mediaType: "application/yaml"}}
 	},
 
-	"getHook": plain, "rotateHookSecret": sending("{}"), "receiveHook": signedMessage,
+	"getHook": plain, "listHookMessages": plain, "rotateHookSecret": sending("{}"), "receiveHook": signedMessage,
 
 	"listSecrets": plain, "putSecret": on(newName, secretBody), "deleteSecret": on((*fixture).newSecret, ""),
 
 	"listApprovers": plain, "getApprover": plain, "putApprover": on(newName, profile), "deleteApprover": on((*fixture).newApprover, ""),
+
+	"patchApprover": on((*fixture).newApprover, `{"name":"Renamed"}`), "getAway": plain, "clearAway": plain,
+	"reassignApproval": func(f *fixture) call {
+		return on((*fixture).newRun, `{"to":"`+f.newApprover()+`","reason":"On leave"}`)(f)
+	},
+
+	"getOAuthProvider": on((*fixture).newProvider, ""), "deleteOAuthProvider": on((*fixture).newProvider, ""),
+	"putOAuthProvider": func(f *fixture) call { return on(newName, f.provider())(f) },
 
 	"listKeys": plain, "createKey": sending(`{"subject":"colleague"}`), "revokeKey": on((*fixture).newKey, ""),
 }
@@ -110,7 +119,7 @@ func signedMessage(f *fixture) call {
 	body := `{"id":"` + rand.Text() + `",` + f.inputs[1:]
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	secret := f.read("/admin/hooks/"+sample+"/webhook", "secret")
-	return call{request: request{body: body, header: map[string]string{
+	return call{request: request{want: http.StatusAccepted, body: body, header: map[string]string{
 		"OpenWOP-Timestamp": now, "OpenWOP-Signature": signature(secret, []byte(now), []byte(body)),
 	}}}
 }

@@ -126,7 +126,7 @@ nodes:
 %s  - {id: count, type: core.setVariable, config: {name: passes, value: "${passes + 1}"}}
   - {id: again, type: core.noop}
   - {id: call, type: core.openwop.http.fetch, config: {url: %q}}
-  - {id: gate, type: core.approvalGate, config: {artifactData: "${data}", approverGroupRefs: [approvers], timeout: 24h}}
+  - {id: gate, type: core.approvalGate, config: {artifactData: "${data}", approverGroupRefs: [approvers], forbidSelfApproval: false, timeout: 24h}}
 edges:
 %s  - {from: count, to: again, condition: passes < %d}
   - again -> count
@@ -247,6 +247,16 @@ func (f *fixture) newSecret() string {
 	name := newName(f)
 	f.put("/admin/secrets/"+name, secretBody)
 	return name
+}
+
+func (f *fixture) newProvider() string {
+	name := newName(f)
+	f.put("/admin/oauth/"+name, f.provider())
+	return name
+}
+
+func (f *fixture) provider() string {
+	return fmt.Sprintf(`{"tokenUrl":%q,"clientId":"bench","clientSecret":"a secret to keep sealed","hosts":["api.example.com"]}`, f.echo.url)
 }
 
 func (f *fixture) newWorkflow() string {

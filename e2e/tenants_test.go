@@ -113,6 +113,37 @@ func TestASuspendedTenantStandsStillAndLosesNothing(t *testing.T) {
 	operator.start("tenants", "resume", "acme").wantExit(1, "not suspended")
 }
 
+func TestACallUnderWayAtASuspensionIsKeptAndTheNextWaits(t *testing.T) {
+	t.Parallel()
+	arrived, answer := make(chan struct{}), make(chan struct{})
+	bank := &backend{answer: func(call backendCall) (int, string) {
+		if call.Number == 1 {
+			close(arrived)
+			select {
+			case <-answer:
+			case <-t.Context().Done():
+			}
+		}
+		return http.StatusOK, "{}"
+	}}
+	const call = `type: core.openwop.http.fetch, config: {method: POST, url: "https://payments.example.com/", body: {}}`
+	s := bank.start(t, hosttest.WithWorkflows(t, "id: twice\nnodes: [{id: a, "+call+"}, {id: b, "+call+"}]\nedges: [a -> b]"))
+	operator, acme := operatorOf(t, s), s.Admin("acme")
+	run := startWith(acme, "twice", nil)
+	<-arrived
+	operator.ok("tenants", "suspend", "acme")
+	awaitStatus(t, acme, http.MethodGet, "/runs", nil, http.StatusForbidden)
+	close(answer)
+	// A shutdown waits for calls in flight, so the second would have been made by now.
+	s.Restart()
+	bank.wantCalls(t, "payments", 1)
+
+	operator.ok("tenants", "resume", "acme")
+	awaitStatus(t, acme, http.MethodGet, "/runs", nil, http.StatusOK)
+	run.Await("completed")
+	bank.wantCalls(t, "payments", 2)
+}
+
 func TestCancelRunsEndsOneTenantsRunsEvenWhileSuspended(t *testing.T) {
 	t.Parallel()
 	s := hosttest.Start(t, hosttest.WithWorkflows(t, withTenantWorkflows...))

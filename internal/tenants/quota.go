@@ -38,7 +38,6 @@ type reading struct {
 	held int64
 	// writtenBefore is the meter's written as the measurement began.
 	writtenBefore int64
-	at            time.Time
 }
 
 func newMeter(lifetime context.Context, count func(context.Context) (int64, error)) *meter {
@@ -46,7 +45,6 @@ func newMeter(lifetime context.Context, count func(context.Context) (int64, erro
 	m.measure = func(ctx context.Context) (r reading, err error) {
 		r.writtenBefore = m.written.Load()
 		r.held, err = count(ctx)
-		r.at = time.Now()
 		return r, err
 	}
 	return m
@@ -65,9 +63,8 @@ func (s *Service) meterOf(tenant string, resource Resource) *meter {
 
 // reserve adds amount, if the tenant holds less than its quota.
 func (m *meter) reserve(ctx context.Context, amount, quota int64) (held int64, fits bool) {
-	last, isFresh := m.latest()
 	// Steady use renews a value as it goes stale. After a pause, other hosts may have added anything.
-	if isFresh || time.Since(last.at) < time.Second {
+	if last, isRecent := m.latest(time.Second); isRecent {
 		if held, fits = m.reserveOn(last, amount, quota); fits {
 			return held, true
 		}

@@ -72,18 +72,19 @@ func TestAQuotaHoldsAgainstManyAtOnceAndFreesAtOnce(t *testing.T) {
 	})
 }
 
-func TestMeasuringTakesATenthOfTheTimeAtMost(t *testing.T) {
-	for _, quota := range []int64{1, 1 << 30} {
+func TestMeasuringALargeTenantIsSeldomAndHoldsUpNoRequest(t *testing.T) {
+	for cost, quota := range map[time.Duration]int64{200 * time.Millisecond: 1 << 30, 2 * time.Second: 1 << 30, time.Second: 1} {
 		synctest.Test(t, func(t *testing.T) {
-			const cost, span = 200 * time.Millisecond, 22 * time.Second
 			c := newCounted(t, cost)
-			requests := 0
-			for began := time.Now(); time.Since(began) < span; time.Sleep(10 * time.Millisecond) {
-				c.add(t.Context(), quota)
-				requests++
+			c.add(t.Context(), quota)
+			for began := time.Now(); time.Since(began) < 110*cost; time.Sleep(cost / 10) {
+				asked := time.Now()
+				if c.reserve(t.Context(), 0, quota); time.Since(asked) > 0 {
+					t.Fatalf("at %s a measurement, a request waited %s", cost, time.Since(asked))
+				}
 			}
-			if reads := c.reads.Load(); reads > 11 || requests < 1000 {
-				t.Errorf("with a quota of %d: %d measurements, and time for %d requests", quota, reads, requests)
+			if reads := c.reads.Load(); reads < 9 || reads > 11 {
+				t.Errorf("at %s a measurement, there were %d", cost, reads)
 			}
 		})
 	}

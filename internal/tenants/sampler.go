@@ -19,25 +19,35 @@ type sampler[T any] struct {
 	mu                 sync.Mutex
 	value              T
 	restUntil, staleAt time.Time
-	isSampling         bool
+	// began is when the latest measurement did, and cost how long the last whole one took.
+	began      time.Time
+	cost       time.Duration
+	isSampling bool
 	// next is closed at the end of the measurement that has been asked for and not begun.
 	next chan struct{}
 }
 
 // latest never waits. If the value is stale, a measurement follows in the background.
-func (s *sampler[T]) latest() (value T, isFresh bool) {
+// A value is recent until that measurement has had time to end, and for grace after that.
+func (s *sampler[T]) latest(grace time.Duration) (value T, isRecent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if isFresh = time.Now().Before(s.staleAt); !isFresh && !s.isSampling {
+	staleFor := time.Since(s.staleAt)
+	if staleFor >= 0 && !s.isSampling {
 		s.request()
 	}
-	return s.value, isFresh
+	return s.value, staleFor < s.cost+grace
 }
 
 // await returns a value that was measured after the call, or the latest if that would take longer than patience.
 func (s *sampler[T]) await(ctx context.Context, patience time.Duration) T {
 	s.mu.Lock()
-	measured, isSoon := s.request(), time.Until(s.restUntil) < patience
+	expected := max(time.Until(s.restUntil), 0) + s.cost
+	if s.began.After(s.restUntil) {
+		// The one under way may be the first, or slower than the last.
+		expected = max(expected, time.Since(s.began))
+	}
+	measured, isSoon := s.request(), expected < patience
 	s.mu.Unlock()
 	if isSoon {
 		select {
@@ -74,16 +84,16 @@ func (s *sampler[T]) sample() {
 		}
 		s.mu.Lock()
 		measured := s.next
-		s.next = nil
+		s.next, s.began = nil, time.Now()
 		s.mu.Unlock()
 
-		began := time.Now()
 		value, err := s.measure(s.lifetime)
-		rest = time.Since(began) * s.restFactor
 
 		s.mu.Lock()
+		took := time.Since(s.began)
+		rest = took * s.restFactor
 		if err == nil {
-			s.value = value
+			s.value, s.cost = value, took
 		} else {
 			// The last value stands. The requests that need the database report its failure.
 			rest = s.freshFor

@@ -100,7 +100,7 @@ const (
 // takes a fiftieth of one processor at most. It waits for a newer one only as
 // long as patience, and is empty until the first is complete.
 func (s *Service) Overview(ctx context.Context, patience time.Duration) []Tenant {
-	if all, isFresh := s.overview.latest(); isFresh {
+	if all, isRecent := s.overview.latest(0); isRecent {
 		return all
 	}
 	return s.overview.await(ctx, patience)
