@@ -90,6 +90,34 @@ func TestTimersServeTenantsInTurn(t *testing.T) {
 	equal(t, g.count(`SELECT count(*) FROM runs WHERE tenant = 'acme' AND ended_at IS NOT NULL`) <= tenantWakers, true)
 }
 
+func TestAFamilyWakesInSharedCommitsOnOneWorker(t *testing.T) {
+	var w waking
+	young, old := ids.New("acme", 2), ids.New("acme", 1)
+	equal(t, w.add(1, young), true)
+	equal(t, w.add(1, old, young), false)
+	equal(t, fmt.Sprint(w.take(1, 9)), fmt.Sprint([]ids.Bound{old, young}))
+	equal(t, w.add(1), false)
+	equal(t, len(w.take(1, 9)), 0)
+	equal(t, w.add(1, old), true)
+
+	g := newRig(t)
+	g.define("slow", oneDelay)
+	g.define("many", wide(20, calling("slow")))
+	root := g.start("many", `{}`)
+	g.pass(0)
+	var children []ids.Bound
+	for _, child := range must.Get(g.Summaries(g.ctx, "acme", Filter{WorkflowID: "slow"})).Runs {
+		children = append(children, child.RunID)
+	}
+	g.clock.Advance(time.Hour)
+	for len(children) > 0 {
+		children = g.wake(g.ctx, children)
+	}
+	g.pass(0)
+	g.expect(root, Completed)
+	equal(t, g.count(`SELECT version FROM runs WHERE id = $1`, root.Key()) < 20, true)
+}
+
 func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
 	g := newRig(t)
 	g.define("call", wide(3, "type: core.conformance.side-effect"))

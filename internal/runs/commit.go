@@ -53,6 +53,8 @@ type run struct {
 	moving bool
 }
 
+func (r *run) isHalfStopped() bool { return r.Stopping() && !r.Ended() }
+
 var errOvertaken = errors.New("another host changed the run first")
 
 const maxTries = 100
@@ -244,7 +246,12 @@ func (c *commit) finish(change func() error) (err error) {
 		}
 	}
 	c.releaseProcessor()
-	if err := c.engine.db.Commit(c.ctx, &c.write); err != nil {
+	ctx := c.ctx
+	if slices.ContainsFunc(c.runs, (*run).isHalfStopped) {
+		// Stopping a large family must not queue behind the rest of its tenant's writes.
+		ctx = store.ForJob(ctx, "stop "+c.tenant)
+	}
+	if err := c.engine.db.Commit(ctx, &c.write); err != nil {
 		return err
 	}
 	for _, call := range c.calls {

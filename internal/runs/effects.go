@@ -80,8 +80,11 @@ func (e calls) WantsCall(ctx context.Context, call machine.Call) error {
 }
 
 func (e calls) EndCall(ctx context.Context, call machine.Call, ended machine.AttemptEnded) error {
-	if err := e.db.Refresh(ctx); err != nil {
-		return err
+	// The events must reach a subscription that another host added during the call.
+	if e.db.Shared() {
+		if err := e.db.Refresh(ctx); err != nil {
+			return err
+		}
 	}
 	superseded := false
 	err := e.withRow(ctx, call.RunID, call.Lease, func(c *commit, r *run) error {

@@ -59,6 +59,7 @@ type Engine struct {
 	loader     *loader.Loader
 	effects    *effects.Runner
 	timers     *due.Queue
+	waking     waking
 	processors *processors
 }
 

@@ -67,8 +67,3 @@ func (e *Engine) remove(ctx context.Context, old []ids.Bound) error {
 func (e *Engine) PruneEffects(ctx context.Context) error {
 	return errors.Join(e.effects.Prune(ctx), e.pruneDrafts(ctx))
 }
-
-func scanID(row store.Row) (id ids.Bound, err error) {
-	err = row.Scan(&id.Tenant, &id.Opaque)
-	return id, err
-}

@@ -35,12 +35,14 @@ func (c *commit) saveRun(r *run) error {
 	}
 	e, w, id := c.engine, &c.write, r.ID()
 	var wake *int64
-	if at := r.WakeAt(); at != machine.Never {
+	at := r.WakeAt()
+	if at != machine.Never {
 		wake = &at
 		w.AfterCommit(func() { e.timers.Expect(at) })
 	}
 	if len(r.Facts) == 0 {
 		w.MustChange(errOvertaken, `UPDATE runs SET wake_at = $1 WHERE id = $2 AND version = $3`, wake, id.Key(), r.stored.Version)
+		r.stored.WakeAt = 0
 		return nil
 	}
 	var ended *int64
@@ -61,15 +63,17 @@ func (c *commit) saveRun(r *run) error {
 	if r.drafted > 0 {
 		lines = nil
 	}
-	// While the commit is under way only the store knows which version is current.
-	e.loader.Forget(id)
-	w.AfterCommit(func() { e.committed(r, loader.NewRun(r.stored, r.State, version, lines)) })
+	e.loader.Committing(id)
+	w.AfterCommit(func() {
+		now := loader.NewRun(r.stored, r.State, version, lines)
+		now.Source, now.WakeAt = r.Source, at
+		e.committed(r, now)
+	})
 	return c.publish(r)
 }
 
 // committed sees each run, with its new Facts, once they are durable. The family is still locked.
 func (e *Engine) committed(r *run, now *loader.Run) {
-	now.Source = r.Source
 	e.loader.Remember(now)
 	e.tracing.committed(r)
 	if r.Ended() {
@@ -87,14 +91,14 @@ func (e *Engine) appendRow(w *store.Write, id ids.Bound, lastSequence, version i
 
 func insertRow(w *store.Write, r *run, version int64, wake, ended *int64) {
 	id := r.ID()
-	var parent *int64
+	var parent, root *int64
 	if link := r.Header().Parent; link != nil {
-		parent = new(link.RunID.Key())
+		parent, root = new(link.RunID.Key()), &link.Root
 	}
 	opened, _ := r.Times()
-	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, format)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, journal.Format)
+	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, root_id, format)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
+		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, root, journal.Format)
 	for _, tag := range slices.Compact(slices.Sorted(slices.Values(r.Tags()))) {
 		w.Exec(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, id.Tenant, []byte(tag), id.Key())
 	}
@@ -102,11 +106,15 @@ func insertRow(w *store.Write, r *run, version int64, wake, ended *int64) {
 
 func updateRow(w *store.Write, r *run, wake, ended *int64) {
 	id := r.ID()
-	if status := r.Status(); status == r.stored.Status {
-		// SQLite rewrites the index entries of every column that is set, changed or not.
+	// SQLite rewrites the index entries of every column that is set, changed or not.
+	switch status := r.Status(); {
+	case status == r.stored.Status && wake != nil && *wake == r.stored.WakeAt && !r.woken:
+		w.MustChange(errOvertaken, `UPDATE runs SET version = version + 1, last_sequence = $1 WHERE id = $2 AND version = $3`,
+			r.LastSequence(), id.Key(), r.stored.Version)
+	case status == r.stored.Status:
 		w.MustChange(errOvertaken, `UPDATE runs SET version = version + 1, last_sequence = $1, wake_at = $2, format = $5
 			WHERE id = $3 AND version = $4`, r.LastSequence(), wake, id.Key(), r.stored.Version, journal.Format)
-	} else {
+	default:
 		w.MustChange(errOvertaken, `UPDATE runs SET status = $1, version = version + 1, last_sequence = $2, ended_at = $3, wake_at = $4, format = $7
 			WHERE id = $5 AND version = $6`, string(status), r.LastSequence(), ended, wake, id.Key(), r.stored.Version, journal.Format)
 	}

@@ -3,7 +3,10 @@ package runs
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -29,12 +32,14 @@ const (
 func (e *Engine) newTimers() *due.Queue {
 	return due.New(due.Options{
 		DB:      e.db,
-		Table:   lease.Table{Name: "runs", Due: "wake_at", Where: "format <= " + strconv.Itoa(journal.Format), Returning: "tenant, opaque", NoSync: true},
+		Table:   lease.Table{Name: "runs", Due: "wake_at", Where: "format <= " + strconv.Itoa(journal.Format), Returning: "tenant, opaque, coalesce(root_id, id)", NoSync: true},
 		Workers: fair.Limits{Size: hostWakers, PerTenant: tenantWakers, Headroom: true, Assured: 1},
 		Skip:    e.tenants.Suspended,
 		Claimed: func(row store.Row) (string, func(context.Context), error) {
-			id, err := scanID(row)
-			return id.Tenant, func(ctx context.Context) { e.wake(ctx, id) }, err
+			var id ids.Bound
+			var root int64
+			err := row.Scan(&id.Tenant, &id.Opaque, &root)
+			return id.Tenant, func(ctx context.Context) { e.wakeFamily(ctx, root, id) }, err
 		},
 	})
 }
@@ -53,26 +58,120 @@ func (e *Engine) runTimers(ctx context.Context) {
 	e.timers.Wait()
 }
 
-// wake lets a run do whatever is due. Waking one early does no harm.
-func (e *Engine) wake(ctx context.Context, id ids.Bound) {
-	// A claimed run is seen through, so that a shutdown does not leave it to wait
-	// out its lease. But a shutdown cannot wait for a heavy tenant's turns.
+// waking holds the claimed runs of each family that a worker is waking. A family
+// commits one change at a time, so more workers would only wait for its lock.
+type waking struct {
+	mu sync.Mutex
+	// byRoot is in the order of keys, which puts ancestors, and so their cancels, first.
+	byRoot map[int64][]ids.Bound
+}
+
+// add reports whether the family had no worker, which the caller then is.
+func (w *waking) add(root int64, runs ...ids.Bound) (first bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byRoot == nil {
+		w.byRoot = map[int64][]ids.Bound{}
+	}
+	pending, hasWorker := w.byRoot[root]
+	for _, id := range runs {
+		if at, found := slices.BinarySearchFunc(pending, id, func(a, b ids.Bound) int { return strings.Compare(a.Opaque, b.Opaque) }); !found {
+			pending = slices.Insert(pending, at, id)
+		}
+	}
+	w.byRoot[root] = pending
+	return !hasWorker
+}
+
+// take returns the next runs to wake. When it returns none, the worker must stop.
+func (w *waking) take(root int64, limit int) []ids.Bound {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	pending := w.byRoot[root]
+	count := min(limit, len(pending))
+	if w.byRoot[root] = pending[count:]; count == 0 {
+		delete(w.byRoot, root)
+	}
+	return slices.Clone(pending[:count])
+}
+
+// wakeFamily wakes a run, and any of its relatives that are claimed meanwhile.
+func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound) {
+	if !e.waking.add(root, id) {
+		return
+	}
+	for first := true; ; first = false {
+		batch := e.waking.take(root, sliceRuns)
+		if len(batch) == 0 {
+			return
+		}
+		// A shutdown sees one batch through, and leaves the rest to wait out their leases.
+		if first || ctx.Err() == nil {
+			e.waking.add(root, e.wake(ctx, batch)...)
+		}
+	}
+}
+
+// wake lets runs of one family do whatever is due, as far as one commit goes, and
+// returns those to come back to at once. Waking a run early does no harm.
+func (e *Engine) wake(ctx context.Context, batch []ids.Bound) (left []ids.Bound) {
+	id := batch[0]
+	// A shutdown cannot wait for a heavy tenant's turns.
 	if !e.processors.heavy(id.Tenant) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	err := e.changeInTurn(ctx, id, func(c *commit, r *run) error {
+	err := e.changeInTurn(ctx, id, func(c *commit, r *run) (err error) {
+		left, err = c.wake(r, batch[1:])
+		return err
+	})
+	switch {
+	case err == nil:
+		return left
+	case ctx.Err() != nil || fault.Is(err, fault.Unavailable) && !errors.Is(err, journal.ErrNewer):
+		return nil
+	case len(batch) > 1:
+		// Find out whose fault it is.
+		for _, id := range batch {
+			e.wake(ctx, []ids.Bound{id})
+		}
+	case fault.Is(err, fault.Unavailable) || fault.Is(err, fault.NotFound) || loader.IsQuarantined(err):
+	default:
+		// The same would happen at every wake-up, so end the run where people can see it.
+		e.log.Error("a run cannot go on", "run", id, "error", err)
+		if err := e.changeNow(ctx, id, func(c *commit, r *run) error { return c.handle(r, machine.Abort{}) }); err != nil {
+			e.log.Error("a run cannot be ended either, and will be tried again", "run", id, "error", err)
+		}
+	}
+	return nil
+}
+
+func (c *commit) wake(first *run, others []ids.Bound) (left []ids.Bound, err error) {
+	// The commit has no budget if it began with a run that had ended.
+	mayGoOn := !first.stored.Status.Terminal()
+	for r := first; ; others = others[1:] {
 		// Its tenant may have been suspended while it waited for a processor.
-		if r.woken = true; !e.tenants.Suspended(id.Tenant) {
+		if r.woken = true; !c.engine.tenants.Suspended(c.tenant) {
 			c.move(r)
 		}
-		return nil
-	})
-	if err == nil || ctx.Err() != nil || fault.Is(err, fault.Unavailable) || fault.Is(err, fault.NotFound) || loader.IsQuarantined(err) {
-		return
+		if err := c.advance(); err != nil {
+			return nil, err
+		}
+		if len(others) == 0 || !mayGoOn || c.SliceIsFull() {
+			break
+		}
+		if r, err = c.load(others[0]); err == nil {
+			err = c.followAncestors(r)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	// The same would happen at every wake-up, so end the run where people can see it.
-	e.log.Error("a run cannot go on", "run", id, "error", err)
-	if err := e.changeNow(ctx, id, func(c *commit, r *run) error { return c.handle(r, machine.Abort{}) }); err != nil {
-		e.log.Error("a run cannot be ended either, and will be tried again", "run", id, "error", err)
+	left = slices.Clone(others)
+	// A cascade goes straight on, without waiting to be claimed again.
+	for _, r := range c.runs {
+		if len(r.Facts) > 0 && r.isHalfStopped() && r.WakeAt() <= c.env.Now {
+			left = append(left, r.ID())
+		}
 	}
+	return left, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 )
 
@@ -84,13 +85,22 @@ func (db *DB) commitAside(ctx context.Context, j *job) error {
 	return db.withConnection(ctx, func() error { return db.postgres.commitAlone(j) })
 }
 
+const maxYields = 16
+
 // write commits whatever is queued, with no timer: writes that arrive during a sync share the next one.
 func (db *DB) write() {
 	var group []*job
 	for first := range db.queue {
 		group = append(group, first)
-		for len(db.queue) > 0 {
-			group = append(group, <-db.queue)
+		// Goroutines that are ready to run may be about to write. Letting them costs
+		// nothing on an idle host, and on a busy one saves commits.
+		for range maxYields {
+			if runtime.Gosched(); len(db.queue) == 0 {
+				break
+			}
+			for len(db.queue) > 0 {
+				group = append(group, <-db.queue)
+			}
 		}
 		db.commit(group)
 		clear(group)

@@ -20,7 +20,7 @@ const (
 
 type cache struct {
 	mu      sync.Mutex
-	entries *simplelru.LRU[ids.Bound, weighed]
+	entries *simplelru.LRU[ids.Bound, *entry]
 	bytes   int
 	// users counts the entries that keep each compiled workflow in memory. It is weighed once.
 	users map[*workflow.Workflow]int
@@ -28,15 +28,22 @@ type cache struct {
 	prunedAt time.Time
 }
 
-type weighed struct {
+type entry struct {
 	run   *Run
 	bytes int
+	// committing says that a later version is on its way to the store. replaced,
+	// if anyone waits for that, is closed when the entry leaves the cache.
+	committing bool
+	replaced   chan struct{}
 }
 
 func newCache() *cache {
 	c := &cache{users: map[*workflow.Workflow]int{}}
 	// The only error is for a size below one.
-	c.entries, _ = simplelru.NewLRU(cacheEntries, func(_ ids.Bound, old weighed) {
+	c.entries, _ = simplelru.NewLRU(cacheEntries, func(_ ids.Bound, old *entry) {
+		if old.replaced != nil {
+			close(old.replaced)
+		}
 		c.bytes -= old.bytes
 		wf := old.run.State.Workflow()
 		if c.users[wf]--; c.users[wf] == 0 {
@@ -58,14 +65,39 @@ func (run *Run) weight() int {
 func (c *cache) get(id ids.Bound) *Run {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry, ok := c.entries.Get(id); ok && time.Since(entry.run.read) < cacheLife {
-		return entry.run
+	if e, ok := c.entries.Get(id); ok && time.Since(e.run.read) < cacheLife {
+		return e.run
 	}
 	return nil
 }
 
+// getSettled is get for a reader without the family's lock. While the run is
+// being committed it returns no run, but a channel that says when to ask again.
+func (c *cache) getSettled(id ids.Bound) (*Run, <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.entries.Get(id)
+	switch {
+	case !ok || time.Since(e.run.read) >= cacheLife:
+		return nil, nil
+	case !e.committing:
+		return e.run, nil
+	case e.replaced == nil:
+		e.replaced = make(chan struct{})
+	}
+	return nil, e.replaced
+}
+
+func (c *cache) markCommitting(id ids.Bound) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e, ok := c.entries.Peek(id); ok {
+		e.committing = true
+	}
+}
+
 func (c *cache) put(run *Run) {
-	id, wf, entry := run.State.ID(), run.State.Workflow(), weighed{run, run.weight()}
+	id, wf, e := run.State.ID(), run.State.Workflow(), &entry{run: run, bytes: run.weight()}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.entries.Remove(id)
@@ -79,8 +111,8 @@ func (c *cache) put(run *Run) {
 	if c.users[wf]++; c.users[wf] == 1 {
 		c.bytes += wf.Weight
 	}
-	c.entries.Add(id, entry)
-	for c.bytes += entry.bytes; c.bytes > cacheBytes && c.entries.Len() > 1; {
+	c.entries.Add(id, e)
+	for c.bytes += e.bytes; c.bytes > cacheBytes && c.entries.Len() > 1; {
 		c.entries.RemoveOldest()
 	}
 }

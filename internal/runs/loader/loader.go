@@ -101,8 +101,17 @@ func (l *Loader) LockNew(id ids.Bound) (unlock func()) {
 }
 
 // Cached returns the run if the cache is sure to have its latest version, and otherwise nil.
-func (l *Loader) Cached(id ids.Bound) *Run {
-	if cached := l.cache.get(id); l.trusted(cached) {
+// It waits out a commit of the run, which costs far less than reading from the store.
+func (l *Loader) Cached(ctx context.Context, id ids.Bound) *Run {
+	cached, committed := l.cache.getSettled(id)
+	if committed != nil && !l.db.Shared() {
+		select {
+		case <-committed:
+			cached, _ = l.cache.getSettled(id)
+		case <-ctx.Done():
+		}
+	}
+	if l.trusted(cached) {
 		return cached
 	}
 	return nil
@@ -126,6 +135,9 @@ func (l *Loader) Current(ctx context.Context, id ids.Bound) (*Run, error) {
 	l.cache.put(run)
 	return run, nil
 }
+
+// Committing says that a run's next version is being stored. Remember or Forget must follow, under the same lock.
+func (l *Loader) Committing(id ids.Bound) { l.cache.markCommitting(id) }
 
 // Remember caches a run that has just been committed.
 func (l *Loader) Remember(run *Run) { l.cache.put(run) }
@@ -182,7 +194,7 @@ func (l *Loader) Reserve(ctx context.Context, tenant string, bytes int64) (relea
 const keptLogBytes = 16 << 10
 
 // Run is a run as of one commit. Only the holder of the family's lock may use
-// State and Source; anyone may read the rest.
+// State, Source and WakeAt; anyone may read the rest.
 type Run struct {
 	State *machine.State
 	// Source is set once a replay has needed it.
@@ -194,6 +206,8 @@ type Run struct {
 	LastSequence int64
 	// Log is the whole log as stored, if it is small.
 	Log []byte
+	// WakeAt is when its timer is set for, if this host made the commit, and otherwise 0.
+	WakeAt int64
 
 	root int64
 	// shared is set before the run first enters the cache.

@@ -80,7 +80,7 @@ func (p *page) add(lines []byte, last int64) error {
 func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
 	p := page{id: id, after: after, bytesAllowed: pageBytes}
 	var err error
-	if run := q.loader.Cached(id); run != nil && (run.Log != nil || after >= run.LastSequence) {
+	if run := q.loader.Cached(ctx, id); run != nil && (run.Log != nil || after >= run.LastSequence) {
 		if p.Status, p.LastSequence = run.Status, run.LastSequence; after < run.LastSequence {
 			err = p.add(run.Log, run.LastSequence)
 		}

@@ -1,6 +1,9 @@
 -- The latest journal format in the run's log. A host leaves later ones to later hosts.
 ALTER TABLE runs ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
 
+-- The top of a child's family. Children of format 1 have it only in their logs.
+ALTER TABLE runs ADD COLUMN root_id BIGINT;
+
 -- 1 for a run whose log could not be folded.
 ALTER TABLE runs ADD COLUMN quarantined INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX runs_in_quarantine ON runs (id) WHERE quarantined = 1;
