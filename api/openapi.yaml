@@ -946,6 +946,81 @@ paths:
         "202": {description: The run is durable or none was wanted., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /hooks/{tenant}/slack:
+    post:
+      operationId: receiveSlack
+      summary: Take a click or a dialog from the tenant's Slack app
+      description: The credential is Slack's signature under the app's signing secret.
+      tags: [Hooks]
+      security: []
+      parameters: [{name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
+      requestBody: {required: true, description: A form whose `payload` is the interaction., content: {"*/*": {schema: {type: object}}}}
+      responses:
+        "200": {description: "It was taken. The body is empty, or holds the error to show in a dialog."}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/slack:
+    get:
+      operationId: getSlack
+      summary: Read the tenant's connection to Slack
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: The connection., content: {application/json: {schema: {$ref: "#/components/schemas/SlackConnection"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: connectSlack
+      summary: Connect a Slack app, in place of any other
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/SlackCredentials"}}}}
+      responses:
+        "200": {description: Slack accepted the tokens., content: {application/json: {schema: {$ref: "#/components/schemas/SlackConnection"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: disconnectSlack
+      summary: Forget the Slack app
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/slack/manifest:
+    get:
+      operationId: getSlackManifest
+      summary: Get the manifest from which Slack makes the app
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [{name: mode, in: query, description: The default is `request-url` if the host's public URL is https., schema: {type: string, enum: [request-url, socket]}}]
+      responses:
+        "200": {description: A manifest in Slack's own format., content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/slack/people/{approverId}:
+    parameters: [{name: approverId, in: path, required: true, schema: {type: string}}]
+    put:
+      operationId: linkSlackAccount
+      summary: Link an approver to a full member of the workspace
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {user: {type: string, maxLength: 32, description: A member id. The default is whoever has the approver's email address.}}}}}}
+      responses:
+        "200": {description: The account., content: {application/json: {schema: {$ref: "#/components/schemas/SlackLink"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: unlinkSlackAccount
+      summary: Take the Slack account off an approver's record
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      responses:
+        "204": {description: Its clicks and links no longer count.}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/oauth:
     get:
       operationId: listOAuthProviders
@@ -2276,6 +2351,7 @@ components:
         groups: {$ref: "#/components/schemas/Strings"}
         roles: {$ref: "#/components/schemas/Strings"}
         oidcSubject: {type: string, description: "The `sub` of the person's login."}
+        slack: {$ref: "#/components/schemas/SlackAccount"}
         away: {$ref: "#/components/schemas/Away"}
 
     PatchApprover:
@@ -2289,6 +2365,7 @@ components:
         groups: {type: [array, "null"], items: {type: string}}
         roles: {type: [array, "null"], items: {type: string}}
         oidcSubject: {type: [string, "null"]}
+        slack: {type: [object, "null"], additionalProperties: false, required: [team, user], properties: {team: {type: string}, user: {type: string}}}
         away:
           type: [object, "null"]
           additionalProperties: false
@@ -2324,7 +2401,48 @@ components:
         groups: {$ref: "#/components/schemas/Strings"}
         roles: {$ref: "#/components/schemas/Strings"}
         oidcSubject: {type: string}
+        slack: {$ref: "#/components/schemas/SlackAccount"}
         away: {$ref: "#/components/schemas/Away"}
+
+    SlackAccount:
+      type: object
+      additionalProperties: false
+      required: [team, user]
+      properties:
+        team: {type: string}
+        user: {type: string}
+
+    SlackLink:
+      type: object
+      additionalProperties: false
+      required: [id, team, user, name]
+      properties:
+        id: {type: string}
+        team: {type: string}
+        user: {type: string}
+        name: {type: string, description: The member's name in Slack.}
+
+    SlackCredentials:
+      type: object
+      description: The bot token, and one of the other two.
+      additionalProperties: false
+      required: [botToken]
+      properties:
+        botToken: {type: string, maxLength: 512}
+        signingSecret: {type: string, maxLength: 512, description: For a request URL.}
+        appToken: {type: string, maxLength: 512, description: For Socket Mode.}
+
+    SlackConnection:
+      type: object
+      additionalProperties: false
+      required: [team, teamName, mode, connectedAt]
+      properties:
+        team: {type: string}
+        teamName: {type: string}
+        mode: {enum: [request-url, socket]}
+        requestUrl: {type: string}
+        socket: {type: string, description: "`connecting`, `connected`, or why the answering host is not."}
+        connectedAt: {$ref: "#/components/schemas/Time"}
 
     ApproverPage:
       type: object

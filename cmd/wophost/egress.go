@@ -48,7 +48,7 @@ func egressCommand() *cobra.Command {
 	}
 	egressPolicyFlags(check.Flags(), &options)
 	check.Flags().StringVar(&tenant, "tenant", "", "judge for this tenant")
-	check.Flags().StringVar(&purpose, "for", string(egress.Callback), "judge for this `purpose`: callback, webhook or fetch")
-	complete(check, "for", "callback", "webhook", "fetch")
+	check.Flags().StringVar(&purpose, "for", string(egress.Callback), "judge for this `purpose`: callback, webhook, fetch or slack")
+	complete(check, "for", "callback", "webhook", "fetch", "slack")
 	return group("egress", "Examine the guard on outgoing requests", check)
 }

@@ -14,7 +14,7 @@ var layers = []string{
 	"host client conformance",
 	"metrics",
 	"httpapi console",
-	"discovery idempotency triggers",
+	"discovery idempotency slack triggers",
 	"agents",
 	"runs",
 	"nodes",

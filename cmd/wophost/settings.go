@@ -82,6 +82,8 @@ func deliveryFlags(f *pflag.FlagSet, c *settings) {
 
 func egressFlags(f *pflag.FlagSet, c *settings) {
 	egressPolicyFlags(f, &c.Egress)
+	f.StringVar(&c.Egress.Proxy, "egress-proxy", "", "tunnel callbacks, webhooks, fetches and Slack through the HTTP proxy at this `URL`, such as http://user:password@proxy:3128")
+	f.StringVar(&c.SlackAPIURL, "slack-api-url", "", "base `URL` of Slack's Web API, if it is not https://slack.com/api/")
 	f.StringSliceVar(&c.Egress.CAFiles, "egress-ca", nil, "PEM `files` of extra root certificates")
 	durationFlag(f, &c.Egress.Limits.Connect, "egress-connect-timeout", "default time to connect, TLS included, at most 30s")
 	durationFlag(f, &c.Egress.Limits.Response, "egress-response-timeout", "default time to send a request and read its response, at most 60s")

@@ -175,7 +175,7 @@ func (d *Directory) write(ctx context.Context, caller auth.Principal, action str
 		w.MustChange(errChanged, `INSERT INTO approvers (id, tenant, person, profile) VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, person) DO NOTHING`,
 			person.Key, caller.Tenant, id, sealed)
 	} else {
-		w.MustChange(errChanged, `UPDATE approvers SET profile = $2, email = NULL, login = NULL WHERE id = $1 AND profile = $3`, person.Key, sealed, before.sealed)
+		w.MustChange(errChanged, `UPDATE approvers SET profile = $2, email = NULL, login = NULL, slack = NULL WHERE id = $1 AND profile = $3`, person.Key, sealed, before.sealed)
 	}
 	if person.Email != "" {
 		w.MustChange(taken("email"), `UPDATE approvers SET email = $3 WHERE tenant = $1 AND person = $2
@@ -184,6 +184,12 @@ func (d *Directory) write(ctx context.Context, caller auth.Principal, action str
 	if person.OIDCSubject != "" {
 		w.MustChange(taken("oidcSubject"), `UPDATE approvers SET login = $3 WHERE tenant = $1 AND person = $2
 			AND NOT EXISTS (SELECT 1 FROM approvers WHERE tenant = $1 AND login = $3)`, caller.Tenant, id, person.OIDCSubject)
+	}
+	linked := ""
+	if person.Slack != nil {
+		linked = ", Slack account " + person.Slack.String()
+		w.MustChange(taken("slack"), `UPDATE approvers SET slack = $3 WHERE tenant = $1 AND person = $2
+			AND NOT EXISTS (SELECT 1 FROM approvers WHERE tenant = $1 AND slack = $3)`, caller.Tenant, id, person.Slack.String())
 	}
 	dropRefs(&w, caller.Tenant, id)
 	refs, absence := person.Member().Refs(), ""
@@ -195,7 +201,7 @@ func (d *Directory) write(ctx context.Context, caller auth.Principal, action str
 			SELECT tenant, $3, id FROM approvers WHERE tenant = $1 AND person = $2`, caller.Tenant, id, string(ref))
 	}
 	d.options.Audit.Record(&w, caller.Did(action, id, fmt.Sprintf("email %q, login %q, groups %q, roles %q, notification URL set: %t",
-		person.Email, person.OIDCSubject, person.Groups, person.Roles, person.NotificationURL != "")+absence))
+		person.Email, person.OIDCSubject, person.Groups, person.Roles, person.NotificationURL != "")+linked+absence))
 	if d.watcher != nil {
 		if err := d.watcher(ctx, &w, caller.Tenant, before, &person); err != nil {
 			return Person{}, err

@@ -31,6 +31,7 @@ type Options struct {
 type Directory struct {
 	options                 Options
 	byID, byLogin, byEmail  *store.Cache[lookup, *Person]
+	bySlack                 *store.Cache[lookup, *Person]
 	byPersonRef, byGroupRef *store.Cache[lookup, []*Person]
 	watcher                 Watcher
 	logins                  logins
@@ -44,6 +45,7 @@ func New(options Options) *Directory {
 	d.byID = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND person = $2`)
 	d.byLogin = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND login = $2`)
 	d.byEmail = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND email = $2`)
+	d.bySlack = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND slack = $2`)
 	d.byPersonRef, d.byGroupRef = d.refCache(cachedPeople), d.refCache(cachedGroups)
 	return d
 }

@@ -23,8 +23,9 @@ type Profile struct {
 	Groups          []string `json:"groups"`
 	Roles           []string `json:"roles"`
 	// OIDCSubject makes the login with this sub claim the same person as the keys whose subject is the id.
-	OIDCSubject string `json:"oidcSubject,omitempty"`
-	Away        *Away  `json:"away,omitzero"`
+	OIDCSubject string        `json:"oidcSubject,omitempty"`
+	Slack       *SlackAccount `json:"slack,omitzero"`
+	Away        *Away         `json:"away,omitzero"`
 }
 
 // Person is one record of a tenant's directory.
@@ -58,6 +59,9 @@ func (p *Person) check() error {
 	}
 	if p.Email != "" && !mail.IsAddress(p.Email) {
 		return fault.Invalid("email", "email must be one plain address, such as ana@example.com")
+	}
+	if err := p.Slack.check(); err != nil {
+		return err
 	}
 	if len(p.Groups)+len(p.Roles) > maxMemberships {
 		return fault.New(fault.Validation, fmt.Sprintf("a person may have %d groups and roles at most", maxMemberships)).

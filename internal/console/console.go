@@ -24,6 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
+	"github.com/wophost/wophost/internal/slack"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/triggers"
@@ -70,6 +71,7 @@ type Options struct {
 	Workflows  *registry.Registry
 	Webhooks   *webhooks.Service
 	Outbox     *outbox.Outbox
+	Slack      *slack.Service
 }
 
 type console struct {

@@ -60,6 +60,7 @@ func (c *console) routes() (http.Handler, error) {
 		c.secretRoutes,
 		c.oauthRoutes,
 		c.hookRoutes,
+		c.slackRoutes,
 	} {
 		add(r)
 	}

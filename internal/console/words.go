@@ -24,6 +24,7 @@ func (c *console) functions() template.FuncMap {
 		"link":     func(section string, id ids.Bound) string { return c.prefix + itemPath(section, id) },
 		"workflow": func(id string) string { return c.prefix + "/console/workflows/" + url.PathEscape(id) },
 		"approver": func(id string) string { return c.prefix + approverPath(id) },
+		"segment":  url.PathEscape,
 		"payload":  readPayload,
 		"names":    names,
 		"last":     last,

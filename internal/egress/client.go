@@ -54,6 +54,7 @@ type Client struct {
 	policy    policy
 	limits    Limits
 	resolver  Resolver
+	dialer    Dialer
 	onRefusal func(Use, string, *Refusal)
 	transport *http.Transport
 	pool      pool
@@ -91,6 +92,7 @@ func New(o Options) (*Client, error) {
 		policy:    policy{allow: allow, deny: deny, allowPrivate: o.AllowPrivate},
 		limits:    o.Limits.or(Limits{DefaultConnect, DefaultResponse, DefaultBody}),
 		resolver:  o.Resolver,
+		dialer:    o.Dialer,
 		onRefusal: o.OnRefusal,
 		transport: newTransport(o.Dialer, roots),
 	}, nil
@@ -133,14 +135,11 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 		return Response{}, malformed(err)
 	}
 	limits := r.Limits.or(c.limits)
-	u, o, verdict := c.judge(ctx, r.Use, r.URL)
-	if verdict.Refusal != nil {
-		return Response{}, c.refuse(r.Use, verdict.Origin, verdict.Refusal)
+	u, o, addresses, err := c.admit(ctx, r.Use, r.URL)
+	if err != nil {
+		return Response{}, err
 	}
-	if verdict.LookupErr != nil {
-		return Response{}, &Failure{StageLookup, verdict.LookupErr}
-	}
-	conn, err := c.connect(ctx, o, verdict.Addresses, limits.Connect)
+	conn, err := c.connect(ctx, o, addresses, limits.Connect)
 	if err != nil {
 		return Response{}, err
 	}

@@ -41,6 +41,18 @@ func (c *Client) Check(ctx context.Context, use Use, rawURL string) error {
 	return nil
 }
 
+// admit judges a URL that is about to be used, and gives the addresses that may be dialed.
+func (c *Client) admit(ctx context.Context, use Use, rawURL string) (*url.URL, origin, []Judged, error) {
+	u, o, verdict := c.judge(ctx, use, rawURL)
+	switch {
+	case verdict.Refusal != nil:
+		return nil, o, nil, c.refuse(use, verdict.Origin, verdict.Refusal)
+	case verdict.LookupErr != nil:
+		return nil, o, nil, &Failure{StageLookup, verdict.LookupErr}
+	}
+	return u, o, verdict.Addresses, nil
+}
+
 func (c *Client) refuse(use Use, origin string, refusal *Refusal) error {
 	if c.onRefusal != nil {
 		c.onRefusal(use, origin, refusal)

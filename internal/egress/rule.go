@@ -15,15 +15,16 @@ const (
 	Callback Purpose = "callback"
 	Webhook  Purpose = "webhook"
 	Fetch    Purpose = "fetch"
+	Slack    Purpose = "slack"
 )
 
 // ParsePurpose reads the name of a purpose.
 func ParsePurpose(text string) (Purpose, error) {
 	switch p := Purpose(text); p {
-	case Callback, Webhook, Fetch:
+	case Callback, Webhook, Fetch, Slack:
 		return p, nil
 	}
-	return "", fmt.Errorf("%q is not callback, webhook or fetch", text)
+	return "", fmt.Errorf("%q is not callback, webhook, fetch or slack", text)
 }
 
 // Use says for whom and why a request is made; rules may be narrowed by either.

@@ -54,6 +54,8 @@ type Request struct {
 	Optional []string
 	// RequireComment holds the actions that must come with a comment.
 	RequireComment []string
+	// SlackChannel is where the request is posted, besides being sent to its approvers.
+	SlackChannel string
 	// AutoApproved is the autoApprove condition, when it held.
 	AutoApproved string
 	// EditRule is the editRule condition, for people to read. The node applies it.

@@ -35,6 +35,8 @@ type Config struct {
 	Egress egress.Options
 	SMTP   mail.Options
 	OIDC   oidc.Settings
+	// SlackAPIURL is empty for Slack's usual one.
+	SlackAPIURL string
 
 	RetryBase             time.Duration
 	RetryAttempts         int
@@ -115,6 +117,9 @@ func (c *Config) check() error {
 	if c.Egress.AllowPrivate && !isLoopback(c.Listen) {
 		problems = append(problems, fmt.Errorf(
 			"--egress-allow-private is for development and needs a loopback --listen, not %s; name private receivers with --egress-allow", c.Listen))
+	}
+	if _, err := egress.Origin(c.SlackAPIURL); c.SlackAPIURL != "" && err != nil {
+		problems = append(problems, fmt.Errorf("--slack-api-url: %w", err))
 	}
 	if (c.TLSCert == "") != (c.TLSKey == "") {
 		problems = append(problems, errors.New("--tls-cert and --tls-key go together"))

@@ -32,6 +32,7 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
+	"github.com/wophost/wophost/internal/slack"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/telemetry"
 	"github.com/wophost/wophost/internal/tenants"
@@ -183,6 +184,12 @@ func (h *Host) wire() error {
 		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
+	chat := slack.New(slack.Options{
+		DB: db, Key: key, Audit: h.Audit, Log: log, Egress: h.egress, Outbox: deliveries, Approvers: people, Interrupts: gates, Runs: engine,
+		PublicURL: publicURL, APIURL: c.SlackAPIURL,
+	})
+	deliveries.Register(outbox.Slack, chat)
+	gates.UseSlack(chat.Connected)
 	answers := idempotency.New(idempotency.Options{DB: db, Key: key})
 	contract, err := httpapi.NewContract()
 	if err != nil {
@@ -191,7 +198,7 @@ func (h *Host) wire() error {
 	pages, err := console.New(console.Options{
 		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
-		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: subscriptions, Outbox: deliveries,
+		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: subscriptions, Outbox: deliveries, Slack: chat,
 		Tenants: h.tenants, Charge: func(credential string) error { return h.api.Charge(credential) },
 	})
 	if err != nil {
@@ -199,9 +206,9 @@ func (h *Host) wire() error {
 	}
 
 	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
-	h.workers = []func(context.Context){h.Audit.Run, engine.Run, deliveries.Run, h.keepPruning}
+	h.workers = []func(context.Context){h.Audit.Run, engine.Run, deliveries.Run, chat.Run, h.keepPruning}
 	h.workers = append(h.workers, func(ctx context.Context) { h.tenants.Run(ctx, engine.CancelForOperator) })
-	h.pruners = []func(context.Context) error{deliveries.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
+	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
 	if c.Retention > 0 {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
 	}
@@ -212,7 +219,7 @@ func (h *Host) wire() error {
 	h.api, err = httpapi.New(httpapi.Options{
 		Agents: calls, Mount: mount.New(mount.Options{Calls: calls, Audit: h.Audit, Wait: c.MCPWait, PublicURL: publicURL, Version: c.Version}),
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
-		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
+		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Slack: chat, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
 		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil, Tenants: h.tenants, Tracer: h.tracer,
 	})

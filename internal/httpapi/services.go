@@ -18,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
+	"github.com/wophost/wophost/internal/slack"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/telemetry"
 	"github.com/wophost/wophost/internal/tenants"
@@ -38,6 +39,7 @@ type Options struct {
 	Interrupts  *interrupt.Service
 	Webhooks    *webhooks.Service
 	Outbox      *outbox.Outbox
+	Slack       *slack.Service
 	Approvers   *approvers.Directory
 	Secrets     *secrets.Service
 	OAuth       *oauth.Service
@@ -79,6 +81,7 @@ func (s *Server) handlers() map[string]handler {
 		s.agentHandlers(),
 		s.interruptHandlers(), s.awayHandlers(),
 		s.webhookHandlers(),
+		s.slackHandlers(),
 		s.workflowHandlers(),
 		s.triggerHandlers(),
 		s.oauthHandlers(),

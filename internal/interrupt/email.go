@@ -58,7 +58,7 @@ func (in invitation) letter(view View, now time.Time) (subject string, letter ma
 	}
 	quoteVotes := func(votes []Response, verb string) {
 		for _, vote := range votes[max(len(votes)-maxQuotedVotes, 0):] {
-			quote(vote.author()+verb, vote.Comment)
+			quote(vote.Author()+verb, vote.Comment)
 		}
 	}
 	fact := func(label, value string) {
@@ -68,9 +68,9 @@ func (in invitation) letter(view View, now time.Time) (subject string, letter ma
 	}
 	switch said := in.said(); {
 	case said != nil && in.topic == topicQuestion:
-		quote(said.author()+" asks", said.Comment)
+		quote(said.Author()+" asks", said.Comment)
 	case said != nil:
-		quote(said.author()+" replies", said.Comment)
+		quote(said.Author()+" replies", said.Comment)
 	case in.topic == topicOutcome:
 		quoteVotes(view.Votes, " says")
 		fact("Approved by", authors(view.Votes, gate.ActionAccept, gate.ActionEditAccept))
@@ -150,7 +150,8 @@ func (in invitation) wording(view View) (subject, opening, button string) {
 	}
 }
 
-func (r Response) author() string {
+// Author names whoever responded, and whom they stood in for.
+func (r Response) Author() string {
 	name := cmp.Or(r.Name, r.Voter, "Someone with the link")
 	if r.OnBehalfOf.ID != "" {
 		name += " (for " + r.OnBehalfOf.String() + ")"
@@ -162,7 +163,7 @@ func authors(votes []Response, actions ...string) string {
 	var names []string
 	for _, vote := range votes {
 		if slices.Contains(actions, vote.Action) {
-			names = append(names, vote.author())
+			names = append(names, vote.Author())
 		}
 	}
 	return clip.Runes(strings.Join(names, ", "), maxDescriptionRunes)

@@ -65,6 +65,11 @@ func (s *Service) progress(ctx context.Context, w *store.Write, before, after *g
 	key := after.ID.Key()
 	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, key, marshalChecked(stored.FromBallot(after.Ballot)))
 	edited, spoke := after.Revision != before.Revision, len(after.Asks) != len(before.Asks)
+	if !spoke {
+		if err := s.updateSlack(ctx, w, after); err != nil {
+			return err
+		}
+	}
 	if !edited && !spoke && len(after.Reassignments) == len(before.Reassignments) {
 		return nil
 	}
@@ -122,11 +127,14 @@ func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *g
 		s.outbox.Withdraw(w, key)
 	}
 	w.Signal(changedTopic(key))
+	if err := s.updateSlack(ctx, w, g); err != nil {
+		return err
+	}
 	return s.tellRequester(ctx, w, g, outcome)
 }
 
 func hasNotices(g *gate.Gate) bool {
-	if g.HasCallback || g.Request.Policy.NamesPeople() || len(g.Asks) > 0 {
+	if g.HasCallback || g.Request.Policy.NamesPeople() || len(g.Asks) > 0 || g.Request.SlackChannel != "" {
 		return true
 	}
 	_, hasAudience := g.Request.Data.At("audience")

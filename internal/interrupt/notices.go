@@ -59,12 +59,18 @@ func addresses(person *approvers.Person) []string {
 	if person != nil && person.NotificationURL != "" {
 		all = append(all, person.NotificationURL)
 	}
+	if person != nil && person.Slack != nil {
+		all = append(all, slackAddress(person.Slack))
+	}
 	return all
 }
 
 func channelOf(address string) outbox.ChannelName {
-	if strings.HasPrefix(address, mailto) {
+	switch scheme, _, _ := strings.Cut(address, ":"); scheme + ":" {
+	case mailto:
 		return outbox.Email
+	case slackScheme:
+		return outbox.Slack
 	}
 	return outbox.Callback
 }
@@ -98,6 +104,12 @@ func (m *mailing) queue(recipient, address string, what about, notBefore time.Ti
 	channel, r := channelOf(address), m.row
 	if r.InReplay || channel == outbox.Email && m.mail == nil {
 		return nil
+	}
+	// A gate that names a channel leaves a dead letter that says why nothing was posted.
+	if channel == outbox.Slack && recipient != "" {
+		if uses, err := m.usesSlack(m.ctx, r.tenant()); !uses {
+			return err
+		}
 	}
 	return m.outbox.Notify(m.w, outbox.Notice{
 		Subject: r.ID.Key(), Event: outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
@@ -206,9 +218,12 @@ func (r *row) mayDecide(person identity.Member, env gate.Env) (bool, error) {
 	}
 }
 
-// toEveryone tells the callback, the approvers and the audience.
+// toEveryone tells the callback, the Slack channel, the approvers and the audience.
 func (m *mailing) toEveryone(why topic) (complete bool, err error) {
 	if err := m.toCallback(about{topic: why}); err != nil {
+		return false, err
+	}
+	if err := m.toSlackChannel(why); err != nil {
 		return false, err
 	}
 	return m.toNamed(m.row.Deciders(m.env.Now).With(m.row.audience), why)

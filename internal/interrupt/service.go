@@ -42,16 +42,17 @@ type Logins struct {
 
 // Service is safe for concurrent use. Its Compose and Mail write the notices that the outbox sends.
 type Service struct {
-	db        *store.DB
-	key       *seal.Key
-	audit     *audit.Log
-	people    *approvers.Directory
-	outbox    *outbox.Outbox
-	mail      *mail.Sender
-	publicURL string
-	tokenTTL  time.Duration
-	logins    Logins
-	keyring   *store.Cache[struct{}, []tokenKey]
+	db             *store.DB
+	key            *seal.Key
+	audit          *audit.Log
+	people         *approvers.Directory
+	outbox         *outbox.Outbox
+	mail           *mail.Sender
+	publicURL      string
+	tokenTTL       time.Duration
+	logins         Logins
+	slackConnected func(ctx context.Context, tenant string) (bool, error)
+	keyring        *store.Cache[struct{}, []tokenKey]
 }
 
 // New returns a Service.

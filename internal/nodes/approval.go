@@ -3,6 +3,7 @@ package nodes
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,6 +32,7 @@ type approvalConfig struct {
 	EditRule       string         `json:"editRule" doc:"A CEL condition over edited and original that an edit must meet."`
 	ArtifactSchema jsontext.Value `json:"artifactSchema" doc:"A JSON Schema that an edited artifact must fit, in place of keeping its members and their types. May be computed."`
 	AutoApprove    string         `json:"autoApprove" doc:"A CEL condition under which the gate is granted and nobody is asked."`
+	SlackChannel   string         `json:"slackChannel" doc:"A Slack channel to post the request in, by its id or as '#name'."`
 	RequireComment []string       `json:"requireComment" doc:"The actions that need a comment, such as [reject]."`
 }
 
@@ -57,6 +59,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 	checkActions(spec, config.Actions)
 	checkRequireComment(spec, config)
 	checkOnTimeout(spec, config.OnTimeout)
+	checkSlackChannel(spec, config.SlackChannel)
 	traits.OffersRefine = slices.Contains(config.Actions, gate.ActionRefine)
 	traits.OutputTypes = map[string]expr.Type{
 		gate.OutputResumeValue: approvalAnswerType(config), gate.OutputOutcome: outcomeType,
@@ -101,7 +104,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 			data["onTimeout"] = expr.String(config.OnTimeout)
 		}
 		request := suspension.request(x, gate.Approval)
-		request.RequireComment, request.EditRule = config.RequireComment, config.EditRule
+		request.RequireComment, request.EditRule, request.SlackChannel = config.RequireComment, config.EditRule, config.SlackChannel
 		if usable, v := schema.eval(x); !v.IsSensitive() {
 			request.ArtifactSchema = usable
 		}
@@ -161,6 +164,15 @@ func checkOnTimeout(spec workflow.NodeSpec, onTimeout string) {
 		spec.Warn("onTimeout: approve does nothing, as a timeout always rejects; use autoApprove to pass a gate by rule, or an any_failed edge on outputs.outcome == 'timed-out' to go on", "onTimeout")
 	default:
 		spec.OneOf(onTimeout, []string{"reject", "approve", "escalate"}, "onTimeout")
+	}
+}
+
+var slackChannelName = regexp.MustCompile(`^([CG][A-Z0-9]{2,30}|#[\p{Ll}\p{Lo}\p{M}\p{N}_-]{1,80})$`)
+
+// checkSlackChannel takes no expression, or whoever starts a run could choose who sees its request.
+func checkSlackChannel(spec workflow.NodeSpec, channel string) {
+	if channel != "" && !slackChannelName.MatchString(channel) {
+		spec.Problem(`slackChannel must be a channel's id, such as C024BE91L, or its name in quotes, such as "#approvals"; it cannot be computed`, "slackChannel")
 	}
 }
 

@@ -149,6 +149,7 @@ const (
 	ReasonBounced       Reason = "bounced"
 	ReasonClosed        Reason = "request_closed"
 	ReasonNotWanted     Reason = "no_longer_wanted"
+	ReasonUpToDate      Reason = "up_to_date"
 )
 
 var explanations = map[Reason]string{
@@ -163,6 +164,7 @@ var explanations = map[Reason]string{
 	ReasonBounced:       "the recipient cannot be reached at this address",
 	ReasonClosed:        "its request was closed before it was sent",
 	ReasonNotWanted:     "its request is closed, or the recipient is no longer asked at this address",
+	ReasonUpToDate:      "no earlier message needed updating",
 }
 
 // Explain puts the reason in words.

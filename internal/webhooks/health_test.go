@@ -55,10 +55,13 @@ func TestHealthOutlastsARestartAndAResume(t *testing.T) {
 	equal(t, "health after a good ping", health.Status+health.Problem, "ok")
 }
 
-func TestGoneDisablesASubscriptionUntilItIsResumed(t *testing.T) {
+func TestGoneDisablesAStandardSubscriptionUntilItIsResumed(t *testing.T) {
 	t.Parallel()
 	r, gone, moved := newRig(t).start(), newReceiver(t, status(http.StatusGone)), newReceiver(t, status(http.StatusOK))
+	r.subscribe(globex, gone.URL)
+	equal(t, "attempts without Standard Webhooks", r.await(r.complete(globex, 1), outbox.Dead).AttemptCount, 3)
 	id := r.subscribe(acme, gone.URL).WebhookID
+	r.update(id, Update{StandardHeaders: new(true)})
 	first := r.complete(acme, 1)
 	dead := r.await(first, outbox.Dead)
 	equal(t, "attempts and reason", fmt.Sprint(dead.AttemptCount, " ", dead.Reason), "1 endpoint_gone")
@@ -66,7 +69,7 @@ func TestGoneDisablesASubscriptionUntilItIsResumed(t *testing.T) {
 	second := r.complete(acme, 1)
 	r.settle()
 	equal(t, "why the next waits", r.await(second, outbox.Pending).Reason, outbox.ReasonGone)
-	equal(t, "requests", len(gone.requests), 1)
+	equal(t, "requests", len(gone.requests), 4)
 
 	r.update(id, Update{URL: &moved.URL})
 	must.Get(r.Resume(r.ctx, acme, id, nil))

@@ -72,6 +72,10 @@ func (s *Service) sendWebhook(ctx context.Context, sub *subscription, id ids.Bou
 	sub.Secrets.sign(request.Header, messageID, s.db.Now(), body)
 	sent := s.exchange(ctx, request)
 	sent.Origin = sub.origin
+	// OpenWOP retries every status. Only Standard Webhooks gives this one a meaning.
+	if sent.Status == http.StatusGone && messageID != "" {
+		sent.Verdict, sent.Reason = outbox.Refused, outbox.ReasonGone
+	}
 	return sent
 }
 
@@ -168,10 +172,7 @@ func (s *Service) exchange(ctx context.Context, request egress.Request) outbox.O
 		Verdict: outbox.Failed, Status: response.Status, Problem: "the receiver answered " + strconv.Itoa(response.Status),
 		RetryAfter: backoff.RetryAfter(response.Header, s.db.Now()),
 	}
-	switch {
-	case response.Status == http.StatusGone:
-		sent.Verdict, sent.Reason = outbox.Refused, outbox.ReasonGone
-	case response.Status/100 == 3:
+	if response.Status/100 == 3 {
 		sent.Problem += ", and redirects are not followed"
 	}
 	return sent

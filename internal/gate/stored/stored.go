@@ -88,6 +88,7 @@ type Request struct {
 	Reminders      []int64        `json:"reminders,omitempty"`
 	Optional       []string       `json:"optional,omitempty"`
 	RequireComment []string       `json:"requireComment,omitempty"`
+	SlackChannel   string         `json:"slackChannel,omitempty"`
 	AutoApproved   string         `json:"autoApproved,omitempty"`
 	EditRule       string         `json:"editRule,omitempty"`
 	ArtifactSchema jsontext.Value `json:"artifactSchema,omitzero"`
@@ -98,7 +99,7 @@ type Request struct {
 func FromRequest(r gate.Request) Request {
 	return Request{
 		Kind: string(r.Kind), Data: value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: int64(r.Timeout), Policy: FromPolicy(r.Policy),
-		Reminders: each(r.Reminders, time.Duration.Nanoseconds), Optional: r.Optional, RequireComment: r.RequireComment,
+		Reminders: each(r.Reminders, time.Duration.Nanoseconds), Optional: r.Optional, SlackChannel: r.SlackChannel, RequireComment: r.RequireComment,
 		AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: value(r.Original),
 	}
 }
@@ -108,7 +109,7 @@ func (r Request) Live() (gate.Request, error) {
 	policy, err := r.Policy.Live()
 	return gate.Request{
 		Kind: gate.Kind(r.Kind), Data: expr.Value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: time.Duration(r.Timeout), Policy: policy,
-		Reminders: each(r.Reminders, func(n int64) time.Duration { return time.Duration(n) }), Optional: r.Optional,
+		Reminders: each(r.Reminders, func(n int64) time.Duration { return time.Duration(n) }), Optional: r.Optional, SlackChannel: r.SlackChannel,
 		RequireComment: r.RequireComment, AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: expr.Value(r.Original),
 	}, err
 }
