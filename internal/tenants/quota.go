@@ -17,7 +17,9 @@ const (
 	meterRestFactor = 10
 	// meterPatience is how long a request waits for a measurement that decides it.
 	meterPatience = 500 * time.Millisecond
-	quotaRetry    = 5 * time.Second
+	// Beside other hosts, one takes this fraction of what was free before it measures again.
+	unmeasuredShare = 16
+	quotaRetry      = 5 * time.Second
 )
 
 type meterKey struct {
@@ -30,6 +32,8 @@ type meterKey struct {
 // been freed since is left out, so a refusal first waits for a new measurement.
 type meter struct {
 	sampler[reading]
+	// isShared says that other hosts may be adding too.
+	isShared bool
 	// Both only grow. They differ by what is being written just now.
 	reserved, written atomic.Int64
 }
@@ -40,8 +44,8 @@ type reading struct {
 	writtenBefore int64
 }
 
-func newMeter(lifetime context.Context, count func(context.Context) (int64, error)) *meter {
-	m := &meter{sampler: sampler[reading]{lifetime: lifetime, restFactor: meterRestFactor, freshFor: meterFreshFor}}
+func newMeter(lifetime context.Context, isShared bool, count func(context.Context) (int64, error)) *meter {
+	m := &meter{isShared: isShared, sampler: sampler[reading]{lifetime: lifetime, restFactor: meterRestFactor, freshFor: meterFreshFor}}
 	m.measure = func(ctx context.Context) (r reading, err error) {
 		r.writtenBefore = m.written.Load()
 		r.held, err = count(ctx)
@@ -54,7 +58,7 @@ func (s *Service) meterOf(tenant string, resource Resource) *meter {
 	key := meterKey{tenant, resource}
 	found, ok := s.meters.Load(key)
 	if !ok {
-		found, _ = s.meters.LoadOrStore(key, newMeter(s.running, func(ctx context.Context) (int64, error) {
+		found, _ = s.meters.LoadOrStore(key, newMeter(s.running, s.DB.Shared(), func(ctx context.Context) (int64, error) {
 			return s.measure(ctx, tenant, resource)
 		}))
 	}
@@ -65,7 +69,11 @@ func (s *Service) meterOf(tenant string, resource Resource) *meter {
 func (m *meter) reserve(ctx context.Context, amount, quota int64) (held int64, fits bool) {
 	// Steady use renews a value as it goes stale. After a pause, other hosts may have added anything.
 	if last, isRecent := m.latest(time.Second); isRecent {
-		if held, fits = m.reserveOn(last, amount, quota); fits {
+		allowed := quota
+		if m.isShared && amount > 0 {
+			allowed = last.held + (quota-last.held)/unmeasuredShare
+		}
+		if held, fits = m.reserveOn(last, amount, allowed); fits {
 			return held, true
 		}
 	}

@@ -22,7 +22,7 @@ type counted struct {
 
 func newCounted(t *testing.T, cost time.Duration) *counted {
 	c := &counted{}
-	c.meter = newMeter(t.Context(), func(context.Context) (int64, error) {
+	c.meter = newMeter(t.Context(), false, func(context.Context) (int64, error) {
 		c.reads.Add(1)
 		held := c.held.Load()
 		time.Sleep(cost)
@@ -70,6 +70,29 @@ func TestAQuotaHoldsAgainstManyAtOnceAndFreesAtOnce(t *testing.T) {
 			t.Error("a failed measurement lifted the quota")
 		}
 	})
+}
+
+func TestTwoHostsShareOneQuota(t *testing.T) {
+	for _, quota := range []int64{10, 10_000} {
+		synctest.Test(t, func(t *testing.T) {
+			var held, reads atomic.Int64
+			count := func(context.Context) (int64, error) {
+				reads.Add(1)
+				return held.Load(), nil
+			}
+			hosts := []*meter{newMeter(t.Context(), true, count), newMeter(t.Context(), true, count)}
+			for i := range quota + 20 {
+				host := hosts[i%2]
+				if _, fits := host.reserve(t.Context(), 1, quota); fits {
+					held.Add(1)
+					host.written.Add(1)
+				}
+			}
+			if held.Load() != quota || reads.Load() > 30+quota/50 {
+				t.Errorf("a quota of %d admitted %d, with %d measurements", quota, held.Load(), reads.Load())
+			}
+		})
+	}
 }
 
 func TestMeasuringALargeTenantIsSeldomAndHoldsUpNoRequest(t *testing.T) {
