@@ -107,7 +107,8 @@ func (l *Loader) Cached(ctx context.Context, id ids.Bound) *Run {
 	if committed != nil && !l.db.Shared() {
 		select {
 		case <-committed:
-			cached, _ = l.cache.getSettled(id)
+			// A commit that began after this call need not be seen.
+			cached = l.cache.get(id)
 		case <-ctx.Done():
 		}
 	}
