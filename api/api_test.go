@@ -47,8 +47,9 @@ func TestEveryOperationIsWhollyDeclared(t *testing.T) {
 		if isProtocol := slices.Contains(op.Tags, ProtocolTag); isProtocol != takes("OpenWOP-Version") {
 			t.Errorf("%s: exactly the protocol's operations take OpenWOP-Version", op.OperationID)
 		}
-		// A hook is deduplicated on what its sender signed.
-		if mutates := method != http.MethodGet && !slices.Contains(op.Tags, "Hooks"); mutates != takes("Idempotency-Key") {
+		// A hook is deduplicated on what its sender signed, and a tool call on its arguments.
+		deduplicated := slices.Contains(op.Tags, "Hooks") || op.OperationID == "postMCP" || op.OperationID == "askForToolCall"
+		if mutates := method != http.MethodGet && !deduplicated; mutates != takes("Idempotency-Key") {
 			t.Errorf("%s: exactly the mutations take Idempotency-Key", op.OperationID)
 		}
 	})

@@ -530,14 +530,6 @@ paths:
           content: {application/json: {schema: {type: object, additionalProperties: true}}, text/event-stream: {schema: {type: string}}}
         "202": {description: A notification was taken.}
         default: {$ref: "#/components/responses/Error"}
-    get:
-      operationId: getMCP
-      summary: Learn that there is no standing MCP stream
-      tags: [Agents]
-      security: [bearer: []]
-      responses:
-        "405": {description: Use POST.}
-        default: {$ref: "#/components/responses/Error"}
 
   /mcp/calls:
     post:

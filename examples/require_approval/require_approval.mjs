@@ -8,6 +8,7 @@
 // WOPHOST_URL and WOPHOST_KEY name the host and a key with runs:create and runs:read.
 
 import { createHash, randomUUID } from "node:crypto";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 
@@ -29,23 +30,49 @@ export class HostError extends Error {}
  * Waits until a person decides, and returns the artifact as approved.
  *
  * An edit counts as a yes only with allowEdit; then act on the value returned,
- * not on the one you passed. For a day, calls with the same key share one
+ * not on the one you passed. onQuestion gets an approver's question and returns
+ * the reply, or nothing to give none. For a day, calls with the same key share one
  * approval, so a caller that restarts does not ask twice. patience is how many
  * seconds the host may be out of reach.
  */
 export async function requireApproval(title, artifact, options = {}) {
-  const { description = "", timeout = "24h", allowEdit = false, key = randomUUID(), patience = 300 } = options;
+  const { description = "", timeout = "24h", allowEdit = false, onQuestion, key = randomUUID(), patience = 300 } = options;
   const inputs = { title, description, artifact, timeout };
-  const idempotencyKey = createHash("sha256").update(key).digest("hex");
-  const run = await call("/runs", patience, { workflowId: "approval", inputs }, idempotencyKey);
+  const run = await call("/runs", patience, { workflowId: "approval", inputs }, digest(key));
+  const path = `/approvals/${encodeURIComponent(run.runId)}`;
   let approval;
-  do {
-    approval = await call(`/approvals/${encodeURIComponent(run.runId)}?wait=${POLL_SECONDS}`, patience);
-  } while (approval.outcome === "pending");
+  for (let seen = 0; ; ) {
+    approval = await call(`${path}?wait=${POLL_SECONDS}&asksSeen=${seen}`, patience);
+    if (approval.outcome !== "pending") break;
+    const asks = approval.asks ?? [];
+    const questions = asks.length > seen ? unanswered(asks) : "";
+    seen = asks.length;
+    const text = questions && (await onQuestion?.(questions));
+    if (!text) continue;
+    await call(`${path}/replies`, patience, { text }, digest(`${path} ${seen}`)).catch(async (error) => {
+      // The request may have been decided while the reply was being written.
+      if ((await call(path, patience)).outcome === "pending") throw error;
+    });
+  }
   if (approval.outcome === "approved" || (approval.outcome === "edited" && allowEdit)) {
     return approval.artifact;
   }
   throw new NotApproved(approval);
+}
+
+/** The questions since the last reply, a line each. */
+function unanswered(asks) {
+  const lastReply = asks.findLastIndex((said) => said.action !== "ask");
+  return asks.slice(lastReply + 1).map((said) => said.comment).join("\n");
+}
+
+function digest(text) {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+async function answerAtTerminal(question) {
+  console.error(question);
+  for await (const line of createInterface({ input: process.stdin })) return line.trim();
 }
 
 async function call(path, patience, body, idempotencyKey) {
@@ -79,9 +106,10 @@ async function call(path, patience, body, idempotencyKey) {
 if (process.argv[1] && import.meta.url === pathToFileURL(process.argv[1]).href) {
   const [title, artifact, ...flags] = process.argv.slice(2);
   try {
-    if (!artifact) throw new Error("usage: require_approval.mjs TITLE ARTIFACT_JSON [--allow-edit]");
+    if (!artifact) throw new Error("usage: require_approval.mjs TITLE ARTIFACT_JSON [--allow-edit] [--answer]");
     const allowEdit = flags.includes("--allow-edit");
-    console.log(JSON.stringify(await requireApproval(title, JSON.parse(artifact), { allowEdit })));
+    const onQuestion = flags.includes("--answer") ? answerAtTerminal : undefined;
+    console.log(JSON.stringify(await requireApproval(title, JSON.parse(artifact), { allowEdit, onQuestion })));
   } catch (error) {
     console.error(error.message);
     process.exitCode = 1;

@@ -36,24 +36,48 @@ class HostError(Exception):
     """The host refused the request, or stayed out of reach."""
 
 
-def require_approval(title, artifact, *, description="", timeout="24h", allow_edit=False, key=None, patience=300):
+def require_approval(title, artifact, *, description="", timeout="24h", allow_edit=False, on_question=None, key=None, patience=300):
     """Block until a person decides, and return the artifact as approved.
 
     An edit counts as a yes only with allow_edit; then act on the value returned,
-    not on the one you passed. For a day, calls with the same key share one
+    not on the one you passed. on_question gets an approver's question and returns
+    the reply, or None to give none. For a day, calls with the same key share one
     approval, so a caller that restarts does not ask twice. patience is how many
     seconds the host may be out of reach.
     """
     inputs = {"title": title, "description": description, "artifact": artifact, "timeout": timeout}
-    idempotency_key = hashlib.sha256((key or str(uuid.uuid4())).encode()).hexdigest()
+    idempotency_key = _digest(key or str(uuid.uuid4()))
     run = _call("/runs", patience, {"workflowId": "approval", "inputs": inputs}, idempotency_key)
-    path = f"/approvals/{urllib.parse.quote(run['runId'], safe='')}?wait={POLL_SECONDS}"
-    approval = _call(path, patience)
-    while approval["outcome"] == "pending":
-        approval = _call(path, patience)
+    path = f"/approvals/{urllib.parse.quote(run['runId'], safe='')}"
+    asks = []
+    while True:
+        approval = _call(f"{path}?wait={POLL_SECONDS}&asksSeen={len(asks)}", patience)
+        if approval["outcome"] != "pending":
+            break
+        seen, asks = len(asks), approval.get("asks", [])
+        questions = _unanswered(asks)
+        if on_question and questions and len(asks) > seen and (text := on_question(questions)):
+            try:
+                _call(f"{path}/replies", patience, {"text": text}, _digest(f"{path} {len(asks)}"))
+            except HostError:
+                # The request may have been decided while the reply was being written.
+                if _call(path, patience)["outcome"] == "pending":
+                    raise
     if approval["outcome"] == "approved" or (approval["outcome"] == "edited" and allow_edit):
         return approval["artifact"]
     raise NotApproved(approval)
+
+
+def _unanswered(asks):
+    """The questions since the last reply, a line each."""
+    questions = []
+    for said in asks:
+        questions = questions + [said["comment"]] if said["action"] == "ask" else []
+    return "\n".join(questions)
+
+
+def _digest(text):
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _call(path, patience, body=None, idempotency_key=None):
@@ -84,8 +108,15 @@ def _call(path, patience, body=None, idempotency_key=None):
 
 if __name__ == "__main__":
     if len(sys.argv) < 3:
-        sys.exit("usage: require_approval.py TITLE ARTIFACT_JSON [--allow-edit]")
+        sys.exit("usage: require_approval.py TITLE ARTIFACT_JSON [--allow-edit] [--answer]")
+    flags = sys.argv[3:]
+
+    def answer(question):
+        print(question, file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip()
+
     try:
-        print(json.dumps(require_approval(sys.argv[1], json.loads(sys.argv[2]), allow_edit="--allow-edit" in sys.argv[3:])))
+        on_question = answer if "--answer" in flags else None
+        print(json.dumps(require_approval(sys.argv[1], json.loads(sys.argv[2]), allow_edit="--allow-edit" in flags, on_question=on_question)))
     except (NotApproved, HostError) as error:
         sys.exit(str(error))

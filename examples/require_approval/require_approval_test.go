@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -35,13 +36,14 @@ func TestExamples(t *testing.T) {
 				{resumeValue: `{"action":"accept"}`, restart: true, approved: true, output: `{"amount":120}`},
 				{resumeValue: edit, flag: "--allow-edit", approved: true, output: `{"amount":60}`},
 				{resumeValue: edit, output: "edited"},
+				{resumeValue: `{"action":"accept"}`, flag: "--answer", approved: true, output: `Why?{"amount":120}`},
 				{resumeValue: `{"action":"refine","refineFeedback":{"scope":"whole","text":"why?"}}`, output: "sent-back:why?"},
 				{resumeValue: `{"action":"reject","feedback":"no"}`, output: "rejected:no"},
 			} {
 				var output hosttest.Output
 				command := exec.CommandContext(t.Context(), interpreter, script, "Refund?", `{"amount":120}`, test.flag)
 				command.Env = append(os.Environ(), "WOPHOST_URL="+server.URL, "WOPHOST_KEY="+agent, "no_proxy=*")
-				command.Stdout, command.Stderr = &output, &output
+				command.Stdin, command.Stdout, command.Stderr = strings.NewReader("It broke.\n"), &output, &output
 				if err := command.Start(); err != nil {
 					t.Fatal(err)
 				}
@@ -54,6 +56,13 @@ func TestExamples(t *testing.T) {
 					server.Stop()
 					turnAwayOnce(t, server.Config.Listen)
 					server.Restart()
+				}
+				if test.flag == "--answer" {
+					ana.Run(waiting[0].Text("runId")).Resolve("gate", hosttest.Object{"action": "ask", "question": "Why?"}).Want(http.StatusOK)
+					replied := ana.Get("/approvals/" + url.PathEscape(waiting[0].Text("approvalId")) + "?wait=30&asksSeen=1")
+					if reply := replied.Text("asks.1.comment"); reply != "It broke." {
+						t.Errorf("the reply is %q", reply)
+					}
 				}
 				ana.Post(ana.Run(waiting[0].Text("runId")).Path+"/interrupts/gate", `{"resumeValue":`+test.resumeValue+`}`).Want(http.StatusOK)
 

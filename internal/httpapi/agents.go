@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/labstack/echo/v4"
+
 	"github.com/wophost/wophost/internal/agents"
 	"github.com/wophost/wophost/internal/agents/mount"
 )
@@ -11,12 +13,6 @@ import (
 func (s *Server) agentHandlers() map[string]handler {
 	return map[string]handler{
 		"postMCP": s.postMCP,
-		// Older clients look for a stream here, and take only 405 to mean that there is none.
-		"getMCP": func(c *call) error {
-			c.response.Header().Set("Allow", http.MethodPost)
-			c.response.WriteHeader(http.StatusMethodNotAllowed)
-			return nil
-		},
 		"askForToolCall": func(c *call) error {
 			var request agents.ToolRequest
 			if err := c.decodeBody(&request); err != nil {
@@ -29,6 +25,12 @@ func (s *Server) agentHandlers() map[string]handler {
 		"claimToolCall":    actionOn(s.Agents.Claim),
 		"withdrawToolCall": commandOn(s.Agents.Withdraw),
 	}
+}
+
+// noMCPStream is for older clients, which look for a stream with GET and take only 405 to mean that there is none.
+func noMCPStream(e echo.Context) error {
+	e.Response().Header().Set("Allow", http.MethodPost)
+	return e.NoContent(http.StatusMethodNotAllowed)
 }
 
 func (s *Server) postMCP(c *call) error {

@@ -88,6 +88,9 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 		if op.method == http.MethodGet && !op.needsBearer {
 			s.router.HEAD(routeOf(op.path), serve)
 		}
+		if op.id == "postMCP" {
+			s.router.GET(op.path, noMCPStream)
+		}
 		if op.path == resourceMetadataPath {
 			s.router.GET(routeOf(op.path+s.public.EscapedPath()), serve)
 		}
