@@ -33,6 +33,7 @@ func TestATenantReachesNothingOfAnothers(t *testing.T) {
 	own := globex.CreateRun(apiStartQuick)
 	bodies := map[string]any{
 		"forkRun": `{"mode":"replay"}`, "createAnnotation": `{"signal":{"kind":"flag"}}`, "updateWebhook": `{"method":"put"}`,
+		"replyToApproval": `{"text":"hello"}`, "reassignApproval": `{"to":"zoe","reason":"has left"}`,
 		"resolveInterruptByRun": hosttest.Object{"resumeValue": apiAccept},
 		"rotateWebhookSecret":   `{"secret":"whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="}`,
 	}

@@ -279,14 +279,14 @@ func TestReminderLeadsToTheEditedArtifact(t *testing.T) {
 	team := startFinanceTeam(t)
 	run, _ := team.ask("two-of-three")
 	ana, ben := team.As("acme", "ana"), team.As("acme", "ben")
-	stale := team.emailedToken("ben")
+	first := team.emailedToken("ben")
 	ana.Run(run.ID).Resolve("gate", hosttest.Object{"action": "edit-accept", "editedArtifactData": hosttest.Object{"amount": 450}}).Want(http.StatusOK)
 	if hers, his := ana.Get("/approvals").At("approvals").Items(), ben.Get("/approvals").At("approvals").Items(); len(hers) != 0 || len(his) != 1 {
 		t.Errorf("ana's inbox is %s and ben's is %s", hers, his)
 	}
 
 	team.Clock.Advance(24 * time.Hour)
-	team.acceptByToken(stale).WantError(http.StatusGone, "interrupt_expired")
+	team.acceptByToken(first).WantError(http.StatusConflict, "version_conflict")
 	fresh := team.emailedToken("ben")
 	team.acceptByToken(fresh).WantError(http.StatusConflict, "version_conflict")
 	ben.Run(run.ID).Resolve("gate", hosttest.Object{"action": "accept", "revision": 1}).Want(http.StatusOK)
