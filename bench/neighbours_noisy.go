@@ -165,6 +165,8 @@ func (n *noisy) count(err error) (succeeded bool) {
 	kind := "answered"
 	switch status := statusOf(err); {
 	case err == nil:
+	case errors.Is(err, context.Canceled):
+		kind = "cut short"
 	case status == http.StatusTooManyRequests, status == http.StatusServiceUnavailable:
 		kind = fmt.Sprint("refused with ", status)
 	case isTimeout(err):

@@ -66,7 +66,7 @@ func family(_ context.Context, n *noisy) (loadFunc, error) {
 		root, err := n.start(c, creation("level0"))
 		if n.count(err) && c.awaitStatus(ctx, root, hasEnded) == nil {
 			took, err := n.awaitNone(ctx, "running", waiting)
-			n.report(err == nil, "its descendants ran on for %s ms", milliseconds(took))
+			n.report(err == nil, "its last descendant ended %s ms after it%s", milliseconds(took), orLater(err))
 		}
 	}, err
 }
