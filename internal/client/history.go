@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -21,9 +22,13 @@ type history struct {
 	children  []child
 	// calls holds, for each node that calls a workflow, the child that it is waiting for.
 	calls map[string]string
+	// lists marks those that call one for each item. Only the last child is read, and the node says what became of the rest.
+	lists map[string]bool
 }
 
-func newHistory() *history { return &history{lastSequence: -1, calls: map[string]string{}} }
+func newHistory() *history {
+	return &history{lastSequence: -1, calls: map[string]string{}, lists: map[string]bool{}}
+}
 
 type child struct {
 	nodeID, runID string
@@ -66,6 +71,9 @@ func (h *history) add(event Event) {
 		}
 	case "node.started":
 		switch p.TypeID {
+		case "wophost.forEach":
+			h.lists[event.NodeID] = true
+			fallthrough
 		case "core.subWorkflow":
 			h.calls[event.NodeID] = ""
 		case "core.approvalGate":
@@ -75,12 +83,15 @@ func (h *history) add(event Event) {
 	case "node.dispatched":
 		h.calls[event.NodeID] = p.ChildRunID
 	case "node.completed", "node.failed", "node.cancelled":
+		if h.lists[event.NodeID] {
+			h.listEnded(event, p)
+		}
 		// A parent may handle the failure that a child's rejection caused, and complete.
 		if runID, calls := h.calls[event.NodeID]; calls {
 			h.children = slices.DeleteFunc(h.children, func(earlier child) bool { return earlier.nodeID == event.NodeID })
 			// A replay dispatches nothing, and names its source's child in the outputs.
 			if runID = cmp.Or(runID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID); runID != "" {
-				h.children = append(h.children, child{nodeID: event.NodeID, runID: runID, abandoned: event.Type == "node.cancelled"})
+				h.children = append(h.children, child{nodeID: event.NodeID, runID: runID, abandoned: event.Type == "node.cancelled" || h.lists[event.NodeID]})
 			}
 		}
 	case "run.completed":
@@ -92,6 +103,19 @@ func (h *history) add(event Event) {
 		if p.Error.Code == fault.ApprovalRejected {
 			h.end.Outcome = Rejected
 		}
+	}
+}
+
+func (h *history) listEnded(event Event, p payload) {
+	h.refusals = slices.DeleteFunc(h.refusals, func(earlier End) bool { return earlier.NodeID == event.NodeID })
+	if rejected := read[struct{ Rejected int }](p.Outputs).Rejected; rejected > 0 {
+		h.refusals = append(h.refusals, End{Outcome: Rejected, NodeID: event.NodeID, Message: fmt.Sprintf("%d of the items were not approved", rejected)})
+	} else if p.Error.Code == fault.ApprovalRejected {
+		h.refusals = append(h.refusals, End{Outcome: Rejected, NodeID: event.NodeID, Message: p.Error.Message})
+	}
+	// A child that was cancelled at its gate because another failed says nothing of the run.
+	if event.Type == "node.failed" {
+		h.calls[event.NodeID] = ""
 	}
 }
 

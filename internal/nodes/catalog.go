@@ -36,6 +36,7 @@ func NewCatalog(others ...Type) *Catalog {
 		"core.clarificationGate":       compileClarificationGate,
 		"core.interrupt":               compileInterrupt,
 		"core.subWorkflow":             compileSubWorkflow,
+		"wophost.forEach":              compileForEach,
 		"core.conformance.hold":        compileHold,
 		"core.conformance.side-effect": compileEmptyEffect,
 	}}

@@ -65,7 +65,7 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// Outcome is a Done, a Sleep, an Ask, a Call or an Effect.
+// Outcome is a Done, a Sleep, an Ask, a Call, a ForEach or an Effect.
 type Outcome interface{ outcome() }
 
 // Done completes the node at once.

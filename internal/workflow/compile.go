@@ -143,6 +143,7 @@ func (c *compiler) check() {
 	c.checkCalls()
 	a := c.analyse()
 	a.checkWaysPastGates()
+	a.checkCollectedRejections()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()

@@ -97,5 +97,8 @@ func (a *analysis) checkDeciders() {
 
 // passedAs lists where a call may get the child's variable from.
 func (a *analysis) passedAs(call *Node, name string) []datum {
+	if a.traits[call.Index].ForEach {
+		return passedToEach(call, name)
+	}
 	return []datum{{portsOf(call), []string{name}}, {configOf(call), []string{"inputMapping", name}}}
 }

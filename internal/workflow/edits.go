@@ -262,6 +262,9 @@ func (a *analysis) checkRacingWrites() {
 func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 	e := &edit{node: call, fresh: map[string]bool{}, advice: fmt.Sprintf(
 		"have %s keep what was approved in a variable, and take that with outputMapping", child.ID)}
+	if a.traits[call.Index].ForEach {
+		e.advice = fmt.Sprintf("act on it in %s, or read %s, which holds what each child ended with", child.ID, datum{outputsOf(call), []string{"results"}})
+	}
 	for _, name := range child.gates.edited {
 		e.shown = append(e.shown, a.passedAs(call, name)...)
 	}

@@ -165,6 +165,13 @@ func (c *compiler) checkCalls() {
 		for _, member := range slices.Concat(item.Get("inputs").Members(), item.Get("config").Get("inputMapping").Members()) {
 			passed[member.Key] = expr.Value{}
 		}
+		if c.traits[call.Index].ForEach {
+			delete(passed, ItemsKey)
+			passed[ItemVariable] = expr.Value{}
+			for _, member := range item.Get("config").Get("inputs").Members() {
+				passed[member.Key] = expr.Value{}
+			}
+		}
 		for _, problem := range child.judgeUndeclared(passed, child.OnlyDeclared) {
 			c.report.Add(item.At(), "for %s, %s %s", child.ID, problem.Path, problem.Message)
 		}

@@ -161,6 +161,10 @@ type Traits struct {
 	Echoes bool
 	// Calls is the id of the workflow that it starts as a child.
 	Calls string
+	// ForEach marks one that starts a child for each item, and Collects one that completes however they end.
+	ForEach, Collects bool
+	// OnlyTells marks a side effect that does nothing but tell people.
+	OnlyTells bool
 	// Sets lists the variables that it writes.
 	Sets []string
 	// Outputs lists its output ports, or is nil if they are not known in advance.

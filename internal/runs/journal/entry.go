@@ -28,7 +28,7 @@ var facts = byKind(
 	&NodeStarted{}, &NodeCompleted{}, &NodeFailed{}, &NodeRetried{}, &NodeSkipped{}, &NodeCancelled{},
 	&VariableChanged{}, &Slept{}, &RoutingBegun{}, &RoutingAdvanced{}, &CycleRepeated{}, &LoopbackLimit{},
 	&InterruptRequested{}, &NodeSuspended{}, &Voted{}, &Reminded{}, &InterruptResolved{}, &NodeResumed{},
-	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{},
+	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{}, &ListBegun{}, &ItemEnded{}, &ItemsHeld{},
 	&EffectQueued{}, &AttemptBegun{}, &LeaseRenewed{}, &AttemptLost{}, &AttemptRefused{}, &KeysInherited{}, &CallAccepted{}, &ResultCameEarly{},
 )
 

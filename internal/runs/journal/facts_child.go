@@ -19,6 +19,8 @@ type ChildCall struct {
 	AbsorbFailure   bool              `json:"absorbFailure,omitzero"`
 	AbsorbRejection bool              `json:"absorbRejection,omitzero"`
 	PropagateCancel bool              `json:"propagateCancel,omitzero"`
+	// Item is the child's place in the node's list, if it has one.
+	Item int `json:"item,omitzero"`
 }
 
 // ChildWaits stops and starts the parent's clock along with a child's.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/runs/journal"
 )
 
@@ -116,6 +117,12 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 		s.childWaits(n, f)
 	case *journal.ChildReleased:
 		s.childReleased(n, f)
+	case *journal.ListBegun:
+		s.listBegun(n, f)
+	case *journal.ItemEnded:
+		s.itemEnded(n, f)
+	case *journal.ItemsHeld:
+		s.itemsHeld(n, f)
 
 	case *journal.EffectQueued:
 		s.effectQueued(n, f, format)
@@ -176,6 +183,9 @@ func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
 	n.shown = "completed"
 	if n.outputs = f.Outputs.With(f.Private.Hidden); n.outputs == nil {
 		n.outputs = expr.Values{}
+	}
+	if n.collectedRejection() {
+		n.outcome = gate.Rejected
 	}
 	if f.Private.Broken != nil {
 		s.setFatal(n, *f.Private.Broken)

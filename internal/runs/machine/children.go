@@ -17,6 +17,8 @@ import (
 type FindChild struct {
 	NodeID string
 	Call   nodes.Call
+	// Item is the child's place in the node's list, if it has one.
+	Item int
 }
 
 // StartChild asks the driver to make a run, and to give it its first command.
@@ -58,6 +60,8 @@ type children struct {
 	byID    map[ids.Bound]*child
 	// withPeople counts the running children that wait for a person.
 	withPeople int
+	// list is set if the node starts a child for each item (list.go).
+	list *list
 }
 
 type child struct {
@@ -67,7 +71,9 @@ type child struct {
 	onPeople bool
 }
 
-func (w *children) onPeople() bool { return w.withPeople > 0 && w.withPeople == len(w.running) }
+func (w *children) onPeople() bool {
+	return w.withPeople > 0 && w.withPeople == len(w.running) && w.due() != atOnce
+}
 
 // cancel lets go of one child in each step, since a node may have thousands.
 func (w *children) cancel(t *Turn, n *node) bool {
@@ -101,6 +107,9 @@ func (s *State) nodeDispatched(n *node, f *journal.NodeDispatched) {
 	}
 	c := &child{ChildCall: &f.Call, place: len(w.running)}
 	w.running, w.byID[c.RunID] = append(w.running, c), c
+	if w.list != nil {
+		w.list.started(c.ChildCall)
+	}
 	s.await(n, w)
 }
 
@@ -116,12 +125,16 @@ func (s *State) childWaits(n *node, f *journal.ChildWaits) {
 
 func (s *State) childReleased(n *node, f *journal.ChildReleased) {
 	w := n.wait.(*children)
-	c, last := w.byID[f.RunID], w.running[len(w.running)-1]
+	w.release(f.RunID)
+	s.await(n, w)
+}
+
+func (w *children) release(id ids.Bound) {
+	c, last := w.byID[id], w.running[len(w.running)-1]
 	w.setOnPeople(c, false)
 	w.running[c.place], last.place = last, c.place
 	w.running = w.running[:len(w.running)-1]
-	delete(w.byID, f.RunID)
-	s.await(n, w)
+	delete(w.byID, id)
 }
 
 // awaitedChild returns the node that waits for a child, and the child, or nils.
@@ -162,7 +175,11 @@ func (t *Turn) callChild(n *node, call nodes.Call) {
 		t.failRun(failure(fault.RecursionLimitExceeded,
 			fmt.Sprintf("the run, its parents and their children together need more than %d runs", MaxFamilyRuns)), n.ID)
 	default:
-		t.intend(FindChild{NodeID: n.ID, Call: call})
+		find := FindChild{NodeID: n.ID, Call: call}
+		if n.list != nil {
+			find.Item = n.list.next
+		}
+		t.intend(find)
 	}
 }
 
@@ -181,12 +198,15 @@ type Dispatch struct {
 func (c Dispatch) run(t *Turn) error {
 	n, call := t.node(c.NodeID), c.Call
 	if c.Workflow == nil {
-		t.fail(n, failure(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)), false)
+		t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)))
 		return nil
+	}
+	if n.list != nil && c.Workflow.Takes(workflow.IndexVariable) {
+		call.Inputs[workflow.IndexVariable] = expr.Int(int64(c.Item))
 	}
 	start, err := FirstEvent(c.Workflow, t.start.Owner, call.Inputs)
 	if err = cmp.Or(err, c.Refusal); err != nil {
-		t.fail(n, describe(err), false)
+		t.childNotStarted(n, err)
 		return nil
 	}
 	for _, name := range call.Unset {
@@ -196,13 +216,21 @@ func (c Dispatch) run(t *Turn) error {
 	id := t.env.Host.NewID(t.id.Tenant)
 	t.env.Family.Children++
 	t.emit(n, &journal.NodeDispatched{ChildRunID: id, ChildWorkflowID: c.Workflow.ID, Call: journal.ChildCall{
-		RunID: id, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
+		RunID: id, Item: c.Item, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
 	}})
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
 		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: c.Traceparent,
 		Parent: &journal.ParentLink{RunID: t.id, NodeID: n.ID, Root: t.Root(), Depth: t.depth() + 1},
 	}}})
 	return nil
+}
+
+func (t *Turn) childNotStarted(n *node, err error) {
+	if n.list != nil {
+		t.itemNotStarted(n, n.wait.(*children), err)
+	} else {
+		t.fail(n, describe(err), false)
+	}
 }
 
 // ChildChanged tells a parent that a child has ended, or begun or ceased to wait for people.
@@ -213,10 +241,10 @@ type ChildChanged struct {
 	Status   Status
 	OnPeople bool
 
-	Failure          *journal.Failure
-	Variables        expr.Values
-	SkippedTerminals []string
-	PassedRestricted bool
+	Failure            *journal.Failure
+	Variables, Outputs expr.Values
+	SkippedTerminals   []string
+	PassedRestricted   bool
 	// UnroutedAction is a refine or an edit from which no edge of the child led on.
 	UnroutedAction string
 	// Refused is the outcome of one of the child's approvals that was not granted, whether or not it handled that.
@@ -233,7 +261,7 @@ func (t *Turn) reportToParent() {
 	change := ChildChanged{RunID: t.id, NodeID: link.NodeID, Status: t.outcome, OnPeople: !t.reportedRunning}
 	if t.Ended() {
 		change.Failure, change.Variables, change.SkippedTerminals = t.failure, t.variables, t.skippedTerminals()
-		change.PassedRestricted, change.UnroutedAction = t.passedRestricted, t.unroutedAction
+		change.Outputs, change.PassedRestricted, change.UnroutedAction = t.finalOutputs(), t.passedRestricted, t.unroutedAction
 		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
 		if n := t.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
 			change.Refused = n.outcome
@@ -245,6 +273,8 @@ func (t *Turn) reportToParent() {
 func (c ChildChanged) run(t *Turn) error {
 	switch n, awaited := t.awaitedChild(c.NodeID, c.RunID); {
 	case n == nil || t.Stopping():
+	case c.Status.Terminal() && n.list != nil:
+		t.childOfListEnded(n, awaited, c)
 	case c.Status.Terminal():
 		t.childEnded(n, awaited, c)
 	default:
@@ -253,18 +283,9 @@ func (c ChildChanged) run(t *Turn) error {
 	return nil
 }
 
-// childEnded ends a node with its last child, or with the first that fails it.
+// childEnded ends a node that has one child.
 func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
-	w := n.wait.(*children)
-	why := c.failureOfParent(awaited.ChildCall)
-	if len(w.running) > 1 {
-		if t.emit(n, &journal.ChildReleased{RunID: c.RunID}); why == nil {
-			return
-		}
-		for !w.cancel(t, n) {
-		}
-	}
-	if why != nil {
+	if why := c.failureOfParent(awaited.ChildCall); why != nil {
 		t.fail(n, *why, c.PassedRestricted)
 		return
 	}

@@ -103,14 +103,19 @@ func (t *Turn) emitLast(how *journal.Ending) {
 	}
 }
 
-// completeRun merges the outputs of the nodes that have no successor, in document order.
-func (t *Turn) completeRun(*node) {
+// finalOutputs merges the outputs of the nodes that have no successor, in document order.
+func (s *State) finalOutputs() expr.Values {
 	outputs := expr.Values{}
-	for i := range t.nodes {
-		if n := &t.nodes[i]; len(n.Out) == 0 && n.phase == completed {
+	for i := range s.nodes {
+		if n := &s.nodes[i]; len(n.Out) == 0 && n.phase == completed {
 			maps.Copy(outputs, n.outputs)
 		}
 	}
+	return outputs
+}
+
+func (t *Turn) completeRun(*node) {
+	outputs := t.finalOutputs()
 	t.emit(nil, &journal.RunCompleted{Outputs: journal.Masked(outputs), DurationMs: t.time() - t.openedAt, SkippedTerminals: t.skippedTerminals()})
 }
 

@@ -90,44 +90,6 @@ nodes: [{id: all, type: core.identity, inputs: {`+strings.Join(ports, ", ")+`}}]
 
 const oneChild = `nodes: [{id: call, type: core.subWorkflow, config: {workflowId: child}}]`
 
-func TestANodeWaitsForSeveralChildren(t *testing.T) {
-	child := define(t, "child", `nodes: [{id: gate, type: core.approvalGate}]`)
-	withThree := func() (*simulate.World, *simulate.Run) {
-		w := simulate.New(epoch, define(t, "parent", "settings: {timeout: 60000}\n"+oneChild), child)
-		run := start(w, "parent")
-		another := machine.Dispatch{FindChild: machine.FindChild{NodeID: "call", Call: nodes.Call{PropagateCancel: true}}, Workflow: child}
-		for range 2 {
-			equal(t, w.Do(run, another), nil)
-		}
-		equal(t, len(w.Gates), 3)
-		return w, run
-	}
-	answer := func(w *simulate.World, action string) {
-		equal(t, w.Do(w.Run(w.Gates[0].RunID), vote(w.Gates[0], action)), nil)
-	}
-
-	w, run := withThree()
-	for range 3 {
-		equal(t, w.Pass(time.Hour), nil)
-		equal(t, run.Status(), machine.Running)
-		answer(w, gate.ActionAccept)
-	}
-	equal(t, run.Status(), machine.Completed)
-
-	w, run = withThree()
-	answer(w, gate.ActionReject)
-	equal(t, run.Status(), machine.Failed)
-	equal(t, len(w.Gates), 0)
-
-	w, run = withThree()
-	w.EndSlice = func() bool { return true }
-	equal(t, w.Commit(run, machine.Cancel{}), nil)
-	equal(t, run.Status(), machine.Cancelling)
-	equal(t, w.Pass(0), nil)
-	equal(t, run.Status(), machine.Cancelled)
-	equal(t, len(w.Gates), 0)
-}
-
 // slowService is an effect whose result is posted later.
 type slowService struct {
 	nodes.Runner

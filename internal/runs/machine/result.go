@@ -24,7 +24,7 @@ type result struct {
 func (t *Turn) complete(n *node, done result) {
 	outputs := n.MaskOutputs(done.outputs)
 	variables, err := t.checkVariables(done.variables)
-	if size := sizeOf(outputs) + sizeOf(variables); err == nil && size > maxOutputBytes {
+	if size := sizeOf(outputs) + sizeOf(variables); err == nil && size > maxOutputBytes && !n.runsList() {
 		err = &nodes.Failure{Code: fault.PayloadTooLarge, Message: fmt.Sprintf("the node's outputs take %d bytes; the limit is %d", size, maxOutputBytes)}
 	}
 	if err != nil {

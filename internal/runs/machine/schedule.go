@@ -157,6 +157,8 @@ func (t *Turn) startNode(n *node) {
 		t.ask(n, outcome.Request)
 	case nodes.Call:
 		t.callChild(n, outcome)
+	case nodes.ForEach:
+		t.beginList(n, outcome)
 	case nodes.Effect:
 		t.queueEffect(n, outcome)
 	default:

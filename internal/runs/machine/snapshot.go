@@ -48,6 +48,8 @@ type Snapshot struct {
 	// ForkMode and ForkedBy are set with ParentRunID.
 	ForkMode journal.ForkMode `json:"-"`
 	ForkedBy identity.Subject `json:"-"`
+	// Lists may be ahead of LastSequence, since an item's end is no event.
+	Lists []Progress `json:"-"`
 	// Quarantined says that the run's log cannot be read, so most of the rest is empty.
 	Quarantined bool `json:"-"`
 }
@@ -60,7 +62,7 @@ func (s *State) Snapshot() Snapshot {
 		Inputs: expr.Values(s.start.Inputs).Object().Logged(), Variables: s.variables.Object().Logged(),
 		NodeStates: s.nodeStates(), StartedAt: stamp.Millis(s.openedAt),
 		RunOptions:   RunOptions{Configurable: s.header.Configurable, Tags: s.Tags(), Metadata: s.metadata()},
-		LastSequence: s.lastSequence, Workflow: s.workflow,
+		LastSequence: s.lastSequence, Workflow: s.workflow, Lists: s.Lists(),
 	}
 	if open := s.oldestGate(); open != nil {
 		snapshot.CurrentNodeID = open.NodeID

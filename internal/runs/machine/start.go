@@ -106,11 +106,13 @@ func (s *State) forked() {
 		if n.wait == nil || n.wait.restartsAt(fork) {
 			s.restart(n)
 			n.effect = nil
+			n.keepItems()
 		}
 	}
 	for i := range s.nodes {
 		if n := &s.nodes[i]; n.phase == cancelled {
 			s.enter(n, ready)
+			n.keepItems()
 		}
 	}
 }

@@ -109,6 +109,8 @@ type node struct {
 	history []round
 	// loopGate is the gate whose loopback returns to this node.
 	loopGate *node
+	// list is the latest of a for-each. It outlasts the execution, for a fork to go on with.
+	list *list
 	// execution is nil unless the node is active.
 	*execution
 }

@@ -68,7 +68,7 @@ func (*backoff) resume(t *Turn, n *node) { t.startNode(n) }
 
 // timerOf is when a node's wait ends by the clock. A paused run's timers go on, but it starts nothing.
 func (s *State) timerOf(n *node) int64 {
-	if _, starts := n.wait.(*backoff); n.wait == nil || starts && s.paused {
+	if _, starts := n.wait.(*backoff); n.wait == nil || (starts || n.list != nil) && s.paused {
 		return Never
 	}
 	if due := n.wait.due(); due != atOnce {
