@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/identity"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store/storetest"
 	"github.com/wophost/wophost/internal/webhooks"
@@ -24,7 +25,7 @@ func newDirectory(t *testing.T) *Directory {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(Options{DB: db, Key: key, Audit: log, Webhooks: webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log})})
+	return New(Options{DB: db, Key: key, Audit: log, Webhooks: webhooks.New(webhooks.Options{Outbox: outbox.New(outbox.Options{DB: db, Key: key}), DB: db, Key: key, Egress: client, Audit: log})})
 }
 
 func put(t *testing.T, d *Directory, tenant, id string, profile Profile) {

@@ -160,7 +160,7 @@ func (h *Host) wire() error {
 	h.people = people
 	gates := interrupt.New(interrupt.Options{
 		Logins: interrupt.Logins{Accepted: h.login != nil, Groups: c.OIDC.GroupsClaim != "", Roles: c.OIDC.RolesClaim != ""},
-		DB:     db, Key: key, Audit: h.Audit, Approvers: people, Webhooks: subscriptions, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
+		DB:     db, Key: key, Audit: h.Audit, Approvers: people, Outbox: deliveries, Mail: h.mail, PublicURL: publicURL, TokenTTL: c.TokenTTL,
 	})
 	deliveries.Register(outbox.Callback, subscriptions.Callbacks(gates.Compose))
 	if h.mail != nil {

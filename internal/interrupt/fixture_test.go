@@ -69,7 +69,7 @@ func newFixture(t *testing.T) *fixture {
 	deliveries := outbox.New(outbox.Options{DB: db, Key: key, Audit: log, RetryBase: 10 * time.Millisecond})
 	f.hooks = webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log, Outbox: deliveries})
 	f.Service = New(Options{
-		DB: db, Key: key, Audit: log, Webhooks: f.hooks, PublicURL: "https://host.example/wop/",
+		DB: db, Key: key, Audit: log, Outbox: deliveries, PublicURL: "https://host.example/wop/",
 		Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: f.hooks}),
 		Mail:      must.Get(mail.New(mail.Options{URL: f.smtp.URL, From: "approvals@example.com"})),
 	})

@@ -12,7 +12,6 @@ import (
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 // DefaultTokenTTL is how long a callback's token lives unless Options say otherwise.
@@ -24,7 +23,7 @@ type Options struct {
 	Key       *seal.Key
 	Audit     *audit.Log
 	Approvers *approvers.Directory
-	Webhooks  *webhooks.Service
+	Outbox    *outbox.Outbox
 	// Mail is nil when the host sends no email.
 	Mail *mail.Sender
 	// PublicURL is the base of every link, path prefix included.
@@ -62,7 +61,7 @@ func New(options Options) *Service {
 		key:       options.Key,
 		audit:     options.Audit,
 		people:    options.Approvers,
-		outbox:    options.Webhooks.Outbox(),
+		outbox:    options.Outbox,
 		mail:      options.Mail,
 		publicURL: strings.TrimSuffix(options.PublicURL, "/"),
 		logins:    options.Logins,

@@ -26,7 +26,12 @@ const (
 	// One write of the fan-out pass makes at most this many deliveries, and copies this many bytes or one event.
 	fanOutBatch = 128
 	fanOutBytes = 1 << 20
-	keyBytes    = 8
+	// While tenants compete, a batch is smaller, and is followed by a pause in which it is
+	// sent. The pause is several times as long as the write took, so it grows with the load.
+	contendedBatch = 32
+	contendedPause = 3
+	shortestPause  = 5 * time.Millisecond
+	keyBytes       = 8
 )
 
 // Broadcast adds to w the delivery of an event to each of the subscriptions.
@@ -73,9 +78,17 @@ func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byt
 // fanOut makes one batch of deliveries for each tenant that has events waiting for them.
 func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
 	rest = surveyEvery
+	batch, started := fanOutBatch, time.Now()
+	if o.db.Contended() {
+		batch = contendedBatch
+	}
 	for tenant := ""; ; {
 		err := o.db.QueryRow(ctx, `SELECT tenant FROM outbox_fanouts WHERE tenant > $1 ORDER BY tenant LIMIT 1`, tenant).Scan(&tenant)
 		if errors.Is(err, store.ErrNoRows) {
+			if rest == 0 && batch == contendedBatch {
+				// Not as a rest, which each new event would cut short.
+				pause(ctx, min(max(contendedPause*time.Since(started), shortestPause), surveyEvery))
+			}
 			return rest, nil
 		} else if err != nil {
 			return 0, err
@@ -84,7 +97,7 @@ func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
 			continue
 		}
 		rest = 0
-		if err := o.fanOutBatch(store.ForTenant(ctx, tenant), tenant); errors.Is(err, errFannedOut) {
+		if err := o.fanOutSome(store.ForTenant(ctx, tenant), tenant, batch); errors.Is(err, errFannedOut) {
 			// The host that got there first is likely to take the next batch too.
 			return surveyEvery / 10, nil
 		} else if err != nil {
@@ -93,14 +106,21 @@ func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
 	}
 }
 
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
 var (
 	errFannedOut = errors.New("another host made these deliveries")
 	errBatchFull = errors.New("the batch is full")
 )
 
-func (o *Outbox) fanOutBatch(ctx context.Context, tenant string) error {
+func (o *Outbox) fanOutSome(ctx context.Context, tenant string, batch int) error {
 	var w store.Write
-	room, bytes := fanOutBatch, int64(0)
+	room, bytes := batch, int64(0)
 	err := o.db.Query(ctx, func(row store.Row) error {
 		var key, createdAt, size int64
 		var packed []byte
@@ -108,7 +128,7 @@ func (o *Outbox) fanOutBatch(ctx context.Context, tenant string) error {
 			return err
 		}
 		waiting := len(packed) / keyBytes
-		if room < fanOutBatch && (waiting > room || bytes+size > fanOutBytes) {
+		if room < batch && (waiting > room || bytes+size > fanOutBytes) {
 			return errBatchFull
 		}
 		taken := min(waiting, room)
@@ -124,7 +144,7 @@ func (o *Outbox) fanOutBatch(ctx context.Context, tenant string) error {
 			SELECT $1, $2, `+eventColumns+` FROM outbox_fanouts WHERE id = $3`, eventKey, last, key)
 		w.Exec(`DELETE FROM outbox_fanouts WHERE id = $1 AND remaining = 0`, key)
 		return nil
-	}, `SELECT id, created_at, size, endpoints FROM outbox_fanouts WHERE tenant = $1 ORDER BY id LIMIT $2 + 0`, tenant, fanOutBatch/inlineFanOut)
+	}, `SELECT id, created_at, size, endpoints FROM outbox_fanouts WHERE tenant = $1 ORDER BY id LIMIT $2 + 0`, tenant, batch/inlineFanOut)
 	if err != nil && !errors.Is(err, errBatchFull) {
 		return err
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
@@ -57,13 +58,14 @@ func newRig(t testing.TB, origins ...string) *rig {
 	db, key := storetest.OpenWith(t, storage), seal.NewKey([32]byte{7})
 	log := audit.New(audit.Options{DB: db, Key: key})
 	client := must.Get(egress.New(egress.Options{Allow: origins}))
-	hooks := webhooks.New(webhooks.Options{DB: db, Key: key, Egress: client, Audit: log})
+	deliveries := outbox.New(outbox.Options{DB: db, Key: key, Audit: log})
+	hooks := webhooks.New(webhooks.Options{Outbox: deliveries, DB: db, Key: key, Egress: client, Audit: log})
 	catalog := nodes.NewCatalog(fetch.Type(fetch.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: log})}))
 	options := Options{
 		DB: db, Key: key, Audit: log, Webhooks: hooks,
 		Workflows: must.Get(registry.New(registry.Options{DB: db, Audit: log, Catalog: catalog})),
 		Interrupts: interrupt.New(interrupt.Options{
-			DB: db, Key: key, Audit: log, Webhooks: hooks, PublicURL: "http://127.0.0.1", TokenTTL: time.Hour,
+			DB: db, Key: key, Audit: log, Outbox: deliveries, PublicURL: "http://127.0.0.1", TokenTTL: time.Hour,
 			Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: hooks}),
 		}),
 	}

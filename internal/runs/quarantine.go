@@ -7,11 +7,11 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 var errTryAgain = &fault.Error{Code: fault.Unavailable, Message: "another host is working on this run; try again", RetryAfter: time.Second}
@@ -78,5 +78,5 @@ func (c *commit) endQuarantined(id ids.Bound, cancel machine.Cancel) error {
 	if err := e.interrupts.CancelAll(c.ctx, w, id); err != nil {
 		return err
 	}
-	return e.webhooks.Publish(c.ctx, w, nil, []webhooks.Event{deliverable(id, last.Event(id, sequence))})
+	return e.webhooks.Publish(c.ctx, w, nil, []outbox.Event{deliverable(id, last.Event(id, sequence))})
 }

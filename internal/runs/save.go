@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
-	"github.com/wophost/wophost/internal/webhooks"
 )
 
 // save adds the changes of every run to the write.
@@ -131,7 +131,7 @@ func (c *commit) publish(r *run) error {
 	if subscribed, err := c.engine.webhooks.Subscribed(c.ctx, c.tenant); !subscribed {
 		return err
 	}
-	var events []webhooks.Event
+	var events []outbox.Event
 	for _, fact := range slices.Backward(r.Facts[r.Inherited:]) {
 		if fact.IsEvent() {
 			events = append(events, deliverable(r.ID(), fact.Event(r.ID(), r.LastSequence()-int64(len(events)))))
@@ -141,6 +141,6 @@ func (c *commit) publish(r *run) error {
 	return c.engine.webhooks.Publish(c.ctx, &c.write, r.Tags(), events)
 }
 
-func deliverable(run ids.Bound, e journal.Event) webhooks.Event {
-	return webhooks.Event{RunID: run, ID: journal.EventID(run, e.Sequence), Type: e.Type, Sequence: e.Sequence, JSON: e.JSON}
+func deliverable(run ids.Bound, e journal.Event) outbox.Event {
+	return outbox.Event{RunID: run, ID: journal.EventID(run, e.Sequence), Type: e.Type, Sequence: e.Sequence, JSON: e.JSON}
 }

@@ -83,6 +83,7 @@ type DB struct {
 	keys     keySource
 	revision revision
 	signals  signals
+	company  company
 }
 
 // Open connects, creates or migrates the schema, and starts the writer.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -63,4 +64,26 @@ func (db *DB) noteUnnamed(ctx context.Context, query string, args []any) {
 	if db.options.OnUnnamed != nil && TenantOf(ctx) == "" {
 		db.options.OnUnnamed(query, args)
 	}
+}
+
+// company remembers when one tenant's write last followed another's.
+type company struct {
+	last     atomic.Pointer[string]
+	switched atomic.Pointer[time.Time]
+}
+
+func (c *company) note(tenant string) {
+	if last := c.last.Load(); tenant == "" || tenant[0] == '/' || last != nil && *last == tenant {
+		return
+	}
+	if c.last.Swap(new(tenant)) != nil {
+		c.switched.Store(new(time.Now()))
+	}
+}
+
+// Contended reports whether several tenants have written through this host in the
+// last two seconds. Bulk work that can wait should then leave gaps.
+func (db *DB) Contended() bool {
+	switched := db.company.switched.Load()
+	return switched != nil && time.Since(*switched) < 2*time.Second
 }

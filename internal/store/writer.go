@@ -46,6 +46,7 @@ func (db *DB) submit(ctx context.Context, j *job) error {
 	if j.cost > maxCost {
 		return fmt.Errorf("%w: it has %d statements", ErrTooLarge, len(j.statements))
 	}
+	db.company.note(TenantOf(ctx))
 	if db.Shared() && j.oversized() {
 		return db.commitAside(ctx, j)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
@@ -64,7 +65,7 @@ func open(t *testing.T) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	deliveries := webhooks.New(webhooks.Options{DB: f.db, Key: key, Egress: guard, Audit: log, Log: slog.New(slog.DiscardHandler)})
+	deliveries := webhooks.New(webhooks.Options{Outbox: outbox.New(outbox.Options{DB: f.db, Key: key}), DB: f.db, Key: key, Egress: guard, Audit: log, Log: slog.New(slog.DiscardHandler)})
 	f.engine = runs.New(runs.Options{DB: f.db, Key: key, Audit: log, Workflows: workflows, Webhooks: deliveries})
 	f.Service = triggers.New(triggers.Options{DB: f.db, Key: key, Audit: log, Workflows: workflows, Runs: f.engine, PublicURL: "https://example.com/flows"})
 	f.secret = f.hook(admin, "webhook").Secret

@@ -133,7 +133,7 @@ func (r *rig) event(caller auth.Principal, eventType string) outbox.Event {
 		JSON: fmt.Appendf(nil, `{"eventId":%q,"type":%q,"payload":{"big":9007199254740993}}`, id, eventType)}
 }
 
-func (r *rig) publish(events ...Event) {
+func (r *rig) publish(events ...outbox.Event) {
 	var w store.Write
 	must.Do(r.Publish(r.ctx, &w, nil, events))
 	must.Do(r.db.Commit(r.ctx, &w))

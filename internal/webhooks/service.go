@@ -67,7 +67,7 @@ func New(options Options) *Service {
 		audit:       options.Audit,
 		log:         cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		options:     options,
-		outbox:      outboxOf(options),
+		outbox:      options.Outbox,
 		directCalls: fair.NewPool(fair.Limits{Size: directCallsPerHost, PerTenant: directCallsPerTenant, Assured: 1}),
 	}
 	s.subscriptions = store.NewCache(s.db, cachedTenants, store.KeyIsTenant, s.loadSubscriptions)
