@@ -34,12 +34,24 @@ func (s *Service) Mail(ctx context.Context, n outbox.Notice) error {
 	if in.person == nil {
 		return outbox.ErrWithdrawn
 	}
+	if in.gathers() {
+		return s.mailPaced(ctx, in, n.Address)
+	}
+	return s.send(ctx, in, nil)
+}
+
+// send mails an invitation, and with it any other requests that wait for the same person.
+func (s *Service) send(ctx context.Context, in invitation, more []mail.Item) error {
 	view, err := s.view(ctx, in.row)
 	if err != nil {
 		return err
 	}
 	subject, letter := in.letter(view, s.db.Now())
-	letter.Link = s.approvalURL(in.token)
+	letter.Link, letter.Items = s.approvalURL(in.token), more
+	if len(more) > 0 {
+		subject = fmt.Sprintf("%d requests wait for you", len(more)+1)
+		letter.Opening += fmt.Sprintf(" Below it are %d more, each with its own link.", len(more))
+	}
 	err = s.mail.Send(ctx, mail.Message{To: in.person.Email, ToName: in.person.Name, Subject: subject + ": " + letter.Title, Letter: letter})
 	if errors.Is(err, mail.ErrNoSuchRecipient) {
 		return errors.Join(outbox.ErrUndeliverable, err)

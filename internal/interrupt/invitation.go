@@ -149,7 +149,7 @@ func (s *Service) Resend(ctx context.Context, token string) error {
 	w.MustChange(tooSoon, `INSERT INTO interrupt_resends (interrupt, destination, sent_at) VALUES ($1, $2, $3)
 		ON CONFLICT (interrupt, destination) DO UPDATE SET sent_at = excluded.sent_at WHERE interrupt_resends.sent_at <= $4`,
 		claims.InterruptID.Key(), claims.address, now.UnixMilli(), now.Add(-resendGap).UnixMilli())
-	if err := s.mailing(ctx, &w, r).queue(claims.Person, address, about{topic: topicRequest}, time.Time{}); err != nil {
+	if err := s.mailing(ctx, &w, r).queue(claims.Person, address, about{topic: topicResent}, time.Time{}); err != nil {
 		return err
 	}
 	return s.db.Commit(ctx, &w)

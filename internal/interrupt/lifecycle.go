@@ -144,5 +144,6 @@ func hasNotices(g *gate.Gate) bool {
 // Forget deletes the interrupts of a run that has ended.
 func (s *Service) Forget(w *store.Write, run ids.Bound) {
 	w.Exec(`DELETE FROM interrupt_resends WHERE interrupt IN (SELECT id FROM interrupts WHERE run = $1)`, run.Key())
+	w.Exec(`DELETE FROM held_notices WHERE interrupt IN (SELECT id FROM interrupts WHERE run = $1)`, run.Key())
 	w.Exec(`DELETE FROM interrupts WHERE run = $1`, run.Key())
 }

@@ -30,6 +30,7 @@ const (
 	topicStandIn    topic = "stand-in"
 	topicReassigned topic = "reassigned"
 	topicEdited     topic = "edited"
+	topicResent     topic = "resent"
 	topicQuestion   topic = "question"
 	topicReply      topic = "reply"
 	topicOutcome    topic = "outcome"

@@ -19,12 +19,17 @@ type Letter struct {
 	Facts  []Fact
 	// Button labels Link, which is an address that the host made.
 	Button, Link string
+	// Items are further matters, each with a link of its own.
+	Items []Item
 	// Footer is small print, a sentence each.
 	Footer []string
 }
 
 // Quote is a passage by a user, under an optional label such as "Ben asks".
 type Quote struct{ Label, Text string }
+
+// Item is one entry of a list. Its Title and Note hold users' words, and its Link is an address that the host made.
+type Item struct{ Title, Note, Link string }
 
 // Fact is one row of a letter's table, such as who asks or the deadline.
 type Fact struct{ Label, Value string }
@@ -69,6 +74,9 @@ func (l Letter) text(name string) string {
 	}
 	for _, fact := range l.Facts {
 		fmt.Fprintf(&text, "%s: %s\n", oneLine(fact.Label), oneLine(fact.Value))
+	}
+	for _, item := range l.Items {
+		fmt.Fprintf(&text, "\n> %s\n> %s\n%s\n", oneLine(item.Title), oneLine(item.Note), item.Link)
 	}
 	if len(l.Footer) > 0 {
 		fmt.Fprintf(&text, "\n%s\n", oneLine(strings.Join(l.Footer, " ")))

@@ -121,9 +121,17 @@ var (
 	ErrUndeliverable = errors.New("the mail server refused the message for good")
 )
 
+// Postpone, from composing a notice, asks for it to be tried after that long. No attempt is spent.
+type Postpone time.Duration
+
+func (p Postpone) Error() string { return "the notice is put off for " + time.Duration(p).String() }
+
 // NotSent is the outcome of an attempt that an error stopped before anything was
 // sent. No attempt is spent on a withdrawn notice, or while the database is away.
 func NotSent(problem string, cause error) Outcome {
+	if wait, is := errors.AsType[Postpone](cause); is {
+		return Outcome{Verdict: Postponed, RetryAfter: time.Duration(wait)}
+	}
 	switch {
 	case errors.Is(cause, ErrWithdrawn):
 		return Outcome{Verdict: Unwanted, Reason: ReasonNotWanted}
