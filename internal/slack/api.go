@@ -101,7 +101,7 @@ func (l *rateLimits) reserve(tenant string, quotas []quota) (wait time.Duration,
 		wait = max(wait, own)
 	}
 	for _, q := range quotas {
-		l.bucket(tenant, q).limiter.ReserveN(now.Add(wait), 1)
+		l.bucket(tenant, q).limiter.ReserveN(now, 1)
 	}
 	return wait, true
 }
