@@ -77,7 +77,7 @@ func deliveryFlags(f *pflag.FlagSet, c *settings) {
 	durationFlag(f, &c.SecretOverlap, "secret-overlap", "how long a rotated signing secret goes on signing, from 1m to 7d")
 	f.IntVar(&c.MaxWebhooks, "max-webhooks", c.MaxWebhooks, "most subscriptions that one tenant may hold")
 	durationFlag(f, &c.MCPWait, "mcp-wait", "how long an agent's tool call is held before the model is told to call again")
-	durationFlag(f, &c.TokenTTL, "token-ttl", "life of a resolve token or an approval link, at most 30d")
+	durationFlag(f, &c.TokenTTL, "token-ttl", "life of the token and link in a run's callback, at most 30d")
 }
 
 func egressFlags(f *pflag.FlagSet, c *settings) {
