@@ -26,8 +26,12 @@ linters:
       - std-error-handling
     rules:
       # These reach only addresses that the operator or the person at the terminal chose.
-      - path: (_test\.go$|^(bench|cmd|conformance|e2e|examples)/|^internal/(client|egress|mail|oidc|[a-z/]*test)/)
+      - path: (_test\.go$|^(bench|cmd|conformance|e2e|examples)/|^internal/(client|egress|mail|mcpwrap|oidc|[a-z/]*test)/)
         linters: [forbidigo]
+      # Every command of the machine has one signature, and only some can be refused.
+      - path: ^internal/runs/machine/
+        text: '\)\.run - result 0'
+        linters: [unparam]
       - path: _test\.go$
         linters: [bodyclose, unparam]
 

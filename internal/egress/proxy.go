@@ -87,8 +87,7 @@ func (p *proxy) connect(conn net.Conn, address string) error {
 		return err
 	}
 	// Nothing is lost to the buffer: neither TLS nor HTTP has the receiver speak first.
-	// The body is the tunnel, so it is not closed.
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaderBytes)), request)
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxHeaderBytes)), request) //nolint:bodyclose // the body is the tunnel
 	if err == nil && response.StatusCode/100 != 2 {
 		err = fmt.Errorf("the proxy answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}

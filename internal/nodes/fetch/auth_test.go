@@ -24,7 +24,7 @@ func TestBasicAuth(t *testing.T) {
 	}
 	wantJSON(t, outputs["body"].Logged(), `"got Basic [REDACTED]"`)
 	_, err := s.fetch(t, config, "", variables{"a": plain(`"admin:x"`)})
-	wantFailure(t, err, fault.Validation, "colon")
+	_ = wantFailure(t, err, fault.Validation, "colon")
 }
 
 // issuer is a token endpoint and the API behind it, which takes only the latest token.

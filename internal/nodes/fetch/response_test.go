@@ -75,7 +75,7 @@ func TestCompressedResponses(t *testing.T) {
 	wantJSON(t, s.mustFetch(t, `url: "SERVICE?coding=gzip"`, nil)["body"].Real, `{"asked":"identity"}`)
 	for target, want := range map[string]string{"/bomb?coding=gzip": "larger than 1 MiB", "?coding=br": "other than gzip", "?coding=deflate": "not compressed as"} {
 		_, err := s.fetch(t, `url: "SERVICE`+target+`"`, "", nil)
-		wantFailure(t, err, fault.UpstreamUnavailable, want)
+		_ = wantFailure(t, err, fault.UpstreamUnavailable, want)
 	}
 }
 
@@ -136,7 +136,7 @@ func TestAMaskIsNeverSentOn(t *testing.T) {
 		`${b}`: "give the real value",
 	} {
 		_, err := s.fetch(t, `url: SERVICE, method: POST, body: {v: "`+value+`"}`, "", scope)
-		wantFailure(t, err, fault.Validation, want)
+		_ = wantFailure(t, err, fault.Validation, want)
 	}
 	answer("text/plain", "")
 	s.mustFetch(t, `url: SERVICE, method: POST, body: {next: "${a.id + 1}"}`, scope)

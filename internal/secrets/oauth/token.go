@@ -82,6 +82,7 @@ func (s *Service) request(ctx context.Context, tenant string, provider record) (
 		config.EndpointParams = url.Values{"audience": {provider.Audience}}
 	}
 	transport := &guardedTransport{client: s.options.Egress, use: egress.Use{Tenant: tenant, Purpose: egress.Fetch}}
+	//nolint:forbidigo // its transport is the guard
 	client := &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	issued, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, client))
 	if err != nil {
