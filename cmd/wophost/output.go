@@ -63,7 +63,18 @@ func showList[T any](cmd *cobra.Command, items []T, whenEmpty string, columns []
 		if err != nil {
 			return err
 		}
-		row(func(c column) string { return textAt(value, c.path) })
+		// A row is split once, not once for each column.
+		var members map[string]jsontext.Value
+		if err := json.Unmarshal(value, &members); err != nil {
+			return err
+		}
+		row(func(c column) string {
+			name, rest, nested := strings.Cut(c.path, ".")
+			if nested {
+				return textAt(members[name], rest)
+			}
+			return textOf(members[name])
+		})
 	}
 	return table.Flush()
 }
@@ -94,13 +105,15 @@ func memberAt(value jsontext.Value, path string) jsontext.Value {
 }
 
 // textAt gives a member as one safe line: a string bare, strings with commas, anything else as JSON.
-func textAt(value jsontext.Value, path string) string {
-	value = memberAt(value, path)
+func textAt(value jsontext.Value, path string) string { return textOf(memberAt(value, path)) }
+
+func textOf(value jsontext.Value) string {
 	var text string
 	var texts []string
 	switch {
-	case len(value) == 0, string(value) == "{}", json.Unmarshal(value, &text) == nil:
-	case json.Unmarshal(value, &texts) == nil:
+	case len(value) == 0, string(value) == "{}", string(value) == "null":
+	case value.Kind() == '"' && json.Unmarshal(value, &text) == nil:
+	case value.Kind() == '[' && json.Unmarshal(value, &texts) == nil:
 		text = strings.Join(texts, ",")
 	default:
 		text = string(value)
