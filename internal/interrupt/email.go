@@ -27,6 +27,9 @@ func (s *Service) Mail(ctx context.Context, n outbox.Notice) error {
 	if s.mail == nil {
 		return errors.New("this host has no SMTP relay")
 	}
+	if n.Note != nil {
+		return s.mailNote(ctx, n)
+	}
 	in, err := s.invite(ctx, n)
 	if err != nil {
 		return err

@@ -228,6 +228,9 @@ type noticeEdit struct {
 
 // Compose returns the body of one attempt at a callback or a personal notice, with a fresh token.
 func (s *Service) Compose(ctx context.Context, n outbox.Notice) ([]byte, error) {
+	if n.Note != nil {
+		return s.composeNote(ctx, n)
+	}
 	in, err := s.invite(ctx, n)
 	if err != nil {
 		return nil, err

@@ -85,6 +85,9 @@ type Card struct {
 	Link      string
 	CanDecide bool
 
+	// IsNote says that View has only the title and the text of a note, and its workflow.
+	IsNote bool
+
 	// Follows says that the message is to be kept up to date, which it is while Version is CardVersion.
 	Follows bool
 	Version string
@@ -115,6 +118,9 @@ func (s *Service) loadSubject(ctx context.Context, subject int64) (*row, error) 
 
 // Card composes a notice of the Slack channel, or returns outbox.ErrWithdrawn.
 func (s *Service) Card(ctx context.Context, n outbox.Notice) (Card, error) {
+	if n.Note != nil {
+		return s.noteCard(ctx, n)
+	}
 	channel, isChannel := strings.CutPrefix(n.Address, slackChannel)
 	if !isChannel {
 		in, err := s.invite(ctx, n)

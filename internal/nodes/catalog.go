@@ -37,6 +37,7 @@ func NewCatalog(others ...Type) *Catalog {
 		"core.interrupt":               compileInterrupt,
 		"core.subWorkflow":             compileSubWorkflow,
 		"wophost.forEach":              compileForEach,
+		"wophost.notify":               compileNotify,
 		"core.conformance.hold":        compileHold,
 		"core.conformance.side-effect": compileEmptyEffect,
 	}}

@@ -35,6 +35,12 @@ type Digester interface {
 	Digest(request expr.Value) ([]byte, error)
 }
 
+// Receiver is a Performer whose Effect may Await a result.
+type Receiver interface {
+	// Receive turns the JSON that a service has posted into the node's result.
+	Receive(ctx context.Context, attempt Attempt, posted jsontext.Value) (expr.Value, error)
+}
+
 // Attempt is one try at an Effect.
 type Attempt struct {
 	Tenant         string
@@ -46,6 +52,8 @@ type Attempt struct {
 	MayRepeat bool
 	// Traceparent names the node's span. It is empty when tracing is off.
 	Traceparent string
+	// ResumeToken lets the service post the result of an Effect that has Await. It is a secret.
+	ResumeToken string
 }
 
 // Failure is why a node failed. Only Outputs can hold a sensitive value.
@@ -65,7 +73,7 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// Outcome is a Done, a Sleep, an Ask, a Call, a ForEach or an Effect.
+// Outcome is a Done, a Sleep, an Ask, a Call, a ForEach, a Notify or an Effect.
 type Outcome interface{ outcome() }
 
 // Done completes the node at once.

@@ -167,7 +167,7 @@ func (p *policy) compileEscalations(spec workflow.NodeSpec, config addressConfig
 	}
 	for i, step := range config.Escalate {
 		index := strconv.Itoa(i)
-		after := configParam(spec, step.After, parseSpan, "escalate", index, "after")
+		after := configParam(spec, step.After, ParseSpan, "escalate", index, "after")
 		switch {
 		case step.After == nil || !step.namesAnyone():
 			spec.Problem("an escalation needs after, and approversList, approverGroupRefs or approverRoleRefs", "escalate", index)

@@ -36,7 +36,7 @@ type suspension struct {
 
 func compileSuspension(spec workflow.NodeSpec, config suspendConfig) suspension {
 	s := suspension{
-		timeout:      configParam(spec, config.Timeout, parseSpan, "timeout"),
+		timeout:      configParam(spec, config.Timeout, ParseSpan, "timeout"),
 		resumeSchema: config.ResumeSchema,
 		requireAuth:  config.Profile != "" && spec.OneOf(config.Profile, []string{authRequiredProfile}, "profile"),
 	}
@@ -51,7 +51,7 @@ func compileSuspension(spec workflow.NodeSpec, config suspendConfig) suspension 
 		return s
 	}
 	for i, raw := range config.Reminders {
-		reminder := configParam(spec, raw, parseSpan, "reminders", strconv.Itoa(i))
+		reminder := configParam(spec, raw, ParseSpan, "reminders", strconv.Itoa(i))
 		if reminder.constant != nil && s.timeout.constant != nil && !isDue(*reminder.constant, *s.timeout.constant) {
 			spec.Problem("a reminder must come after the gate opens and before it times out", "reminders", strconv.Itoa(i))
 		}

@@ -64,8 +64,8 @@ func spanIn(unit time.Duration) func(jsontext.Value) (time.Duration, error) {
 	}
 }
 
-// parseSpan reads text such as 90s, 2h30m or 3d. A bare number would leave the unit to a guess.
-func parseSpan(v jsontext.Value) (time.Duration, error) {
+// ParseSpan reads text such as 90s, 2h30m or 3d. A bare number would leave the unit to a guess.
+func ParseSpan(v jsontext.Value) (time.Duration, error) {
 	errForm := errors.New("must be a duration with its unit, such as 90s, 2h30m or 3d")
 	match := spanPattern.FindStringSubmatch(expr.Plain(v).Text())
 	if v.Kind() != '"' || match == nil || match[0] == "" {

@@ -60,7 +60,7 @@ func compileWait(spec workflow.NodeSpec) Runner {
 	case config.Mode != "":
 		spec.OneOf(config.Mode, []string{implied}, "mode")
 	}
-	span := configParam(spec, config.Duration, parseSpan, "duration")
+	span := configParam(spec, config.Duration, ParseSpan, "duration")
 	if !span.given() {
 		span = configParam(spec, config.Seconds, spanIn(time.Second), "seconds")
 	}

@@ -89,7 +89,7 @@ func (d *dispatcher) send(ctx context.Context, row *delivery) (_ Outcome, origin
 	case channel == nil:
 		return Outcome{Verdict: Refused, Reason: ReasonMisconfigured, Problem: "this host is not set up to send by " + string(name)}, ""
 	}
-	notice := Notice{Subject: row.subject, Event: row.event, Channel: name, Address: to.Address, Recipient: to.Recipient, Topic: to.Topic}
+	notice := Notice{Subject: row.subject, Event: row.event, Channel: name, Address: to.Address, Recipient: to.Recipient, Topic: to.Topic, Note: to.Note}
 	return channel.Send(ctx, row.id, notice), channel.Origin(to.Address)
 }
 

@@ -28,6 +28,16 @@ type Notice struct {
 	Topic string
 	// NotBefore delays the first attempt. It is not handed back to the channel.
 	NotBefore time.Time
+	// Note is set for a notice that is about no interrupt, and so has no Subject.
+	Note *Note
+}
+
+// Note is what a workflow tells a person.
+type Note struct {
+	WorkflowID string `json:"workflowId"`
+	NodeID     string `json:"nodeId"`
+	Title      string `json:"title"`
+	Message    string `json:"message"`
 }
 
 // storedAddress is the sealed part of a notice.
@@ -35,6 +45,7 @@ type storedAddress struct {
 	Address   string `json:"url"`
 	Recipient string `json:"recipient,omitempty"`
 	Topic     string `json:"topic,omitempty"`
+	Note      *Note  `json:"note,omitzero"`
 }
 
 func addressLabel(delivery ids.Bound) string { return "notice " + delivery.String() }
@@ -49,7 +60,7 @@ func (o *Outbox) openAddress(delivery ids.Bound, sealed []byte) (to storedAddres
 
 // Notify adds a notice to w.
 func (o *Outbox) Notify(w *store.Write, n Notice) error {
-	plain, err := json.Marshal(storedAddress{Address: n.Address, Recipient: n.Recipient, Topic: n.Topic})
+	plain, err := json.Marshal(storedAddress{Address: n.Address, Recipient: n.Recipient, Topic: n.Topic, Note: n.Note})
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,8 @@ func (c *commit) carryOut(r *run, intent machine.Intent) error {
 		return c.cancelChild(r, i.ID)
 	case machine.ReportToParent:
 		return c.reportToParent(i)
+	case machine.SendNote:
+		return c.sendNote(r, i)
 	case machine.Perform:
 		c.queued = append(c.queued, queuedCall{r, i.NodeID})
 	default:

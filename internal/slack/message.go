@@ -96,7 +96,9 @@ func draw(card interrupt.Card, isUpdate bool) []slackapi.MsgOption {
 	view := card.View
 	m := &message{blocks: []slackapi.Block{slackapi.NewHeaderBlock(plain(card.Heading, headerLimit))}}
 	m.whole = m.quote("", view.Title)
-	if card.Said != nil {
+	if card.IsNote {
+		m.quote("Message", view.Description)
+	} else if card.Said != nil {
 		m.quote("Message", oneLine(card.Said.Author())+": "+card.Said.Comment)
 	} else {
 		m.whole = m.quote("Description", view.Description) && m.whole

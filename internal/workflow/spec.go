@@ -28,6 +28,7 @@ type nodeBuild struct {
 	compiler *compiler
 	node     *Node
 	config   *document.Item
+	resumes  bool
 }
 
 // Decode reads the config into a struct, as document.Decode does.
@@ -91,8 +92,21 @@ func (s NodeSpec) Text(text string, path ...string) *expr.Text {
 
 // SecretText is Text where ${secrets.NAME} is allowed too.
 func (s NodeSpec) SecretText(text string, path ...string) *expr.Text {
-	return s.compiler.text(s.site(path), text, true)
+	site := s.site(path)
+	site.resumes = s.resumes
+	return s.compiler.text(site, text, true)
 }
+
+// ResumeURL is the Secret of a part written as ${resumeUrl}. No stored secret can have this name.
+const ResumeURL = "$" + resumeURLName
+
+const resumeURLName = "resumeUrl"
+
+// OfferResumeURL makes SecretText take ${resumeUrl} for the secret ResumeURL from here on.
+func (s NodeSpec) OfferResumeURL() { s.resumes = true }
+
+// HasResumeURL reports whether OfferResumeURL was called.
+func (s NodeSpec) HasResumeURL() bool { return s.resumes }
 
 // Program compiles a CEL expression. It returns nil for a mistake.
 func (s NodeSpec) Program(source string, path ...string) *expr.Program {

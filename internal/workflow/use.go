@@ -32,6 +32,8 @@ type use struct {
 	computes bool
 	// namesOnly is set when nothing is read.
 	namesOnly bool
+	// resumes is set where ${resumeUrl} is a secret, and no variable.
+	resumes bool
 }
 
 // reader is the node that gets the value, or whose edge's condition does.
@@ -128,8 +130,10 @@ func (c *compiler) text(site use, source string, allowSecrets bool) *expr.Text {
 		c.report.Unsafe(site.at, "%v", err)
 		return nil
 	}
-	for _, part := range text.Parts {
-		if part.Program != nil {
+	for i, part := range text.Parts {
+		if site.resumes && part.Program != nil && isResumeURL(part.Program) {
+			text.Parts[i] = expr.Part{Secret: ResumeURL}
+		} else if part.Program != nil {
 			c.noteProgram(site, part.Program)
 		} else if part.Secret != "" && !allowSecrets {
 			c.report.Unsafe(site.at, misplacedSecret)
@@ -160,4 +164,12 @@ func (c *compiler) template(site use, value jsontext.Value) *expr.Template {
 		return nil
 	}
 	return template
+}
+
+func isResumeURL(program *expr.Program) bool {
+	if !program.IsPath() {
+		return false
+	}
+	read := program.References()[0]
+	return read.Root == expr.Variables && slices.Equal(read.Path, []string{resumeURLName})
 }

@@ -71,11 +71,18 @@ func (f *node) compileBody(spec workflow.NodeSpec, body jsontext.Value) {
 	}
 }
 
-var mentionsSecret = regexp.MustCompile(`\$\{\s*secrets\.`)
+var (
+	secretHole    = regexp.MustCompile(`\$\{\s*secrets\.`)
+	resumeURLHole = regexp.MustCompile(`\$\{\s*resumeUrl\s*\}`)
+)
+
+func mentionsSecret(spec workflow.NodeSpec, v jsontext.Value) bool {
+	return secretHole.Match(v) || spec.HasResumeURL() && resumeURLHole.Match(v)
+}
 
 // secretText lays out a JSON string if it names a secret, which a template cannot.
 func secretText(spec workflow.NodeSpec, v jsontext.Value, where place, path ...string) (template, bool) {
-	if v.Kind() != '"' || !mentionsSecret.Match(v) {
+	if v.Kind() != '"' || !mentionsSecret(spec, v) {
 		return nil, false
 	}
 	return compileTemplate(spec.SecretText(expr.Plain(v).Text(), path...), where), true
@@ -86,7 +93,7 @@ func compileJSON(spec workflow.NodeSpec, v jsontext.Value, path ...string) templ
 	if text, ok := secretText(spec, v, inJSONString, path...); ok {
 		return slices.Concat(template{{literal: `"`}}, text.escapeLiterals(escapeJSON), template{{literal: `"`}})
 	}
-	if !mentionsSecret.Match(v) {
+	if !mentionsSecret(spec, v) {
 		return template{{source: spec.Template(v, path...), place: asJSON}}
 	}
 	// The config has been parsed once already, so these reads cannot fail.

@@ -23,7 +23,7 @@ func compileFields(spec workflow.NodeSpec, fields map[string]jsontext.Value, whe
 		var nested map[string]jsontext.Value
 		if text, ok := secretText(spec, fields[member], inQuery, at...); ok {
 			l = append(append(l, part{literal: "&" + url.QueryEscape(name) + "="}), text.escapeLiterals(url.QueryEscape)...)
-		} else if where == asFormField && mentionsSecret.Match(fields[member]) && json.Unmarshal(fields[member], &nested) == nil {
+		} else if where == asFormField && mentionsSecret(spec, fields[member]) && json.Unmarshal(fields[member], &nested) == nil {
 			l = append(l, compileFields(spec, nested, where, name, at...)...)
 		} else if value := spec.Template(fields[member], at...); value != nil {
 			l = append(l, part{source: value, place: where, field: name})

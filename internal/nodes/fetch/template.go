@@ -16,6 +16,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 const maxRequestBytes = 2 << 20
@@ -83,7 +84,7 @@ func compileTemplate(text *expr.Text, where place) template {
 func (p part) isLiteral() bool { return p.source == nil && p.secret == "" }
 
 func (l template) namesSecret() bool {
-	return slices.ContainsFunc(l, func(p part) bool { return p.secret != "" })
+	return slices.ContainsFunc(l, func(p part) bool { return p.secret != "" && p.secret != workflow.ResumeURL })
 }
 
 func (l template) constant() (string, bool) {

@@ -183,6 +183,7 @@ func (c BeginAttempt) run(t *Turn) error {
 		Performer: n.Step.(nodes.Performer),
 		Attempt: nodes.Attempt{
 			Tenant: t.id.Tenant, Request: n.effect.Request, Number: n.effect.attempts, IdempotencyKey: n.effect.ID.Opaque, MayRepeat: n.effect.mayRepeat,
+			ResumeToken: t.resumeTokenOf(n),
 		},
 	})
 	return nil
@@ -285,8 +286,12 @@ type PostResult struct {
 	Result   expr.Value
 }
 
+func noResultWanted() error {
+	return fault.New(fault.InterruptAlreadyResolved, "this call no longer waits for a result")
+}
+
 func (c PostResult) run(t *Turn) error {
-	refused := fault.New(fault.InterruptAlreadyResolved, "this call no longer waits for a result")
+	refused := noResultWanted()
 	n := t.node(c.NodeID)
 	if n == nil || n.execution == nil || t.Stopping() {
 		return refused

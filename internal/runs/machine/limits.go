@@ -9,6 +9,8 @@ const (
 	MaxNodeExecutions     = 10_000
 	// MaxRunDuration bounds the time that counts toward settings.timeout.
 	MaxRunDuration = 366 * 24 * time.Hour
+	// MaxResultBytes bounds a result that is posted later. It leaves room for the call's other outputs.
+	MaxResultBytes = 768 << 10
 	// MaxHistoryEntryBytes bounds the outputs in one round of a loopback's history.
 	MaxHistoryEntryBytes = 64 << 10
 )

@@ -159,6 +159,8 @@ func (t *Turn) startNode(n *node) {
 		t.callChild(n, outcome)
 	case nodes.ForEach:
 		t.beginList(n, outcome)
+	case nodes.Notify:
+		t.sendNote(n, outcome)
 	case nodes.Effect:
 		t.queueEffect(n, outcome)
 	default:

@@ -94,6 +94,9 @@ func (c *commit) carryOut(run *Run, intent machine.Intent) error {
 		}
 	case machine.ReportToParent:
 		return c.tell(w.byID[i.Parent], i.Change)
+	case machine.SendNote:
+		w.Notes = append(w.Notes, i)
+		return c.tell(run, machine.NoteQueued{SendNote: i, Notified: i.Names.People})
 	case machine.Perform:
 		c.queued = append(c.queued, func() (err error) {
 			if w.serial++; run.MayBegin(i.NodeID) {

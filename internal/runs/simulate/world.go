@@ -30,6 +30,8 @@ type World struct {
 	Gates []*gate.Gate
 	// Calls are attempts that have begun and have had no Answer.
 	Calls []machine.Call
+	// Notes are those that have been sent. Everyone whom they name is taken to be on record.
+	Notes []machine.SendNote
 	// EndSlice, if set, is asked wherever a host may end a commit early.
 	EndSlice func() bool
 
@@ -134,6 +136,11 @@ func (w *World) Do(run *Run, commands ...machine.Command) error {
 func (w *World) Answer(call machine.Call, outputs expr.Values, failed error) error {
 	w.Calls = slices.DeleteFunc(w.Calls, func(c machine.Call) bool { return c.Lease == call.Lease })
 	return w.Do(w.byID[call.RunID], machine.AttemptEnded{NodeID: call.NodeID, Lease: call.Lease, Outputs: outputs, Err: failed})
+}
+
+// Post gives a call that awaits its result that result, before or after the call's Answer.
+func (w *World) Post(call machine.Call, result expr.Value) error {
+	return w.Do(w.byID[call.RunID], machine.PostResult{NodeID: call.NodeID, EffectID: call.EffectID, Result: result})
 }
 
 // Pass moves the clock, stopping at each timer on the way.
