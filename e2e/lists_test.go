@@ -40,3 +40,17 @@ edges: [{from: begin, to: gate, condition: item == 0}, {from: begin, to: done, c
 		}
 	}
 }
+
+func TestAListWaitsForRoomUnderAQuota(t *testing.T) {
+	t.Parallel()
+	s := hosttest.Start(t, hosttest.WithWorkflows(t,
+		"id: orders\nnodes: [{id: each, type: wophost.forEach, config: {items: [1, 2, 3], workflowId: order}}]",
+		"id: order\nnodes: [{id: wait, type: core.delay, config: {ms: 1}}]"))
+	s.Admin("acme")
+	operatorOf(t, s).ok("tenants", "limit", "acme", "--open-runs", "3")
+	s.Restart()
+	run := startWith(s.Admin("acme"), "orders", nil)
+	if run.Await("completed"); run.Events("run.completed")[0].At("payload.outputs.completed").String() != "3" {
+		t.Errorf("got %s", run.Events("run.completed")[0])
+	}
+}
