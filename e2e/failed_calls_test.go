@@ -42,7 +42,10 @@ func TestAFailedCallTravelsOnlyAlongAnEdgeThatTakesIt(t *testing.T) {
 		{"pay -> ship, " + on("outputs.status == 409", "tell"), map[int]string{200: "ship", 409: "tell", 422: "failed", 0: "failed"}},
 		{on("outputs.status < 400", "ship") + on("outputs.status >= 400", "tell"), map[int]string{200: "ship", 422: "tell", 0: "failed"}},
 		{on("nodes.pay.status != 409", "ship"), map[int]string{0: "failed"}},
-		{on("outputs.status != 201", "tell"), map[int]string{0: "tell"}},
+		{on("outputs.status != 201", "tell"), map[int]string{0: "failed", 422: "tell"}},
+		{on("outputs.status != 402", "ship") + on("outputs.status == 402", "tell"), map[int]string{200: "ship", 402: "tell", 422: "failed", 503: "failed"}},
+		{on("outputs.status < 400", "ship"), map[int]string{302: "failed"}},
+		{on("outputs.status < 300 || outputs.status in [304, 409]", "ship"), map[int]string{304: "ship", 409: "ship", 422: "failed"}},
 		{on("outputs.status < 300", "ship") + on("outputs.status == 0 || outputs.status >= 500", "tell"), map[int]string{0: "tell", 503: "tell", 404: "failed"}},
 		{on("!has(outputs.networkError)", "ship") + on("has(outputs.networkError)", "tell"), map[int]string{200: "ship", 0: "tell", 422: "failed"}},
 		{on(`outputs.body.code == "dup"`, "ship") + on("outputs.status == 409", "tell"), map[int]string{409: "tell", 0: "failed"}},
@@ -138,7 +141,8 @@ func TestALoopThatRepeatsADoubtfulCallKeepsItsKey(t *testing.T) {
   - {id: rest, type: core.delay, config: {ms: 1}}
 edges:
   - {from: start, to: pay, triggerRule: any_success}
-  - {from: pay, to: rest, condition: outputs.status != 200}
+  - {from: pay, to: rest, condition: outputs.status != 200 && outputs.status > 0}
+  - {from: pay, to: rest, condition: outputs.status == 0}
   - {from: rest, to: pay, triggerRule: any_success}`)).As("acme", "ada")
 	startWith(client, "pay", nil).Await("completed")
 	services.wantKeys(t, "abbbc")

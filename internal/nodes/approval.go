@@ -65,7 +65,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 		gate.OutputResumeValue: approvalAnswerType(config), gate.OutputOutcome: outcomeType,
 		gate.OutputApprovedBy: expr.ArrayType, gate.OutputFeedback: expr.StringType,
 	}
-	traits.Editable, traits.EditBounded = slices.Contains(config.Actions, gate.ActionEditAccept), config.EditRule != ""
+	traits.Editable = slices.Contains(config.Actions, gate.ActionEditAccept)
 	traits.Restricted, traits.PolicyKeys = restricts(config.addressConfig, config.quorumConfig), policyKeys
 	var (
 		title        = spec.Text(config.Title, "title")

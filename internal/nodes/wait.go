@@ -67,7 +67,7 @@ func compileWait(spec workflow.NodeSpec) Runner {
 	instant := configParam(spec, config.Timestamp, parseInstant, "timestamp")
 	return step{
 		// The flow pack classes a wait as a side effect, so a replay does not wait again.
-		traits: workflow.Traits{SideEffect: true, Outputs: []string{"resumed"}},
+		traits: workflow.Traits{SideEffect: true, ReadOnly: true, Outputs: []string{"resumed"}},
 		start: func(x *execution) Outcome {
 			sleep := Sleep{Outputs: expr.Values{"resumed": expr.Bool(true)}}
 			sleep.For, _ = span.eval(x)

@@ -144,6 +144,8 @@ func (c *compiler) check() {
 	a := c.analyse()
 	a.checkWaysPastGates()
 	a.checkCollectedRejections()
+	a.checkBypasses()
+	a.checkReplacedVariables()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()

@@ -181,7 +181,7 @@ func TestTheChecksOfGatesAreBounded(t *testing.T) {
 		lines := []string{"g0"}
 		for i := 1; i <= gates; i++ {
 			from, to := fmt.Sprint("g", i-1), fmt.Sprint("g", i)
-			lines = append(lines, to+` edit artifact: {a: "${amount}"}`, from+" -> "+to, "{from: "+from+", to: no"+to+", triggerRule: any_failed}", "no"+to)
+			lines = append(lines, to+` edit editRule: edited.a <= original.a, artifact: {a: "${amount}"}`, from+" -> "+to, "{from: "+from+", to: no"+to+", triggerRule: any_failed}", "no"+to)
 		}
 		return flowOf(payment, lines...)
 	}

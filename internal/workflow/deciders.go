@@ -3,6 +3,7 @@ package workflow
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -45,9 +46,15 @@ func (a *analysis) checkDeciders() {
 			continue
 		}
 		a.wf.gates.any = true
+		a.wf.gates.nested = a.wf.gates.nested || a.traits[node.Index].Calls != ""
 		first := len(deciders)
+		// Where a run goes on after a timeout, a short one is a way past the gate.
+		if slices.ContainsFunc(node.Out, func(e *Edge) bool { return e.takesFailure() && !a.impossible(a.claim(e), outcomeIs("timed-out")) }) {
+			deciders = append(deciders, datum{configOf(node), []string{"timeout"}}, datum{configOf(node), []string{"timeoutMs"}})
+		}
 		deciders, guards = append(deciders, a.policyOf(node)...), append(guards, &node.guard)
 		for _, edge := range a.decidingEdges(node) {
+			a.requireValue(edge, node)
 			if !counted[edge] {
 				counted[edge], deciders, guards = true, append(deciders, a.tests[edge]...), append(guards, &edge.guard)
 			}
@@ -65,6 +72,12 @@ func (a *analysis) checkDeciders() {
 	deciding, _ := a.sourcesOf(deciders, always)
 	tested, _ := a.sourcesOf(slices.Concat(slices.Collect(maps.Values(a.tests))...), always)
 	var relied []*Variable
+	optional := map[string]bool{}
+	for _, x := range a.expressions {
+		for _, name := range x.program.OptionalVariables() {
+			optional[name] = true
+		}
+	}
 	for i, def := range a.def.Variables {
 		v := &a.wf.Variables[i]
 		whole := datum{owner: variable(v.Name)}
@@ -73,11 +86,11 @@ func (a *analysis) checkDeciders() {
 		writer := slices.IndexFunc(a.writers[v.Name], func(n *Node) bool { return behindGate[n.Index] || a.asksApproval(n) })
 		switch {
 		case def.Input != nil:
-		case decides && v.Default != nil:
+		case decides && (v.Default != nil || optional[v.Name] && !v.Required):
 			a.report.Add(def.Item.At(), "%s decides whether the gate %s runs or who may pass it, and whoever starts a run could replace its default; "+
-				"move it to constants, or say input: true if the starter may choose", document.Quote(v.Name), document.Quote(gateOf[origin.owner].ID))
+				"move it to constants, or say input: true if the starter may choose and input: false if only nodes set it", document.Quote(v.Name), document.Quote(gateOf[origin.owner].ID))
 			v.Input, v.closedBecause = false, "cannot be given: a gate depends on its default, and the workflow does not say input: true"
-			if len(a.writers[v.Name]) == 0 && !contains(a.wf.gates.edited, v.Name) {
+			if v.Default != nil && len(a.writers[v.Name]) == 0 && !contains(a.wf.gates.edited, v.Name) {
 				relied = append(relied, v)
 			}
 		case isTested && writer >= 0 && (!v.Required || v.Default != nil) && !contains(a.wf.gates.edited, v.Name):
@@ -92,6 +105,23 @@ func (a *analysis) checkDeciders() {
 	// Only a stored definition gets to run with these, and a run from before the rule may have replaced one.
 	for _, g := range guards {
 		g.defaults = relied
+	}
+}
+
+// requireValue keeps a {type, left} condition, for which a missing member is no error, from skipping the gate over one.
+func (a *analysis) requireValue(edge *Edge, gate *Node) {
+	cond := &edge.condition
+	// A node type leaves one of its own outputs out only by design.
+	if cond.kind == "" || edge.takesFailure() || !strings.Contains(cond.left, ".") && a.traits[edge.Source.Index].Outputs != nil {
+		return
+	}
+	if a.traits[gate.Index].Calls != "" {
+		// A run's edges are built without its children, so there it could not be told.
+		a.refuseEdge(edge, "a missing value would decide whether %s asks for its approval; write this condition as an expression", gate)
+	} else if edge.Target == gate || a.walk(gate, sources)[edge.Target.Index] {
+		cond.falseSkipsGate = true
+	} else {
+		cond.trueSkipsGate = true
 	}
 }
 

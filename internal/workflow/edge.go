@@ -28,6 +28,8 @@ type condition struct {
 	// These are the members of any other condition.
 	kind, left string
 	right      jsontext.Value
+	// These mark a result that leads past a gate, and so must not come of a missing value.
+	falseSkipsGate, trueSkipsGate bool
 }
 
 // Condition gives the edge's condition as text, or "" if it has none.
@@ -42,6 +44,12 @@ func (e *Edge) Holds(scope expr.Scope, outputs expr.Values) (bool, error) {
 		return true, nil
 	}
 	holds, err := e.condition.holds(scope, outputs)
+	if cond := &e.condition; err == nil && (holds && cond.trueSkipsGate || !holds && cond.falseSkipsGate) {
+		left, _ := outputs.Find(strings.Split(cond.left, ".")...) // It has just been found.
+		if kind := left.Real.Kind(); kind == undefined || kind == 'n' && cond.right.Kind() != 'n' {
+			err = fmt.Errorf("%s has no value, and it decides whether a gate is asked; if that is expected, write an expression with has() or orValue()", cond.left)
+		}
+	}
 	if err != nil {
 		return false, fmt.Errorf("edge %s: %w", e.ID, err)
 	}

@@ -3,6 +3,7 @@ package workflow
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -16,6 +17,8 @@ type edit struct {
 	node *Node
 	// shown is what the approver may change.
 	shown []datum
+	// bounded is the part of that which an editRule speaks of.
+	bounded []datum
 	// fresh holds the variables that get the edited value, and outdated those that the node sets to an old one.
 	fresh    map[string]bool
 	outdated []datum
@@ -46,7 +49,12 @@ func (a *analysis) checkEdits() {
 			continue
 		}
 		a.findStale(e)
+		sound := a.report.Count()
 		a.checkStaleReads(e)
+		// A stale read has its own message, and in a stored definition fails its own step.
+		if a.report.Count() == sound {
+			a.noteHeeded(e)
+		}
 		a.checkEarlierDecisions(e)
 		a.noteEdit(e)
 		if a.exhausted() {
@@ -76,6 +84,9 @@ func (a *analysis) editAt(node *Node) *edit {
 	e := &edit{node: node, fresh: map[string]bool{}, advice: "read " + approved.String() + " instead, which holds what was approved"}
 	if artifact, given := a.artifactOf(node); given {
 		e.shown = []datum{artifact}
+		for _, path := range a.editRuleReads(node) {
+			e.bounded = append(e.bounded, artifact.at(path...))
+		}
 	}
 	for _, binding := range node.Artifact {
 		if binding.Variable != nil {
@@ -83,6 +94,34 @@ func (a *analysis) editAt(node *Node) *edit {
 		}
 	}
 	return e
+}
+
+// editRuleReads lists the members of the edited artifact that a gate's editRule looks at.
+func (a *analysis) editRuleReads(gate *Node) (paths [][]string) {
+	a.steps += len(a.expressions)
+	for _, x := range a.expressions {
+		if x.site.node != gate || !slices.Contains(x.site.given, "edited") {
+			continue
+		}
+		for _, reference := range x.program.References() {
+			if reference.Root == expr.Variables && reference.Path[0] == "edited" {
+				paths = append(paths, reference.Path[1:])
+			}
+		}
+	}
+	return paths
+}
+
+// unbounded finds a part of what is shown that has its source in common with the data, and of which no editRule speaks.
+func (a *analysis) unbounded(e *edit, data ...datum) (member datum, found bool) {
+	_, sources := a.sourcesOf(data, func(f flow) bool { return e.before[f.by.Index] })
+	_, results := a.resultsOf(sources, func(f flow) bool { return !f.outside && (e.before[f.by.Index] || f.by == e.node) })
+	for _, result := range results {
+		if slices.ContainsFunc(e.shown, result.overlaps) && !slices.ContainsFunc(e.bounded, result.overlaps) {
+			return result, true
+		}
+	}
+	return datum{}, false
 }
 
 func (a *analysis) findStale(e *edit) {
@@ -95,7 +134,6 @@ func (a *analysis) findStale(e *edit) {
 func (a *analysis) checkStaleReads(e *edit) {
 	gate := document.Quote(e.node.ID)
 	repeated, alsoComputed := a.repeatedAfter(e), a.computedMembers(e)
-	editIsRead := false
 	a.steps += len(a.uses)
 	for _, u := range a.uses {
 		reader, read := u.reader(), a.resolve(u.node, u.reference)
@@ -112,7 +150,6 @@ func (a *analysis) checkStaleReads(e *edit) {
 			}
 		}
 		later := !e.beside(reader)
-		editIsRead = editIsRead || read.node == e.node || e.fresh[read.variable]
 		member, origin, isStale := a.find(e.stale, read)
 		_, _, wentIn := a.find(e.madeFrom, read)
 		_, _, isComputedToo := a.find(alsoComputed, read)
@@ -130,10 +167,6 @@ func (a *analysis) checkStaleReads(e *edit) {
 			a.report.Unsafe(u.at, "%s was worked out from %s before an approver could edit at %s; work it out after the gate, or show it in the artifact and %s",
 				read, origin, gate, e.advice)
 		}
-	}
-	actsAfter := slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return e.after[n.Index] && e.runs[n.Index] && a.traits[n.Index].SideEffect })
-	if actsAfter && !editIsRead && a.report.Count() == 0 {
-		a.report.Warn(a.def.Nodes[e.node.Index].Item.At(), "no step after %s reads what was approved, so an edit changes nothing that they do; %s", gate, e.advice)
 	}
 }
 
@@ -194,27 +227,31 @@ func (a *analysis) isRefreshed(e *edit, d datum, reader *Node) bool {
 
 // checkEarlierDecisions keeps an edit from outgrowing the approvals that the first value called for.
 func (a *analysis) checkEarlierDecisions(e *edit) {
-	const advice = "bound the edit with an editRule, such as edited.amount <= original.amount"
-	traits, at := a.traits[e.node.Index], a.def.Nodes[e.node.Index].Item.At("config", "actions")
-	if !traits.Editable || traits.EditBounded {
-		return
-	}
+	at := a.def.Nodes[e.node.Index].Item.At("config", "actions")
+	var advice string
 	firstStale := func(data []datum) (datum, bool) {
-		i := slices.IndexFunc(data, func(d datum) bool { _, _, stale := a.find(e.stale, d); return stale })
-		if i < 0 {
-			return datum{}, false
+		for _, d := range data {
+			if _, _, stale := a.find(e.stale, d); !stale {
+				continue
+			} else if member, found := a.unbounded(e, d); found {
+				advice = a.boundAdvice(e, member)
+				return d, true
+			}
 		}
-		return data[i], true
+		return datum{}, false
 	}
 	// Whoever edits was asked, so a rule that would have spared them has no say.
 	who := slices.DeleteFunc(a.policyOf(e.node), func(d datum) bool { return d.path[0] == "autoApprove" })
 	_, policy := a.sourcesOf(who, func(f flow) bool { return f.by == e.node })
-	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale {
+	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale && a.traits[e.node.Index].IsGate {
 		a.report.Add(at, "%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
 	}
 	for _, edge := range a.wf.Edges {
+		if !e.before[edge.Source.Index] || edge.Target == e.node || a.exhausted() {
+			continue
+		}
 		d, stale := firstStale(a.tests[edge])
-		if !stale || !e.before[edge.Source.Index] || edge.Target == e.node || a.exhausted() {
+		if !stale {
 			continue
 		}
 		reached := a.walk(edge.Target, func(from *Node, visit func(*Node)) {
@@ -228,17 +265,35 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 			return
 		}
 	}
+	var approved []datum
 	for _, earlier := range a.wf.Nodes {
-		if e.before[earlier.Index] && a.traits[earlier.Index].IsGate && len(e.stale[configOf(earlier)])+len(e.stale[portsOf(earlier)]) > 0 {
-			a.report.Warn(at, "an approver here may change what %s has approved; %s", document.Quote(earlier.ID), advice)
-			return
+		if e.before[earlier.Index] && a.asksApproval(earlier) {
+			for _, t := range slices.Concat(e.stale[configOf(earlier)], e.stale[portsOf(earlier)]) {
+				approved = append(approved, t.datum)
+			}
+		}
+	}
+	// One trace for them all spares a long chain of gates one for each.
+	if _, found := a.unbounded(e, approved...); found {
+		if d, stale := firstStale(approved); stale {
+			a.report.Add(at, "an approver here may change what %s has approved; %s", document.Quote(d.node.ID), advice)
 		}
 	}
 }
 
+func (a *analysis) boundAdvice(e *edit, member datum) string {
+	if child := a.traits[e.node.Index].Calls; child != "" {
+		return "bound the edit with an editRule in " + child
+	}
+	name := ".amount"
+	if len(member.path) > 1 {
+		name = "." + strings.Join(member.path[1:], ".")
+	}
+	return fmt.Sprintf("bound the edit with an editRule, such as edited%[1]s <= original%[1]s or edited%[1]s == original%[1]s", name)
+}
+
 // checkRacingWrites refuses a node that can change what a gate shows while the gate waits.
 func (a *analysis) checkRacingWrites() {
-	timings := map[*Node]timing{}
 	for _, u := range a.uses {
 		gate := u.into.node
 		if gate == nil || !a.traits[gate.Index].IsGate || u.reference.Root != expr.Variables || a.exhausted() {
@@ -247,10 +302,7 @@ func (a *analysis) checkRacingWrites() {
 		name := u.reference.Path[0]
 		a.steps += len(a.writers[name])
 		for _, writer := range a.writers[name] {
-			if _, known := timings[gate]; !known {
-				timings[gate] = a.timingOf(gate)
-			}
-			if timings[gate].beside(writer) && !a.exhausted() {
+			if a.timingOf(gate).beside(writer) && !a.exhausted() {
 				a.report.Unsafe(a.def.Nodes[writer.Index].Item.At(), "%s can change %s while %s waits for its approval; put it before the gate",
 					document.Quote(writer.ID), name, document.Quote(gate.ID))
 			}
@@ -267,6 +319,9 @@ func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 	}
 	for _, name := range child.gates.edited {
 		e.shown = append(e.shown, a.passedAs(call, name)...)
+		if !contains(child.gates.unbounded, name) {
+			e.bounded = append(e.bounded, a.passedAs(call, name)...)
+		}
 	}
 	for _, mapped := range a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping").Members() {
 		if contains(child.gates.outdated, mapped.Text()) {
@@ -275,6 +330,7 @@ func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 			e.fresh[mapped.Key] = true
 		}
 	}
+	e.bounded = append(e.bounded, e.outdated...)
 	if e.shown = append(e.shown, e.outdated...); e.shown == nil {
 		return nil
 	}
@@ -290,12 +346,15 @@ func (a *analysis) noteEdit(e *edit) {
 		}
 		if len(e.madeFrom[o]) > 0 {
 			facts.edited = append(facts.edited, o.variable)
+			if _, found := a.unbounded(e, datum{owner: o}); found {
+				facts.unbounded = append(facts.unbounded, o.variable)
+			}
 		}
 		if !e.fresh[o.variable] && !slices.ContainsFunc(a.writers[o.variable], func(w *Node) bool { return w != e.node && e.after[w.Index] }) {
 			facts.outdated = append(facts.outdated, o.variable)
 		}
 	}
-	facts.edited, facts.outdated = sortedSet(facts.edited), sortedSet(facts.outdated)
+	facts.edited, facts.unbounded, facts.outdated = sortedSet(facts.edited), sortedSet(facts.unbounded), sortedSet(facts.outdated)
 }
 
 func sortedSet(names []string) []string {

@@ -3,6 +3,7 @@ package workflow
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 )
@@ -25,8 +26,9 @@ func (e *Edge) TakesFailedCall(scope expr.Scope, outputs expr.Values) bool {
 	if holds, err := e.Holds(scope, outputs); err != nil || !holds || e.Target.Disabled {
 		return false
 	}
-	if _, unanswered := outputs[networkErrorOutput]; !unanswered {
-		return slices.Contains(e.condition.reads, statusOutput)
+	_, unanswered := outputs[networkErrorOutput]
+	if !slices.Contains(e.condition.reads, statusOutput) {
+		return unanswered
 	}
 	wouldTake := func(status int64) bool {
 		answered := maps.Clone(outputs)
@@ -36,14 +38,17 @@ func (e *Edge) TakesFailedCall(scope expr.Scope, outputs expr.Values) bool {
 		// It may be for a success whose body is missing here.
 		return holds || err != nil
 	}
-	if !slices.Contains(e.condition.reads, statusOutput) {
-		return true
-	}
-	// No response never goes where a success would, as with status < 400. The
-	// exception is the other side of a test for one success, as in status != 200.
 	successes := []int64{200, 201, 202, 204}
-	taken := len(slices.DeleteFunc(slices.Clone(successes), func(status int64) bool { return !wouldTake(status) }))
-	return taken == 0 || taken < len(successes) && wouldTake(500)
+	if unanswered {
+		return !slices.ContainsFunc(successes, wouldTake)
+	}
+	// An edge for every success does not get a failure by the way: any at all, as
+	// with status != 402, or a redirect, as with status < 400. No service sends these two statuses.
+	unnamed := int64(599)
+	if status := outputs[statusOutput].Text(); strings.HasPrefix(status, "3") {
+		unnamed = 399
+	}
+	return slices.ContainsFunc(append(successes, unnamed), func(status int64) bool { return !wouldTake(status) })
 }
 
 // supposing is a run in which one node had other outputs.

@@ -20,6 +20,9 @@ type analysis struct {
 	// tests lists what each edge's condition reads.
 	tests  map[*Edge][]datum
 	claims map[*Edge]expr.Claim
+	// timings caches timingOf, and actions holds findActions.
+	timings map[*Node]timing
+	actions []*Node
 	// steps counts the work done, since several of the questions grow with the square of the workflow.
 	steps int
 }
@@ -45,7 +48,7 @@ type flow struct {
 func (c *compiler) analyse() *analysis {
 	a := &analysis{
 		compiler: c, from: map[owner][]flow{}, into: map[owner][]flow{},
-		writers: map[string][]*Node{}, tests: map[*Edge][]datum{}, claims: map[*Edge]expr.Claim{},
+		writers: map[string][]*Node{}, tests: map[*Edge][]datum{}, claims: map[*Edge]expr.Claim{}, timings: map[*Node]timing{},
 	}
 	for _, u := range c.uses {
 		switch read := c.resolve(u.node, u.reference); {
@@ -69,6 +72,7 @@ func (c *compiler) analyse() *analysis {
 		place(node)
 		a.addNode(node, c.traits[node.Index])
 	}
+	a.actions = a.findActions()
 	return a
 }
 

@@ -37,9 +37,6 @@ func (a *analysis) checkWaysPastGates() {
 			if a.traits[gate.Index].OffersRefine && gate.Loopback == nil {
 				a.checkRefineIsRouted(edge)
 			}
-			if target := a.traits[edge.Target.Index]; target.SideEffect || target.Calls != "" {
-				a.warnOfLooseRule(edge)
-			}
 		}
 	}
 }
@@ -47,7 +44,7 @@ func (a *analysis) checkWaysPastGates() {
 // checkRefineIsRouted refuses an edge that would take a request to refine, which
 // completes the gate, for an approval.
 func (a *analysis) checkRefineIsRouted(edge *Edge) {
-	if rule := edge.Target.Rule; rule == AnyFailed || rule == AllComplete {
+	if edge.takesFailure() {
 		return
 	}
 	answer := datum{outputsOf(edge.Source), []string{answerOutput}}
@@ -57,21 +54,5 @@ func (a *analysis) checkRefineIsRouted(edge *Edge) {
 		a.report.Unsafe(a.edgeItems[edge.Index].At(),
 			`%s offers refine, which approves nothing, yet %s would run after it; add a loopback, or a condition such as outputs.resumeValue.action != "refine"`,
 			document.Quote(edge.Source.ID), document.Quote(edge.Target.ID))
-	}
-}
-
-// warnOfLooseRule is about an edge from a gate to a node that acts. Telling someone of any outcome looks the same, so it may be meant.
-func (a *analysis) warnOfLooseRule(edge *Edge) {
-	at, gate, target := a.edgeItems[edge.Index].At("triggerRule"), document.Quote(edge.Source.ID), document.Quote(edge.Target.ID)
-	switch rule := edge.Target.Rule; {
-	case rule == AllComplete && edge.condition.holds == nil:
-		a.report.Warn(at, "under all_complete, %s runs after %s is rejected too; if that is meant, say so with condition: true", target, gate)
-	case rule == AnySuccess && !a.exhausted():
-		t := a.timingOf(edge.Source)
-		if slices.ContainsFunc(edge.Target.In, func(other *Edge) bool {
-			return other.Source != edge.Source && t.before[other.Source.Index] && !t.dead[other] && !a.asksApproval(other.Source)
-		}) {
-			a.report.Warn(at, "under any_success, %s can run while %s still waits; leave the triggerRule out, and it waits for the gate unless that is skipped", target, gate)
-		}
 	}
 }

@@ -18,6 +18,10 @@ type gateFacts struct {
 	deciders []string
 	// edited went into an artifact that an approver may edit, and outdated keep a value from before the edit.
 	edited, outdated []string
+	// unbounded are those of edited of which no editRule speaks.
+	unbounded []string
+	// nested is set when a child of its own has a gate.
+	nested bool
 }
 
 // Link is a workflow as judged together with its children. It holds no nodes, so it is small.

@@ -44,6 +44,7 @@ func (a *analysis) claim(edge *Edge) expr.Claim {
 	}
 	left := outputReference(strings.Split(edge.condition.left, ".")...)
 	switch cond := edge.condition; {
+	case edge.isMeant():
 	case cond.program != nil:
 		claim = cond.program.Claim()
 	case cond.kind == "equals":
@@ -108,6 +109,9 @@ func (t timing) beside(node *Node) bool {
 }
 
 func (a *analysis) timingOf(node *Node) timing {
+	if t, known := a.timings[node]; known {
+		return t
+	}
 	t := timing{before: a.walk(node, forwardSources), after: make([]bool, len(a.wf.Nodes)), dead: map[*Edge]bool{}}
 	for _, edge := range node.Out {
 		t.dead[edge] = a.impossible(a.claim(edge), granted)
@@ -140,6 +144,7 @@ func (a *analysis) timingOf(node *Node) timing {
 		}
 		t.after[other.Index] = other == node || waits && !races
 	}
+	a.timings[node] = t
 	return t
 }
 

@@ -24,6 +24,7 @@ func flowOf(head string, lines ...string) string {
 			"gate": "type: core.approvalGate, config: {" + rest + "}",
 			"edit": "type: core.approvalGate, config: {actions: [accept, reject, edit-accept], " + rest + "}",
 			"post": `type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example", body: {v: "${` + rest + `}"}}`,
+			"get":  `type: core.openwop.http.fetch, config: {url: "https://a.example"}`,
 			"set":  "type: core.setVariable, config: {" + rest + "}",
 			"copy": "type: core.identity, inputs: {" + rest + "}",
 			"if":   "type: core.flow.if, config: {condition: '" + rest + "'}",
@@ -53,7 +54,7 @@ func checkLoads(t *testing.T, head string, cases []loadCase) {
 		if err == nil {
 			got = strings.Join(wf.WarningLines(), "\n")
 		}
-		if !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if !strings.Contains(got, c.want) || err == nil && c.want != "" && !strings.HasPrefix(c.want, "warning: ") || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -108,14 +109,14 @@ func TestNothingActsOnAValueFromBeforeAnEdit(t *testing.T) {
 		{"a second gate", "", l(editAmount, `h gate artifact: {amount: "${amount}"}`, "pay post amount", "g -> h -> pay")},
 		{"a second gate edits the first one's artifact", "read nodes.h.artifact", l(editAmount, `h edit artifact: "${nodes.g.artifact}"`, "pay post amount", "g -> h -> pay")},
 		{"the first gate's artifact", "read nodes.g.artifact", l(`h gate artifact: {amount: "${amount}"}`, editAmount, "pay post nodes.h.artifact.amount", "h -> g -> pay")},
-		{"what an earlier gate approved", `warning: nodes[1].config.actions: an approver here may change what "h" has approved`, l(`h gate title: "${amount}?"`, editAmount, "pay post amount", "h -> g -> pay")},
+		{"what an earlier gate approved", `an approver here may change what "h" has approved`, l(`h gate title: "${amount}?"`, editAmount, "pay post amount", "h -> g -> pay")},
 		{"an edit past a higher tier", `decides whether "cfo" is asked`, l("s", "cfo gate", editAmount, "pay post amount", when("s", "cfo", "amount > 5000"), when("s", "g", "amount <= 5000"), "cfo -> pay", "g -> pay")},
 		{"an edit past a quorum", "decides who may pass", l(editAmount+`, requiredApprovals: "${amount > 5 ? 2 : 1}"`, "pay post amount", "g -> pay")},
 		{"a rule that approves small ones", "", l(editAmount+", autoApprove: amount < 5", "pay post amount", "g -> pay")},
 		{"a bounded edit", "", l(editAmount+`, editRule: edited.amount <= original.amount, requiredApprovals: "${amount > 5 ? 2 : 1}"`, "pay post amount", "g -> pay")},
 		{"the next pass of a cycle", instead, l("s", "pay post order.total", `g edit artifact: {t: "${order.total}"}`, "s -> pay -> g", when("g", "pay", "nodes.g.artifact.t > 0"))},
 		{"a cycle that drafts anew", "", l("s", "draft post topic", "render post nodes.draft.body", `g edit artifact: "${nodes.draft.body}"`, "s -> draft -> render -> g", when("g", "draft", "nodes.g.artifact.more"))},
-		{"an edit that nothing reads", "warning: nodes[0]: no step after", l("g edit artifact: {amount: 720}", "pay post topic", "g -> pay")},
+		{"an edit that nothing reads", "reads what was approved", l("g edit artifact: {amount: 720}", "pay post topic", "g -> pay")},
 		{"a write while a gate waits", `"s" can change amount while`, l(`g gate title: "${amount}?"`, "s set name: amount, value: 1")},
 	})
 }
@@ -128,7 +129,7 @@ func TestNoWayLeadsPastAGateUnnoticed(t *testing.T) {
 		{"only the feedback", "offers refine", l(refine, when("g", "pay", `has(outputs.resumeValue.feedback)`))},
 		{"the outcome", "", l(refine, when("g", "pay", `outputs.outcome == "approved"`))},
 		{"a refine goes its own way", "", l(`g gate actions: [edit-accept, refine], artifact: {a: "${amount + 1}"}`, "end", when("g", "end", `outputs.outcome == "edited"`), when("g", "pay", `outputs.outcome == "sent-back"`))},
-		{"all_complete", "warning: edges[0].triggerRule: under all_complete", l("g gate", "{from: g, to: pay, triggerRule: all_complete}")},
+		{"all_complete", "under all_complete", l("g gate", "{from: g, to: pay, triggerRule: all_complete}")},
 		{"all_complete, meant", "", l("g gate", "{from: g, to: pay, triggerRule: all_complete, condition: true}")},
 		{"any_success", "under any_success", l("s", "g gate", "s -> g", "{from: s, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},
 		{"either gate", "", l("g gate", "h gate", "{from: h, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},

@@ -103,6 +103,8 @@ type Node struct {
 	guard            guard
 	ports            []port
 	sensitiveOutputs []string
+	// heeded is nil if any part of its artifact may be edited.
+	heeded *heeded
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.
@@ -151,8 +153,10 @@ type Step interface {
 // Traits are what the loader and the engine need to know about a Step.
 type Traits struct {
 	SideEffect, IsGate, OffersRefine bool
-	// Editable marks a gate that offers edit-accept, and EditBounded one that has an editRule too.
-	Editable, EditBounded bool
+	// ReadOnly marks a SideEffect that changes nothing outside the run, such as a lookup.
+	ReadOnly bool
+	// Editable marks a gate that offers edit-accept.
+	Editable bool
 	// Restricted marks a node that not everyone may answer.
 	Restricted bool
 	// PolicyKeys are the keys of its config that decide who may answer, or whether anyone has to.

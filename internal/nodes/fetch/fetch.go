@@ -149,7 +149,7 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
-	f.traits = workflow.Traits{SideEffect: true, Outputs: outputNames, OutputTypes: outputTypes}
+	f.traits = workflow.Traits{SideEffect: true, ReadOnly: isSafe, Outputs: outputNames, OutputTypes: outputTypes}
 	switch {
 	case config.Retry != nil:
 		f.traits.Retry, f.traits.RetryConfigured = compileRetry(spec, *config.Retry), true

@@ -44,8 +44,46 @@ func (s *State) Approvals() (a Approvals) {
 		if a.Refused = n.outcome; n.outcome != gate.Failed {
 			a.RefusedGate = n.lastGate
 		}
+	} else if s.failureSkippedGate() {
+		a.Refused = gate.Failed
 	}
 	return a
+}
+
+// failureSkippedGate reports whether a failure, handled or not, kept a gate from being asked, with no gate after that failure granted.
+func (s *State) failureSkippedGate() bool {
+	var granted, failures, cut []*node
+	for i := range s.nodes {
+		n := &s.nodes[i]
+		if n.outcome == gate.Approved || n.outcome == gate.Edited {
+			granted = append(granted, n)
+		} else if n.phase == failed || n.phase == completed && n.Step.Traits().SideEffect && n.outputs["error"].Real != nil {
+			failures = append(failures, n)
+		}
+	}
+	if len(failures) == 0 {
+		return false
+	}
+	skippedAfter := func(n *node) (next []*workflow.Node) {
+		for _, e := range n.Out {
+			if target := &s.nodes[e.Target.Index]; !e.Back && target.Rule != workflow.AnyFailed && (target.phase == skipped || target.phase == skipping) {
+				next = append(next, e.Target)
+			}
+		}
+		return next
+	}
+	leadsToGrant := s.reachable(granted, (*node).predecessors)
+	for _, n := range failures {
+		if !leadsToGrant[n.Index] {
+			cut = append(cut, n)
+		}
+	}
+	for i, reached := range s.reachable(cut, skippedAfter) {
+		if n := &s.nodes[i]; reached && n.phase != failed && n.isApproval() {
+			return true
+		}
+	}
+	return false
 }
 
 // refusedNode returns a node whose approval was not granted the last time. One with an outcome

@@ -249,6 +249,8 @@ type ChildChanged struct {
 	UnroutedAction string
 	// Refused is the outcome of one of the child's approvals that was not granted, whether or not it handled that.
 	Refused gate.Outcome
+	// CutOff says that it failed or was cancelled before one of its approvals was decided.
+	CutOff bool
 }
 
 // reportToParent tells of the net change since the parent last heard.
@@ -265,6 +267,10 @@ func (t *Turn) reportToParent() {
 		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
 		if n := t.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
 			change.Refused = n.outcome
+		} else if t.outcome != Completed {
+			change.CutOff = t.failureSkippedGate() || t.Approvals().Ahead != nil
+		} else if t.failureSkippedGate() {
+			change.Refused = gate.Failed
 		}
 	}
 	t.intend(ReportToParent{Parent: link.RunID, Change: change})
@@ -295,7 +301,7 @@ func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 		passedRestricted: c.PassedRestricted,
 	}
 	if awaited.AbsorbRejection {
-		done.outputs["childRejected"] = expr.Bool(c.Refused != "")
+		done.outputs["childRejected"] = expr.Bool(c.Refused != "" || c.CutOff)
 	}
 	if c.Status == Completed {
 		for own, theirs := range awaited.OutputMapping {
@@ -316,6 +322,9 @@ func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 
 // failureOfParent is why a child's end fails the node that started it, or nil.
 func (c ChildChanged) failureOfParent(call *journal.ChildCall) *journal.EventFailure {
+	if c.CutOff {
+		c.Refused = gate.Failed
+	}
 	switch {
 	case c.Refused != "" && call.AbsorbRejection && (c.Status == Completed || c.Failure != nil && c.Failure.Code == fault.ApprovalRejected):
 		return nil

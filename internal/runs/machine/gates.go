@@ -1,10 +1,12 @@
 package machine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -208,7 +210,12 @@ func (s *State) Reviser(nodeID string) gate.Reviser {
 		return nil
 	}
 	return func(original, edited expr.Value) (expr.Values, error) {
-		return reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
+		revised, err := reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
+		if path, ignored := n.IgnoredEdit(original, edited, s.header.Parent != nil); err == nil && ignored {
+			return nil, gate.InvalidEdit(path, "no later step reads "+cmp.Or(strings.Join(path, "."), "the artifact")+
+				", so this edit would not change what happens; leave that as it was, or reject the request")
+		}
+		return revised, err
 	}
 }
 

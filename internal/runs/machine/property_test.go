@@ -52,13 +52,24 @@ func randomGraph(random *rand.Rand, cyclic bool) string {
 	return text
 }
 
+// loadableGraph draws again, a few times, for a graph that is refused for leading round a gate.
+func loadableGraph(random *rand.Rand, cyclic bool) (graph string) {
+	for range 20 {
+		graph = randomGraph(random, cyclic)
+		if _, err := workflow.Parse("", []byte("id: random\n"+graph), catalog); err == nil {
+			break
+		}
+	}
+	return graph
+}
+
 // TestRandomRuns drives 1,000 runs and a fork of each, with commits that end at random places.
 func TestRandomRuns(t *testing.T) {
 	child := define(t, "child", randomChild)
 	for seed := range uint64(250) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		cyclic := seed%2 == 1
-		graph := randomGraph(random, cyclic)
+		graph := loadableGraph(random, cyclic)
 		wf := define(t, "random", graph)
 		for range 4 {
 			w := simulate.New(epoch, wf, child)
