@@ -35,7 +35,7 @@ func (db *DB) Check(ctx context.Context) error {
 		return &fault.Error{Code: fault.Unavailable, Message: "the host's database is damaged", RetryAfter: time.Minute, Cause: found.err}
 	}
 	if !db.failing.Load() {
-		return db.Refresh(ctx)
+		return db.shareRevisionRead(ctx)
 	}
 	// Large enough that a disk with a few free pages does not pass.
 	const probeBytes = 256 << 10

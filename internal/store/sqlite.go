@@ -34,6 +34,8 @@ type sqlite struct {
 	readers *sqlitePool
 	writer  *sqlitePool
 	serving *flock.Flock
+	// marks is nil but in a server.
+	marks *commitMarks
 }
 
 func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
@@ -82,7 +84,10 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 	if options.Serve {
 		s.makeShrinkable(ctx, options.Log)
 	}
-	s.readers, err = openSQLitePool(s.file, int(s.connections().Size), "query_only(1)")
+	// The one more is for the marks.
+	if s.readers, err = openSQLitePool(s.file, int(s.connections().Size)+1, "query_only(1)"); err == nil && options.Serve {
+		s.marks, err = openCommitMarks(ctx, s.readers.db)
+	}
 	return s, err
 }
 
@@ -112,7 +117,8 @@ func createPrivate(dir string) error {
 func (s *sqlite) now() time.Time { return time.Now() }
 
 func (s *sqlite) close() error {
-	return errors.Join(s.readers.close(), s.writer.close(), s.serving.Close())
+	disconnect := func() error { return errors.Join(s.readers.close(), s.writer.close()) }
+	return errors.Join(s.marks.close(disconnect), s.serving.Close())
 }
 
 func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, args ...any) error {

@@ -77,6 +77,40 @@ func TestFailedTransactionKeepsNothing(t *testing.T) {
 	}
 }
 
+func TestNoRefreshMissesAChangeAmongOtherCommits(t *testing.T) {
+	options, ctx := storetest.Options(t), t.Context()
+	server := storetest.OpenWith(t, options)
+	options.Serve = false
+	tool := storetest.OpenWith(t, options)
+	check(t, tool.Exec(ctx, insertCounter, "shared", 0))
+	check(t, tool.Exec(ctx, insertCounter, "noise", 0))
+	cache := store.NewCache(server, 8, store.KeyIsTenant, func(ctx context.Context, name string) (int, error) {
+		return store.Column[int](server.QueryRow(ctx, `SELECT value FROM counters WHERE name = $1`, name))
+	})
+	busy, stop := context.WithCancel(ctx)
+	var others sync.WaitGroup
+	defer others.Wait()
+	defer stop()
+	others.Go(func() {
+		for busy.Err() == nil {
+			_ = server.Refresh(busy)
+		}
+	})
+	for want := 1; want <= 40; want++ {
+		if want%2 == 0 {
+			others.Go(func() { _ = server.Exec(busy, `UPDATE counters SET value = value + 1 WHERE name = 'noise'`) })
+		}
+		var w store.Write
+		w.Exec(`UPDATE counters SET value = $1 WHERE name = 'shared'`, want)
+		w.Invalidate("shared")
+		check(t, tool.Commit(ctx, &w))
+		check(t, server.Refresh(ctx))
+		if got, err := cache.Get(ctx, "shared"); err != nil || got != want {
+			t.Fatalf("got %d, want %d: %v", got, want, err)
+		}
+	}
+}
+
 func TestCacheSeesAnotherProcessOnItsNextRefresh(t *testing.T) {
 	options, ctx := storetest.Options(t), t.Context()
 	server := storetest.OpenWith(t, options)
