@@ -429,12 +429,19 @@ paths:
   /approvals:
     get:
       operationId: listApprovals
-      summary: List what waits for the caller
+      summary: List what waits for the caller, or their history
+      description: >-
+        Without `state`, it lists what waits for the caller's vote, and needs `approvals:respond`. With `state`, it also
+        lists what they responded to and what they asked for, and with `audit:read` every request.
       tags: [Approvals]
-      security: [bearer: ["approvals:respond"]]
+      security: [bearer: []]
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
+        - {name: state, in: query, description: "A request is `decided` once it has closed or the caller has voted on it.", schema: {type: string, enum: [open, decided, all]}}
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1200,6 +1207,9 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
         - {name: workflowId, in: query, schema: {$ref: "#/components/schemas/Name"}}
         - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
         - {name: tag, in: query, schema: {type: string, maxLength: 256}}
@@ -1216,6 +1226,9 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/Search"
+        - $ref: "#/components/parameters/From"
+        - $ref: "#/components/parameters/To"
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1281,6 +1294,9 @@ components:
     IfNoneMatch: {name: If-None-Match, in: header, schema: {type: string}}
     Limit: {name: limit, in: query, description: A larger page than the host serves is cut to size., schema: {type: integer, minimum: 1}}
     Cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
+    Search: {name: q, in: query, description: "Whole words, in any case, that must all be found.", schema: {type: string, maxLength: 1024}}
+    From: {name: from, in: query, description: "The earliest time: a date in UTC, an RFC 3339 time, or an age such as `12h` or `7d`.", schema: {type: string, maxLength: 64}}
+    To: {name: to, in: query, description: "The first time that is left out, written as `from` is. A date includes its whole day.", schema: {type: string, maxLength: 64}}
     RunId: {name: runId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     WebhookId: {name: webhookId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     DeliveryId: {name: deliveryId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
@@ -1338,6 +1354,7 @@ components:
     Reason: {type: string, maxLength: 512}
     Tags: {type: array, maxItems: 100, items: {type: string, minLength: 1, maxLength: 256}}
     Cursor: {type: string, description: Absent on the last page.}
+    Indexing: {type: boolean, description: "True while the search index has a backlog, as after an upgrade, and matches may be missing. Otherwise absent."}
 
     Error:
       type: object
@@ -1551,11 +1568,13 @@ components:
             properties:
               runId: {$ref: "#/components/schemas/Id"}
               workflowId: {type: string}
+              title: {type: string, description: "What the definition computed, or else the title of the run's first interrupt."}
               status: {$ref: "#/components/schemas/RunStatus"}
               startedAt: {$ref: "#/components/schemas/Time"}
               completedAt: {$ref: "#/components/schemas/Time"}
               quarantined: {type: boolean, description: "True if the host cannot read the run's log, and otherwise absent."}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+        indexing: {$ref: "#/components/schemas/Indexing"}
 
     RunChange:
       type: object
@@ -1871,7 +1890,7 @@ components:
 
     Approval:
       type: object
-      description: A list shows only the members up to `requiredApprovals`.
+      description: A list shows only the members up to `decidedBy`.
       additionalProperties: false
       required: [approvalId, runId, workflowId, nodeId, kind, title, outcome, raisedAt, accepts, requiredApprovals]
       properties:
@@ -1889,6 +1908,7 @@ components:
         accepts: {type: integer}
         requiredApprovals: {type: integer}
         closedAt: {$ref: "#/components/schemas/Time"}
+        decidedBy: {type: array, description: Those whose votes stand., items: {$ref: "#/components/schemas/Person"}}
         description: {type: string}
         actions: {$ref: "#/components/schemas/Strings"}
         artifactType: {type: string}
@@ -2030,6 +2050,7 @@ components:
       properties:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+        indexing: {$ref: "#/components/schemas/Indexing"}
 
     Webhook:
       type: object
@@ -2488,6 +2509,13 @@ components:
         target: {type: string}
         surface: {type: string}
         detail: {type: string}
+        title: {type: string, description: That of the interrupt which the entry is about.}
+        revision: {type: integer, description: "The revision that a voter saw. spec/audit.md defines the digests."}
+        digest: {type: string}
+        editedTitle: {type: string}
+        editedDigest: {type: string}
+        events: {type: integer}
+        eventsDigest: {type: string}
         prevHash: {type: [string, "null"]}
 
     AuditPage:
@@ -2497,6 +2525,7 @@ components:
       properties:
         entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+        indexing: {$ref: "#/components/schemas/Indexing"}
 
     ToolCall:
       type: object

@@ -17,9 +17,12 @@ func approvalsCommand() *cobra.Command {
 		path: "/approvals", member: "approvals", whenEmpty: "Nothing waits for you.",
 		columns: []column{
 			{"ID", "approvalId"}, {"WORKFLOW", "workflowId"}, {"KIND", "kind"}, {"ACCEPTS", "accepts"}, {"NEEDS", "requiredApprovals"},
-			{"DEADLINE", "deadline"}, {"TITLE", "title"},
+			{"DEADLINE", "deadline"}, {"OUTCOME", "outcome"}, {"TITLE", "title"},
 		},
-	}.command("List what waits for your decision", "wophost approvals list")
+		filters: append([]filter{
+			{"state", "state", "list your history in place of your inbox: open, decided or all", []string{"open", "decided", "all"}},
+		}, searchFilters...),
+	}.command("List what waits for your decision, or your history", "wophost approvals list", "wophost approvals list --state decided --search 'order 1042'")
 
 	get := calling(define("get ID", "Show an approval, by its id or its run's", `wophost approvals get "$RUN"`), []column{
 		{"Approval", "approvalId"}, {"Run", "runId"}, {"Title", "title"}, {"Description", "description"}, {"Artifact", "artifact"},

@@ -26,7 +26,7 @@ var layers = []string{
 	"tenants",
 	"auth",
 	"audit",
-	"seal lease telemetry",
+	"search seal lease telemetry",
 	"store",
 	"ids",
 	"fair keylock egress identity backoff fault loop stamp clip limits pattern suggest api spec",

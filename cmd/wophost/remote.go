@@ -143,11 +143,15 @@ func (l listing) command(short string, examples ...string) *cobra.Command {
 		for _, f := range l.filters {
 			query.Set(f.parameter, cmd.Flag(f.flag).Value.String())
 		}
+		whenEmpty := l.whenEmpty
+		if query.Get("q")+query.Get("from")+query.Get("to")+query.Get("state") != "" {
+			whenEmpty = "Nothing matches."
+		}
 		items, more, err := c.List(cmd.Context(), l.path, query, l.member, int(*limit))
 		if err != nil {
 			return err
 		}
-		if err := showList(cmd, items, l.whenEmpty, l.columns); err != nil {
+		if err := showList(cmd, items, whenEmpty, l.columns); err != nil {
 			return err
 		}
 		for _, item := range items {

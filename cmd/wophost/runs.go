@@ -16,15 +16,15 @@ import (
 func runsCommand() *cobra.Command {
 	list := listing{
 		path: "/admin/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
-		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}, {"QUARANTINED", "quarantined"}},
-		filters: []filter{
+		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}, {"QUARANTINED", "quarantined"}, {"TITLE", "title"}},
+		filters: append([]filter{
 			{"workflow", "workflowId", "only this workflow's runs", nil},
 			{"tag", "tag", "only runs with this tag", nil},
 			{"status", "status", "only runs with this status", []string{
 				"running", "paused", "waiting-approval", "waiting-input", "waiting-external", "cancelling", "completed", "failed", "cancelled",
 			}},
-		},
-	}.command("List runs, newest first", "wophost runs list --status waiting-approval")
+		}, searchFilters...),
+	}.command("List runs, newest first", "wophost runs list --status waiting-approval", "wophost runs list --search 'order 1042' --from 7d")
 
 	get := calling(define("get RUN", "Show a run", `wophost runs get "$RUN"`), []column{
 		{"Run", "runId"}, {"Workflow", "workflowId"}, {"Status", "status"}, {"Waiting at", "currentNodeId"}, {"Error", "error.message"},

@@ -123,7 +123,7 @@ func TestNotificationURLIsSealedAndUnaudited(t *testing.T) {
 	if err := d.options.DB.QueryRow(t.Context(), `SELECT profile FROM approvers`).Scan(&profile); err != nil {
 		t.Fatal(err)
 	}
-	trail, err := d.options.Audit.List(t.Context(), "acme", "", 0)
+	trail, err := d.options.Audit.List(t.Context(), "acme", audit.Filter{})
 	if err != nil || len(trail.Entries) != 1 || strings.Contains(fmt.Sprint(trail, string(profile)), "hunter2") {
 		t.Errorf("trail %+v, profile %q, %v", trail, profile, err)
 	}

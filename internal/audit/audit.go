@@ -12,14 +12,12 @@
 package audit
 
 import (
-	"context"
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -28,8 +26,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/seal"
+	"github.com/wophost/wophost/internal/search"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -53,20 +51,28 @@ const (
 // Entry is one act. Detail holds no secret.
 type Entry struct {
 	Tenant, Actor, Action, Target, Surface, Detail string
+	Seen
 }
 
 // Chained is an entry with its place in the chain. The fields are in
 // alphabetical order, which makes its JSON the RFC 8785 form that is hashed.
 type Chained struct {
-	Action   string  `json:"action"`
-	Actor    string  `json:"actor"`
-	At       string  `json:"at"`
-	Detail   string  `json:"detail,omitempty"`
-	PrevHash *string `json:"prevHash"`
-	Seq      int64   `json:"seq"`
-	Surface  string  `json:"surface,omitempty"`
-	Target   string  `json:"target,omitempty"`
-	Tenant   string  `json:"tenant"`
+	Action       string  `json:"action"`
+	Actor        string  `json:"actor"`
+	At           string  `json:"at"`
+	Detail       string  `json:"detail,omitempty"`
+	Digest       string  `json:"digest,omitempty"`
+	EditedDigest string  `json:"editedDigest,omitempty"`
+	EditedTitle  string  `json:"editedTitle,omitempty"`
+	Events       int64   `json:"events,omitzero"`
+	EventsDigest string  `json:"eventsDigest,omitempty"`
+	PrevHash     *string `json:"prevHash"`
+	Revision     *int    `json:"revision,omitzero"`
+	Seq          int64   `json:"seq"`
+	Surface      string  `json:"surface,omitempty"`
+	Target       string  `json:"target,omitempty"`
+	Tenant       string  `json:"tenant"`
+	Title        string  `json:"title,omitempty"`
 }
 
 // Options configure a Log.
@@ -84,6 +90,9 @@ type Log struct {
 	macKey  []byte
 	signer  func() ed25519.PrivateKey
 	linking sync.Mutex
+
+	index      *search.Index
+	checkVotes VoteChecker
 }
 
 // New returns a Log. Entries are chained by Run, and before any read.
@@ -91,7 +100,8 @@ func New(options Options) *Log {
 	if options.Log == nil {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
-	return &Log{
+	l := &Log{
+		index:  search.New(options.DB, options.Key.Derive("search"), options.Log),
 		db:     options.DB,
 		key:    options.Key,
 		log:    options.Log,
@@ -100,6 +110,8 @@ func New(options Options) *Log {
 			return ed25519.NewKeyFromSeed(options.Key.Derive("audit-checkpoint"))
 		}),
 	}
+	l.index.Follow(l.source())
+	return l
 }
 
 // PublicKey is the base64 SubjectPublicKeyInfo that checkpoints verify under.
@@ -122,7 +134,8 @@ func (l *Log) Record(w *store.Write, e Entry) {
 func (l *Log) dated(e Entry) Chained {
 	return Chained{
 		Tenant: e.Tenant, Actor: e.Actor, Action: e.Action, Target: e.Target, Surface: e.Surface, Detail: e.Detail,
-		At: stamp.Time(l.db.Now()),
+		At: stamp.Time(l.db.Now()), Title: e.Title, Revision: e.Revision, Digest: e.Digest,
+		EditedTitle: e.EditedTitle, EditedDigest: e.EditedDigest, Events: e.Events, EventsDigest: e.EventsDigest,
 	}
 }
 
@@ -145,38 +158,3 @@ func (l *Log) mac(message string) string {
 }
 
 func sameMAC(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
-
-// Page is part of a tenant's trail, newest first.
-type Page struct {
-	Entries    []Chained `json:"entries"`
-	NextCursor string    `json:"nextCursor,omitempty"`
-}
-
-// List returns up to limit entries; a limit of 0 means MaxPageSize.
-func (l *Log) List(ctx context.Context, tenant, cursor string, limit int) (Page, error) {
-	list := "audit " + tenant
-	before, err := l.key.Position(list, cursor)
-	if err != nil {
-		return Page{}, err
-	}
-	limit = limits.PageSize(limit, MaxPageSize, MaxPageSize)
-	if err := l.catchUp(ctx); err != nil {
-		return Page{}, err
-	}
-	entries, err := store.Collect(ctx, l.db, func(row store.Row) (entry Chained, err error) {
-		var seq int64
-		var text []byte
-		if err := row.Scan(&seq, &text); err != nil {
-			return entry, err
-		}
-		if json.Unmarshal(text, &entry) != nil {
-			entry = Chained{Tenant: tenant, Action: tampered, Detail: fmt.Sprintf("entry %d is unreadable", seq)}
-		}
-		entry.Seq = seq
-		return entry, nil
-	}, `SELECT seq, entry FROM audit_entries WHERE tenant = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3`, tenant, before, limit+1)
-	if err != nil || len(entries) <= limit {
-		return Page{Entries: entries}, err
-	}
-	return Page{Entries: entries[:limit], NextCursor: l.key.Cursor(list, entries[limit-1].Seq)}, nil
-}

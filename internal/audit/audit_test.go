@@ -88,7 +88,7 @@ func TestAnOutsiderCanCheckTheListAgainstACheckpoint(t *testing.T) {
 		t.Fatal(err)
 	}
 	tr.anchor()
-	page, err := tr.List(t.Context(), "acme", "", 0)
+	page, err := tr.List(t.Context(), "acme", audit.Filter{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -219,15 +219,15 @@ func TestListPagesOneTenantNewestFirst(t *testing.T) {
 	tr := open(t)
 	tr.record("acme", 3)
 	tr.record("other", 3)
-	first, err := tr.List(t.Context(), "acme", "", 2)
+	first, err := tr.List(t.Context(), "acme", audit.Filter{Limit: 2})
 	if err != nil || len(first.Entries) != 2 || first.Entries[0].Target != "2" {
 		t.Fatalf("got %+v, %v", first, err)
 	}
-	last, err := tr.List(t.Context(), "acme", first.NextCursor, 2)
+	last, err := tr.List(t.Context(), "acme", audit.Filter{Cursor: first.NextCursor, Limit: 2})
 	if err != nil || len(last.Entries) != 1 || last.Entries[0].Seq != 1 || last.Entries[0].PrevHash != nil || last.NextCursor != "" {
 		t.Errorf("got %+v, %v", last, err)
 	}
-	if _, err := tr.List(t.Context(), "other", first.NextCursor, 2); !fault.Is(err, fault.Validation) {
+	if _, err := tr.List(t.Context(), "other", audit.Filter{Cursor: first.NextCursor, Limit: 2}); !fault.Is(err, fault.Validation) {
 		t.Errorf("another tenant's cursor: %v", err)
 	}
 }

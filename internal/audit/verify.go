@@ -90,6 +90,8 @@ type verifier struct {
 	// linked is false when the entry before the next one was not read.
 	linked bool
 	leaves []string
+	// votes are those of the page being read that say what their voter saw.
+	votes []Chained
 }
 
 func (v *verifier) report(anomaly Anomaly) {
@@ -147,6 +149,9 @@ func (v *verifier) readThrough(ctx context.Context, last int64) error {
 		before := v.seq
 		err := v.db.Query(ctx, v.checkEntry, `SELECT seq, entry, hash FROM audit_entries
 			WHERE tenant = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4`, v.tenant, v.seq, last, CheckpointEntries)
+		if err == nil {
+			err = v.checkPendingVotes(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -180,6 +185,8 @@ func (v *verifier) checkEntry(row store.Row) error {
 		v.report(Anomaly{AtSeq: seq, Kind: HashMismatch, Detail: "this entry was altered"})
 	case entry.Action == tampered:
 		v.report(Anomaly{AtSeq: seq, Kind: HashMismatch, Detail: "the host recorded tampering here"})
+	case entry.Revision != nil && seq >= v.result.FromSeq && seq <= v.result.ToSeq:
+		v.votes = append(v.votes, entry)
 	}
 	if expected, actual := nullable(v.hash), nullable(entry.PrevHash); v.linked && string(expected) != string(actual) {
 		v.report(Anomaly{AtSeq: seq, Kind: ChainBreak, ExpectedPrevHash: expected, ActualPrevHash: actual})

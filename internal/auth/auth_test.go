@@ -124,7 +124,7 @@ func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
 		t.Errorf("key: %v; session: %v", byKey, bySession)
 	}
 	var actions []string
-	for _, entry := range must.Get(server.audit.List(ctx, "acme", "", 0)).Entries {
+	for _, entry := range must.Get(server.audit.List(ctx, "acme", audit.Filter{})).Entries {
 		actions = append(actions, entry.Action)
 	}
 	if !slices.Equal(actions, []string{"key.revoke", "session.open", "key.create"}) {

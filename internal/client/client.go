@@ -219,6 +219,9 @@ func (c *Client) List(ctx context.Context, path string, query url.Values, member
 		if err := c.Call(ctx, r, &page); err != nil {
 			return nil, false, err
 		}
+		if page["indexing"] != nil {
+			continue // matches may be missing, and the host has waited a while already
+		}
 		var found []jsontext.Value
 		if err := json.Unmarshal(page[member], &found); err != nil {
 			return nil, false, fmt.Errorf("%s answered without a list of %s", c.base, member)

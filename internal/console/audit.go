@@ -15,18 +15,23 @@ func (c *console) auditRoutes(r *router) {
 }
 
 type auditTrail struct {
-	Entries []auditEntry
-	Older   string
+	Entries            []auditEntry
+	Older              string
+	Searched, Indexing bool
 	// Verified is nil unless the viewer asked, because it reads the whole chain.
 	Verified *audit.Result
 }
 
 func (c *console) listAudit(v *visit) error {
-	found, err := c.Audit.List(v.Context(), v.viewer.Tenant, v.query("cursor"), pageSize)
+	query, err := c.searchOf(v)
 	if err != nil {
 		return err
 	}
-	trail := auditTrail{Older: v.older(found.NextCursor)}
+	found, err := c.Audit.List(v.Context(), v.viewer.Tenant, audit.Filter{Search: query, Cursor: v.query("cursor"), Limit: pageSize})
+	if err != nil {
+		return err
+	}
+	trail := auditTrail{Older: v.older(found.NextCursor), Searched: !query.IsZero(), Indexing: found.Indexing}
 	for _, entry := range found.Entries {
 		trail.Entries = append(trail.Entries, auditEntry{entry, c.linksOf(v, entry)})
 	}

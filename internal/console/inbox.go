@@ -27,9 +27,9 @@ const (
 )
 
 func (c *console) inboxRoutes(r *router) {
-	r.section("Inbox", inboxPath, c.showInbox, "listApprovals")
+	r.section("Inbox", inboxPath, c.showInbox, "listApprovals", "resolveInterruptByRun")
 	r.route("POST "+inboxPath, c.decideInPlace, "listApprovals", "resolveInterruptByRun")
-	r.route("GET "+inboxPath+"/next", c.showNext, "listApprovals")
+	r.route("GET "+inboxPath+"/next", c.showNext, "listApprovals", "resolveInterruptByRun")
 }
 
 // waiting returns what waits for the viewer: the nearest deadline first, and then the oldest.

@@ -51,6 +51,7 @@ func (c *console) routes() (http.Handler, error) {
 		c.awayRoutes,
 		c.approvalRoutes,
 		c.runRoutes,
+		c.historyRoutes,
 		c.workflowRoutes,
 		c.deliveryRoutes,
 		c.auditRoutes,

@@ -33,6 +33,7 @@ type runList struct {
 	Statuses  []runs.Status
 	Workflows []registry.Summary
 	Older     string
+	Indexing  bool
 }
 
 type runRow struct {
@@ -49,13 +50,17 @@ func (c *console) listRuns(v *visit) error {
 		return c.redirect(v, found)
 	}
 	list := runList{Search: search, Statuses: runs.Statuses, Filter: runs.Filter{
-		WorkflowID: v.query("workflow"), Status: runs.Status(v.query("status")), Tag: search, Cursor: v.query("cursor"), Limit: pageSize,
+		WorkflowID: v.query("workflow"), Status: runs.Status(v.query("status")), Cursor: v.query("cursor"), Limit: pageSize,
 	}}
+	var err error
+	if list.Filter.Search, err = c.searchOf(v); err != nil {
+		return err
+	}
 	found, err := c.Runs.Summaries(v.Context(), v.viewer.Tenant, list.Filter)
 	if err != nil {
 		return err
 	}
-	list.Older = v.older(found.NextCursor)
+	list.Older, list.Indexing = v.older(found.NextCursor), found.Indexing
 	for _, summary := range found.Runs {
 		row := runRow{Summary: summary}
 		// A run that cannot be read, or has just been pruned, is listed without its starter.

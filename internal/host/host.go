@@ -206,7 +206,7 @@ func (h *Host) wire() error {
 	}
 
 	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
-	h.workers = []func(context.Context){h.Audit.Run, engine.Run, deliveries.Run, chat.Run, h.keepPruning}
+	h.workers = []func(context.Context){h.Audit.Run, h.Audit.Index().Run, engine.Run, deliveries.Run, chat.Run, h.keepPruning}
 	h.workers = append(h.workers, func(ctx context.Context) { h.tenants.Run(ctx, engine.CancelForOperator) })
 	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
 	if c.Retention > 0 {

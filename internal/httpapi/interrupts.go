@@ -35,12 +35,10 @@ func (s *Server) interruptHandlers() map[string]handler {
 			}, ack)
 		}),
 		"inspectInterruptByToken": query(func(c *call) (jsontext.Value, error) { return s.Interrupts.Inspect(c.ctx, c.arg("token").text) }),
-		"listApprovals": query(func(c *call) (interrupt.Page, error) {
-			return s.Interrupts.List(c.ctx, c.caller, interrupt.Filter{Cursor: c.cursor(), Limit: c.limit()})
-		}),
-		"getApproval":      query(s.getApproval),
-		"replyToApproval":  command(s.replyToApproval),
-		"reassignApproval": command(s.reassignApproval),
+		"listApprovals":           query(s.listApprovals),
+		"getApproval":             query(s.getApproval),
+		"replyToApproval":         command(s.replyToApproval),
+		"reassignApproval":        command(s.reassignApproval),
 	}
 }
 

@@ -26,7 +26,7 @@ func (s *Server) runHandlers() map[string]handler {
 		"createAnnotation": commandOn(s.Runs.Annotate),
 		"bulkCancelRuns":   commandBy(s.Runs.BulkCancel),
 		"listRuns":         query(func(c *call) (runs.Page, error) { return s.Runs.List(c.ctx, c.tenant, c.runFilter()) }),
-		"listRunSummaries": query(func(c *call) (runs.SummaryPage, error) { return s.Runs.Summaries(c.ctx, c.tenant, c.runFilter()) }),
+		"listRunSummaries": query(s.listRunSummaries),
 		"diffRun":          query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
 		"getRunEffects":    query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
 		"listAnnotations":  query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),

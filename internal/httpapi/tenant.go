@@ -33,7 +33,7 @@ func (s *Server) tenantHandlers() map[string]handler {
 		"patchApprover":  commandOnNamed("approverId", s.Approvers.Patch),
 		"deleteApprover": actionOnNamed("approverId", s.Approvers.Delete),
 
-		"listAuditEntries": query(func(c *call) (audit.Page, error) { return s.Audit.List(c.ctx, c.tenant, c.cursor(), c.limit()) }),
+		"listAuditEntries": query(s.listAuditEntries),
 		"verifyAuditLog": query(func(c *call) (audit.Result, error) {
 			return s.Audit.Verify(c.ctx, c.tenant, c.arg("fromSeq").number, c.numberOr("toSeq", math.MaxInt64))
 		}),

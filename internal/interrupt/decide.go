@@ -19,9 +19,9 @@ import (
 
 // Decide judges one response with gate.Decide, and adds what follows from it to w.
 // It leaves g as it is. On an error, w must not be committed.
-func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value, revise gate.Reviser) (gate.Verdict, error) {
+func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value, run Run) (gate.Verdict, error) {
 	env := s.env(ctx, g.RunID.Tenant)
-	env.Revise = revise
+	env.Revise = run.Revise
 	if a.namesAnother(g) || g.Overdue(env.Now) {
 		return gate.Verdict{}, gate.AlreadyResolved()
 	}
@@ -36,7 +36,7 @@ func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Ac
 	if verdict.Resolution != nil && a.Principal != nil {
 		verdict.Resolution.ResolvedBy = &a.Principal.Subject
 	}
-	s.recordVote(w, verdict)
+	s.recordVote(w, g, verdict, run)
 	if verdict.Resolution == nil {
 		err = s.progress(ctx, w, g, verdict.Gate)
 	}
@@ -123,21 +123,3 @@ func (s *Service) parties(ctx context.Context, tenant string, h Handover) (from 
 }
 
 func actorOf(vote gate.Vote) string { return cmp.Or(vote.Voter.String(), "token holder") }
-
-func (s *Service) recordVote(w *store.Write, verdict gate.Verdict) {
-	vote, outcome := verdict.Vote, gate.Pending
-	if verdict.Resolution != nil {
-		outcome = verdict.Resolution.Outcome()
-	}
-	detail := vote.Action + ": " + string(outcome)
-	if vote.For != "" {
-		detail += ", standing in for " + vote.For
-	}
-	s.record(w, verdict.Gate, audit.Entry{Actor: actorOf(vote), Action: "vote", Surface: vote.Surface, Detail: detail})
-}
-
-func (s *Service) record(w *store.Write, g *gate.Gate, entry audit.Entry) {
-	entry.Tenant, entry.Target = g.RunID.Tenant, g.ID.String()
-	entry.Detail += ", run " + g.RunID.String()
-	s.audit.Record(w, entry)
-}

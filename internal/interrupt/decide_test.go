@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
@@ -178,7 +179,7 @@ func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
 		t.Errorf("read %+v", view)
 	}
 	var trail []string
-	for _, entry := range must.Get(f.audit.List(t.Context(), "acme", "", 0)).Entries {
+	for _, entry := range must.Get(f.audit.List(t.Context(), "acme", audit.Filter{})).Entries {
 		trail = append(trail, strings.Join([]string{entry.Actor, entry.Action, entry.Surface}, " "))
 	}
 	if got, want := strings.Join(trail, ","), "host interrupt.timeout ,ana vote api"; got != want {
@@ -202,7 +203,7 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 			if action == "edit-accept" {
 				value = fmt.Appendf(nil, `{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, g.Revision)
 			}
-			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value, nil)
+			verdict, err := f.Decide(t.Context(), &store.Write{}, g, as(key(person)), value, Run{})
 			if err != nil || string(must.Get(json.Marshal(stored.FromGate(*g), json.Deterministic(true)))) != before {
 				t.Fatalf("Decide failed or changed its argument: %v", err)
 			}

@@ -205,7 +205,7 @@ func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
 func (f *fixture) respond(g *Gate, a Actor, value string) (Verdict, error) {
 	f.t.Helper()
 	var w store.Write
-	verdict, err := f.Decide(f.t.Context(), &w, g, a, jsontext.Value(value), nil)
+	verdict, err := f.Decide(f.t.Context(), &w, g, a, jsontext.Value(value), Run{})
 	if err != nil {
 		return verdict, err
 	}

@@ -59,14 +59,15 @@ func TestInboxPagesPastManyGatesThatAreNotTheCallers(t *testing.T) {
 	f := newFixture(t)
 	oldest := f.open(approval(Policy{}))
 	var w store.Write
-	for range maxBatches * batchSize {
+	const hidden = 2 * maxNotTheirs
+	for range hidden {
 		f.raise(&w, key("ana"), approval(Policy{ForbidSelf: true}), "")
 	}
 	f.check(f.db.Commit(t.Context(), &w))
 	if got, pages := f.inbox(key("ana"), 0); !slices.Equal(got, []ids.Bound{oldest.ID}) || pages != 2 {
 		t.Errorf("%v in %d pages", got, pages)
 	}
-	if got, _ := f.inbox(key("ben"), MaxPageSize); len(slices.Compact(got)) != maxBatches*batchSize+1 {
+	if got, _ := f.inbox(key("ben"), MaxPageSize); len(slices.Compact(got)) != hidden+1 {
 		t.Errorf("ben is shown %d", len(got))
 	}
 }

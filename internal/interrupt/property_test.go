@@ -162,7 +162,7 @@ func TestNobodyCountsTwiceAndNoRequesterPassesTheirOwnGate(t *testing.T) {
 				if move == 4 {
 					value = fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, step)
 				}
-				if verdict, err = o.Decide(t.Context(), &w, g, o.credential(g, o.someone()), []byte(value), nil); verdict.Gate != nil {
+				if verdict, err = o.Decide(t.Context(), &w, g, o.credential(g, o.someone()), []byte(value), Run{}); verdict.Gate != nil {
 					o.checkVotes(verdict.Gate, starter, verdict.Vote)
 					seen["stood in"] += min(len(verdict.Vote.For), 1)
 				}

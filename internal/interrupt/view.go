@@ -34,8 +34,11 @@ type Summary struct {
 	// Revision counts the edits. Send it in the resume value to vote on this revision only.
 	Revision int `json:"revision"`
 	// Accepts counts the votes for the artifact as it now stands.
-	Accepts           int `json:"accepts"`
-	RequiredApprovals int `json:"requiredApprovals"`
+	Accepts           int    `json:"accepts"`
+	RequiredApprovals int    `json:"requiredApprovals"`
+	ClosedAt          string `json:"closedAt,omitempty"`
+	// DecidedBy are the people whose votes stand.
+	DecidedBy []Person `json:"decidedBy,omitempty"`
 }
 
 // Person is someone as a view names them.
@@ -51,7 +54,6 @@ func personOf(member identity.Member) Person { return Person{ID: member.String()
 // View is the whole of an interrupt, as one viewer sees it. Sensitive parts are masked.
 type View struct {
 	Summary
-	ClosedAt     string   `json:"closedAt,omitempty"`
 	Description  string   `json:"description,omitempty"`
 	Actions      []string `json:"actions,omitempty"`
 	ArtifactType string   `json:"artifactType,omitempty"`
@@ -156,6 +158,7 @@ func (s *Service) summarize(ctx context.Context, r *row) (Summary, error) {
 	summary := Summary{
 		ID: r.ID, RunID: r.RunID, WorkflowID: r.WorkflowID, NodeID: r.NodeID, Kind: r.Request.Kind, Title: r.heading,
 		Outcome: r.outcome, RaisedAt: stamp.Time(r.RaisedAt), Revision: r.Revision, RequiredApprovals: r.Request.Policy.Quorum(),
+		ClosedAt: stamp.Millis(r.closedAt),
 	}
 	if deadline := r.Deadline(); !deadline.IsZero() {
 		summary.Deadline = stamp.Time(deadline)
@@ -163,6 +166,9 @@ func (s *Service) summarize(ctx context.Context, r *row) (Summary, error) {
 	for _, vote := range r.Votes {
 		if vote.Approves() {
 			summary.Accepts++
+		}
+		if id := vote.Voter.String(); id != "" {
+			summary.DecidedBy = append(summary.DecidedBy, Person{ID: id, Name: vote.Name})
 		}
 	}
 	requester, err := s.requester(ctx, &r.Gate)
@@ -208,7 +214,7 @@ func (s *Service) view(ctx context.Context, r *row) (View, error) {
 	}
 	request := r.Request
 	view := View{
-		ClosedAt: stamp.Millis(r.closedAt), Description: cmp.Or(r.result.Description, data.Description), Actions: data.Actions,
+		Description: cmp.Or(r.result.Description, data.Description), Actions: data.Actions,
 		ArtifactType: data.ArtifactType, Artifact: data.Artifact, EditRule: request.EditRule, ArtifactSchema: r.result.ArtifactSchema, Loopback: data.Loopback,
 		Questions: data.Questions, ResumeSchema: asked.ResumeSchema, RequireEach: request.Policy.Each, RequireComment: request.RequireComment,
 		Votes: responses(r.Votes), Superseded: responses(r.Superseded), Asks: responses(r.Asks), Feedback: r.Feedback(r.outcome),

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
@@ -129,7 +130,7 @@ nodes: [{id: gate, type: core.approvalGate, config: {approverGroupRefs: [empty],
 	g.expect(id, Completed)
 	view := g.approval(id)
 	equal(t, string(view.Outcome)+" by "+view.ApprovedByRule, "approved by amount < 50")
-	equal(t, must.Get(g.audit.List(g.ctx, "acme", "", 0)).Entries[0].Action, "approval.auto")
+	equal(t, must.Get(g.audit.List(g.ctx, "acme", audit.Filter{})).Entries[0].Action, "approval.auto")
 	g.expect(g.launch("w", `{"amount":50}`), Failed, fault.Validation)
 }
 

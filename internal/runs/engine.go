@@ -72,9 +72,11 @@ func New(options Options) *Engine {
 		tenants: options.Tenants, tracing: newTracing(options.Tracer),
 	}
 	e.loader = loader.New(e.db, e.key, e.workflows, e.log)
-	e.Reader = query.New(e.db, e.key, e.loader)
+	e.Reader = query.New(e.db, e.key, e.loader, e.audit)
 	e.effects = effects.New(effects.Options{DB: e.db, Sealer: e.key, Log: e.log, Runs: calls{e}, Skip: e.tenants.Suspended})
 	e.timers = e.newTimers()
+	e.feedSearch()
+	e.audit.CheckVotesWith(e.checkVotes)
 	return e
 }
 

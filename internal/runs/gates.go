@@ -42,7 +42,9 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 		if err != nil {
 			return err
 		}
-		verdict, err := e.interrupts.Decide(c.ctx, &c.write, open, request.Actor, request.ResumeValue, r.Reviser(open.NodeID))
+		asking := interrupt.Run{Revise: r.Reviser(open.NodeID), MasksAnswer: r.MasksAnswer(open.NodeID)}
+		asking.Events, asking.EventsDigest = r.EventsDigest()
+		verdict, err := e.interrupts.Decide(c.ctx, &c.write, open, request.Actor, request.ResumeValue, asking)
 		if err != nil {
 			return err
 		}

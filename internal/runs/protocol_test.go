@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
 )
@@ -105,6 +106,6 @@ func TestAnAnnotationIsAudited(t *testing.T) {
 	g.define("quick", chain(2))
 	id := g.start("quick", `{}`)
 	must.Get(g.Annotate(g.ctx, ada, id, AnnotationRequest{Signal: AnnotationSignal{Kind: "flag"}}, nil))
-	newest := must.Get(g.audit.List(g.ctx, "acme", "", 1)).Entries[0]
+	newest := must.Get(g.audit.List(g.ctx, "acme", audit.Filter{Limit: 1})).Entries[0]
 	equal(t, newest.Action+" "+newest.Target, "run.annotate "+id.String())
 }

@@ -34,8 +34,10 @@ func (e *Engine) Prune(ctx context.Context, before time.Time) error {
 			WHERE id > $1 AND id < $2 AND ended_at < $3
 			AND NOT EXISTS (SELECT 1 FROM runs parent WHERE parent.id = r.parent_id AND parent.ended_at IS NULL)
 			ORDER BY id LIMIT $4`, after, store.KeyAt(before), before.UnixMilli(), pruneBatch)
-		if err != nil || len(old) == 0 {
+		if err != nil {
 			return err
+		} else if len(old) == 0 {
+			return e.pruneSearch(ctx, before)
 		}
 		if err := e.remove(ctx, old); err != nil {
 			return err

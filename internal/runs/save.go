@@ -96,9 +96,9 @@ func insertRow(w *store.Write, r *run, version int64, wake, ended *int64) {
 		parent, root = new(link.RunID.Key()), &link.Root
 	}
 	opened, _ := r.Times()
-	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, root_id, format)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)`,
-		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, root, journal.Format)
+	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, root_id, format, title)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, root, journal.Format, r.Title())
 	for _, tag := range slices.Compact(slices.Sorted(slices.Values(r.Tags()))) {
 		w.Exec(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, id.Tenant, []byte(tag), id.Key())
 	}

@@ -79,6 +79,8 @@ type RunStarted struct {
 	Private       struct {
 		// Unlogged holds the variables that Inputs does not show: defaults and sensitive values.
 		Unlogged expr.Values `json:"unlogged,omitempty"`
+		// Title is what the definition computed.
+		Title string `json:"title,omitempty"`
 	} `json:"-"`
 }
 

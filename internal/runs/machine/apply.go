@@ -34,6 +34,9 @@ func (s *State) apply(e *journal.Entry, n *node) {
 	if e.IsEvent() {
 		s.lastSequence++
 	}
+	if s.digest != nil {
+		s.digest.Add(e.Record)
+	}
 	s.countBytes(e, n)
 	if e.NodeID == "" {
 		s.applyToRun(e.Fact)

@@ -24,6 +24,8 @@ type State struct {
 	logBytes     int
 	// droppedBytes is the part of logBytes of which nothing is in memory any more.
 	droppedBytes int
+	// digest is nil for a run that needs none.
+	digest *journal.Digest
 
 	variables expr.Values
 	nodes     []node
@@ -132,7 +134,7 @@ type execution struct {
 
 // New returns the state of a run before its first fact.
 func New(id ids.Bound, wf *workflow.Workflow) *State {
-	s := &State{id: id, workflow: wf, lastSequence: -1, nodes: make([]node, len(wf.Nodes))}
+	s := &State{id: id, workflow: wf, lastSequence: -1, digest: newDigest(wf), nodes: make([]node, len(wf.Nodes))}
 	s.buildGraph()
 	return s
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/search"
 	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -22,6 +23,7 @@ type Filter struct {
 	WorkflowID string
 	Status     machine.Status
 	Tag        string
+	Search     search.Query
 	Limit      int
 	Cursor     string
 }
@@ -30,6 +32,7 @@ type Filter struct {
 type Summary struct {
 	RunID      ids.Bound      `json:"runId"`
 	WorkflowID string         `json:"workflowId"`
+	Title      string         `json:"title,omitempty"`
 	Status     machine.Status `json:"status"`
 	StartedAt  string         `json:"startedAt"`
 	// CompletedAt and Took are zero while the run goes on.
@@ -37,12 +40,16 @@ type Summary struct {
 	Took        time.Duration `json:"-"`
 	// Quarantined says that the host cannot read the run's log.
 	Quarantined bool `json:"quarantined,omitzero"`
+
+	started time.Time
 }
 
 // SummaryPage is a page of summaries, newest first.
 type SummaryPage struct {
 	Runs       []Summary `json:"runs"`
 	NextCursor string    `json:"nextCursor,omitempty"`
+	// Indexing says that the search has not seen every run yet.
+	Indexing bool `json:"indexing,omitzero"`
 }
 
 // Page is a page of snapshots, newest first.
@@ -70,12 +77,19 @@ func (q *Reader) Summaries(ctx context.Context, tenant string, filter Filter) (p
 		return page, nil
 	}
 	limit := limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize)
-	if filter.Tag != "" && (filter.Status != "" || filter.WorkflowID != "") {
-		page.Runs, err = q.intersect(ctx, tenant, filter, below, limit+1)
-	} else {
-		query, args := filter.query(tenant, below, limit+1)
-		page.Runs, err = q.summaries(ctx, tenant, query, args)
+	if len(filter.Search.Words) > 0 {
+		if page.Indexing, err = q.audit.PrepareSearch(ctx, tenant); err != nil {
+			return page, err
+		}
 	}
+	if !filter.Search.IsZero() || filter.Tag != "" && (filter.Status != "" || filter.WorkflowID != "") {
+		if page.Runs, below, err = q.find(ctx, tenant, filter, below, limit); below != 0 {
+			page.NextCursor = q.key.Cursor(listName(tenant), below)
+		}
+		return page, err
+	}
+	query, args := filter.query(tenant, below, limit+1)
+	page.Runs, err = q.summaries(ctx, tenant, query, args)
 	if len(page.Runs) > limit {
 		page.Runs = page.Runs[:limit]
 		page.NextCursor = q.cursorAfter(page.Runs[limit-1].RunID)
@@ -83,14 +97,15 @@ func (q *Reader) Summaries(ctx context.Context, tenant string, filter Filter) (p
 	return page, err
 }
 
-const summaryColumns = `SELECT r.opaque, r.workflow_id, r.status, r.started_at, r.ended_at, r.quarantined = 1`
+const summaryColumns = `SELECT r.opaque, r.workflow_id, r.title, r.status, r.started_at, r.ended_at, r.quarantined = 1`
 
 func (q *Reader) summaries(ctx context.Context, tenant, query string, args []any) ([]Summary, error) {
 	return store.Collect(ctx, q.db, func(row store.Row) (Summary, error) {
 		summary := Summary{RunID: ids.Bound{Tenant: tenant}}
 		var startedAt int64
 		var endedAt *int64
-		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Status, &startedAt, &endedAt, &summary.Quarantined)
+		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Title, &summary.Status, &startedAt, &endedAt, &summary.Quarantined)
+		summary.started = time.UnixMilli(startedAt)
 		if summary.StartedAt = stamp.Millis(startedAt); endedAt != nil {
 			summary.CompletedAt, summary.Took = stamp.Millis(*endedAt), time.Duration(*endedAt-startedAt)*time.Millisecond
 		}
@@ -137,7 +152,7 @@ func (f Filter) newest(tenant string, below int64, limit int) (string, []any) {
 func (q *Reader) List(ctx context.Context, tenant string, filter Filter) (Page, error) {
 	summaries, err := q.Summaries(ctx, tenant, filter)
 	if err != nil || len(summaries.Runs) == 0 {
-		return Page{}, err
+		return Page{NextCursor: summaries.NextCursor}, err
 	}
 	fitting, large, err := q.fitting(ctx, summaries.Runs)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
@@ -24,11 +25,12 @@ type Reader struct {
 	db     *store.DB
 	key    *seal.Key
 	loader *loader.Loader
+	audit  *audit.Log
 }
 
 // New returns a Reader.
-func New(db *store.DB, key *seal.Key, runs *loader.Loader) *Reader {
-	return &Reader{db: db, key: key, loader: runs}
+func New(db *store.DB, key *seal.Key, runs *loader.Loader, trail *audit.Log) *Reader {
+	return &Reader{db: db, key: key, loader: runs, audit: trail}
 }
 
 // Get returns a run's snapshot. That of a run in quarantine is mostly empty, and its error says so.
