@@ -37,7 +37,7 @@ func TestListPagesNewestFirstUnderEveryFilter(t *testing.T) {
 		made = append(made, must.Get(g.Create(g.ctx, ada, request, nil)).RunID)
 	}
 	g.decide(made[2], "gate", "accept")
-	for filter, want := range map[Filter][]int{
+	for asked, want := range map[*Filter][]int{
 		{}:                                       {5, 4, 3, 2, 1, 0},
 		{WorkflowID: "gated"}:                    {4, 2, 0},
 		{Status: Completed}:                      {5, 3, 2, 1},
@@ -47,6 +47,7 @@ func TestListPagesNewestFirstUnderEveryFilter(t *testing.T) {
 		{Status: "pending"}:    {},
 		{WorkflowID: "no\x00"}: {},
 	} {
+		filter := *asked
 		filter.Limit = 2
 		if got := g.listAll(filter); !slices.EqualFunc(got, want, func(id ids.Bound, i int) bool { return id == made[i] }) {
 			t.Errorf("%+v: got %v, want %v of %v", filter, got, want, made)
