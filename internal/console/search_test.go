@@ -22,7 +22,7 @@ func TestFindingARunAndItsDecisionInTheBrowser(t *testing.T) {
 		b.follow(`form[role=search] button`)
 	}
 	b.open(s.public + "/console")
-	b.signIn(s.Key("acme", "root", auth.Admin))
+	b.signIn(s.Key("acme", "root", auth.RunsRead, auth.AuditRead))
 	for path, text := range map[string]string{"/console/runs": "review", "/console/history": "answered by dana", "/console/audit": "accept: approved"} {
 		find(path, "ORDER 1042")
 		b.see(".rows", "Refund <b>order</b> 1042", text)
