@@ -928,6 +928,20 @@ paths:
         "200": {description: The hook with its new secret., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /hooks/results/{resumeToken}:
+    post:
+      operationId: postResult
+      summary: Give a fetch that has await its result
+      description: This is the address that the request carried as ${resumeUrl}. It takes one result, and is 409 after that or once the wait has ended.
+      tags: [Hooks]
+      security: []
+      parameters:
+        - {name: resumeToken, in: path, required: true, description: It is the only credential needed., schema: {type: string}}
+      requestBody: {required: true, description: Any JSON of up to 768 KiB. It becomes the node's output result., content: {"*/*": {schema: {}}}}
+      responses:
+        "200": {description: The result is durable., content: {application/json: {schema: {type: object, required: [received], properties: {received: {type: boolean}}}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /hooks/{tenant}/{workflowId}/{triggerId}:
     post:
       operationId: receiveHook

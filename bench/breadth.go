@@ -64,7 +64,7 @@ func survey(ctx context.Context, h *host, engine string) error {
 	for _, group := range []struct {
 		title  string
 		probes []probe
-	}{{"Operations", operations}, {"Pages", pages}, {"Commands", commands}} {
+	}{{"Operations", operations}, {"Pages", pages}, {"Commands", commands}, {"Nodes", nodeProbes()}} {
 		var timings []timing
 		for _, p := range group.probes {
 			if strings.Contains(p.name, h.bench.only) && ctx.Err() == nil {

@@ -98,6 +98,7 @@ var operations = map[string]recipe{
 	},
 
 	"getHook": plain, "listHookMessages": plain, "rotateHookSecret": sending("{}"), "receiveHook": signedMessage,
+	"postResult": awaitedResult,
 
 	"listSecrets": plain, "putSecret": on(newName, secretBody), "deleteSecret": on((*fixture).newSecret, ""),
 

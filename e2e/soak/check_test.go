@@ -61,6 +61,7 @@ func check(h *history) []violation {
 		c.checkOutcome(r)
 	}
 	c.checkEffects()
+	c.checkWaits()
 	c.checkDeliveries()
 	for _, seen := range slices.Concat(h.Polled, h.Webhooks, h.Callbacks) {
 		r := h.Runs[seen.RunID]
@@ -86,7 +87,7 @@ func (c *checker) checkCreates() {
 		}
 	}
 	for _, r := range c.Runs {
-		if r.WorkflowID == childWorkflow {
+		if r.WorkflowID == childWorkflow || r.WorkflowID == itemWorkflow {
 			c.require(called[r.ID], familyWhole, "%s has no parent", r.ID)
 		} else {
 			c.require(c.Created[r.Inputs.Order] == r.ID, runOnce, "%s is a second run of %s", r.ID, r.Inputs.Order)
@@ -160,7 +161,7 @@ func (c *checker) checkEffects() {
 	begun := map[string]bool{}
 	for _, r := range c.Runs {
 		for _, e := range r.eventsOf("node.started", "node.completed") {
-			if order := r.Inputs.Order; e.text("nodeId") == chargeNode {
+			if order := r.Inputs.Order + r.Inputs.Item; e.text("nodeId") == chargeNode {
 				begun[order] = true
 				c.require(e.Type == "node.started" || len(c.Charges[order]) > 0, effectAsLogged, "%s was never charged", order)
 			}

@@ -63,13 +63,14 @@ func startCluster(t *testing.T, hosts int) *cluster {
 		c.network = storetest.NewProxy(t, c.postgres.URL)
 		storage.DatabaseURL, storage.MasterKey = c.network.URL, hosttest.MasterKey
 	}
-	folder := hosttest.WorkflowDir(t, strings.Split(strings.ReplaceAll(workflows, "RECEIVER", c.receiver), "\n---\n")...)
+	folder := hosttest.WorkflowDir(t, strings.Split(strings.ReplaceAll(workflows+waitWorkflows, "RECEIVER", c.receiver), "\n---\n")...)
 	for range hosts {
 		p := hosttest.StartProcessOn(t, storage, "--workflows", folder, "--egress-allow", c.receiver,
 			"--retry-base", "100ms", "--retry-attempts", "4", "--log-level", "warn")
 		c.hosts, c.urls = append(c.hosts, p), append(c.urls, p.URL)
 	}
 	c.key = c.hosts[0].Key("acme", "admin", auth.AllScopes()...)
+	c.send(request{method: http.MethodPut, path: "/admin/approvers/clerk", body: hosttest.Object{"notificationUrl": c.receiver + "/note"}, want: []int{http.StatusOK}})
 	c.post("/webhooks", hosttest.Object{"url": c.receiver + "/webhook", "events": subscribedTypes}, http.StatusCreated)
 	return c
 }

@@ -22,12 +22,14 @@ type history struct {
 	Created   map[string]string // order to run
 	Decisions []decision
 	Polled    []event
+	Results   []posted
 	Surprises []string // answers that no client should get
 	// Retried counts requests that were sent again, and Replayed those that turned out to have worked.
 	Retried, Replayed int
 
 	// What receivers got.
 	Webhooks, Callbacks []event
+	Notes               []string            // runs
 	Charges             map[string][]string // order to the Idempotency-Key of each request
 
 	// What the hosts say at the end.
@@ -66,6 +68,7 @@ type run struct {
 	Status     string `json:"status"`
 	Inputs     struct {
 		Order string `json:"order"`
+		Item  string `json:"item"`
 	} `json:"inputs"`
 	Events []event `json:"events"`
 }

@@ -43,7 +43,8 @@ id: child
 ` + variables + `nodes: [` + gate + `]
 ---
 id: canary
-` + variables + `nodes: [` + gate + `, ` + charge + `}}]
+` + variables + `nodes: [` + gate + `, {id: begin, type: core.noop}, ` + charge + `}}]
+edges: [{from: begin, to: charge, condition: true}]
 `
 )
 
@@ -72,6 +73,9 @@ var scenarios = []scenario{
 	{"parent", steps(byToken(accept))},
 	{"parent", steps(byToken(reject), (*order).poll)},
 	{"parent", steps(byToken(accept), afterCallback((*order).cancel))},
+	{"listed", steps((*order).poll)},
+	{"listed", steps((*order).cancel)},
+	{"slow", steps(posting("one"), posting("another"))},
 }
 
 func steps(all ...func(*order)) []func(*order) { return all }

@@ -28,6 +28,8 @@ const (
 	rejectedOrder = "order-4"
 	tokenOrder    = "order-5"
 	parentOrder   = "order-9"
+	listOrder     = "order-12"
+	slowOrder     = "order-14"
 )
 
 func (h *history) runOf(order string) *run { return h.Runs[h.Created[order]] }
@@ -101,6 +103,9 @@ var plantedFaults = map[string]struct {
 	"LostEffect":        {effectAsLogged, func(h *history) { delete(h.Charges, acceptedOrder) }},
 	"EffectWithNewKey":  {effectAsLogged, func(h *history) { h.Charges[acceptedOrder] = append(h.Charges[acceptedOrder], "new") }},
 	"EffectPastAReject": {effectAsLogged, func(h *history) { h.Charges[rejectedOrder] = []string{"key"} }},
+	"ItemRunTwice":      {itemsOnce, func(h *history) { h.runOf(listOrder).repeat("node.dispatched") }},
+	"LostNote":          {noteAsLogged, func(h *history) { h.Notes = nil }},
+	"LostResult":        {resultHolds, func(h *history) { h.Results = append(h.Results, posted{h.Created[slowOrder], "lost"}) }},
 	"BrokenAuditChain":  {auditChainHolds, func(h *history) { h.AuditValid = false }},
 	"InternalError":     {noSurprise, func(h *history) { h.Surprises = []string{"POST /runs answered 500"} }},
 }

@@ -15,6 +15,7 @@ import (
 type notice struct {
 	Event event  `json:"event"`
 	Token string `json:"token"`
+	RunID string `json:"runId"`
 }
 
 // lingering keeps attempts in flight for long enough that faults hit some.
@@ -44,6 +45,7 @@ func (c *cluster) receivers() http.Handler {
 		c.note(func(h *history) { h.Webhooks = append(h.Webhooks, n.Event) })
 		time.Sleep(lingering)
 	}))
+	c.receiveJobsAndNotes(mux)
 	return mux
 }
 

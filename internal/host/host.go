@@ -170,7 +170,7 @@ func (h *Host) wire() error {
 	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
 		DB: db, Audit: h.Audit, Log: log, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
-		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers})),
+		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers, PublicURL: publicURL})),
 	})
 	if err != nil {
 		return err

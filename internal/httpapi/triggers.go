@@ -11,6 +11,7 @@ import (
 func (s *Server) triggerHandlers() map[string]handler {
 	return map[string]handler{
 		"receiveHook": s.receiveHook,
+		"postResult":  s.postResult,
 		"getHook": query(func(c *call) (triggers.Hook, error) {
 			return s.Triggers.Get(c.ctx, c.caller, c.arg("workflowId").text, c.arg("triggerId").text)
 		}),

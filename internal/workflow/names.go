@@ -106,6 +106,8 @@ func (n nameChecker) checkVariable(u use, name string) {
 	case n.variables[name] || n.assumed[name]:
 	case name == "secrets":
 		n.report.Add(u.at, misplacedSecret)
+	case name == resumeURLName:
+		n.report.Add(u.at, "the resume URL can be used only in the request of a fetch node that has await, written exactly as ${resumeUrl}")
 	case n.wf.nodes[name] != nil:
 		n.report.Add(u.at, "unknown variable %s; the outputs of that node are under nodes.%s", document.Quote(name), name)
 	default:

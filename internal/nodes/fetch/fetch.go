@@ -34,6 +34,8 @@ type Options struct {
 	Egress  *egress.Client
 	Secrets *secrets.Service
 	OAuth   *oauth.Service
+	// PublicURL begins every resume URL. It has no trailing slash.
+	PublicURL string
 }
 
 // Type is core.openwop.http.fetch, for nodes.NewCatalog.
@@ -48,6 +50,7 @@ type config struct {
 	Query       map[string]jsontext.Value `json:"query"`
 	Body        jsontext.Value            `json:"body"`
 	Auth        *authConfig               `json:"auth" doc:"Sets the Authorization header."`
+	Await       *awaitConfig              `json:"await" doc:"Waits for the service to post its result to ${resumeUrl}."`
 	BusinessKey string                    `json:"businessKey"`
 	TimeoutMs   int64                     `json:"timeoutMs"`
 	Retry       *retryConfig              `json:"retry"`
@@ -71,7 +74,7 @@ type node struct {
 	headers          map[string]template
 	businessKey      template
 	auth             *authTemplate
-	timeout          time.Duration
+	timeout, await   time.Duration
 	isForm           bool
 	sendsKey         bool
 	// hasDefaultRetry is false where the author has chosen the attempts.
@@ -140,6 +143,9 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	spec.OneOf(mode, []string{"auto", "disabled"}, "idempotency", "mode")
 	f.sendsKey = mode == "auto" && !isSafe
 
+	if config.Await != nil {
+		spec.OfferResumeURL()
+	}
 	f.url = compileURL(spec, config.URL)
 	f.query = compileFields(spec, config.Query, asQueryField, "", "query")
 	f.compileHeaders(spec, config.Headers)
@@ -150,6 +156,9 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
 	f.traits = workflow.Traits{SideEffect: true, ReadOnly: isSafe, Outputs: outputNames, OutputTypes: outputTypes}
+	if config.Await != nil {
+		f.compileAwait(spec, *config.Await)
+	}
 	switch {
 	case config.Retry != nil:
 		f.traits.Retry, f.traits.RetryConfigured = compileRetry(spec, *config.Retry), true
@@ -213,12 +222,14 @@ func (f *node) compileBusinessKey(spec workflow.NodeSpec, written string) {
 	}
 }
 
-func (f *node) namesSecret() bool {
+func (f *node) namesSecret() bool { return slices.ContainsFunc(f.templates(), template.namesSecret) }
+
+func (f *node) templates() []template {
 	all := slices.AppendSeq([]template{f.url, f.query, f.body}, maps.Values(f.headers))
 	if f.auth != nil {
 		all = append(all, f.auth.username, f.auth.password)
 	}
-	return slices.ContainsFunc(all, template.namesSecret)
+	return all
 }
 
 func (f *node) Traits() workflow.Traits { return f.traits }
@@ -228,6 +239,7 @@ func (f *node) Start(scope expr.Scope, inputs expr.Values) (nodes.Outcome, error
 	if err != nil {
 		return nil, err
 	}
+	effect.Await = f.await
 	r := &rendering{inputs: inputs}
 	r.scope = watchedScope{Scope: scope, sensitiveReads: &r.sensitiveReads}
 	request := storedRequest{Method: f.method, URL: f.url.render(r, "url"), Query: f.query.render(r, "query"), Headers: make(map[string]draft, len(f.headers))}

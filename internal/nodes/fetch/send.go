@@ -27,7 +27,7 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 	if err != nil {
 		return nil, err
 	}
-	keyring := keyring{secrets: f.Secrets, tenant: attempt.Tenant, destination: stored.URL[0].Text}
+	keyring := f.newKeyring(attempt, stored)
 	request := f.assemble(ctx, stored, &keyring)
 	if keyring.err != nil {
 		return nil, keyring.err
