@@ -4,7 +4,15 @@ package stamp
 import "time"
 
 // Time returns t as a timestamp.
-func Time(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func Time(t time.Time) string { return string(Append(make([]byte, 0, 32), t)) }
+
+// Append adds t's timestamp to text.
+func Append(text []byte, t time.Time) []byte {
+	// Package time writes this layout four times as fast as one with milliseconds.
+	text = t.UTC().AppendFormat(text, time.RFC3339)
+	ms := t.Nanosecond() / int(time.Millisecond)
+	return append(text[:len(text)-len("Z")], '.', '0'+byte(ms/100), '0'+byte(ms/10%10), '0'+byte(ms%10), 'Z')
+}
 
 // Millis returns a time from the database as a timestamp, and "" for 0, which stands for none.
 func Millis(unixMs int64) string {

@@ -80,7 +80,8 @@ func NewEntry(at int64, nodeID string, f Fact) (e Entry, err error) {
 	if e.IsEvent() {
 		e.Payload, err = json.Marshal(f, Exactly)
 	}
-	if part := privatePart(f); part != nil && err == nil {
+	// Most private parts are empty, and one that is left out is read back as that.
+	if part := privatePart(f); part != nil && err == nil && !reflect.ValueOf(part).Elem().IsZero() {
 		if e.unsealed, err = json.Marshal(part, Exactly); string(e.unsealed) == "{}" {
 			e.unsealed = nil
 		}

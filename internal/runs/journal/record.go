@@ -108,7 +108,7 @@ func (r Record) Event(run ids.Bound, sequence int64) Event {
 	if r.NodeID != "" {
 		out = append(append(out, `","nodeId":"`...), r.NodeID...)
 	}
-	out = append(append(out, `","timestamp":"`...), stamp.Time(at)...)
+	out = stamp.Append(append(out, `","timestamp":"`...), at)
 	out = strconv.AppendInt(append(out, `","sequence":`...), sequence, 10)
 	out = append(out, `,"schemaVersion":1,"payload":`...)
 	payloadAt := len(out)
