@@ -1,4 +1,4 @@
-// Package loop repeats a background pass until its context ends.
+// Package loop runs background work: passes that repeat until their context ends, and tasks.
 package loop
 
 import (

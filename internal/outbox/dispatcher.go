@@ -108,8 +108,12 @@ func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
 		starting, err = d.claim(ctx, starting)
 		failure = cmp.Or(failure, err)
 	}
+	d.attempts.Add(len(starting))
 	for _, row := range starting {
-		d.attempts.Go(func() { d.attempt(row) })
+		loop.Go(func() {
+			defer d.attempts.Done()
+			d.attempt(row)
+		})
 	}
 	if again {
 		return 0, failure

@@ -155,10 +155,10 @@ func Delete(w *store.Write, key int64) { w.Exec(`DELETE FROM run_calls WHERE id 
 
 // Start makes a call whose attempt is durable, in a slot from TrySlot.
 func (r *Runner) Start(call machine.Call) {
-	go func() {
+	loop.Go(func() {
 		defer r.Queue.Done(call.RunID.Tenant)
 		r.attempt(call)
-	}()
+	})
 }
 
 func (r *Runner) claimed(row store.Row) (string, func(context.Context), error) {
