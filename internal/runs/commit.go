@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,8 @@ type commit struct {
 	admitted []func()
 	// familyBefore is what the family had used before this commit.
 	familyBefore machine.Usage
+	// unchecked is the first run, if it came from the cache without asking whether another host has changed it.
+	unchecked *loader.Run
 
 	slice
 }
@@ -95,7 +98,15 @@ func (e *Engine) changeNow(ctx context.Context, id ids.Bound, do func(*commit, *
 
 func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 	e := c.engine
-	return e.loader.With(c.ctx, id, func(stored *loader.Run) (err error) {
+	// A host that is alone is all but sure of its cache, and the write compares versions anyway.
+	with, alone := e.loader.With, e.db.SeemsAlone()
+	if alone {
+		with = e.loader.WithUnchecked
+	}
+	return with(c.ctx, id, func(stored *loader.Run) (err error) {
+		if alone {
+			c.unchecked = stored
+		}
 		for try := range maxTries {
 			c.begin()
 			err = c.finish(func() error {
@@ -241,11 +252,18 @@ func (c *commit) finish(change func() error) (err error) {
 		}
 	}()
 	for _, step := range []func() error{change, c.advance, c.beginCalls, c.save} {
-		if err := step(); err != nil {
-			return err
+		if err = step(); err != nil {
+			break
 		}
 	}
 	c.releaseProcessor()
+	// A refusal, or a change that adds no fact, writes nothing that would show a stale run.
+	if c.unchecked != nil && (err != nil || len(c.runs[0].Facts) == 0) {
+		err = cmp.Or(c.checkVersion(c.unchecked), err)
+	}
+	if err != nil {
+		return err
+	}
 	ctx := c.ctx
 	if slices.ContainsFunc(c.runs, (*run).isHalfStopped) {
 		// Stopping a large family must not queue behind the rest of its tenant's writes.
@@ -258,6 +276,14 @@ func (c *commit) finish(change func() error) (err error) {
 		c.engine.effects.Start(call)
 	}
 	return nil
+}
+
+func (c *commit) checkVersion(stored *loader.Run) error {
+	err := c.engine.db.QueryRow(c.ctx, `SELECT 1 FROM runs WHERE id = $1 AND version = $2`, stored.State.ID().Key(), stored.Version).Scan(new(int))
+	if errors.Is(err, store.ErrNoRows) {
+		return errOvertaken
+	}
+	return err
 }
 
 func (c *commit) abandon() {

@@ -4,12 +4,55 @@ import (
 	"context"
 	"crypto/rand"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/wophost/wophost/internal/loop"
+)
+
+// peers knows whether this is the only host that serves from the database.
+type peers struct {
+	listening atomic.Bool
+	// news counts what may have ended that: another host was heard, or this one began or ceased to listen.
+	news atomic.Int64
+	// aloneAt is what news was before the hosts were last counted, if the count was one.
+	aloneAt atomic.Int64
+}
+
+func (p *peers) none() bool {
+	news := p.news.Load()
+	return news > 0 && news == p.aloneAt.Load()
+}
+
+func (p *peers) setListening(listening bool) {
+	p.listening.Store(listening)
+	p.news.Add(1)
+}
+
+func (p *peers) count(ctx context.Context, session postgresSession) error {
+	news, listening := p.news.Load(), p.listening.Load()
+	// Another role's queries are hidden, so any session of it may be a host's.
+	hosts, err := Column[int](oneRow(ctx, session, `SELECT count(*) FROM pg_stat_activity
+		WHERE datname = current_database() AND (query = $1 OR application_name = $2 AND usename <> current_user)`, []any{listenToPeers, applicationName}))
+	if err != nil || !listening || hosts != 1 {
+		news = 0
+	}
+	p.aloneAt.Store(news)
+	return err
+}
+
+// SeemsAlone reports whether no other host is known to share this PostgreSQL database.
+// One may join at any moment, so it can choose the cheaper of two ways that are both right, and no more.
+func (db *DB) SeemsAlone() bool { return db.Shared() && db.postgres.peers.none() }
+
+const (
+	// joinedTopic tells the other hosts that there is someone to signal.
+	joinedTopic = "+"
+	// everyTopic stands for the signals that a host kept to itself while it seemed alone.
+	everyTopic = "*"
 )
 
 // startPeering runs what hosts that share PostgreSQL need besides rows.
@@ -36,11 +79,17 @@ func (p *postgres) watch(ctx context.Context) error {
 		if err := p.sampleClock(ctx, postgresSession{conn}); err != nil {
 			return err
 		}
-		return endStalledTransactions(ctx, postgresSession{conn})
+		if err := endStalledTransactions(ctx, postgresSession{conn}); err != nil {
+			return err
+		}
+		return p.peers.count(ctx, postgresSession{conn})
 	})
 }
 
 func (p *postgres) tellPeers(topic string) {
+	if p.peers.none() {
+		return
+	}
 	select {
 	case p.outgoing <- topic:
 	default: // watchers also look by themselves
@@ -82,14 +131,27 @@ func (p *postgres) listen(ctx context.Context, self string, local *signals) erro
 	if _, err := conn.Exec(ctx, listenToPeers); err != nil {
 		return err
 	}
+	p.peers.setListening(true)
+	defer p.peers.setListening(false)
+	p.tellPeers(joinedTopic)
 	local.wakeAll()
 	for {
 		notification, err := conn.WaitForNotification(ctx)
 		if err != nil {
 			return err
 		}
-		if sender, topics, _ := strings.Cut(notification.Payload, " "); sender != self {
-			for topic := range strings.FieldsSeq(topics) {
+		sender, topics, _ := strings.Cut(notification.Payload, " ")
+		if sender == self {
+			continue
+		}
+		wasAlone := p.peers.none()
+		if p.peers.news.Add(1); wasAlone {
+			p.tellPeers(everyTopic)
+		}
+		for topic := range strings.FieldsSeq(topics) {
+			if topic == everyTopic {
+				local.wakeAll()
+			} else {
 				local.wake(topic)
 			}
 		}

@@ -32,6 +32,7 @@ type postgres struct {
 	clock  atomic.Pointer[clockSample]
 	// outgoing holds topics for other hosts.
 	outgoing chan string
+	peers    peers
 }
 
 // clockSample pairs the database's time with this host's monotonic clock.

@@ -212,3 +212,28 @@ func TestSignalReachesEveryHost(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostThatWasAloneSignalsOneThatJoins(t *testing.T) {
+	if !storetest.OnPostgres() {
+		t.Skip("only PostgreSQL can be shared")
+	}
+	options := storetest.Options(t)
+	first := storetest.OpenWith(t, options)
+	for !first.SeemsAlone() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	watch := storetest.OpenWith(t, options).Watch("news")
+	defer watch.Close()
+	// Two wake-ups may come from the joining itself.
+	for range 4 {
+		first.Signal("news")
+		select {
+		case <-watch.C:
+		case <-time.After(30 * time.Second):
+			t.Fatal("no wake-up")
+		}
+	}
+	if first.SeemsAlone() {
+		t.Error("the first host still seems alone")
+	}
+}

@@ -53,6 +53,16 @@ func NotFound() error { return fault.New(fault.NotFound, "there is no such run")
 // With calls use with the run as it now stands, while no other goroutine of this
 // host uses the run or its relatives.
 func (l *Loader) With(ctx context.Context, id ids.Bound, use func(*Run) error) error {
+	return l.with(ctx, id, false, use)
+}
+
+// WithUnchecked is With that does not ask whether another host has changed a
+// cached run. The caller must compare its Version with the store's before anything depends on it.
+func (l *Loader) WithUnchecked(ctx context.Context, id ids.Bound, use func(*Run) error) error {
+	return l.with(ctx, id, true, use)
+}
+
+func (l *Loader) with(ctx context.Context, id ids.Bound, unchecked bool, use func(*Run) error) error {
 	// Until its first fact is read, nothing says whose lock guards the run. Most are their own root.
 	root := id.Key()
 	if cached := l.cache.get(id); cached != nil {
@@ -63,7 +73,7 @@ func (l *Loader) With(ctx context.Context, id ids.Bound, use func(*Run) error) e
 		if err := l.families.Lock(ctx, root); err != nil {
 			return err
 		}
-		run, err := l.underLock(ctx, id, root, read)
+		run, err := l.underLock(ctx, id, root, read, unchecked)
 		if err == nil && run.root == root {
 			defer l.families.Unlock(root)
 			return use(run)
@@ -79,9 +89,9 @@ func (l *Loader) With(ctx context.Context, id ids.Bound, use func(*Run) error) e
 }
 
 // underLock returns the run, which is up to date only if root is indeed its root.
-func (l *Loader) underLock(ctx context.Context, id ids.Bound, root int64, read *Run) (*Run, error) {
+func (l *Loader) underLock(ctx context.Context, id ids.Bound, root int64, read *Run, unchecked bool) (*Run, error) {
 	if cached := l.cache.get(id); cached != nil {
-		if cached.root != root {
+		if cached.root != root || unchecked {
 			return cached, nil
 		}
 		return l.Current(ctx, id)
