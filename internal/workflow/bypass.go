@@ -15,7 +15,7 @@ import (
 // acts reports whether a node may change something outside the run.
 func (a *analysis) acts(node *Node) bool {
 	traits := a.traits[node.Index]
-	return traits.SideEffect && !traits.ReadOnly || traits.Calls != ""
+	return traits.SideEffect && !traits.ReadOnly && !traits.OnlyTells || traits.Calls != ""
 }
 
 // findActions gives, for each node, one that acts at or after it with no gate between them, or nil.

@@ -36,6 +36,7 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"a condition that a skip voids", "under all_complete", l("look get", "end", "look -> g", under(failed, "look", "end", ""), under(complete, "g", "pay", `outputs.outcome == "approved"`))},
 		{"a condition for each gate", "under all_complete", l("h gate", under(complete, "g", "pay", `outputs.outcome == "approved"`), under(complete, "h", "pay", `outputs.outcome == "approved"`))},
 		{"a second bank", "may have gone through", l("other post amount", "g -> pay", under(failed, "pay", "other", ""))},
+		{"a note to people", "", l("n node type: wophost.notify, config: {to: [requester], title: Done}", under(complete, "g", "n", ""), "g -> pay")},
 		{"a notice of the outcome", "", l("tell post nodes.g.outcome", under(complete, "g", "tell", ""), "g -> pay")},
 		{"further down", "under all_complete", l("x", "end", "g -> x", under(failed, "g", "end", ""), under(complete, "x", "pay", ""))},
 		{"cleaning up, where a rejection ends the run", "", l("undo post topic", "g -> pay", under(complete, "pay", "undo", ""))},

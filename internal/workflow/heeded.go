@@ -32,7 +32,7 @@ func (a *analysis) noteHeeded(e *edit) {
 		}
 		traits := a.traits[node.Index]
 		// A value that is only shown again or passed along counts where it ends up.
-		passesOn := traits.Echoes && len(node.Out) > 0 || traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0
+		passesOn := traits.OnlyTells || traits.Echoes && len(node.Out) > 0 || traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0
 		if traits.IsGate && node != e.node {
 			ends = append(ends, a.policyOf(node)...)
 		} else if !traits.IsGate && !passesOn {
