@@ -1231,6 +1231,35 @@ paths:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/RunSummaryPage"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/runs/{runId}/retry:
+    get:
+      operationId: previewRetry
+      summary: See a run's retry, or what one would do
+      tags: [Admin]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - {name: definition, in: query, schema: {$ref: "#/components/schemas/RetryDefinition"}}
+      responses:
+        "200": {description: Nothing has changed., content: {application/json: {schema: {$ref: "#/components/schemas/RetryPreview"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: retryRun
+      summary: Go on with a failed run from where it failed
+      description: A run is retried once, and later requests get the same runId. One that cannot be retried is 409, with the reason.
+      tags: [Admin]
+      security: [bearer: ["runs:create"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, additionalProperties: false, properties: {definition: {$ref: "#/components/schemas/RetryDefinition"}}}
+      responses:
+        "200": {description: The retry., content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/audit:
     get:
       operationId: listAuditEntries
@@ -1586,9 +1615,39 @@ components:
               status: {$ref: "#/components/schemas/RunStatus"}
               startedAt: {$ref: "#/components/schemas/Time"}
               completedAt: {$ref: "#/components/schemas/Time"}
+              retriedAs: {$ref: "#/components/schemas/Id"}
               quarantined: {type: boolean, description: "True if the host cannot read the run's log, and otherwise absent."}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
         indexing: {$ref: "#/components/schemas/Indexing"}
+
+    RetryDefinition:
+      type: string
+      enum: [latest]
+      description: Uses today's definitions in place of those that the runs started with. It needs the scope admin, and is audited.
+
+    Retried:
+      type: object
+      additionalProperties: false
+      required: [runId, sourceRunId, alreadyRetried]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        sourceRunId: {$ref: "#/components/schemas/Id"}
+        alreadyRetried: {type: boolean}
+        changes: {type: array, items: {type: string}, description: What the latest definitions do differently.}
+
+    RetryPreview:
+      type: object
+      additionalProperties: false
+      required: [runId, sourceRunId, retryable]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        sourceRunId: {$ref: "#/components/schemas/Id"}
+        retryOf: {$ref: "#/components/schemas/Id"}
+        retriedAs: {$ref: "#/components/schemas/Id"}
+        retryable: {type: boolean}
+        reason: {type: string, description: Why the run cannot be retried.}
+        nodes: {type: array, items: {type: string}, description: "Where it would go on, each as workflow/node."}
+        changes: {type: array, items: {type: string}, description: What the latest definitions do differently.}
 
     RunChange:
       type: object

@@ -16,7 +16,7 @@ import (
 func runsCommand() *cobra.Command {
 	list := listing{
 		path: "/admin/runs", member: "runs", whenEmpty: "No runs. Start one with: wophost runs create WORKFLOW",
-		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}, {"QUARANTINED", "quarantined"}, {"TITLE", "title"}},
+		columns: []column{{"ID", "runId"}, {"WORKFLOW", "workflowId"}, {"STATUS", "status"}, {"STARTED", "startedAt"}, {"ENDED", "completedAt"}, {"RETRIED AS", "retriedAs"}, {"QUARANTINED", "quarantined"}, {"TITLE", "title"}},
 		filters: append([]filter{
 			{"workflow", "workflowId", "only this workflow's runs", nil},
 			{"tag", "tag", "only runs with this tag", nil},
@@ -38,7 +38,7 @@ func runsCommand() *cobra.Command {
 		return cancelRequest(args[0], *reason), nil
 	})
 
-	return group("runs", "Start, follow and cancel runs", runsCreateCommand(), list, get, runsWatchCommand(), cancel)
+	return group("runs", "Start, follow, cancel and retry runs", runsCreateCommand(), list, get, runsWatchCommand(), cancel, runsRetryCommand())
 }
 
 func cancelRequest(runID, reason string) client.Request {

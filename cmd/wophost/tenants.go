@@ -122,6 +122,16 @@ func tenantsCancelRunsCommand() *cobra.Command {
 	})
 }
 
+func reportCleanup(cmd *cobra.Command, order tenants.Cancellation) error {
+	owed, err := order.CleaningUp(cmd.Context())
+	if err == nil && owed == 0 {
+		cmd.PrintErrln("Every run has ended.")
+	} else if err == nil {
+		cmd.PrintErrf("Every run has stopped. Cleanup is still owed by %s, and is sent only while the tenant is not suspended.\n", plural(int(owed), "run"))
+	}
+	return err
+}
+
 func followCancellation(cmd *cobra.Command, order tenants.Cancellation) error {
 	const checkEvery, reportEvery, giveUpAfter = 100 * time.Millisecond, 2 * time.Second, 15 * time.Second
 	ctx := cmd.Context()
@@ -132,8 +142,7 @@ func followCancellation(cmd *cobra.Command, order tenants.Cancellation) error {
 		case err != nil:
 			return err
 		case left == 0:
-			cmd.PrintErrln("Every run has ended.")
-			return nil
+			return reportCleanup(cmd, order)
 		case left < least:
 			least, progressed = left, time.Now()
 		case time.Since(progressed) > giveUpAfter:

@@ -30,6 +30,8 @@ const (
 type runDetail struct {
 	runs.Snapshot
 	*history
+	// Retry is set for a run that went wrong.
+	Retry *runs.RetryPreview
 	// Forker is set with ForkMode.
 	Starter, Forker string
 	Graph           graph
@@ -105,7 +107,7 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 	}
 	run.InEffect = inputsInEffect(run.Snapshot)
 	for _, read := range []func(*visit, *runDetail) error{
-		c.readTimeline, c.readGraph, c.readPeople, c.readRequests, c.readFamily, c.readDeliveries,
+		c.readTimeline, c.readGraph, c.readPeople, c.readRequests, c.readFamily, c.readDeliveries, c.readRetry,
 	} {
 		if err := read(v, &run); err != nil {
 			return run, err

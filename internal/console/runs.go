@@ -22,6 +22,8 @@ func (c *console) runRoutes(r *router) {
 	r.route("POST /console/runs/{id}/cancel", c.control("cancelRun", c.Runs.Cancel), "cancelRun")
 	r.route("POST /console/runs/{id}/pause", c.control("pauseRun", c.Runs.Pause), "pauseRun")
 	r.route("POST /console/runs/{id}/resume", c.control("resumeRun", c.Runs.Resume), "resumeRun")
+	r.route("POST /console/runs/{id}/retry", c.retryRun, "retryRun")
+	r.route("POST /console/runs/retry", c.retryRuns, "retryRun")
 	r.route("POST /console/runs/{id}/fork", c.forkRun, "forkRun")
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // RunFields are the members of run.
-var RunFields = []string{"id", "startedBy", "tenant", "workflowId"}
+var RunFields = []string{"errorCode", "id", "outcome", "startedBy", "tenant", "workflowId"}
 
 // evaluation is one use of a Program, or of all those in a Template, which
 // share a budget.
@@ -120,10 +120,14 @@ func (e *evaluation) source(r Reference) (values Values, path []string, ok bool)
 		return outputs, r.Path[1:], ok
 	case RunFacts:
 		run := e.scope.Run()
-		return Values{
+		facts := Values{
 			"id": String(run.ID), "startedBy": String(run.StartedBy),
 			"tenant": String(run.Tenant), "workflowId": String(run.WorkflowID),
-		}, r.Path, true
+		}
+		if run.Outcome != "" {
+			facts["outcome"], facts["errorCode"] = String(run.Outcome), String(run.ErrorCode)
+		}
+		return facts, r.Path, true
 	default:
 		return e.locals, r.Path, true
 	}

@@ -171,6 +171,8 @@ func appendQuoted(dst []byte, s string) []byte {
 // Run is what an expression sees as run.id, run.tenant, run.workflowId and run.startedBy.
 type Run struct {
 	ID, Tenant, WorkflowID, StartedBy string
+	// Outcome and ErrorCode are for cleanup. Neither exists while Outcome is empty.
+	Outcome, ErrorCode string
 }
 
 // Scope is the state of a run at the moment an expression is evaluated.

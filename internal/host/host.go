@@ -181,7 +181,7 @@ func (h *Host) wire() error {
 	}
 	engine = runs.New(runs.Options{
 		DB: db, Key: key, Log: log, Audit: h.Audit, Workflows: workflows, Interrupts: gates, Webhooks: subscriptions,
-		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished, Tenants: h.tenants, Tracer: h.tracer,
+		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished, OnCleanupFailure: h.metrics.CleanupFailed, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
 	chat := slack.New(slack.Options{

@@ -23,6 +23,8 @@ func (s *Server) runHandlers() map[string]handler {
 		"pauseRun":         commandOn(s.Runs.Pause),
 		"resumeRun":        commandOn(s.Runs.Resume),
 		"forkRun":          commandOn(s.Runs.Fork),
+		"retryRun":         commandOn(s.Runs.Retry),
+		"previewRetry":     query(s.previewRetry),
 		"createAnnotation": commandOn(s.Runs.Annotate),
 		"bulkCancelRuns":   commandBy(s.Runs.BulkCancel),
 		"listRuns":         query(func(c *call) (runs.Page, error) { return s.Runs.List(c.ctx, c.tenant, c.runFilter()) }),

@@ -24,7 +24,7 @@ type Metrics struct {
 
 	finished, attempts, refusals, overQuota *prometheus.CounterVec
 	attemptSeconds, commitSeconds           prometheus.Histogram
-	writes                                  prometheus.Counter
+	writes, cleanupFailures                 prometheus.Counter
 }
 
 // New starts every counter at zero.
@@ -40,14 +40,15 @@ func New(version string) *Metrics {
 	}
 	with.NewGauge(prometheus.GaugeOpts{Name: "wophost_build_info", Help: "The running build.", ConstLabels: prometheus.Labels{"version": version}}).Set(1)
 	m := &Metrics{
-		registry:       registry,
-		finished:       counter("wophost_runs_finished_total", "Runs that this host ended.", "status"),
-		attempts:       counter("wophost_delivery_attempts_total", "Delivery attempts, by what they led to.", "outcome"),
-		refusals:       counter("wophost_egress_refusals_total", "URLs that the guard refused.", "purpose", "kind"),
-		overQuota:      counter("wophost_quota_refusals_total", "Requests that a tenant's quota refused.", "quota"),
-		writes:         counter("wophost_writes_total", "Writes in the commits that this host tried.").WithLabelValues(),
-		attemptSeconds: seconds("wophost_delivery_attempt_seconds", "How long a delivery attempt took.", 0.002),
-		commitSeconds:  seconds("wophost_commit_seconds", "How long a commit took.", 0.0002),
+		registry:        registry,
+		finished:        counter("wophost_runs_finished_total", "Runs that this host ended.", "status"),
+		attempts:        counter("wophost_delivery_attempts_total", "Delivery attempts, by what they led to.", "outcome"),
+		refusals:        counter("wophost_egress_refusals_total", "URLs that the guard refused.", "purpose", "kind"),
+		overQuota:       counter("wophost_quota_refusals_total", "Requests that a tenant's quota refused.", "quota"),
+		cleanupFailures: counter("wophost_cleanup_failures_total", "Nodes of finally that failed for good, in runs that this host ended.").WithLabelValues(),
+		writes:          counter("wophost_writes_total", "Writes in the commits that this host tried.").WithLabelValues(),
+		attemptSeconds:  seconds("wophost_delivery_attempt_seconds", "How long a delivery attempt took.", 0.002),
+		commitSeconds:   seconds("wophost_commit_seconds", "How long a commit took.", 0.0002),
 	}
 	// A rate misses the first step of a series that did not exist before it.
 	for _, status := range []runs.Status{runs.Completed, runs.Failed, runs.Cancelled} {
@@ -75,6 +76,9 @@ func (m *Metrics) Handler(log *slog.Logger) http.Handler {
 
 // RunFinished counts a run's end.
 func (m *Metrics) RunFinished(status runs.Status) { m.finished.WithLabelValues(string(status)).Inc() }
+
+// CleanupFailed counts a node of finally that has failed for good.
+func (m *Metrics) CleanupFailed() { m.cleanupFailures.Inc() }
 
 // Attempt counts one try at a delivery.
 func (m *Metrics) Attempt(outcome outbox.State, took time.Duration) {

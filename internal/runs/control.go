@@ -37,6 +37,9 @@ func (e *Engine) control(ctx context.Context, caller auth.Principal, id ids.Boun
 	}
 	// What stops a run does not wait for a processor behind the work that it is to stop.
 	err = e.changeNow(ctx, id, func(c *commit, r *run) error {
+		if err := c.authorizeControl(r, caller, command); err != nil {
+			return err
+		}
 		if err := c.handle(r, command); err != nil {
 			return err
 		}
@@ -57,8 +60,18 @@ func (e *Engine) control(ctx context.Context, caller auth.Principal, id ids.Boun
 	return answer, err
 }
 
+func (c *commit) authorizeControl(r *run, caller auth.Principal, command machine.Command) error {
+	switch command.(type) {
+	case machine.Pause:
+		return c.authorizePause(r, caller)
+	case machine.Resume:
+		return c.refuseResumeUnderPause(r)
+	}
+	return nil
+}
+
 // Cancel stops a run, its open interrupts and its children. Nothing more starts in any of them once
-// it returns. If there is more to cancel than fits one commit, the status is Cancelling until that is done.
+// it returns. If it owes cleanup, or has more to cancel than fits one commit, the status is Cancelling until that is done.
 func (e *Engine) Cancel(ctx context.Context, caller auth.Principal, id ids.Bound, request ControlRequest, ack store.Ack[Controlled]) (Controlled, error) {
 	cancel := machine.Cancel{Reason: request.Reason, By: caller.ID}
 	answer, err := e.control(ctx, caller, id, cancel, ack)
@@ -68,7 +81,7 @@ func (e *Engine) Cancel(ctx context.Context, caller auth.Principal, id ids.Bound
 	return answer, err
 }
 
-// Pause keeps a run from starting nodes. Its gates still take answers and time out.
+// Pause keeps a run and its children from starting nodes. Its gates still take answers and time out.
 func (e *Engine) Pause(ctx context.Context, caller auth.Principal, id ids.Bound, request ControlRequest, ack store.Ack[Controlled]) (Controlled, error) {
 	return e.control(ctx, caller, id, machine.Pause{Reason: request.Reason, DrainPolicy: request.DrainPolicy}, ack)
 }

@@ -21,7 +21,8 @@ import (
 // A long log is stored as it is copied, a slice at a time, so that it is never
 // whole in memory or in one write. Nobody sees those rows until the commit adds the run.
 func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller auth.Principal, request ForkRequest) (r *run, err error) {
-	recording, pending := &machine.Recording{}, 0
+	recording := &machine.Recording{}
+	var inherit func(journal.Entry) error
 	err = source.FoldAll(c.ctx, func(s *machine.State, e journal.Entry) error {
 		if s.Header() == nil {
 			return nil
@@ -37,6 +38,7 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 				return err
 			}
 			r = c.open(id, s.Workflow())
+			inherit = c.copier(r)
 			if _, err := r.Handle(machine.Fork{Header: header}); err != nil {
 				return err
 			}
@@ -49,6 +51,18 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 		if s.LastSequence()+1 >= from {
 			return nil
 		}
+		return inherit(e)
+	})
+	if err == nil && from > source.State.LastSequence() {
+		err = fault.New(fault.ForkPointInvalid, fmt.Sprintf("the source's log ends at sequence %d", source.State.LastSequence()))
+	}
+	return r, err
+}
+
+// copier returns a function that copies one fact into a fork.
+func (c *commit) copier(r *run) func(journal.Entry) error {
+	pending := 0
+	return func(e journal.Entry) error {
 		if _, err := r.Handle(machine.Inherit{Entry: e}); err != nil {
 			return err
 		}
@@ -57,11 +71,16 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 		}
 		pending = 0
 		return c.storeDraft(r)
-	})
-	if err == nil && from > source.State.LastSequence() {
-		err = fault.New(fault.ForkPointInvalid, fmt.Sprintf("the source's log ends at sequence %d", source.State.LastSequence()))
 	}
-	return r, err
+}
+
+// discardDrafts is for a commit that failed. If this fails too, pruning finds them.
+func (c *commit) discardDrafts() {
+	for _, r := range c.runs {
+		if r.drafted > 0 {
+			_ = c.engine.deleteDraft(context.WithoutCancel(c.ctx), r.ID().Key())
+		}
+	}
 }
 
 // storeDraft commits the facts that a fork has copied so far.

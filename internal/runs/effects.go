@@ -23,7 +23,8 @@ func (c *commit) beginCalls() error {
 	for _, q := range c.queued {
 		switch {
 		case !q.run.MayBegin(q.nodeID):
-		case runner.TrySlot(c.tenant):
+		// Only cleanup gets here for a suspended tenant, and it waits like any other call.
+		case !c.engine.tenants.Suspended(c.tenant) && runner.TrySlot(c.tenant):
 			call, err := c.beginAttempt(q.run, q.nodeID)
 			if c.calls = append(c.calls, call); err != nil {
 				return err
@@ -70,7 +71,7 @@ func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key i
 func (e calls) WantsCall(ctx context.Context, call machine.Call) error {
 	wanted := false
 	err := e.changeNow(ctx, call.RunID, func(_ *commit, r *run) error {
-		wanted = r.Wants(call.NodeID, call.Lease)
+		wanted = r.MaySend(call.NodeID, call.Lease)
 		return nil
 	})
 	if err == nil && !wanted {

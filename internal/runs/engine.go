@@ -35,6 +35,8 @@ type Options struct {
 	BasePath string
 	// OnFinish hears of each run that this host ends.
 	OnFinish func(Status)
+	// OnCleanupFailure hears of each node of finally that has failed for good.
+	OnCleanupFailure func()
 	// Tenants has the operator's suspensions and quotas, and Tracer takes spans. Either may be nil.
 	Tenants *tenants.Service
 	Tracer  *telemetry.Tracer
@@ -44,17 +46,18 @@ type Options struct {
 type Engine struct {
 	*query.Reader
 
-	db         *store.DB
-	key        *seal.Key
-	log        *slog.Logger
-	workflows  *registry.Registry
-	interrupts *interrupt.Service
-	webhooks   *webhooks.Service
-	audit      *audit.Log
-	basePath   string
-	onFinish   func(Status)
-	tenants    *tenants.Service
-	tracing    *tracing
+	db               *store.DB
+	key              *seal.Key
+	log              *slog.Logger
+	workflows        *registry.Registry
+	interrupts       *interrupt.Service
+	webhooks         *webhooks.Service
+	audit            *audit.Log
+	basePath         string
+	onFinish         func(Status)
+	onCleanupFailure func()
+	tenants          *tenants.Service
+	tracing          *tracing
 
 	loader     *loader.Loader
 	effects    *effects.Runner
@@ -68,7 +71,7 @@ func New(options Options) *Engine {
 	e := &Engine{
 		db: options.DB, key: options.Key, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		workflows: options.Workflows, interrupts: options.Interrupts, webhooks: options.Webhooks, audit: options.Audit,
-		basePath: options.BasePath, onFinish: options.OnFinish, processors: newProcessors(),
+		basePath: options.BasePath, onFinish: options.OnFinish, onCleanupFailure: options.OnCleanupFailure, processors: newProcessors(),
 		tenants: options.Tenants, tracing: newTracing(options.Tracer),
 	}
 	e.loader = loader.New(e.db, e.key, e.workflows, e.log)
@@ -108,6 +111,16 @@ func (e *Engine) finished(s *machine.State) {
 	e.log.LogAttrs(context.Background(), slog.LevelInfo, "run ended", attrs...)
 	if e.onFinish != nil {
 		e.onFinish(s.Status())
+	}
+	if s.IsReplay() {
+		return
+	}
+	for _, failed := range s.CleanupFailures() {
+		e.log.Error("a run's cleanup has failed for good; retry the run to try it again", "run", id, "tenant", s.ID().Tenant,
+			"workflow", s.Workflow().ID, "node", failed.NodeID, "code", failed.Error.Code)
+		if e.onCleanupFailure != nil {
+			e.onCleanupFailure()
+		}
 	}
 }
 

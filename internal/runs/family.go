@@ -14,7 +14,7 @@ import (
 func (r *run) hasFamily() bool { return r.Header().Parent != nil || len(r.Workflow().Calls) > 0 }
 
 // joinFamily prepares a commit for a stored run: it reads the family's budget,
-// and cancels the run if an ancestor's cancel is on its way.
+// and stops the run if an ancestor's cancel or pause is on its way.
 func (c *commit) joinFamily(r *run) error {
 	if !r.hasFamily() || r.Ended() {
 		return nil
@@ -25,7 +25,10 @@ func (c *commit) joinFamily(r *run) error {
 		return err
 	}
 	c.env.Family = c.familyBefore
-	return c.followAncestors(r)
+	if err := c.followAncestors(r); err != nil {
+		return err
+	}
+	return c.followPause(r)
 }
 
 // saveFamily adds what the commit has used. The condition fails only if another host has used the rest meanwhile.

@@ -84,9 +84,8 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 		answer = Forked{RunID: id, SourceRunID: sourceID, FromSeq: from, Mode: request.Mode, Status: created.Status, EventsURL: created.EventsURL}
 		return ack.Add(&c.write, answer)
 	})
-	if err != nil && len(c.runs) > 0 && c.runs[0].drafted > 0 {
-		// If this fails too, pruning finds the draft.
-		_ = e.deleteDraft(context.WithoutCancel(c.ctx), id.Key())
+	if err != nil {
+		c.discardDrafts()
 	}
 	return answer, err
 }

@@ -27,6 +27,10 @@ func (c *commit) carryOut(r *run, intent machine.Intent) error {
 		return c.handle(c.open(i.ID, i.Workflow), i.Start)
 	case machine.CancelChild:
 		return c.cancelChild(r, i.ID)
+	case machine.PauseChild:
+		return c.pauseChild(i)
+	case machine.RetryChild:
+		return c.retryChild(r, i)
 	case machine.ReportToParent:
 		return c.reportToParent(i)
 	case machine.SendNote:

@@ -39,6 +39,7 @@ const (
 
 	Replay = journal.Replay
 	Branch = journal.Branch
+	Retry  = journal.Retry
 
 	DrainCurrentNode = journal.DrainCurrentNode
 	Immediate        = journal.Immediate

@@ -42,5 +42,14 @@ func (e *Engine) CancelForOperator(ctx context.Context, id ids.Bound) error {
 			return err
 		})
 	}
-	return err
+	if err != nil || !isEnding && answer.Status != Cancelling {
+		return err
+	}
+	// Cleanup may take days, or wait for a suspension to end. The operator's order does not wait for it.
+	return e.changeInTurn(ctx, id, func(c *commit, r *run) error {
+		if r.CleansUp() {
+			c.write.Exec(`UPDATE runs SET cleans_up = 1 WHERE id = $1`, id.Key())
+		}
+		return nil
+	})
 }

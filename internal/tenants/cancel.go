@@ -39,9 +39,15 @@ func (s *Service) CancelRuns(ctx context.Context, tenant string) (Cancellation, 
 	return Cancellation{s, tenant, through}, s.DB.Commit(ctx, w)
 }
 
-// Left counts the runs that have yet to end.
-func (c Cancellation) Left(ctx context.Context) (int64, error) {
-	return c.service.countOpenRuns(ctx, c.tenant, c.through)
+// Left counts the runs that have yet to end, other than those with only their cleanup left.
+func (c Cancellation) Left(ctx context.Context) (int64, error) { return c.count(ctx, 0) }
+
+// CleaningUp counts those others.
+func (c Cancellation) CleaningUp(ctx context.Context) (int64, error) { return c.count(ctx, 1) }
+
+func (c Cancellation) count(ctx context.Context, cleansUp int) (int64, error) {
+	return store.Column[int64](c.service.DB.QueryRow(ctx, `SELECT count(*) FROM runs WHERE tenant = $1 AND `+isOpen+` AND id <= $2 AND cleans_up = $3`,
+		c.tenant, c.through, cleansUp))
 }
 
 func (s *Service) cancelRequested(ctx context.Context, cancel CancelFunc) (failures error) {
@@ -62,8 +68,8 @@ func (c Cancellation) carryOut(ctx context.Context, cancel CancelFunc) error {
 	cancels.SetLimit(cancelsAtOnce)
 	for _, status := range openStatuses {
 		for after, more := int64(0), true; more; {
-			page, err := store.Collect(ctx, db, store.Column[string], `SELECT opaque FROM runs r WHERE tenant = $1 AND status = $2 AND id > $3 AND id <= $4
-				AND (parent_id IS NULL OR coalesce((SELECT ended_at IS NOT NULL FROM runs WHERE id = r.parent_id), TRUE))
+			page, err := store.Collect(ctx, db, store.Column[string], `SELECT opaque FROM runs r WHERE tenant = $1 AND status = $2 AND id > $3 AND id <= $4 AND cleans_up = 0
+				AND (parent_id IS NULL OR coalesce((SELECT ended_at IS NOT NULL OR cleans_up = 1 FROM runs WHERE id = r.parent_id), TRUE))
 				ORDER BY id LIMIT $5 + 0`, c.tenant, status, after, c.through, runsAtOnce)
 			if err != nil {
 				return errors.Join(err, cancels.Wait())

@@ -2,7 +2,6 @@ package tenants
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -110,7 +109,7 @@ func (s *Service) measure(ctx context.Context, tenant string, resource Resource)
 	ctx = store.ForTenant(ctx, tenant)
 	switch resource {
 	case OpenRuns:
-		return s.countOpenRuns(ctx, tenant, math.MaxInt64)
+		return s.countOpenRuns(ctx, tenant)
 	case StoredBytes:
 		return s.sumStoredBytes(ctx, tenant)
 	default:
@@ -125,8 +124,8 @@ var (
 	isOpen        = "status IN ('" + strings.Join(openStatuses, "', '") + "')"
 )
 
-func (s *Service) countOpenRuns(ctx context.Context, tenant string, throughKey int64) (int64, error) {
-	return store.Column[int64](s.DB.QueryRow(ctx, `SELECT count(*) FROM runs WHERE tenant = $1 AND `+isOpen+` AND id <= $2`, tenant, throughKey))
+func (s *Service) countOpenRuns(ctx context.Context, tenant string) (int64, error) {
+	return store.Column[int64](s.DB.QueryRow(ctx, `SELECT count(*) FROM runs WHERE tenant = $1 AND `+isOpen, tenant))
 }
 
 // runsAtOnce keeps each query short, so that it holds a connection for milliseconds.

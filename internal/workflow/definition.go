@@ -27,6 +27,7 @@ type definition struct {
 	Slug                      string                    `json:"slug"`
 	Nodes                     []nodeDefinition          `json:"nodes" required:""`
 	Edges                     []edgeDefinition          `json:"edges"`
+	Finally                   []string                  `json:"finally" doc:"The ids of nodes that run last, in this order, however the run ends."`
 	Triggers                  []triggerDefinition       `json:"triggers"`
 	Variables                 []variableDefinition      `json:"variables" doc:"A run's inputs and state."`
 	Constants                 map[string]*document.Item `json:"constants" doc:"Values that expressions read by name, and that no input or node can change."`

@@ -67,6 +67,8 @@ func (c *compiler) buildEdges() {
 		source, target := c.findNode(at.At("sourceNodeId"), def.SourceNodeID), c.findNode(at.At("targetNodeId"), def.TargetNodeID)
 		if source == nil || target == nil {
 			c.incomplete = true
+		} else if source.IsFinally || target.IsFinally {
+			c.buildFinallyEdge(def, source, target)
 		} else if def.Loopback == nil {
 			c.buildEdge(def, source, target)
 		}

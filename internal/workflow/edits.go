@@ -41,7 +41,7 @@ func (a *analysis) checkEdits() {
 			continue
 		}
 		e.timing = a.timingOf(node)
-		if !slices.ContainsFunc(node.Out, func(edge *Edge) bool { return !e.dead[edge] }) && !slices.ContainsFunc(a.wf.Nodes, e.beside) {
+		if len(a.wf.Finally) == 0 && !slices.ContainsFunc(node.Out, func(edge *Edge) bool { return !e.dead[edge] }) && !slices.ContainsFunc(a.wf.Nodes, e.beside) {
 			continue // The edit ends the run, which a parent takes for a refusal.
 		}
 		if e.shown == nil {
@@ -204,7 +204,8 @@ func (a *analysis) isRepeated(d datum, repeated []bool) bool {
 // isRefreshed reports whether every way from the edit to the reader sets the variable anew.
 func (a *analysis) isRefreshed(e *edit, d datum, reader *Node) bool {
 	a.steps += len(a.writers[d.variable])
-	return slices.ContainsFunc(a.writers[d.variable], func(writer *Node) bool {
+	// Cleanup may follow the edit at once.
+	return !reader.IsFinally && slices.ContainsFunc(a.writers[d.variable], func(writer *Node) bool {
 		if writer == e.node || writer == reader || !e.after[writer.Index] || writer.Disabled || a.exhausted() {
 			return false
 		}

@@ -79,6 +79,9 @@ func (n nameChecker) check(u use) {
 		n.checkNode(u, path)
 	case expr.RunFacts:
 		n.checkName(u, "run field", path, expr.RunFields)
+		if len(path) > 0 && slices.Contains(cleanupRunFields, path[0]) && (u.node == nil || !u.node.IsFinally) {
+			n.report.Add(u.at, "run.%s has a value only in a node that finally lists", path[0])
+		}
 	case expr.Outputs:
 		if !u.onEdge {
 			n.report.Add(u.at, "outputs exists only in an edge's condition; write nodes.<id>.<port>")
@@ -147,6 +150,9 @@ func (n nameChecker) checkNode(u use, path []string) {
 }
 
 func (n nameChecker) comesBefore(other, node *Node) bool {
+	if node.IsFinally {
+		return n.wf.precedesCleanup(other, node)
+	}
 	if len(node.In) == 1 && node.In[0].Source == other {
 		return true
 	}

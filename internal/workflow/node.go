@@ -95,7 +95,7 @@ func (c *compiler) buildSteps() {
 		if traits.IsGate {
 			node.Artifact = c.bindArtifact(node)
 		}
-		node.Retry = c.buildRetry(def, traits)
+		node.Retry = c.buildRetry(def, traits, node.IsFinally)
 		if traits.Calls != "" && !slices.Contains(c.wf.Calls, traits.Calls) {
 			c.wf.Calls = append(c.wf.Calls, traits.Calls)
 		}

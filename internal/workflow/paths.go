@@ -142,7 +142,7 @@ func (a *analysis) timingOf(node *Node) timing {
 				races = other.Rule == AnySuccess || other.Rule == AnyFailed
 			}
 		}
-		t.after[other.Index] = other == node || waits && !races
+		t.after[other.Index] = other == node || other.IsFinally || waits && !races
 	}
 	a.timings[node] = t
 	return t

@@ -15,7 +15,7 @@ import (
 const ownMembersKey = "wophost.definition"
 
 var (
-	ownWorkflowKeys = []string{"constants"}
+	ownWorkflowKeys = []string{"constants", "finally"}
 	ownVariableKeys = []string{"input", "enum", "minimum", "maximum", "pattern"}
 )
 

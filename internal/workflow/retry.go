@@ -28,13 +28,16 @@ func (r Retry) Delay(retry int) time.Duration {
 	return backoff.Exponential(delay, cmp.Or(r.Longest, max(defaultLongestRetry, delay)), retry)
 }
 
-func (c *compiler) buildRetry(def nodeDefinition, traits Traits) Retry {
+func (c *compiler) buildRetry(def nodeDefinition, traits Traits, isFinally bool) Retry {
 	var retry Retry
 	if traits.Retry != nil {
 		retry = *traits.Retry
 	}
 	if all := c.def.Settings.MaxRetries; all != nil && !traits.RetryConfigured {
 		retry.Max = int(*all)
+	}
+	if isFinally && !traits.RetryConfigured {
+		retry = cleanupRetry
 	}
 	own, at := def.Settings, def.Item.At("settings")
 	if c.inRange(at.At("maxRetries"), own.MaxRetries, 0, maxRetries) {

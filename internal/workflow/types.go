@@ -73,6 +73,7 @@ func (t typeChecker) ownerType(o owner) expr.Type {
 		for _, name := range expr.RunFields {
 			found.Members[name] = expr.StringType
 		}
+		found.Members["outcome"] = expr.OneOf("completed", "failed", "cancelled")
 	case o.node == nil:
 	case o.root == expr.Inputs:
 		found = t.portsType(o.node)

@@ -36,6 +36,8 @@ type Workflow struct {
 	Edges     []*Edge
 	Variables []Variable
 	Triggers  []Trigger
+	// Finally lists the nodes that run last, in turn, however a run ends. They have no In or Out.
+	Finally []*Node
 	// Calls lists the workflows that its nodes start as children.
 	Calls []string
 	// Timeout is zero when there is none.
@@ -99,6 +101,9 @@ type Node struct {
 	Step     Step
 	// Artifact lists the computed members of a gate's artifact.
 	Artifact []Binding
+	// IsFinally marks one of Workflow.Finally. If it Undoes calls, it runs only once one of them was sent.
+	IsFinally bool
+	Undoes    []*Node
 
 	guard            guard
 	ports            []port

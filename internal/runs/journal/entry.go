@@ -23,12 +23,12 @@ type partlyPrivate interface {
 
 // facts lists every kind that a log may hold.
 var facts = byKind(
-	&Opened{}, &Forked{}, &RunStarted{}, &DrainBegun{}, &RunPaused{}, &RunResumed{}, &CapBreached{},
+	&Opened{}, &Forked{}, &Retried{}, &RunStarted{}, &DrainBegun{}, &RunPaused{}, &RunResumed{}, &CapBreached{},
 	&Ending{}, &RunCompleted{}, &RunFailed{}, &RunCancelled{}, &ReplayDiverged{},
 	&NodeStarted{}, &NodeCompleted{}, &NodeFailed{}, &NodeRetried{}, &NodeSkipped{}, &NodeCancelled{},
 	&VariableChanged{}, &Slept{}, &RoutingBegun{}, &RoutingAdvanced{}, &CycleRepeated{}, &LoopbackLimit{},
 	&InterruptRequested{}, &NodeSuspended{}, &Voted{}, &Reminded{}, &InterruptResolved{}, &NodeResumed{},
-	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{}, &ListBegun{}, &ItemEnded{}, &ItemsHeld{},
+	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{}, &ChildTold{}, &ListBegun{}, &ItemEnded{}, &ItemsHeld{},
 	&EffectQueued{}, &AttemptBegun{}, &LeaseRenewed{}, &AttemptLost{}, &AttemptRefused{}, &KeysInherited{}, &CallAccepted{}, &ResultCameEarly{},
 )
 

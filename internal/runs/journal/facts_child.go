@@ -19,6 +19,8 @@ type ChildCall struct {
 	AbsorbFailure   bool              `json:"absorbFailure,omitzero"`
 	AbsorbRejection bool              `json:"absorbRejection,omitzero"`
 	PropagateCancel bool              `json:"propagateCancel,omitzero"`
+	// Replaces is the child that this one retries, and whose place it takes.
+	Replaces ids.Bound `json:"replaces,omitzero"`
 	// Item is the child's place in the node's list, if it has one.
 	Item int `json:"item,omitzero"`
 }
@@ -38,3 +40,10 @@ type ChildReleased struct {
 }
 
 func (*ChildReleased) kind() string { return ".child-released" }
+
+// ChildTold says that a child has heard of its parent's latest pause or resume.
+type ChildTold struct {
+	RunID ids.Bound `json:"runId"`
+}
+
+func (*ChildTold) kind() string { return ".child-told" }

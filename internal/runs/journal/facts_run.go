@@ -53,12 +53,27 @@ const (
 	Branch ForkMode = "branch"
 )
 
+// Retry is this host's own mode, for a fork that goes on from its source's failure.
+const Retry ForkMode = "retry"
+
 // ForkOrigin says where a fork came from, and holds the options that it runs with.
 type ForkOrigin struct {
 	Source   ids.Bound      `json:"source"`
 	Mode     ForkMode       `json:"mode"`
 	Tags     []string       `json:"tags,omitzero"`
 	Metadata jsontext.Value `json:"metadata,omitzero"`
+	// Retry is set with that Mode.
+	Retry *RetryTerms `json:"retry,omitzero"`
+}
+
+// RetryTerms are what a retry was asked for with. Its children's retries get the same.
+type RetryTerms struct {
+	By identity.Subject `json:"by"`
+	// Latest has it use today's definitions, and Approved limits how those may differ.
+	Latest   bool `json:"latest,omitzero"`
+	Approved bool `json:"approved,omitzero"`
+	// Caller is the parent of a child whose cleanup is retried by itself.
+	Caller ids.Bound `json:"caller,omitzero"`
 }
 
 // Owner is who started a run.
@@ -92,6 +107,14 @@ type Forked struct{}
 
 func (*Forked) kind() string { return ".forked" }
 
+// Retried follows the facts that a retry copied. What failed or was cut off starts afresh.
+type Retried struct {
+	// Constants are those of a later definition.
+	Constants expr.Values `json:"constants,omitempty"`
+}
+
+func (*Retried) kind() string { return ".retried" }
+
 // DrainPolicy says what a pause does to the nodes that are running.
 type DrainPolicy string
 
@@ -103,7 +126,8 @@ const (
 
 // DrainBegun keeps the run from starting nodes. A RunPaused follows when those in flight have ended.
 type DrainBegun struct {
-	Reason string `json:"reason,omitempty"`
+	ByParent bool   `json:"byParent,omitzero"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 func (*DrainBegun) kind() string { return ".drain-begun" }
@@ -114,9 +138,14 @@ type RunPaused struct {
 	DrainPolicy        DrainPolicy `json:"drainPolicy"`
 	InterruptedNodeID  string      `json:"interruptedNodeId,omitempty"`
 	InterruptedAttempt int         `json:"interruptedAttempt,omitzero"`
+	Private            struct {
+		// ByParent says that the pause ends with the parent's.
+		ByParent bool `json:"byParent,omitzero"`
+	} `json:"-"`
 }
 
-func (*RunPaused) kind() string { return "run.paused" }
+func (*RunPaused) kind() string   { return "run.paused" }
+func (f *RunPaused) private() any { return &f.Private }
 
 // RunResumed ends a pause.
 type RunResumed struct {
@@ -135,8 +164,8 @@ type CapBreached struct {
 
 func (*CapBreached) kind() string { return "cap.breached" }
 
-// Ending says how a run will end once its active nodes are cancelled, which may
-// take several commits. One of the two is set.
+// Ending says how a run will end once its active nodes are cancelled and its cleanup
+// has run, which may take several commits. With neither member, it will complete.
 type Ending struct {
 	Failed    *RunFailed    `json:"failed,omitzero"`
 	Cancelled *RunCancelled `json:"cancelled,omitzero"`

@@ -43,6 +43,7 @@ func (s *State) apply(e *journal.Entry, n *node) {
 	} else {
 		s.applyToNode(n, e.Fact, e.Format)
 	}
+	s.applied++
 	for len(s.agenda) > 0 && !s.agenda[0].hasWork() {
 		s.agenda = s.agenda[1:]
 	}
@@ -56,22 +57,25 @@ func (s *State) applyToRun(fact journal.Fact) {
 		s.runStarted(f)
 	case *journal.Forked:
 		s.forked()
+	case *journal.Retried:
+		s.retried(f.Constants)
 	case *journal.KeysInherited:
 		s.keysInherited(f)
 	case *journal.DrainBegun:
-		s.paused, s.draining = true, f
+		s.setPaused(true)
+		s.draining, s.pausedByParent = f, f.ByParent
 	case *journal.RunPaused:
 		s.runPaused(f)
 	case *journal.RunResumed:
-		s.paused = false
+		s.setPaused(false)
 	case *journal.Ending:
-		s.ending = f
+		s.endingBegun(f)
 	case *journal.RunCompleted:
 		s.outcome = Completed
 	case *journal.RunFailed:
 		s.outcome, s.failure = Failed, &f.Error.Failure
 	case *journal.RunCancelled:
-		s.outcome = Cancelled
+		s.outcome, s.setbacks.cancelledByParent = Cancelled, !f.ParentRunID.IsZero()
 	case *journal.CapBreached:
 	default:
 		panic(fmt.Sprintf("%T is no fact about a run", f))
@@ -101,7 +105,7 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 	case *journal.RoutingBegun:
 		s.routingBegun(n, f)
 	case *journal.RoutingAdvanced:
-		n.wait.(*routing).add(*f)
+		s.routingAdvanced(n, f)
 
 	case *journal.NodeSuspended:
 		s.nodeSuspended(n, f)
@@ -120,6 +124,8 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 		s.childWaits(n, f)
 	case *journal.ChildReleased:
 		s.childReleased(n, f)
+	case *journal.ChildTold:
+		n.wait.(*children).byID[f.RunID].pauseChanges = s.pauseChanges
 	case *journal.ListBegun:
 		s.listBegun(n, f)
 	case *journal.ItemEnded:
@@ -182,6 +188,7 @@ func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
 		s.callSucceeded(n)
 	}
 	s.passedRestricted = s.passedRestricted || f.Private.PassedRestricted
+	s.noteChildEnded(n)
 	n.ordinal++
 	n.shown = "completed"
 	if n.outputs = f.Outputs.With(f.Private.Hidden); n.outputs == nil {
@@ -192,6 +199,7 @@ func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
 	}
 	if f.Private.Broken != nil {
 		s.setFatal(n, *f.Private.Broken)
+		s.setbacks.final = brokenRoute
 	}
 	if f.Loopback != nil {
 		s.loopBack(n)
@@ -215,12 +223,21 @@ func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
 	n.ordinal++
 	n.shown, n.outputs = "failed", n.outputsOnFailure(f.Error)
 	n.noteOutcome(f.Error)
+	s.noteSetback(n)
+	failing := n.failing
 	s.finish(n, failed, sourceFailed, f.Private.Unmet)
 	if f.Private.Broken != nil {
 		s.setFatal(n, *f.Private.Broken)
+		s.setbacks.final = brokenRoute
 	}
-	if !s.routed(n) {
+	switch {
+	case n.IsFinally:
+		s.cleanupFailures = append(s.cleanupFailures, CleanupFailure{NodeID: n.ID, Error: f.Error, at: s.applied})
+	case s.routed(n):
+		s.noteChildEnded(n)
+	default:
 		s.setFatal(n, f.Error)
+		s.noteFatal(failing, f.Error)
 	}
 }
 

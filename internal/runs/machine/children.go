@@ -60,6 +60,8 @@ type children struct {
 	byID    map[ids.Bound]*child
 	// withPeople counts the running children that wait for a person.
 	withPeople int
+	// carried holds those that belong to a retry's source, and are yet to be retried.
+	carried []*child
 	// list is set if the node starts a child for each item (list.go).
 	list *list
 }
@@ -69,6 +71,9 @@ type child struct {
 	// place is its index in running.
 	place    int
 	onPeople bool
+	carried  bool
+	// pauseChanges is the parent's count when the child last heard of it.
+	pauseChanges int
 }
 
 func (w *children) onPeople() bool {
@@ -81,8 +86,13 @@ func (w *children) cancel(t *Turn, n *node) bool {
 		return true
 	}
 	last := w.running[len(w.running)-1]
-	if last.PropagateCancel {
+	switch {
+	case last.carried:
+	case last.PropagateCancel:
 		t.intend(CancelChild{ID: last.RunID})
+	case t.pauseChanges > 0:
+		// It goes on alone, so no resume would reach it.
+		t.intend(PauseChild{ID: last.RunID})
 	}
 	if len(w.running) == 1 {
 		return true
@@ -101,11 +111,15 @@ func (w *children) setOnPeople(c *child, onPeople bool) {
 }
 
 func (s *State) nodeDispatched(n *node, f *journal.NodeDispatched) {
+	if !f.Call.Replaces.IsZero() {
+		s.childReplaced(n, &f.Call)
+		return
+	}
 	w, more := n.wait.(*children)
 	if !more {
 		w = &children{byID: map[ids.Bound]*child{}}
 	}
-	c := &child{ChildCall: &f.Call, place: len(w.running)}
+	c := &child{ChildCall: &f.Call, place: len(w.running), pauseChanges: s.pauseChanges}
 	w.running, w.byID[c.RunID] = append(w.running, c), c
 	if w.list != nil {
 		w.list.started(c.ChildCall)
@@ -131,6 +145,7 @@ func (s *State) childReleased(n *node, f *journal.ChildReleased) {
 
 func (w *children) release(id ids.Bound) {
 	c, last := w.byID[id], w.running[len(w.running)-1]
+	w.settleCarried(c)
 	w.setOnPeople(c, false)
 	w.running[c.place], last.place = last, c.place
 	w.running = w.running[:len(w.running)-1]
@@ -163,6 +178,11 @@ func (s *State) depth() int {
 		return 0
 	}
 	return s.header.Parent.Depth
+}
+
+// LinkFrom is the Parent in the header of a child that the node starts.
+func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
+	return &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
 }
 
 func (t *Turn) callChild(n *node, call nodes.Call) {
@@ -220,7 +240,7 @@ func (c Dispatch) run(t *Turn) error {
 	}})
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
 		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: c.Traceparent,
-		Parent: &journal.ParentLink{RunID: t.id, NodeID: n.ID, Root: t.Root(), Depth: t.depth() + 1},
+		Parent: t.LinkFrom(n.ID),
 	}}})
 	return nil
 }
@@ -260,20 +280,26 @@ func (t *Turn) reportToParent() {
 		return
 	}
 	t.reportedEnd, t.reportedRunning = t.Ended(), t.clockRuns()
-	change := ChildChanged{RunID: t.id, NodeID: link.NodeID, Status: t.outcome, OnPeople: !t.reportedRunning}
-	if t.Ended() {
-		change.Failure, change.Variables, change.SkippedTerminals = t.failure, t.variables, t.skippedTerminals()
-		change.Outputs, change.PassedRestricted, change.UnroutedAction = t.finalOutputs(), t.passedRestricted, t.unroutedAction
+	change := t.report()
+	change.NodeID = link.NodeID
+	t.intend(ReportToParent{Parent: link.RunID, Change: change})
+}
+
+func (s *State) report() ChildChanged {
+	change := ChildChanged{RunID: s.id, Status: s.outcome, OnPeople: !s.clockRuns()}
+	if s.Ended() {
+		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
+		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
 		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
-		if n := t.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
+		if n := s.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
 			change.Refused = n.outcome
-		} else if t.outcome != Completed {
-			change.CutOff = t.failureSkippedGate() || t.Approvals().Ahead != nil
-		} else if t.failureSkippedGate() {
+		} else if s.outcome != Completed {
+			change.CutOff = s.failureSkippedGate() || s.Approvals().Ahead != nil
+		} else if s.failureSkippedGate() {
 			change.Refused = gate.Failed
 		}
 	}
-	t.intend(ReportToParent{Parent: link.RunID, Change: change})
+	return change
 }
 
 func (c ChildChanged) run(t *Turn) error {

@@ -43,7 +43,7 @@ func (Abort) run(t *Turn) error {
 	return nil
 }
 
-// Pause keeps a run from starting nodes. Its gates still take answers and time out.
+// Pause keeps a run and its children from starting nodes. Its gates still take answers and time out.
 type Pause struct {
 	Reason      string
 	DrainPolicy journal.DrainPolicy
@@ -58,16 +58,21 @@ func (c Pause) run(t *Turn) error {
 	case t.logBytes > maxLogBytes:
 		return fault.New(logFull.Code, logFull.Message)
 	}
+	t.pause(c, false)
+	return nil
+}
+
+func (t *Turn) pause(c Pause, byParent bool) {
 	pause := &journal.RunPaused{Reason: c.Reason, DrainPolicy: cmp.Or(c.DrainPolicy, journal.DrainCurrentNode)}
+	pause.Private.ByParent = byParent
 	if pause.DrainPolicy == journal.DrainCurrentNode && slices.ContainsFunc(t.active, (*node).inFlight) {
-		t.emit(nil, &journal.DrainBegun{Reason: c.Reason})
-		return nil
+		t.emit(nil, &journal.DrainBegun{Reason: c.Reason, ByParent: byParent})
+		return
 	}
 	if at := slices.IndexFunc(t.active, (*node).interruptible); at >= 0 && pause.DrainPolicy == journal.Immediate {
 		pause.InterruptedNodeID, pause.InterruptedAttempt = t.active[at].ID, t.active[at].starts
 	}
 	t.emit(nil, pause)
-	return nil
 }
 
 // inFlight reports whether the node will go on to its end by itself, in a paused run too.
@@ -81,13 +86,16 @@ func (n *node) inFlight() bool {
 }
 
 func (t *Turn) endDrain(*node) {
-	t.emit(nil, &journal.RunPaused{Reason: t.draining.Reason, DrainPolicy: journal.DrainCurrentNode})
+	pause := &journal.RunPaused{Reason: t.draining.Reason, DrainPolicy: journal.DrainCurrentNode}
+	pause.Private.ByParent = t.draining.ByParent
+	t.emit(nil, pause)
 }
 
 func (n *node) interruptible() bool { return n.wait != nil && n.wait.restartsAt(immediatePause) }
 
 func (s *State) runPaused(f *journal.RunPaused) {
-	s.paused, s.draining = true, nil
+	s.setPaused(true)
+	s.draining, s.pausedByParent = nil, f.Private.ByParent
 	if f.DrainPolicy == journal.Immediate {
 		for _, n := range s.active {
 			if n.interruptible() {

@@ -57,6 +57,7 @@ func (s *State) doubt(n *node) {
 
 // callSucceeded ends the doubt of this execution, and of the passes before it that sent the same key.
 func (s *State) callSucceeded(n *node) {
+	n.hasSucceeded = true
 	site := n.site()
 	settled, ok := s.doubts[site]
 	for ; ok && s.doubts[site].effectID == settled.effectID; site.ordinal-- {
@@ -71,15 +72,15 @@ func (s *State) attemptRefused(n *node) {
 }
 
 // inheritDoubts gives a fork the keys of its source's doubtful calls.
-func (t *Turn) inheritDoubts(source *State) {
-	if len(source.doubts) == 0 {
+func (t *Turn) inheritDoubts(doubts map[callSite]doubt) {
+	if len(doubts) == 0 {
 		return
 	}
 	f := &journal.KeysInherited{}
-	for _, site := range slices.SortedFunc(maps.Keys(source.doubts), func(a, b callSite) int {
+	for _, site := range slices.SortedFunc(maps.Keys(doubts), func(a, b callSite) int {
 		return cmp.Or(cmp.Compare(a.nodeID, b.nodeID), cmp.Compare(a.ordinal, b.ordinal))
 	}) {
-		f.Keys = append(f.Keys, journal.InheritedKey{NodeID: site.nodeID, Ordinal: site.ordinal, EffectID: source.doubts[site].effectID})
+		f.Keys = append(f.Keys, journal.InheritedKey{NodeID: site.nodeID, Ordinal: site.ordinal, EffectID: doubts[site].effectID})
 	}
 	t.emit(nil, f)
 }

@@ -161,8 +161,9 @@ func (s *State) effectQueued(n *node, f *journal.EffectQueued, format int) {
 
 // MayBegin reports whether a node has an effect queued, and the run lets it be sent.
 func (s *State) MayBegin(nodeID string) bool {
-	_, is := s.node(nodeID).wait.(*queued)
-	return is && !s.paused && !s.Stopping()
+	n := s.node(nodeID)
+	_, is := n.wait.(*queued)
+	return is && !s.paused && s.mayAct(n)
 }
 
 // BeginAttempt answers a Perform, for a node of which MayBegin is true.
@@ -192,6 +193,7 @@ func (c BeginAttempt) run(t *Turn) error {
 func (s *State) attemptBegun(n *node, f *journal.AttemptBegun) {
 	e := n.effect
 	e.attempts++
+	n.wasSent = true
 	s.doubt(n)
 	e.row = len(s.ledger)
 	row := Effect{
@@ -221,8 +223,14 @@ var ErrSuperseded = errors.New("the attempt was cancelled or taken over")
 
 // Wants reports whether the run still waits for the attempt with that lease.
 func (s *State) Wants(nodeID string, lease int64) bool {
-	w, is := s.node(nodeID).wait.(*inFlight)
-	return is && w.lease == lease && !s.Stopping()
+	n := s.node(nodeID)
+	w, is := n.wait.(*inFlight)
+	return is && w.lease == lease && (s.mayAct(n) || s.holdsUpCleanup(n))
+}
+
+// MaySend is Wants for an attempt that has not yet left the host.
+func (s *State) MaySend(nodeID string, lease int64) bool {
+	return s.Wants(nodeID, lease) && s.mayAct(s.node(nodeID))
 }
 
 // AttemptEnded answers a Call.
@@ -242,6 +250,8 @@ func (c AttemptEnded) run(t *Turn) error {
 		return ErrSuperseded
 	}
 	switch n := t.node(c.NodeID); {
+	case !t.mayAct(n) && (c.Lost || c.Err != nil):
+		t.cancelForEnding(n)
 	case c.Lost:
 		t.loseAttempt(n)
 	case c.Err != nil:
@@ -293,7 +303,7 @@ func noResultWanted() error {
 func (c PostResult) run(t *Turn) error {
 	refused := noResultWanted()
 	n := t.node(c.NodeID)
-	if n == nil || n.execution == nil || t.Stopping() {
+	if n == nil || n.execution == nil || !t.mayAct(n) {
 		return refused
 	}
 	if e := n.effect; e == nil || e.ID != c.EffectID || e.AwaitMs == 0 || e.early != nil {

@@ -65,12 +65,20 @@ func (t *Turn) failRun(why journal.EventFailure, nodeID string) {
 }
 
 // end is the one way that a run fails or is cancelled. Its active nodes are
-// cancelled a step at a time, and the last event follows them.
+// cancelled a step at a time, its cleanup runs, and the last event follows.
 func (t *Turn) end(how *journal.Ending) {
-	if len(t.active) > 0 {
+	if len(t.active) > 0 || t.hasCleanup() {
 		t.emit(nil, how)
 	} else {
 		t.emitLast(how)
+	}
+}
+
+// endingBegun ends a pause too, which must not hold up cleanup.
+func (s *State) endingBegun(f *journal.Ending) {
+	s.ending, s.paused, s.draining = f, false, nil
+	for _, n := range s.active {
+		s.setbacks.places = append(s.setbacks.places, n.failing...)
 	}
 }
 
@@ -89,7 +97,19 @@ func (t *Turn) cancelNode(n *node, reason string) {
 	}
 }
 
-func (t *Turn) finishEnding(*node) { t.emitLast(t.ending) }
+// finishEnding fails a run that would have completed but for its cleanup.
+func (t *Turn) finishEnding(*node) {
+	switch {
+	case t.ending.Failed != nil || t.ending.Cancelled != nil:
+		t.emitLast(t.ending)
+	case len(t.cleanupFailures) > 0:
+		first := t.cleanupFailures[0]
+		first.Error.Message = "the run's work was done, but its cleanup failed: " + first.Error.Message
+		t.emitLast(&journal.Ending{Failed: &journal.RunFailed{Error: first.Error, FailedNodeID: first.NodeID}})
+	default:
+		t.completeRun(nil)
+	}
+}
 
 func (t *Turn) emitLast(how *journal.Ending) {
 	if took := t.time() - t.openedAt; how.Cancelled != nil {
@@ -107,7 +127,7 @@ func (t *Turn) emitLast(how *journal.Ending) {
 func (s *State) finalOutputs() expr.Values {
 	outputs := expr.Values{}
 	for i := range s.nodes {
-		if n := &s.nodes[i]; len(n.Out) == 0 && n.phase == completed {
+		if n := &s.nodes[i]; n.isTerminal() && n.phase == completed {
 			maps.Copy(outputs, n.outputs)
 		}
 	}
@@ -115,6 +135,10 @@ func (s *State) finalOutputs() expr.Values {
 }
 
 func (t *Turn) completeRun(*node) {
+	if t.hasCleanup() && t.ending == nil {
+		t.emit(nil, &journal.Ending{})
+		return
+	}
 	outputs := t.finalOutputs()
 	t.emit(nil, &journal.RunCompleted{Outputs: journal.Masked(outputs), DurationMs: t.time() - t.openedAt, SkippedTerminals: t.skippedTerminals()})
 }
@@ -122,7 +146,7 @@ func (t *Turn) completeRun(*node) {
 // skippedTerminals lists the nodes that have no successor, if none of them completed.
 func (s *State) skippedTerminals() (terminals []string) {
 	for i := range s.nodes {
-		if n := &s.nodes[i]; len(n.Out) == 0 {
+		if n := &s.nodes[i]; n.isTerminal() {
 			if n.phase == completed {
 				return nil
 			}
@@ -131,3 +155,5 @@ func (s *State) skippedTerminals() (terminals []string) {
 	}
 	return terminals
 }
+
+func (n *node) isTerminal() bool { return len(n.Out) == 0 && !n.IsFinally }

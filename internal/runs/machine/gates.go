@@ -312,6 +312,7 @@ type answer struct {
 func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
 	w := &answer{gate: n.wait.(*gateWait).gate, resolution: gate.Resolution(f.Resolution), outputs: f.Private.Outputs}
 	s.passedRestricted = s.passedRestricted || w.resolution.Granted() && w.gate.Request.Policy.Restricted()
+	s.mayHoldApproval = s.mayHoldApproval || w.resolution.Granted()
 	n.action = f.Action
 	if w.resolution.Rejected() && w.gate.Request.Kind == gate.Approval {
 		// A resolution of format 1 has no such outputs.

@@ -174,7 +174,7 @@ func (s *State) withdraw(e *workflow.Edge) {
 
 // consider puts an idle node on the agenda once its rule can be decided.
 func (s *State) consider(n *node) {
-	if n.phase != idle {
+	if n.phase != idle || n.IsFinally {
 		return
 	}
 	switch runs, decided := n.inbound.decide(n.Rule); {

@@ -119,7 +119,12 @@ func (s *State) itemEnded(n *node, f *journal.ItemEnded) {
 	if !f.RunID.IsZero() {
 		w.release(f.RunID)
 	}
-	w.list.end(f)
+	switch w.list.end(f); {
+	case f.Status == journal.ItemCompleted:
+		s.mayHoldApproval = true
+	case w.list.fatal != nil, f.Status == journal.ItemFailed && !f.RunID.IsZero():
+		s.noteSetback(n)
+	}
 	w.list.skipEnded()
 	w.list.heldUntil, w.list.holds = 0, 0
 	s.passedRestricted = s.passedRestricted || f.PassedRestricted
@@ -135,6 +140,8 @@ func (s *State) itemsHeld(n *node, f *journal.ItemsHeld) {
 // due leaves out of the count those children that wait for people, so that they hold up no others.
 func (w *children) due() int64 {
 	switch l := w.list; {
+	case len(w.carried) > 0:
+		return atOnce
 	case l == nil:
 		return Never
 	case l.fatal != nil, l.next == len(l.items) && len(w.running) == 0:
@@ -148,13 +155,17 @@ func (w *children) due() int64 {
 	}
 }
 
-// resume takes one step of a list: it starts a child, cancels one, or ends the node.
+// resume takes one step of a retry or of a list: it starts a child, cancels one, or ends the node.
 func (w *children) resume(t *Turn, n *node) {
 	switch l := w.list; {
+	case len(w.carried) > 0 && (l == nil || l.fatal == nil):
+		t.intend(RetryChild{NodeID: n.ID, ID: w.carried[0].RunID})
 	case l.fatal != nil && len(w.running) > 0:
 		last := w.running[len(w.running)-1]
+		if !last.carried {
+			t.intend(CancelChild{ID: last.RunID})
+		}
 		t.emit(n, &journal.ItemEnded{Index: last.Item, RunID: last.RunID, Status: journal.ItemCancelled})
-		t.intend(CancelChild{ID: last.RunID})
 	case l.fatal != nil:
 		t.fail(n, l.failure(), l.passedRestricted())
 	case l.next < len(l.items):

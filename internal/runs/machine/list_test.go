@@ -131,8 +131,9 @@ func TestAListIsPausedAndCancelled(t *testing.T) {
 	w, run := startList(t, `[1, 9, 1, 9, 1]`, "maxConcurrency: 2")
 	equal(t, w.Do(run, machine.Pause{}), nil)
 	equal(t, w.Pass(2*time.Second), nil)
-	equal(t, statuses(w.Runs), "paused completed running")
+	equal(t, statuses(w.Runs), "paused paused paused")
 	equal(t, w.Do(run, machine.Resume{}), nil)
+	equal(t, statuses(w.Runs), "running completed running running")
 	w.EndSlice = func() bool { return true }
 	equal(t, w.Commit(run, machine.Cancel{}), nil)
 	equal(t, run.Status(), machine.Cancelling)

@@ -88,9 +88,18 @@ func (s *State) routingBegun(n *node, f *journal.RoutingBegun) {
 	}
 	w := &routing{result: f.Result, scope: &withOutputs{State: then, nodeID: n.ID, outputs: f.Result.Outputs}}
 	_, w.answered = n.wait.(*answer)
-	w.add(f.SoFar)
+	if w.add(f.SoFar); f.Result.Failure != nil {
+		s.noteSetback(n)
+	}
 	s.await(n, w)
 	s.agenda = slices.Insert(s.agenda[:len(s.agenda)-1], 0, n)
+}
+
+func (s *State) routingAdvanced(n *node, f *journal.RoutingAdvanced) {
+	w := n.wait.(*routing)
+	if w.add(*f); w.result.Failure != nil {
+		s.noteSetback(n)
+	}
 }
 
 // halfRouted returns a node whose conditions were cut short by a commit's end. It

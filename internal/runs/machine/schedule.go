@@ -36,12 +36,13 @@ func (t *Turn) nextStep() (step func(*Turn, *node), n *node) {
 	switch {
 	case t.Ended():
 		return nil, nil
-	case t.ending != nil && len(t.active) > 0:
-		return (*Turn).cancelForEnding, t.active[0]
 	case t.ending != nil:
-		return (*Turn).finishEnding, nil
+		return t.nextEndingStep()
 	case !t.paused && t.mustFail():
 		return (*Turn).failNow, nil
+	}
+	if n, _ := t.untoldChild(); n != nil {
+		return (*Turn).tellChild, n
 	}
 	if n := t.halfRouted(); n != nil {
 		return (*Turn).resume, n
@@ -91,7 +92,7 @@ func (t *Turn) WakeAt() int64 {
 		return t.env.Now
 	}
 	at := int64(Never)
-	if !t.paused {
+	if !t.paused && t.ending == nil {
 		at, _ = t.timeLimit()
 	}
 	for _, n := range t.active {
@@ -122,7 +123,8 @@ func (t *Turn) work(n *node) {
 }
 
 func (t *Turn) startNode(n *node) {
-	if !t.countExecution(n) {
+	// Cleanup runs past any limit.
+	if !n.IsFinally && !t.countExecution(n) {
 		return
 	}
 	start := &journal.NodeStarted{NodeID: n.ID, TypeID: n.TypeID}
@@ -209,7 +211,7 @@ func (s *State) inputsOf(n *node, scope expr.Scope) (expr.Values, error) {
 func (t *Turn) failAttempt(n *node, err error) {
 	known, ofNode := errors.AsType[*nodes.Failure](err)
 	switch {
-	case ofNode && known.Retryable && n.Retry.Max > 0 && n.retries < n.Retry.Max+known.ExtraRetries:
+	case ofNode && (known.Retryable || n.IsFinally && known.OutcomeUnknown) && n.Retry.Max > 0 && n.retries < n.Retry.Max+known.ExtraRetries:
 		delay := max(n.Retry.Delay(n.retries+1), known.RetryAfter)
 		t.emit(n, &journal.NodeRetried{NodeID: n.ID, Attempt: n.retries + 1, DelayMs: delay.Milliseconds(), LastError: describe(err)})
 	case ofNode && known.Outputs != nil:

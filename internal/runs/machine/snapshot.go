@@ -50,6 +50,9 @@ type Snapshot struct {
 	ForkedBy identity.Subject `json:"-"`
 	// Lists may be ahead of LastSequence, since an item's end is no event.
 	Lists []Progress `json:"-"`
+	// CleansUp says that only the nodes of finally are left. CleanupFailures are those that have failed for good.
+	CleansUp        bool             `json:"-"`
+	CleanupFailures []CleanupFailure `json:"-"`
 	// Quarantined says that the run's log cannot be read, so most of the rest is empty.
 	Quarantined bool `json:"-"`
 }
@@ -62,7 +65,8 @@ func (s *State) Snapshot() Snapshot {
 		Inputs: expr.Values(s.start.Inputs).Object().Logged(), Variables: s.variables.Object().Logged(),
 		NodeStates: s.nodeStates(), StartedAt: stamp.Millis(s.openedAt),
 		RunOptions:   RunOptions{Configurable: s.header.Configurable, Tags: s.Tags(), Metadata: s.metadata()},
-		LastSequence: s.lastSequence, Workflow: s.workflow, Lists: s.Lists(),
+		LastSequence: s.lastSequence, CleansUp: s.CleansUp(), CleanupFailures: s.cleanupFailures,
+		Workflow: s.workflow, Lists: s.Lists(),
 	}
 	if open := s.oldestGate(); open != nil {
 		snapshot.CurrentNodeID = open.NodeID
@@ -72,7 +76,9 @@ func (s *State) Snapshot() Snapshot {
 	}
 	if s.header.Fork != nil {
 		snapshot.ParentRunID, snapshot.ForkMode = s.header.Fork.Source, s.header.Fork.Mode
-		if forkers := s.header.Forkers; len(forkers) > 0 {
+		if s.IsRetry() {
+			snapshot.ForkedBy = s.header.Fork.Retry.By
+		} else if forkers := s.header.Forkers; len(forkers) > 0 {
 			snapshot.ForkedBy = forkers[len(forkers)-1]
 		}
 	}

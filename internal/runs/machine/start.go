@@ -95,13 +95,14 @@ func (c Diverge) run(t *Turn) error {
 		start.Tags, start.Metadata = t.Tags(), t.metadata()
 		t.emit(nil, &start)
 	}
-	t.inheritDoubts(c.Source)
+	t.inheritDoubts(c.Source.doubts)
 	return nil
 }
 
 // forked starts afresh whatever was under way in the source.
 func (s *State) forked() {
 	s.spent, s.paused, s.draining, s.ending, s.doubts = 0, false, nil, nil, nil
+	s.forgetCleanup()
 	for _, n := range slices.Clone(s.active) {
 		if n.wait == nil || n.wait.restartsAt(fork) {
 			s.restart(n)

@@ -21,7 +21,9 @@ type State struct {
 	start    *journal.RunStarted
 
 	lastSequence int64
-	logBytes     int
+	// applied counts the facts so far, and so is the place in the log of the next.
+	applied  int
+	logBytes int
 	// droppedBytes is the part of logBytes of which nothing is in memory any more.
 	droppedBytes int
 	// digest is nil for a run that needs none.
@@ -43,18 +45,24 @@ type State struct {
 	doubts map[callSite]doubt
 
 	paused bool
+	// pausedByParent says that the pause ends with the parent's. pauseChanges counts pauses and resumes.
+	pausedByParent bool
+	pauseChanges   int
 	// draining is a pause whose run.paused waits for the nodes in flight to end.
 	draining *journal.DrainBegun
 	// fatal is a failure that no edge takes. It ends the run as soon as the run may move.
 	fatal *journal.RunFailed
-	// ending is set while the run cancels its active nodes, and nothing else may happen.
+	// ending is set while the run cancels its active nodes and cleans up, and nothing else may happen.
 	ending  *journal.Ending
 	outcome Status
 	failure *journal.Failure
 	// passedRestricted is set once a restricted gate was granted, here or in a child.
 	passedRestricted bool
 	// unroutedAction is the refine or the edit of a gate from which no edge led on, if there was one.
-	unroutedAction string
+	unroutedAction  string
+	mayHoldApproval bool
+	setbacks        setbacks
+	cleanupFailures []CleanupFailure
 
 	openedAt, now int64
 	// spent is the time that counts toward the workflow's timeout.
@@ -103,6 +111,8 @@ type node struct {
 	ordinal, visits int
 	// cancellations counts executions that a loopback cut short.
 	cancellations int
+	// wasSent and hasSucceeded are about the calls of any of its executions.
+	wasSent, hasSucceeded bool
 	// lastGate is the interrupt that the node raised last.
 	lastGate ids.Bound
 	// outcome is how its approval ended the last time, or that its child's was not granted.
@@ -130,6 +140,8 @@ type execution struct {
 	refusal expr.Values
 	// effect is kept across attempts, which all send the same.
 	effect *effect
+	// failing holds the places in the log of the facts that lead up to its failure.
+	failing []int
 }
 
 // New returns the state of a run before its first fact.
@@ -279,7 +291,7 @@ func (s *State) metadata() jsontext.Value {
 	return s.start.Metadata
 }
 
-// identity is the id that expressions and interrupt keys see. A replay keeps
+// identity is the id that expressions and interrupt keys see. A replay or a retry keeps
 // its source's, so that what is computed from it comes out the same.
 func (s *State) identity() ids.Bound { return cmp.Or(s.header.Identity, s.id) }
 
@@ -300,5 +312,9 @@ func (s *State) Outputs(nodeID string) (expr.Values, bool) {
 
 // Run implements expr.Scope.
 func (s *State) Run() expr.Run {
-	return expr.Run{ID: s.identity().String(), Tenant: s.id.Tenant, WorkflowID: s.workflow.ID, StartedBy: s.start.Owner.Subject.ID}
+	outcome, errorCode := s.endingFacts()
+	return expr.Run{
+		ID: s.identity().String(), Tenant: s.id.Tenant, WorkflowID: s.workflow.ID, StartedBy: s.start.Owner.Subject.ID,
+		Outcome: string(outcome), ErrorCode: errorCode,
+	}
 }

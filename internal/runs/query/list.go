@@ -38,6 +38,8 @@ type Summary struct {
 	// CompletedAt and Took are zero while the run goes on.
 	CompletedAt string        `json:"completedAt,omitempty"`
 	Took        time.Duration `json:"-"`
+	// RetriedAs is the run that goes on from this one.
+	RetriedAs ids.Bound `json:"retriedAs,omitzero"`
 	// Quarantined says that the host cannot read the run's log.
 	Quarantined bool `json:"quarantined,omitzero"`
 
@@ -97,17 +99,21 @@ func (q *Reader) Summaries(ctx context.Context, tenant string, filter Filter) (p
 	return page, err
 }
 
-const summaryColumns = `SELECT r.opaque, r.workflow_id, r.title, r.status, r.started_at, r.ended_at, r.quarantined = 1`
+const summaryColumns = `SELECT r.opaque, r.workflow_id, r.title, r.status, r.started_at, r.ended_at, r.quarantined = 1, r.retried_as`
 
 func (q *Reader) summaries(ctx context.Context, tenant, query string, args []any) ([]Summary, error) {
 	return store.Collect(ctx, q.db, func(row store.Row) (Summary, error) {
 		summary := Summary{RunID: ids.Bound{Tenant: tenant}}
 		var startedAt int64
 		var endedAt *int64
-		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Title, &summary.Status, &startedAt, &endedAt, &summary.Quarantined)
+		var retriedAs *string
+		err := row.Scan(&summary.RunID.Opaque, &summary.WorkflowID, &summary.Title, &summary.Status, &startedAt, &endedAt, &summary.Quarantined, &retriedAs)
 		summary.started = time.UnixMilli(startedAt)
 		if summary.StartedAt = stamp.Millis(startedAt); endedAt != nil {
 			summary.CompletedAt, summary.Took = stamp.Millis(*endedAt), time.Duration(*endedAt-startedAt)*time.Millisecond
+		}
+		if retriedAs != nil {
+			summary.RetriedAs = ids.Bound{Tenant: tenant, Opaque: *retriedAs}
 		}
 		return summary, err
 	}, query, args...)

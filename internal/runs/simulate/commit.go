@@ -92,6 +92,11 @@ func (c *commit) carryOut(run *Run, intent machine.Intent) error {
 		if child := w.byID[i.ID]; !child.Stopping() {
 			return c.tell(child, machine.ParentCancelled(run.ID()))
 		}
+	case machine.PauseChild:
+		if _, err := c.handle(w.byID[i.ID], i.Follow); err != nil {
+			return err
+		}
+		return c.advance(w.byID[i.ID])
 	case machine.ReportToParent:
 		return c.tell(w.byID[i.Parent], i.Change)
 	case machine.SendNote:

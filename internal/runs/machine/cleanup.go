@@ -1,0 +1,111 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/runs/journal"
+)
+
+// A run with a finally list ends in three stages, all after its Ending: its other
+// nodes are cancelled, each node of the list runs in turn, and the last event follows.
+
+// CleanupFailure is a node of finally that has failed for good.
+type CleanupFailure struct {
+	NodeID string
+	Error  journal.EventFailure
+	// at is the place of its node.failed in the log.
+	at int
+}
+
+// CleanupFailures must not be changed.
+func (s *State) CleanupFailures() []CleanupFailure { return s.cleanupFailures }
+
+// CleansUp reports whether all that is left of the run is its cleanup.
+func (s *State) CleansUp() bool { return s.ending != nil && !s.Ended() && s.hasCleanup() }
+
+func (s *State) hasCleanup() bool { return len(s.workflow.Finally) > 0 }
+
+// OwesCleanup reports whether a node of finally would run if the run ended now.
+func (s *State) OwesCleanup() bool {
+	for _, definition := range s.workflow.Finally {
+		if n := &s.nodes[definition.Index]; !n.phase.settled() && s.owes(n) {
+			return !s.Ended()
+		}
+	}
+	return false
+}
+
+// owes reports whether a node of finally has anything to undo.
+func (s *State) owes(n *node) bool {
+	for _, definition := range n.Undoes {
+		if call := &s.nodes[definition.Index]; call.wasSent || s.IsReplay() && call.ordinal > 0 {
+			return !n.Disabled
+		}
+	}
+	return n.Undoes == nil && !n.Disabled
+}
+
+// mayAct reports whether the run's ending, if any, still lets the node send something.
+func (s *State) mayAct(n *node) bool { return !s.Ended() && (s.ending == nil || n.IsFinally) }
+
+// holdsUpCleanup reports whether the node's call is on its way. Cleanup waits for
+// its answer, or else a revoke could overtake the grant that it is to undo.
+func (s *State) holdsUpCleanup(n *node) bool {
+	_, is := n.wait.(*inFlight)
+	return is && s.hasCleanup() && !n.IsFinally
+}
+
+// nextEndingStep is nextStep for a run that has its Ending.
+func (t *Turn) nextEndingStep() (step func(*Turn, *node), n *node) {
+	if at := slices.IndexFunc(t.active, func(n *node) bool { return !n.IsFinally && !t.holdsUpCleanup(n) }); at >= 0 {
+		return (*Turn).cancelForEnding, t.active[at]
+	}
+	if slices.ContainsFunc(t.active, t.holdsUpCleanup) {
+		return nil, nil
+	}
+	for _, definition := range t.workflow.Finally {
+		switch n := &t.nodes[definition.Index]; {
+		case n.phase.settled():
+		case n.phase == idle && !t.owes(n):
+			return (*Turn).skipCleanup, n
+		case n.phase == started:
+			return (*Turn).recallNode, n
+		case n.wait == nil:
+			return (*Turn).startNode, n
+		case n.wait.due() <= t.env.Now:
+			return (*Turn).resume, n
+		default:
+			return nil, nil
+		}
+	}
+	return (*Turn).finishEnding, nil
+}
+
+func (t *Turn) skipCleanup(n *node) {
+	reason := journal.SkipNotTaken
+	if n.Disabled {
+		reason = journal.SkipDisabled
+	}
+	t.emit(n, &journal.NodeSkipped{NodeID: n.ID, Reason: reason})
+}
+
+// forgetCleanup has a fork owe all of its own.
+func (s *State) forgetCleanup() {
+	s.cleanupFailures = nil
+	for _, definition := range s.workflow.Finally {
+		s.enter(&s.nodes[definition.Index], idle)
+	}
+}
+
+// endingFacts are run.outcome and run.errorCode.
+func (s *State) endingFacts() (outcome Status, errorCode string) {
+	switch {
+	case s.ending == nil:
+		return "", ""
+	case s.ending.Failed != nil:
+		return Failed, string(s.ending.Failed.Error.Code)
+	case s.ending.Cancelled != nil:
+		return Cancelled, ""
+	}
+	return Completed, ""
+}

@@ -1,0 +1,86 @@
+package workflow
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// cleanupRetry keeps trying for about three days.
+var cleanupRetry = Retry{Max: 84, Initial: time.Second, Longest: time.Hour}
+
+// cleanupRunFields are the members of run that have a value only once the run is ending.
+var cleanupRunFields = []string{"errorCode", "outcome"}
+
+func (c *compiler) buildFinally() {
+	for _, name := range c.def.Item.Get("finally").Elements() {
+		switch node := c.findNode(name.At(), name.Text()); {
+		case node == nil:
+		case node.IsFinally:
+			c.report.Add(name.At(), "%s is listed twice", document.Quote(node.ID))
+		default:
+			node.IsFinally, c.wf.Finally = true, append(c.wf.Finally, node)
+		}
+	}
+	if len(c.wf.Finally) == len(c.wf.Nodes) {
+		c.report.Add(c.def.Item.At("finally"), "a workflow needs a node that is not in finally")
+	}
+}
+
+// buildFinallyEdge keeps an edge out of the graph: it orders nothing, and only says what its target undoes.
+func (c *compiler) buildFinallyEdge(def edgeDefinition, source, target *Node) {
+	if source.IsFinally {
+		c.report.Add(def.Item.At(), "no edge leaves %s: the nodes in finally run last, in the order of that list", document.Quote(source.ID))
+		return
+	}
+	for _, key := range []string{"condition", "triggerRule", "sourceOutput", "targetInput", "loopback"} {
+		if def.Item.Get(key) != nil {
+			c.report.Add(def.Item.At(key), "%s runs however the run ends, so an edge to it takes no %s", document.Quote(target.ID), key)
+		}
+	}
+	target.Undoes = append(target.Undoes, source)
+}
+
+// checkFinally keeps cleanup from waiting for people, and from doing what a gate was to allow.
+func (a *analysis) checkFinally() {
+	hasGate := slices.ContainsFunc(a.wf.Nodes, a.asksApproval)
+	for _, node := range a.wf.Finally {
+		traits, at, name := a.traits[node.Index], a.def.Nodes[node.Index].Item.At(), document.Quote(node.ID)
+		switch {
+		case traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput):
+			a.report.Unsafe(at, "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", name)
+		case !hasGate || !a.changesSomething(node) || node.Undoes != nil || a.readsOutcome(node):
+		case !slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return !n.IsFinally && a.acts(n) }):
+			a.report.Add(at, "%s runs even if nobody approves, and has nothing to undo; put it after the gate or, if it reports how the run ended, have it send run.outcome", name)
+		default:
+			a.report.Warn(at, "%s runs even if nobody approves; if it undoes a call, add an edge from that call, and it runs only once the call was sent", name)
+		}
+	}
+	for _, edge := range a.def.Edges {
+		source, target := a.wf.nodes[edge.SourceNodeID], a.wf.nodes[edge.TargetNodeID]
+		if target.IsFinally && !source.IsFinally && !a.changesSomething(source) {
+			a.report.Add(edge.Item.At(), "%s is in finally, so it would run however %s ends; an edge to it may come only from the call that it undoes",
+				document.Quote(target.ID), document.Quote(source.ID))
+		}
+	}
+}
+
+// changesSomething reports whether the node makes a call that could need undoing.
+func (a *analysis) changesSomething(node *Node) bool {
+	traits := a.traits[node.Index]
+	return traits.SideEffect && !traits.ReadOnly && !traits.OnlyTells
+}
+
+func (a *analysis) readsOutcome(node *Node) bool {
+	a.steps += len(a.uses)
+	return slices.ContainsFunc(a.uses, func(u use) bool {
+		return u.node == node && u.reference.Root == expr.RunFacts && slices.Contains(u.reference.Path, "outcome")
+	})
+}
+
+// precedesCleanup reports whether a node has had its chance to run when one in finally starts.
+func (wf *Workflow) precedesCleanup(other, cleanup *Node) bool {
+	return slices.Index(wf.Finally, other) < slices.Index(wf.Finally, cleanup)
+}
