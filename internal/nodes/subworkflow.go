@@ -8,6 +8,13 @@ import (
 	"github.com/wophost/wophost/internal/workflow"
 )
 
+// SubWorkflow is the Runner of a call of one child.
+type SubWorkflow struct {
+	step
+	// Takes lists the child's variables that it copies.
+	Takes []string
+}
+
 func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 	config := struct {
 		WorkflowID            string            `json:"workflowId" doc:"The workflow to run as a child."`
@@ -35,7 +42,7 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 	for _, name := range mapped {
 		spec.RequireVariable(config.InputMapping[name], "inputMapping", name)
 	}
-	return step{
+	return SubWorkflow{Takes: slices.Sorted(maps.Values(config.OutputMapping)), step: step{
 		traits: workflow.Traits{
 			Calls:   config.WorkflowID,
 			Sets:    slices.Sorted(maps.Keys(config.OutputMapping)),
@@ -64,5 +71,5 @@ func compileSubWorkflow(spec workflow.NodeSpec) Runner {
 			}
 			return call
 		},
-	}
+	}}
 }

@@ -47,3 +47,23 @@ edges: [gate -> pay]`)
 	g.vote(bo, id, "gate", edited(`{"invoice":8,"amount":720}`))
 	equal(t, g.approval(id).Outcome, gate.Edited)
 }
+
+func TestAnEditInAChildMustReachItsParent(t *testing.T) {
+	g := newRig(t)
+	g.define("child", `
+variables: [{name: amount, type: number}, {name: payee, type: string}]
+nodes:
+  - {id: gate, type: core.approvalGate, config: {actions: [accept, edit-accept], artifact: {amount: "${amount}", payee: "${payee}"}}}
+  - {id: end, type: core.noop}
+edges: [gate -> end]`)
+	g.define("parent", `
+nodes:
+  - {id: call, type: core.subWorkflow, inputs: {amount: 720, payee: Acme}, config: {workflowId: child, outputMapping: {amount: amount}}}
+  - {id: pay, type: core.conformance.side-effect, inputs: {amount: "${amount}"}}
+edges: [call -> pay]`)
+	child := g.childOf(g.launch("parent", `{}`))
+	g = g.another()
+	refused(t, g.answer(bo, child, "gate", edited(`{"amount":720,"payee":"Bolt"}`)), fault.Validation)
+	g.vote(bo, child, "gate", edited(`{"amount":650,"payee":"Acme"}`))
+	g.expect(child, Completed)
+}

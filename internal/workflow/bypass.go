@@ -12,11 +12,10 @@ import (
 // seems to follow, or does not act on one that was given. A notice looks just like
 // a payment, so where the shape may be meant, "condition: true" on the edge says so.
 
-// acts reports whether a node may change something outside the run.
-func (a *analysis) acts(node *Node) bool {
-	traits := a.traits[node.Index]
-	return traits.SideEffect && !traits.ReadOnly && !traits.OnlyTells || traits.Calls != ""
-}
+// acts reports whether a step may change something outside the run.
+func (t Traits) acts() bool { return t.SideEffect && !t.ReadOnly && !t.OnlyTells || t.Calls != "" }
+
+func (a *analysis) acts(node *Node) bool { return a.traits[node.Index].acts() }
 
 // findActions gives, for each node, one that acts at or after it with no gate between them, or nil.
 func (a *analysis) findActions() []*Node {

@@ -133,7 +133,7 @@ func TestAnEditThatNothingReadsIsFound(t *testing.T) {
 		`{"id":"7","sum":650,"to":{"iban":"a","name":"b"}}`:   "sum",
 		`{"id":"7","sum":720,"to":{"iban":"a","name":"x"}}`:   "to.name",
 	} {
-		if path, _ := gate.IgnoredEdit(original, expr.Plain(jsontext.Value(edited)), false); strings.Join(path, ".") != want {
+		if path, _ := gate.IgnoredEdit(original, expr.Plain(jsontext.Value(edited)), false, nil); strings.Join(path, ".") != want {
 			t.Errorf("%s: got %v, want %q", edited, path, want)
 		}
 	}

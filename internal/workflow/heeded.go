@@ -14,14 +14,17 @@ import (
 // heeded says which parts of a gate's artifact have a bearing on what follows it.
 type heeded struct {
 	paths [][]string
+	// acts says that something after the gate does.
+	acts bool
 }
 
-// noteHeeded finds them, for a gate after which something acts.
+// noteHeeded finds them for an editable gate.
 func (a *analysis) noteHeeded(e *edit) {
-	later := a.repeatedAfter(e)
-	if !a.traits[e.node.Index].IsGate || !slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) }) {
+	if !a.traits[e.node.Index].IsGate {
 		return
 	}
+	later := a.repeatedAfter(e)
+	h := &heeded{acts: slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) })}
 	var ends []datum
 	for _, node := range a.wf.Nodes {
 		if !later[node.Index] && node != e.node {
@@ -40,7 +43,7 @@ func (a *analysis) noteHeeded(e *edit) {
 		}
 	}
 	_, read := a.sourcesOf(ends, func(f flow) bool { return later[f.by.Index] && f.by != e.node })
-	outputs, h := datum{owner: outputsOf(e.node)}, &heeded{}
+	outputs := datum{owner: outputsOf(e.node)}
 	copies := map[*datum][]string{new(outputs.at(artifactName)): nil, new(outputs.at(answerOutput, "editedArtifactData")): nil}
 	for _, binding := range e.node.Artifact {
 		if binding.Variable != nil {
@@ -58,7 +61,7 @@ func (a *analysis) noteHeeded(e *edit) {
 	if a.exhausted() {
 		return
 	}
-	if e.node.heeded = h; h.paths == nil {
+	if e.node.heeded = h; h.acts && h.paths == nil {
 		report := a.report.Add
 		if len(e.fresh) > 0 {
 			report = a.report.Warn // A parent may take the variables.
@@ -67,15 +70,29 @@ func (a *analysis) noteHeeded(e *edit) {
 	}
 }
 
-// IgnoredEdit finds a member of a gate's artifact that was edited and that no later
-// step reads. In a child run the parent may read any that is written back.
-func (n *Node) IgnoredEdit(original, edited expr.Value, inChild bool) (path []string, found bool) {
-	if n.heeded == nil {
+// LeadsToAction reports whether a node that changes something outside the run can follow this one.
+func (n *Node) LeadsToAction() bool {
+	seen := map[*Node]bool{}
+	var leads func(*Edge) bool
+	leads = func(e *Edge) bool {
+		if seen[e.Target] {
+			return false
+		}
+		seen[e.Target] = true
+		return e.Target.Step.Traits().acts() || slices.ContainsFunc(e.Target.Out, leads)
+	}
+	return slices.ContainsFunc(n.Out, leads)
+}
+
+// IgnoredEdit finds a member of a gate's artifact that was edited and that no later step reads, where
+// one of them acts. In a child run, the parent may be the one to act, and reads the variables that it takes.
+func (n *Node) IgnoredEdit(original, edited expr.Value, parentActs bool, taken []string) (path []string, found bool) {
+	if n.heeded == nil || !n.heeded.acts && !parentActs {
 		return nil, false
 	}
 	read := slices.Clone(n.heeded.paths)
 	for _, binding := range n.Artifact {
-		if inChild && binding.Variable != nil {
+		if binding.Variable != nil && slices.Contains(taken, binding.Variable.Name) {
 			read = append(read, binding.Path)
 		}
 	}

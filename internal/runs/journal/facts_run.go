@@ -42,6 +42,10 @@ type ParentLink struct {
 	// Root is the key of the run at the top of the family.
 	Root  int64 `json:"root"`
 	Depth int   `json:"depth"`
+	// Acts says that a run above goes on to act, and Takes names the variables that the parent
+	// takes back. By these a child refuses an edit that would change nothing.
+	Acts  bool     `json:"acts,omitzero"`
+	Takes []string `json:"takes,omitempty"`
 }
 
 // ForkMode says whether a fork repeats history or makes its own.

@@ -182,7 +182,14 @@ func (s *State) depth() int {
 
 // LinkFrom is the Parent in the header of a child that the node starts.
 func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
-	return &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
+	link := &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
+	if n := s.node(nodeID); n != nil {
+		link.Acts = n.LeadsToAction() || s.header.Parent != nil && s.header.Parent.Acts
+		if call, is := n.Step.(nodes.SubWorkflow); is {
+			link.Takes = call.Takes
+		}
+	}
+	return link
 }
 
 func (t *Turn) callChild(n *node, call nodes.Call) {

@@ -211,7 +211,8 @@ func (s *State) Reviser(nodeID string) gate.Reviser {
 	}
 	return func(original, edited expr.Value) (expr.Values, error) {
 		revised, err := reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
-		if path, ignored := n.IgnoredEdit(original, edited, s.header.Parent != nil); err == nil && ignored {
+		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
+		if path, ignored := n.IgnoredEdit(original, edited, parent.Acts, parent.Takes); err == nil && ignored {
 			return nil, gate.InvalidEdit(path, "no later step reads "+cmp.Or(strings.Join(path, "."), "the artifact")+
 				", so this edit would not change what happens; leave that as it was, or reject the request")
 		}
