@@ -642,6 +642,17 @@ paths:
         "200": {$ref: "#/components/responses/Webhook"}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/webhooks:compare:
+    post:
+      operationId: compareWebhooks
+      summary: Find the subscriptions with a URL, and name the settings that differ
+      tags: [Admin]
+      security: [bearer: [admin]]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/WantedWebhook"}}}}
+      responses:
+        "200": {description: Nothing was changed., content: {application/json: {schema: {$ref: "#/components/schemas/WebhookComparison"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/webhooks/{webhookId}/pause:
     post:
       operationId: pauseWebhook
@@ -855,6 +866,57 @@ paths:
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/schedules:
+    get:
+      operationId: listSchedules
+      summary: List the schedule triggers of every workflow
+      tags: [Admin]
+      security: [bearer: [admin]]
+      responses:
+        "200": {description: Every schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedules"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/schedules/{workflowId}/{triggerId}:
+    get:
+      operationId: getSchedule
+      summary: Read a schedule's next ticks and latest firings
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+      responses:
+        "200": {description: The schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/schedules/{workflowId}/{triggerId}/pause:
+    post:
+      operationId: pauseSchedule
+      summary: Stop a schedule from starting runs
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: The schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/schedules/{workflowId}/{triggerId}/resume:
+    post:
+      operationId: resumeSchedule
+      summary: End a pause, or turn on the schedule of a folder's workflow
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - $ref: "#/components/parameters/WorkflowId"
+        - $ref: "#/components/parameters/TriggerId"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      responses:
+        "200": {description: The schedule., content: {application/json: {schema: {$ref: "#/components/schemas/Schedule"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/hooks:
     get:
       operationId: listHooks
@@ -1042,6 +1104,19 @@ paths:
       security: [bearer: [admin]]
       responses:
         "200": {description: Every provider., content: {application/json: {schema: {$ref: "#/components/schemas/OAuthProviders"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /admin/oauth/{name}/compare:
+    post:
+      operationId: compareOAuthProvider
+      summary: Name what storing a provider would change
+      tags: [Admin]
+      security: [bearer: [admin]]
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PutOAuthProvider"}}}}
+      responses:
+        "200": {description: Nothing was changed., content: {application/json: {schema: {$ref: "#/components/schemas/OAuthComparison"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/oauth/{name}:
@@ -2328,6 +2403,84 @@ components:
         url: {type: string}
         verify: {type: string, enum: [wophost, stripe, github, shopify, slack, svix]}
         enabled: {type: boolean}
+
+    Firing:
+      type: object
+      additionalProperties: false
+      required: [scheduledFor, firedAt, outcome]
+      properties:
+        scheduledFor: {type: string, format: date-time}
+        firedAt: {type: string, format: date-time}
+        outcome: {type: string, enum: [started, skipped, missed, refused]}
+        reason: {type: string}
+        runId: {type: string, description: "The run that it started, or the open one that it was skipped for."}
+
+    Schedule:
+      type: object
+      additionalProperties: false
+      required: [workflowId, triggerId, cron, timezone, overlap, missedFirePolicy, status]
+      properties:
+        workflowId: {type: string}
+        triggerId: {type: string}
+        cron: {type: string}
+        timezone: {type: string}
+        overlap: {type: string, enum: [skip, allow]}
+        missedFirePolicy: {type: string, enum: [fire-once, skip]}
+        status: {type: string, enum: [active, paused, "off", disabled], description: "A folder's schedule is off until the tenant resumes it."}
+        nextFireAt: {type: string, format: date-time}
+        problem: {type: string, description: Why a tick that is due has not started its run.}
+        lastFiring: {$ref: "#/components/schemas/Firing"}
+        upcoming: {type: array, items: {type: string, format: date-time}, description: "The next ticks, in the schedule's zone. Only getSchedule gives them."}
+        firings: {type: array, items: {$ref: "#/components/schemas/Firing"}, description: "The latest 100, newest first. Only getSchedule gives them."}
+
+    Schedules:
+      type: object
+      additionalProperties: false
+      required: [schedules]
+      properties:
+        schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
+
+    WantedWebhook:
+      type: object
+      description: A setting that is left out has its default. Without a secret, any secret matches.
+      additionalProperties: false
+      required: [url, events]
+      properties:
+        url: {type: string}
+        events: {$ref: "#/components/schemas/EventTypes"}
+        tags: {$ref: "#/components/schemas/Tags"}
+        secret: {type: string}
+        method: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+        connectTimeoutMs: {type: integer, minimum: 0}
+        responseTimeoutMs: {type: integer, minimum: 0}
+        maxResponseBytes: {type: integer, minimum: 0}
+        rateLimit: {type: number, minimum: 0}
+        standardHeaders: {type: boolean}
+
+    WebhookComparison:
+      type: object
+      additionalProperties: false
+      required: [matches]
+      properties:
+        matches:
+          type: array
+          description: The closest first.
+          items:
+            type: object
+            additionalProperties: false
+            required: [webhookId, differs]
+            properties:
+              webhookId: {type: string}
+              differs: {type: array, items: {type: string}}
+
+    OAuthComparison:
+      type: object
+      additionalProperties: false
+      required: [exists, differs]
+      properties:
+        exists: {type: boolean}
+        differs: {type: array, items: {type: string}}
 
     Hooks:
       type: object

@@ -71,6 +71,10 @@ var commands = map[string]invocation{
 	"hooks list": with(""), "hooks get": with(sample + " webhook"), "hooks messages": with(sample + " webhook"), "hooks rotate-secret": with(sample + " webhook"),
 	"oauth list": with(""), "oauth get": with("", (*fixture).newProvider), "oauth delete": with("", (*fixture).newProvider),
 
+	"schedules list": with(""), "schedules get": with("schedule", (*fixture).activeSchedule),
+	"schedules pause": with("schedule", (*fixture).activeSchedule), "schedules resume": with("schedule", (*fixture).pausedSchedule),
+	"apply": with("", (*fixture).appliedFolder), "apply, dry run": with("--dry-run --prune", (*fixture).configFolder),
+
 	"runs list": with(""), "runs get": with("", endedRun), "runs watch": with("", endedRun),
 	"runs create": with("", fixed(sample), inputsFlag),
 	"runs cancel": with("", (*fixture).newRun),

@@ -21,6 +21,8 @@ type call struct {
 	// id replaces the path's first parameter.
 	id    string
 	query string
+	// trigger replaces the fixture's webhook trigger.
+	trigger string
 }
 
 type recipe func(*fixture) call
@@ -100,6 +102,11 @@ var operations = map[string]recipe{
 	"getHook": plain, "listHookMessages": plain, "rotateHookSecret": sending("{}"), "receiveHook": signedMessage,
 	"postResult": awaitedResult,
 
+	"getSchedule": onSchedule((*fixture).activeSchedule), "pauseSchedule": onSchedule((*fixture).activeSchedule),
+	"resumeSchedule": onSchedule((*fixture).pausedSchedule), "listSchedules": plain,
+	"compareWebhooks":      built(func(f *fixture) string { return `{"url":"` + f.echo.url + `","events":["run.failed"]}` }),
+	"compareOAuthProvider": func(f *fixture) call { return on((*fixture).newProvider, f.provider())(f) },
+
 	"listSecrets": plain, "putSecret": on(newName, secretBody), "deleteSecret": on((*fixture).newSecret, ""),
 
 	"listApprovers": plain, "getApprover": plain, "putApprover": on(newName, profile), "deleteApprover": on((*fixture).newApprover, ""),
@@ -171,6 +178,9 @@ func operationProbes(h *host) ([]probe, error) {
 	}
 	return probesOf(all, func(id string, recipe recipe, f *fixture) action {
 		c, route := recipe(f), routes[id]
+		if c.trigger != "" {
+			route.path = strings.Replace(route.path, "{triggerId}", c.trigger, 1)
+		}
 		c.method, c.path, c.want = route.method, f.fill(route.path, c.id)+c.query, cmp.Or(c.want, route.want)
 		return func() error {
 			_, err := f.do(c.request)

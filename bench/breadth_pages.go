@@ -85,6 +85,9 @@ var pages = map[string]page{
 		return posted(fixed(sample), url.Values{"inputs.data": {records(f.kilobytes * 500)}})(f, path)
 	},
 
+	"GET /console/schedules/{workflow}/schedule":        shown((*fixture).activeSchedule),
+	"POST /console/schedules/{workflow}/schedule/pause": posted((*fixture).activeSchedule, url.Values{}),
+
 	"GET /console/deliveries/{id}":            shown(sharedDelivery),
 	"POST /console/deliveries/{id}/redeliver": posted(sharedDelivery, url.Values{}),
 	"GET /console/audit, verify":              listed("?verify"),

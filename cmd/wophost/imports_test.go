@@ -10,11 +10,11 @@ import (
 // A package may import only from the rows below its own. A subpackage counts as its parent.
 var layers = []string{
 	"cmd",
-	"mcpwrap",
+	"apply mcpwrap",
 	"host client conformance",
 	"metrics",
 	"httpapi console",
-	"discovery idempotency slack triggers",
+	"discovery idempotency schedules slack triggers",
 	"agents",
 	"runs",
 	"nodes",

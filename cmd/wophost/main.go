@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 	root.AddGroup(&cobra.Group{ID: "host", Title: "Running a host:"}, &cobra.Group{ID: "client", Title: "Using a host (set WOPHOST_URL and WOPHOST_KEY):"})
 	for group, commands := range map[string][]*cobra.Command{
 		"host":   {demoCommand(), serveCommand(), keysCommand(), tenantsCommand(), backupCommand(), moveCommand(), rotateMasterKeyCommand(), rotateTokenKeyCommand(), egressCommand(), mailCommand()},
-		"client": {runsCommand(), approvalsCommand(), auditCommand(), approversCommand(), workflowsCommand(), secretsCommand(), oauthCommand(), hooksCommand(), slackCommand(), webhooksCommand(), deliveriesCommand(), listenCommand(), mcpCommand()},
+		"client": {runsCommand(), approvalsCommand(), auditCommand(), approversCommand(), workflowsCommand(), schedulesCommand(), applyCommand(), secretsCommand(), oauthCommand(), hooksCommand(), slackCommand(), webhooksCommand(), deliveriesCommand(), listenCommand(), mcpCommand()},
 		"":       {conformanceCommand(), versionCommand()},
 	} {
 		for _, command := range commands {

@@ -30,6 +30,7 @@ func TestSoak(t *testing.T) {
 		hosts, trials, bound = 3, 3, 15*time.Second
 	}
 	c := startCluster(t, hosts)
+	checkSchedule := c.startSchedule()
 	began := time.Now()
 	stopLoad, awaitLoad := c.startLoad(rand.New(rand.NewPCG(*seed, 1)))
 	faults := c.wreak(rand.New(rand.NewPCG(*seed, 2)), *kills)
@@ -44,6 +45,7 @@ func TestSoak(t *testing.T) {
 	stopLoad()
 	awaitLoad()
 	h := c.collect()
+	checkSchedule()
 
 	t.Logf("seed %d, %d host(s), %v: %v", *seed, hosts, time.Since(began).Round(time.Second), faults)
 	t.Log(h.summary())

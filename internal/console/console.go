@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/schedules"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
@@ -65,6 +66,7 @@ type Options struct {
 	Secrets    *secrets.Service
 	OAuth      *oauth.Service
 	Triggers   *triggers.Service
+	Schedules  *schedules.Service
 	Audit      *audit.Log
 	Runs       *runs.Engine
 	Interrupts *interrupt.Service

@@ -61,6 +61,7 @@ func (c *console) routes() (http.Handler, error) {
 		c.secretRoutes,
 		c.oauthRoutes,
 		c.hookRoutes,
+		c.scheduleRoutes,
 		c.slackRoutes,
 	} {
 		add(r)

@@ -182,6 +182,8 @@ var states = map[string]state{
 	"ask":              {"Asked", "idle"},
 	"started":          {"Started a run", "good"},
 	"duplicate":        {"Repeat", "idle"},
+	"missed":           {"Missed", "bad"},
+	"active":           {"Active", "good"},
 	"ignored":          {"Left out", "idle"},
 	"refused":          {"Refused", "bad"},
 	"delivered":        {"Delivered", "good"},

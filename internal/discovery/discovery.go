@@ -90,6 +90,7 @@ func Describe(host Host) Document {
 		Feedback: feedback{
 			Family: gated, Targets: []string{"run", "event", "node"}, Signals: []string{"rating", "correction", "label", "flag"},
 		},
+		Scheduling: scheduling{Family: gated, Cron: true},
 		Production: productionOf(host),
 		MCP: mcpMount{
 			Family: experimental(witnessSeam), Revisions: []string{mount.Revision}, PreferredVersion: mount.Revision, MinimumRevision: mount.Revision,

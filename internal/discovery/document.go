@@ -24,6 +24,7 @@ type Document struct {
 	Replay            replay      `json:"replay"`
 	SubWorkflow       subWorkflow `json:"subWorkflow"`
 	Loopback          loopback    `json:"loopback"`
+	Scheduling        scheduling  `json:"scheduling"`
 	Feedback          feedback    `json:"feedback"`
 	Production        *production `json:"production,omitzero"`
 	MCP               mcpMount    `json:"mcp"`
@@ -37,6 +38,13 @@ type Family struct {
 	Since   string `json:"since"`
 	Until   string `json:"until,omitempty"`
 	Witness string `json:"witness"`
+}
+
+type scheduling struct {
+	Family
+	Cron     bool `json:"cron"`
+	Delayed  bool `json:"delayed"`
+	Calendar bool `json:"calendar"`
 }
 
 type traces struct {

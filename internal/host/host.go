@@ -30,6 +30,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/schedules"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/slack"
@@ -169,7 +170,7 @@ func (h *Host) wire() error {
 	vault := secrets.New(secrets.Options{DB: db, Key: key, Audit: h.Audit})
 	providers := oauth.New(oauth.Options{DB: db, Key: key, Audit: h.Audit, Egress: h.egress})
 	workflows, err := registry.New(registry.Options{
-		DB: db, Audit: h.Audit, Log: log, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow},
+		DB: db, Audit: h.Audit, Log: log, Tenants: h.tenants, Folders: c.Workflows, BuiltIn: [][]byte{interrupt.ApprovalWorkflow}, OnChange: schedules.Track(db),
 		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers, PublicURL: publicURL})),
 	})
 	if err != nil {
@@ -184,6 +185,7 @@ func (h *Host) wire() error {
 		BasePath: public.EscapedPath(), OnFinish: h.metrics.RunFinished, OnCleanupFailure: h.metrics.CleanupFailed, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	hooks := triggers.New(triggers.Options{DB: db, Key: key, Audit: h.Audit, Workflows: workflows, Runs: engine, PublicURL: publicURL})
+	ticks := schedules.New(schedules.Options{DB: db, Audit: h.Audit, Log: log, Workflows: workflows, Runs: engine, Tenants: h.tenants})
 	chat := slack.New(slack.Options{
 		DB: db, Key: key, Audit: h.Audit, Log: log, Egress: h.egress, Outbox: deliveries, Approvers: people, Interrupts: gates, Runs: engine,
 		PublicURL: publicURL, APIURL: c.SlackAPIURL,
@@ -196,7 +198,7 @@ func (h *Host) wire() error {
 		return err
 	}
 	pages, err := console.New(console.Options{
-		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks,
+		API: contract, Idempotency: answers, Keys: h.Keys, Approvers: people, Secrets: vault, OAuth: providers, Triggers: hooks, Schedules: ticks,
 		DB: db, Key: key, Log: log, PublicURL: publicURL, Sessions: auth.NewSessions(h.Keys), OIDC: h.login, Audit: h.Audit,
 		Runs: engine, Interrupts: gates, Workflows: workflows, Webhooks: subscriptions, Outbox: deliveries, Slack: chat,
 		Tenants: h.tenants, Charge: func(credential string) error { return h.api.Charge(credential) },
@@ -206,9 +208,9 @@ func (h *Host) wire() error {
 	}
 
 	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
-	h.workers = []func(context.Context){h.Audit.Run, h.Audit.Index().Run, engine.Run, deliveries.Run, chat.Run, h.keepPruning}
+	h.workers = []func(context.Context){h.Audit.Run, h.Audit.Index().Run, engine.Run, deliveries.Run, chat.Run, ticks.Run, h.keepPruning}
 	h.workers = append(h.workers, func(ctx context.Context) { h.tenants.Run(ctx, engine.CancelForOperator) })
-	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, answers.Prune, engine.PruneEffects, hooks.Prune}
+	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, answers.Prune, engine.PruneEffects, hooks.Prune, ticks.FollowFolders}
 	if c.Retention > 0 {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
 	}
@@ -221,7 +223,7 @@ func (h *Host) wire() error {
 		DB: db, Log: log, PublicURL: publicURL, Version: c.Version, Auth: authenticator, Login: h.login, Audit: h.Audit,
 		Workflows: workflows, Runs: engine, Interrupts: gates, Webhooks: subscriptions, Outbox: deliveries, Slack: chat, Approvers: people, Secrets: vault, OAuth: providers, Idempotency: answers,
 		CORSOrigins: c.CORSOrigins, RateLimit: c.RateLimit, MaxInFlight: c.MaxInFlight, ClientTimeout: c.ClientTimeout,
-		Triggers: hooks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil, Tenants: h.tenants, Tracer: h.tracer,
+		Triggers: hooks, Schedules: ticks, Pages: pages, Retention: c.Retention, SendsMail: h.mail != nil, Tenants: h.tenants, Tracer: h.tracer,
 	})
 	return err
 }

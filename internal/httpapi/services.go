@@ -16,6 +16,7 @@ import (
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/schedules"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/slack"
@@ -44,6 +45,7 @@ type Options struct {
 	Secrets     *secrets.Service
 	OAuth       *oauth.Service
 	Triggers    *triggers.Service
+	Schedules   *schedules.Service
 	// Tenants has the operator's suspensions, and Tracer takes spans. Either may be nil.
 	Tenants *tenants.Service
 	Tracer  *telemetry.Tracer
@@ -84,6 +86,8 @@ func (s *Server) handlers() map[string]handler {
 		s.slackHandlers(),
 		s.workflowHandlers(),
 		s.triggerHandlers(),
+		s.scheduleHandlers(),
+		s.compareHandlers(),
 		s.oauthHandlers(),
 		s.tenantHandlers(),
 	} {

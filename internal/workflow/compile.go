@@ -247,8 +247,8 @@ const maxTriggers = 20
 
 var (
 	triggerID     = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._~:-]{0,127}$`)
-	triggerTypes  = []string{TriggerManual, TriggerWebhook}
-	otherTriggers = []string{"schedule", "event", "artifact", "canvas", "envelope", "command", "chat-message", "channel-write"}
+	triggerTypes  = []string{TriggerManual, TriggerWebhook, TriggerSchedule}
+	otherTriggers = []string{"event", "artifact", "canvas", "envelope", "command", "chat-message", "channel-write"}
 )
 
 func (c *compiler) buildTriggers() {
@@ -257,14 +257,14 @@ func (c *compiler) buildTriggers() {
 		trigger := Trigger{ID: def.ID, Type: def.Type, Enabled: def.Enabled == nil || *def.Enabled}
 		switch {
 		case slices.Contains(otherTriggers, def.Type):
-			c.report.Add(at.At("type"), "this host does not support %s triggers, only manual and webhook", def.Type)
+			c.report.Add(at.At("type"), "this host does not support %s triggers, only manual, webhook and schedule", def.Type)
 		case !slices.Contains(triggerTypes, def.Type):
 			c.report.Unknown(at.At("type"), "trigger type", def.Type, triggerTypes)
 		case !triggerID.MatchString(def.ID):
 			c.report.Add(at.At("id"), "a trigger's id has at most 128 letters, digits and . _ ~ : -")
 		case slices.ContainsFunc(c.wf.Triggers, func(other Trigger) bool { return other.ID == def.ID }):
 			c.report.Add(at.At("id"), "another trigger has the id %s", document.Quote(def.ID))
-		case len(def.Config) > 0 && def.Type != TriggerWebhook:
+		case len(def.Config) > 0 && def.Type == TriggerManual:
 			c.report.Add(at.At("config"), "a %s trigger takes no config", def.Type)
 		case def.NodeID != nil || def.EventType != nil:
 			unsupported := cmp.Or(def.NodeID, def.EventType)
@@ -272,8 +272,11 @@ func (c *compiler) buildTriggers() {
 		case def.Type == TriggerManual && !trigger.Enabled:
 			c.report.Add(at.At("enabled"), "a manual trigger cannot be disabled; remove it, or set isActive to false")
 		}
-		if def.Type == TriggerWebhook {
+		switch def.Type {
+		case TriggerWebhook:
 			trigger.Webhook = c.buildWebhook(def.Item.Get("config"))
+		case TriggerSchedule:
+			trigger.Schedule = c.buildSchedule(def.Item)
 		}
 		c.wf.Triggers = append(c.wf.Triggers, trigger)
 	}

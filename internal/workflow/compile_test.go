@@ -62,7 +62,7 @@ func TestRefusals(t *testing.T) {
 		node(`inputs: {x: "` + strings.Repeat("${1}", 10_001) + `"}`): "at most 10000 expressions",
 		node(`inputs: {x: "` + strings.Repeat("${'"+strings.Repeat("a", 4000)+"'}", 70) + `"}`): "of 256 KiB together",
 		with("settings: {timeout: 1h}"):                                                                 `must be a whole number, not the text "1h"`,
-		with("triggers: [schedule]"):                                                                    "does not support schedule triggers",
+		with("triggers: [schedule]"):                                                                    "a schedule needs its times",
 		with("triggers: [webhook, webhook]"):                                                            "another trigger has the id",
 		with("triggers: [{type: manual, config: {path: x}}]"):                                           "takes no config",
 		with("channels: {c: {reducer: append}}"):                                                        "does not support channels",

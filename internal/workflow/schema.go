@@ -29,7 +29,7 @@ func EditorSchema(catalog Catalog) (jsontext.Value, error) {
 
 	node, edge, trigger := items(top["nodes"]), items(top["edges"]), items(top["triggers"])
 	properties(trigger)["type"] = keywords{"enum": triggerTypes}
-	properties(trigger)["config"] = describeStruct(reflect.TypeFor[webhookConfig]())
+	properties(trigger)["config"] = anyOf(describeStruct(reflect.TypeFor[webhookConfig]()), describeStruct(reflect.TypeFor[scheduleConfig]()))
 	top["triggers"].(keywords)["items"] = anyOf(keywords{"enum": triggerTypes}, trigger)
 	top["edges"].(keywords)["items"] = anyOf(keywords{"type": "string", "description": "A chain such as a -> b -> c.", "pattern": arrow}, edge)
 	properties(edge)["condition"] = anyOf(keywords{"type": []string{"string", "boolean"}, "description": "A CEL expression."}, properties(edge)["condition"])

@@ -75,8 +75,9 @@ func (wf *Workflow) Node(id string) *Node { return wf.nodes[id] }
 
 // The kinds of trigger that this host has.
 const (
-	TriggerManual  = "manual"
-	TriggerWebhook = "webhook"
+	TriggerManual   = "manual"
+	TriggerWebhook  = "webhook"
+	TriggerSchedule = "schedule"
 )
 
 // Trigger is a declared way to start a workflow.
@@ -85,6 +86,8 @@ type Trigger struct {
 	Enabled  bool
 	// Webhook is zero for any other type.
 	Webhook Webhook
+	// Schedule is nil for any other type.
+	Schedule *Schedule
 }
 
 // Node is one step of a workflow.

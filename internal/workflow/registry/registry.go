@@ -46,6 +46,8 @@ type Options struct {
 	Folders []string
 	// BuiltIn are the sources of the definitions that come with the host.
 	BuiltIn [][]byte
+	// OnChange, if set, adds to the write that pushes a tenant's workflow, or deletes it; wf is then nil.
+	OnChange func(w *store.Write, tenant, id string, wf *workflow.Workflow)
 }
 
 // Source says where a definition comes from.
@@ -61,10 +63,11 @@ const (
 // Registry finds the workflows that a tenant may run, and keeps the exact
 // definition of every run.
 type Registry struct {
-	db      *store.DB
-	audit   *audit.Log
-	catalog workflow.Catalog
-	tenants *tenants.Service
+	db       *store.DB
+	audit    *audit.Log
+	catalog  workflow.Catalog
+	tenants  *tenants.Service
+	onChange func(w *store.Write, tenant, id string, wf *workflow.Workflow)
 	// common holds the built-in and folder workflows.
 	common   map[string]entry
 	listings *store.Cache[string, *listing]
@@ -105,7 +108,7 @@ type listing struct {
 func New(options Options) (*Registry, error) {
 	r := &Registry{
 		db: options.DB, audit: options.Audit, catalog: options.Catalog, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
-		tenants: options.Tenants, common: map[string]entry{}, compiled: newCompiledCache(cachedBytes),
+		tenants: options.Tenants, onChange: options.OnChange, common: map[string]entry{}, compiled: newCompiledCache(cachedBytes),
 		compilers: fair.NewPool(fair.Limits{Size: largeDefinitionBytes, Assured: ordinaryDefinitionBytes}),
 	}
 	r.listings = store.NewCache(options.DB, cachedTenants, store.KeyIsTenant, r.loadListing)
@@ -156,6 +159,14 @@ func (r *Registry) logWarnings(tenant string, wf *workflow.Workflow) {
 // Fixtures lists the loaded workflows that belong to the protocol's conformance suite.
 func (r *Registry) Fixtures() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.common)), func(id string) bool { return !strings.HasPrefix(id, fixturePrefix) })
+}
+
+// Shared lists the built-in and folder workflows, by id.
+func (r *Registry) Shared() (all []*workflow.Workflow) {
+	for _, id := range slices.Sorted(maps.Keys(r.common)) {
+		all = append(all, r.common[id].workflow)
+	}
+	return all
 }
 
 // Get returns the current definition of a workflow.

@@ -187,6 +187,9 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 	w.MustChange(errChangedMeanwhile, `INSERT INTO workflow_revisions (tenant, workflow, revision, live, definition, summary)
 		VALUES ($1, $2, $3, 1, (SELECT id FROM workflow_definitions WHERE hash = $4), $5) ON CONFLICT DO NOTHING`,
 		caller.Tenant, id, summary.Revision, wf.Hash, stored)
+	if r.onChange != nil {
+		r.onChange(&w, caller.Tenant, id, wf)
+	}
 	r.audit.Record(&w, caller.Did("workflow.put", id, fmt.Sprintf("revision %d, sha256 %s", summary.Revision, wf.Hash)))
 	checked, err := ack.Commit(ctx, r.db, &w, Checked{summary, findings})
 	if err == nil {
@@ -264,6 +267,9 @@ func (r *Registry) Delete(ctx context.Context, caller auth.Principal, id string,
 	var w store.Write
 	w.Invalidate(caller.Tenant)
 	w.MustChange(notFound(id), retireRevision, caller.Tenant, id)
+	if r.onChange != nil {
+		r.onChange(&w, caller.Tenant, id, nil)
+	}
 	r.audit.Record(&w, caller.Did("workflow.delete", id, ""))
 	defer r.compiled.forget(s.entries[id].key)
 	return ack.Commit(ctx, r.db, &w, none)
