@@ -11,7 +11,7 @@ import (
 var layers = []string{
 	"cmd",
 	"apply mcpwrap",
-	"host client conformance",
+	"host client conformance testrunner",
 	"metrics",
 	"httpapi console",
 	"discovery idempotency schedules slack triggers",

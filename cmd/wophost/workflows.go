@@ -43,7 +43,7 @@ func workflowsCommand() *cobra.Command {
 		})
 	remove := calling(define("delete WORKFLOW", "Remove a tenant's workflow; runs under way keep their definition", "wophost workflows delete refund"),
 		nil, to(http.MethodDelete, "/admin/workflows/%s"))
-	return group("workflows", "Check and manage workflow definitions", validate, push, list, get, remove)
+	return group("workflows", "Check and manage workflow definitions", validate, testWorkflowsCommand(), push, list, get, remove)
 }
 
 // workflowFindings gives a line for each problem and warning of a listed workflow.
@@ -65,7 +65,7 @@ func loadWorkflows(cmd *cobra.Command, paths []string) ([]*workflow.Workflow, er
 		return nil, exitError{code: exitFailure}
 	}
 	if len(workflows) == 0 {
-		return nil, errors.New("there is no .yaml, .yml or .json file in " + strings.Join(paths, ", "))
+		return nil, errors.New("there is no .yaml, .yml or .json file in " + strings.Join(paths, ", ") + ", other than tests")
 	}
 	for _, wf := range workflows {
 		for _, line := range wf.WarningLines() {

@@ -100,25 +100,7 @@ func firstStranger(names identity.Names, people []*approvers.Person) string {
 	for i, person := range people {
 		members[i] = person.Member()
 	}
-	isUnknown := func(one identity.Names) bool {
-		return !slices.ContainsFunc(members, func(m identity.Member) bool { return m.AnswersTo(one) })
-	}
-	for _, name := range names.People {
-		if isUnknown(identity.Names{People: []string{name}}) {
-			return cmp.Or(name, identity.PersonRef)
-		}
-	}
-	for _, name := range names.Groups {
-		if isUnknown(identity.Names{Groups: []string{name}}) {
-			return identity.GroupRef + name
-		}
-	}
-	for _, name := range names.Roles {
-		if isUnknown(identity.Names{Roles: []string{name}}) {
-			return identity.RoleRef + name
-		}
-	}
-	return ""
+	return names.FirstUnknown(members)
 }
 
 // noteRecipient returns whom a note is for, or outbox.ErrWithdrawn if its address is no longer on their record.

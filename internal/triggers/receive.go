@@ -188,9 +188,7 @@ func (s *Service) start(ctx context.Context, d *delivery, m message, mark finger
 	if err != nil {
 		return Receipt{}, err
 	}
-	starter := auth.Principal{Subject: auth.Subject{
-		Issuer: hookIssuer, ID: "hook:" + d.trigger.ID, Tenant: d.address.Tenant, Lane: auth.LaneAPIKey, Kind: auth.KindWorkload,
-	}}
+	starter := auth.Principal{Subject: Starter(d.address.Tenant, d.trigger)}
 	created, err := s.options.Runs.Create(ctx, starter, runs.CreateRequest{WorkflowID: d.address.WorkflowID, Inputs: inputs},
 		func(w *store.Write, created runs.Created) error {
 			mark.claim(w, created.RunID, s.options.DB.Now())

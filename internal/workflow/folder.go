@@ -63,9 +63,37 @@ func ParseFile(path string, catalog Catalog) (*Workflow, error) {
 	return Parse(path, source, catalog)
 }
 
-// Files lists the workflow files in a folder, passing over what editors and
-// tools leave there. Any other path is returned as it is.
+// Files lists the workflow files in a folder, passing over tests and what editors
+// and tools leave there. Any other path is returned as it is, unless it is a test.
 func Files(path string) ([]string, error) {
+	files, err := listFiles(path)
+	return slices.DeleteFunc(files, isTestFile), err
+}
+
+// TestFiles lists the tests in a folder. For a workflow's file, it gives the test beside it.
+func TestFiles(path string) ([]string, error) {
+	files, err := listFiles(path)
+	if len(files) == 1 && files[0] == path && !isTestFile(path) {
+		stem := strings.TrimSuffix(path, filepath.Ext(path))
+		files = nil
+		for _, extension := range extensions {
+			if _, err := os.Stat(stem + testMark + extension); err == nil {
+				files = append(files, filepath.Clean(stem+testMark+extension))
+			}
+		}
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return !isTestFile(file) }), err
+}
+
+const testMark = ".test"
+
+var extensions = []string{".json", ".yaml", ".yml"}
+
+func isTestFile(path string) bool {
+	return slices.ContainsFunc(extensions, func(extension string) bool { return strings.HasSuffix(strings.ToLower(path), testMark+extension) })
+}
+
+func listFiles(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil {
 		return nil, fmt.Errorf("cannot read workflows from %s: %w", path, errors.Unwrap(err))
 	} else if !info.IsDir() {
@@ -81,12 +109,12 @@ func Files(path string) ([]string, error) {
 		switch {
 		case strings.IndexAny(name, ".#~") == 0, name == "__macosx", strings.HasSuffix(name, ".schema.json"):
 		case entry.IsDir():
-			nested, err := Files(filepath.Join(path, entry.Name()))
+			nested, err := listFiles(filepath.Join(path, entry.Name()))
 			if err != nil {
 				return nil, err
 			}
 			files = append(files, nested...)
-		case slices.Contains([]string{".json", ".yaml", ".yml"}, filepath.Ext(name)):
+		case slices.Contains(extensions, filepath.Ext(name)):
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}

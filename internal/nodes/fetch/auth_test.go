@@ -64,7 +64,7 @@ func newIssuer(t *testing.T) *issuer {
 func (i *issuer) store(t *testing.T, name, host string) {
 	t.Helper()
 	settings := oauth.Settings{TokenURL: i.URL + "/token", ClientID: "wophost", Scopes: []string{"read", "write"}, Hosts: []string{host}}
-	if _, err := i.options.OAuth.Put(t.Context(), auth.Operator("acme"), name, oauth.PutRequest{Settings: settings, ClientSecret: secret + "\n"}, nil); err != nil {
+	if _, err := i.options.OAuth.(*oauth.Service).Put(t.Context(), auth.Operator("acme"), name, oauth.PutRequest{Settings: settings, ClientSecret: secret + "\n"}, nil); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -24,16 +24,14 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
-	"github.com/wophost/wophost/internal/secrets"
-	"github.com/wophost/wophost/internal/secrets/oauth"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
 // Options are what sending needs. Validating needs none.
 type Options struct {
-	Egress  *egress.Client
-	Secrets *secrets.Service
-	OAuth   *oauth.Service
+	Egress  Sender
+	Secrets SecretStore
+	OAuth   TokenSource
 	// PublicURL begins every resume URL. It has no trailing slash.
 	PublicURL string
 }

@@ -80,7 +80,7 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 		"LINES":     {Value: "first\nsecond", Hosts: []string{s.URL}},
 		"ELSEWHERE": {Value: secret, Hosts: []string{"api.example.com"}},
 	} {
-		if _, err := s.options.Secrets.Put(t.Context(), auth.Principal{Subject: auth.Subject{Tenant: "acme"}}, name, request, nil); err != nil {
+		if _, err := s.options.Secrets.(*secrets.Service).Put(t.Context(), auth.Principal{Subject: auth.Subject{Tenant: "acme"}}, name, request, nil); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
-	"github.com/wophost/wophost/internal/secrets"
 )
 
 // retriesWhileBusy gives a first request that is still being served some 20 s more to end.
@@ -146,7 +145,7 @@ func (f *node) assemble(ctx context.Context, stored storedRequest, keyring *keyr
 
 // keyring opens the secrets of one attempt, and keeps the first error.
 type keyring struct {
-	secrets *secrets.Service
+	secrets SecretStore
 	tenant  string
 	// destination is the URL up to its first secret, which is always past the host.
 	destination string

@@ -47,6 +47,11 @@ func (b businessResult) isSameCall(other businessResult, request []byte) bool {
 	return bytes.Equal(b.CallDigest, other.CallDigest)
 }
 
+// KeyMismatch is the failure of a call whose business key has a result for another request.
+func KeyMismatch() error {
+	return &nodes.Failure{Code: fault.IdempotencyKeyMismatch, Message: "this business key has already been used for a different request, so nothing was sent"}
+}
+
 var errHeld = errors.New("another attempt holds the business key")
 
 // performOnce performs an effect unless some run of the tenant already has, in
@@ -69,7 +74,7 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 	case earlier.isSameCall(result, call.Attempt.Request.Real):
 		return earlier.Outputs, nil
 	default:
-		return nil, &nodes.Failure{Code: fault.IdempotencyKeyMismatch, Message: "this business key has already been used for a different request, so nothing was sent"}
+		return nil, KeyMismatch()
 	}
 
 	// The run may have been cancelled while the call waited its turn.

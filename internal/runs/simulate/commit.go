@@ -10,9 +10,11 @@ import (
 
 // commit is the runs that change together. It does with the machine's intents what package runs does, in memory.
 type commit struct {
-	world  *World
-	env    machine.Env
-	turns  map[*Run]*machine.Turn
+	world *World
+	env   machine.Env
+	turns map[*Run]*machine.Turn
+	// begun holds the keys of turns, in order.
+	begun  []*Run
 	moving []*Run
 	queued []func() error
 }
@@ -41,8 +43,12 @@ func (w *World) Commit(run *Run, commands ...machine.Command) error {
 		}
 	}
 	w.usage[root] = c.env.Family
-	for run, turn := range c.turns {
+	for _, run := range c.begun {
+		turn := c.turns[run]
 		run.Facts, run.wakeAt = append(run.Facts, turn.Facts...), turn.WakeAt()
+		if w.Committed != nil {
+			w.Committed(run, turn.Facts)
+		}
 	}
 	return nil
 }
@@ -59,7 +65,7 @@ func (c *commit) handle(run *Run, command machine.Command) (bool, error) {
 	turn := c.turns[run]
 	if turn == nil {
 		turn = run.Begin(&c.env)
-		turn.Source, c.turns[run] = run.source, turn
+		turn.Source, c.turns[run], c.begun = run.source, turn, append(c.begun, run)
 	}
 	intents, err := turn.Handle(command)
 	for i := 0; i < len(intents) && err == nil; i++ {
@@ -76,6 +82,11 @@ func (c *commit) tell(run *Run, command machine.Command) error {
 }
 
 func (c *commit) carryOut(run *Run, intent machine.Intent) error {
+	if intercept := c.world.Intercept; intercept != nil {
+		if answer := intercept(run, intent); answer != nil {
+			return c.tell(run, answer)
+		}
+	}
 	switch w := c.world; i := intent.(type) {
 	case machine.CheckGate:
 		return c.tell(run, machine.RaiseGate{Gate: i.Gate})

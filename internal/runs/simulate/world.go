@@ -10,6 +10,7 @@ package simulate
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -34,6 +35,10 @@ type World struct {
 	Notes []machine.SendNote
 	// EndSlice, if set, is asked wherever a host may end a commit early.
 	EndSlice func() bool
+	// Intercept, if set, sees each intent first. A command that it returns answers the intent, in the world's place.
+	Intercept func(*Run, machine.Intent) machine.Command
+	// Committed, if set, is given the facts that a commit added to each run.
+	Committed func(*Run, []journal.Entry)
 
 	now       int64
 	workflows map[string]*workflow.Workflow
@@ -141,6 +146,17 @@ func (w *World) Answer(call machine.Call, outputs expr.Values, failed error) err
 // Post gives a call that awaits its result that result, before or after the call's Answer.
 func (w *World) Post(call machine.Call, result expr.Value) error {
 	return w.Do(w.byID[call.RunID], machine.PostResult{NodeID: call.NodeID, EffectID: call.EffectID, Result: result})
+}
+
+// UntilNext is the time to the next timer, and the longest Duration if there is none.
+func (w *World) UntilNext() time.Duration {
+	until := time.Duration(math.MaxInt64)
+	for _, run := range w.Runs {
+		if run.wakeAt != machine.Never {
+			until = min(until, time.UnixMilli(run.wakeAt).Sub(w.Now()))
+		}
+	}
+	return until
 }
 
 // Pass moves the clock, stopping at each timer on the way.
