@@ -144,7 +144,7 @@ func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
 func TestAHeavyTenantLeavesItsStepsForItsTurn(t *testing.T) {
 	g := newRig(t)
 	g.define("quick", chain(2))
-	g.processors.charge("acme", time.Hour)
+	g.processors.charge("acme", cost{time.Hour, time.Hour})
 	g.processors.since = time.Now().Add(time.Hour)
 	const everyProcessor = 1 << 20
 	equal(t, g.processors.pool.TryAcquire("globex", everyProcessor), true)

@@ -10,10 +10,13 @@ import (
 	"github.com/wophost/wophost/internal/runs/machine"
 )
 
-// A tenant is heavy while its slow commits add up to more than heavyLoad in a heavyWindow.
+// A tenant whose slow commits add up to more than watchedLoad in a heavyWindow has its commits
+// timed by the processor's clock too, and is heavy while they add up to more than heavyLoad by that.
+// The wall clock is cheaper to read, but on a busy host it makes anyone's commits look slow.
 const (
 	slowCommit  = 5 * time.Millisecond
-	heavyLoad   = 100 * time.Millisecond
+	watchedLoad = 20 * time.Millisecond
+	heavyLoad   = 50 * time.Millisecond
 	heavyWindow = time.Second
 	// processorPatience is how long a request waits for a processor before it leaves its steps to a timer.
 	processorPatience = 250 * time.Millisecond
@@ -23,39 +26,81 @@ const (
 // Heavy tenants take turns at all the processors but one. Others never wait here.
 type processors struct {
 	pool *fair.Pool
-	// crowd is how many of a tenant's commits can be in the machine at once only
-	// if they are slow. That shows a burst before the first of it has ended.
+	// crowd is how many of a tenant's commits may be in the machine at once. That
+	// holds back a burst until the first of it has ended, and has shown what it costs.
 	crowd int
 
 	mu        sync.Mutex
 	computing map[string]int
-	// current and previous hold each tenant's slow time in the window that began at since, and in the one before.
-	current, previous map[string]time.Duration
+	// eased, if anyone waits for it, is closed when a crowd thins.
+	eased chan struct{}
+	// current and previous hold each tenant's slow commits in the window that began at since, and in the one before.
+	current, previous map[string]cost
 	since             time.Time
 }
+
+// cost is time spent in the machine. Only a tenant that is watched has processor time.
+type cost struct{ wall, processor time.Duration }
+
+func (c cost) plus(more cost) cost { return cost{c.wall + more.wall, c.processor + more.processor} }
 
 func newProcessors() *processors {
 	count := runtime.GOMAXPROCS(0)
 	return &processors{pool: fair.NewPool(fair.Limits{Size: int64(max(1, count-1))}), crowd: count + 2, computing: map[string]int{}}
 }
 
-func (p *processors) heavy(tenant string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.computing[tenant] >= p.crowd || p.current[tenant]+p.previous[tenant] > heavyLoad && time.Since(p.since) < 2*heavyWindow
+// recent is called with the lock held.
+func (p *processors) recent(tenant string) cost {
+	if sum := p.current[tenant].plus(p.previous[tenant]); sum.wall > 0 && time.Since(p.since) < 2*heavyWindow {
+		return sum
+	}
+	return cost{}
 }
 
-func (p *processors) count(tenant string, by int) {
+func (p *processors) heavy(tenant string) bool {
+	heavy, _ := p.judge(tenant)
+	return heavy
+}
+
+// judge returns a channel if the tenant is not known to be heavy, but has a crowd in the machine. It is worth asking again once that is closed.
+func (p *processors) judge(tenant string) (heavy bool, eased <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.computing[tenant] += by; p.computing[tenant] == 0 {
+	if heavy = p.recent(tenant).processor > heavyLoad; heavy || p.computing[tenant] < p.crowd {
+		return heavy, nil
+	}
+	if p.eased == nil {
+		p.eased = make(chan struct{})
+	}
+	return false, p.eased
+}
+
+func (p *processors) enter(tenant string) (isWatched bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.computing[tenant]++
+	return p.recent(tenant).wall > watchedLoad
+}
+
+func (p *processors) leave(tenant string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.eased != nil && p.computing[tenant] >= p.crowd {
+		close(p.eased)
+		p.eased = nil
+	}
+	if p.computing[tenant]--; p.computing[tenant] == 0 {
 		delete(p.computing, tenant)
 	}
 }
 
-func (p *processors) charge(tenant string, took time.Duration) {
-	if took < slowCommit {
+func (p *processors) charge(tenant string, took cost) {
+	if took.wall < slowCommit {
 		return
+	}
+	// A commit that was only kept waiting is no burden.
+	if took.processor < slowCommit/2 {
+		took.processor = 0
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -63,9 +108,9 @@ func (p *processors) charge(tenant string, took time.Duration) {
 		if p.previous = nil; age < 2*heavyWindow {
 			p.previous = p.current
 		}
-		p.current, p.since = map[string]time.Duration{}, time.Now()
+		p.current, p.since = map[string]cost{}, time.Now()
 	}
-	p.current[tenant] += took
+	p.current[tenant] = p.current[tenant].plus(took)
 }
 
 // processorClaim is where a commit stands with the processors.
@@ -81,28 +126,54 @@ const (
 // compute runs the machine, and counts the time against the tenant.
 func (c *commit) compute(r *run, command machine.Command) ([]machine.Intent, error) {
 	p, began := c.engine.processors, time.Now()
-	p.count(c.tenant, 1)
+	defer p.leave(c.tenant)
+	if p.enter(c.tenant) {
+		runtime.LockOSThread()
+		defer func(before time.Duration) {
+			c.computed.processor += threadTime() - before
+			runtime.UnlockOSThread()
+		}(threadTime())
+	}
 	intents, err := r.Handle(command)
-	p.count(c.tenant, -1)
-	c.computed += time.Since(began)
+	c.computed.wall += time.Since(began)
 	return intents, err
 }
 
-// waitForProcessor waits for a heavy tenant's turn.
+// waitForProcessor waits for a heavy tenant's turn, or for a crowd of another's commits to thin.
 func (c *commit) waitForProcessor(ctx context.Context) error {
-	if p := c.engine.processors; p.heavy(c.tenant) {
-		if err := p.pool.Acquire(ctx, c.tenant, 1); err != nil {
-			return err
+	p := c.engine.processors
+	heavy, eased := p.judge(c.tenant)
+	for ; eased != nil; heavy, eased = p.judge(c.tenant) {
+		select {
+		case <-eased:
+			c.began = time.Now()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		c.processor, c.began = held, time.Now()
 	}
+	if !heavy {
+		return nil
+	}
+	if err := p.pool.Acquire(ctx, c.tenant, 1); err != nil {
+		return err
+	}
+	// The commit is admitted, and now takes turns with long work of other kinds.
+	c.work.Tenant = c.tenant
+	if err := c.work.AwaitTurn(ctx); err != nil {
+		p.pool.Release(c.tenant, 1)
+		return err
+	}
+	c.processor, c.began = held, time.Now()
 	return nil
 }
 
 // seekProcessor waits a little for a heavy tenant's turn. If that does not come,
 // the commit stores its command's facts and takes no step.
 func (c *commit) seekProcessor() {
-	if c.processor != notSought || !c.engine.processors.heavy(c.tenant) {
+	if c.processor != notSought {
+		return
+	}
+	if heavy, eased := c.engine.processors.judge(c.tenant); !heavy && eased == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, processorPatience)
@@ -116,8 +187,9 @@ func (c *commit) seekProcessor() {
 func (c *commit) releaseProcessor() {
 	p := c.engine.processors
 	p.charge(c.tenant, c.computed)
-	if c.computed = 0; c.processor == held {
+	if c.computed = (cost{}); c.processor == held {
 		c.processor = notNeeded
+		c.work.Rest()
 		p.pool.Release(c.tenant, 1)
 	}
 }

@@ -1,6 +1,10 @@
 package runs
 
-import "time"
+import (
+	"time"
+
+	"github.com/wophost/wophost/internal/fair"
+)
 
 // One commit works until it reaches any of these, so that no run or family can
 // hold up the writer or a cancel. A timer goes on from there.
@@ -15,9 +19,10 @@ const (
 type slice struct {
 	began time.Time
 	// computed is the time spent in the machine.
-	computed time.Duration
+	computed cost
 	// processor says where the commit stands with the processors for heavy work.
 	processor processorClaim
+	work      fair.Computation
 }
 
 // OutOfTime implements machine.Host.

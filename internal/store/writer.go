@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 // Costs are counted in statements that change one small row.
@@ -94,14 +96,18 @@ func (db *DB) write() {
 	for first := range db.queue {
 		group = append(group, first)
 		// Goroutines that are ready to run may be about to write. Letting them costs
-		// nothing on an idle host, and on a busy one saves commits.
-		for range maxYields {
+		// nothing on an idle host, and on a busy one saves commits. But each
+		// yield would also wait for a long computation, which writes nothing soon.
+		for yields := 0; yields < maxYields && !fair.Computing(); yields++ {
 			if runtime.Gosched(); len(db.queue) == 0 {
 				break
 			}
 			for len(db.queue) > 0 {
 				group = append(group, <-db.queue)
 			}
+		}
+		for len(db.queue) > 0 {
+			group = append(group, <-db.queue)
 		}
 		db.commit(group)
 		clear(group)

@@ -1,11 +1,14 @@
 package userschema
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"regexp"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 // The library's work is the size of the schema times the size of the value, it
@@ -21,6 +24,7 @@ const (
 	// How much cheaper than a step it is to compare two values, and to try one instruction of a pattern on one byte.
 	comparisonsPerStep = 8
 	matchesPerStep     = 64
+	stepsPerPace       = 1024
 )
 
 var errTooCostly = errors.New("it is too large to check against this schema; send less, or give the schema fewer alternatives")
@@ -28,6 +32,9 @@ var errTooCostly = errors.New("it is too large to check against this schema; sen
 type meter struct {
 	cancelled func() error
 	left      int
+	// unpaced counts the steps since work was last paced.
+	unpaced int
+	work    fair.Computation
 }
 
 // stop is what a meter panics with.
@@ -36,6 +43,10 @@ type stop struct{ err error }
 func (m *meter) charge(steps int) {
 	if m.left -= steps; m.left < 0 {
 		panic(stop{errTooCostly})
+	}
+	if m.unpaced += steps; m.unpaced >= stepsPerPace {
+		m.unpaced, m.work.Tenant = 0, "/schemas"
+		_ = m.work.Pace(context.Background()) // that context never ends
 	}
 	if m.cancelled != nil {
 		if err := m.cancelled(); err != nil {
@@ -46,6 +57,7 @@ func (m *meter) charge(steps int) {
 
 // run returns the library's verdict, or else why it was stopped.
 func (m *meter) run(schema *jsonschema.Schema, value any) (misfit, stopped error) {
+	defer m.work.Rest()
 	defer func() {
 		if cause := recover(); cause != nil {
 			s, ok := cause.(stop)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
@@ -37,10 +38,21 @@ type Cursor struct {
 	// waitsForMemory has a large log wait for its share of memory, which release gives back.
 	waitsForMemory bool
 	release        func()
+	// work paces the reading once the log has proved large. Cursors that are read together share it.
+	work    *fair.Computation
+	isLarge bool
 }
 
 // Open returns a cursor at the start of a run's log.
 func (l *Loader) Open(id ids.Bound) *Cursor { return &Cursor{loader: l, id: id, sequence: -1} }
+
+// OpenPair returns cursors on two runs of one tenant, for a caller that reads them side by side.
+func (l *Loader) OpenPair(a, b ids.Bound) (first, second *Cursor) {
+	first, second = l.Open(a), l.Open(b)
+	first.work = &fair.Computation{Tenant: a.Tenant}
+	second.work = first.work
+	return first, second
+}
 
 // FoldLines folds a small log that the caller has read whole.
 func (l *Loader) FoldLines(ctx context.Context, id ids.Bound, lines []byte) (*machine.State, error) {
@@ -55,19 +67,31 @@ func (l *Loader) FoldLines(ctx context.Context, id ids.Bound, lines []byte) (*ma
 
 // Close gives back the memory that the cursor has reserved.
 func (c *Cursor) Close() {
+	c.Rest()
 	if c.release != nil {
 		c.release()
 		c.release = nil
 	}
 }
 
+// Rest gives back the cursor's turn at a processor. A caller that reads a large log calls it before it waits for anything.
+func (c *Cursor) Rest() {
+	if c.work != nil {
+		c.work.Rest()
+	}
+}
+
 // Read returns the next record, or false at the end of the log. A later call looks for more.
 func (c *Cursor) Read(ctx context.Context) (r journal.Record, ok bool, err error) {
-	if len(c.ahead) == 0 && !c.atEnd {
+	if c.isLarge {
+		err = c.work.Pace(ctx)
+	}
+	if err == nil && len(c.ahead) == 0 && !c.atEnd {
 		err = c.fetch(ctx)
 	}
 	if err != nil || len(c.ahead) == 0 {
 		c.atEnd = false
+		c.Rest()
 		return r, false, err
 	}
 	if r, c.ahead = c.ahead[0], c.ahead[1:]; len(c.ahead) == 0 {
@@ -186,6 +210,9 @@ func (c *Cursor) planPages(ctx context.Context, read int) error {
 		total, inPage = total+size, inPage+size
 		return err
 	}, `SELECT length(l.records)`+rowsAfter, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version)
+	if c.isLarge = true; c.work == nil {
+		c.work = &fair.Computation{Tenant: c.id.Tenant}
+	}
 	if err == nil && c.waitsForMemory && c.release == nil {
 		c.release, err = c.loader.Reserve(ctx, c.id.Tenant, total)
 	}

@@ -1,0 +1,71 @@
+package fair
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+const (
+	// quantum is how long a computation runs for free, and then between turns.
+	quantum = 2 * time.Millisecond
+	// longestHold takes the processor back from a computation that is waiting for
+	// something else. So none can deadlock with another over a lock.
+	longestHold = 50 * time.Millisecond
+)
+
+// processors is the process's own, as the processors are. It leaves one for short work.
+var processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
+
+// Computation is one goroutine's work that may take long, such as compiling a
+// definition or folding a log. Long ones take turns at all the processors but one.
+//
+// Go's scheduler lets a goroutine run for 10 ms, and looks at the network only that
+// often while every processor is busy. A request changes goroutines a dozen times,
+// so a few long computations left to the scheduler make it take seconds.
+type Computation struct {
+	// Tenant names whose turn it takes.
+	Tenant string
+
+	until time.Time
+	hold  *time.Timer
+}
+
+// Pace is called between small pieces of the work. Once that has gone on for a
+// while, it waits for the tenant's turn. It fails only if ctx ends meanwhile.
+func (c *Computation) Pace(ctx context.Context) error {
+	switch now := time.Now(); {
+	case c.until.IsZero():
+		c.until = now.Add(quantum)
+	case now.After(c.until):
+		return c.AwaitTurn(ctx)
+	}
+	return nil
+}
+
+// AwaitTurn is Pace for work that is known to be long.
+func (c *Computation) AwaitTurn(ctx context.Context) error {
+	c.Rest()
+	runtime.Gosched()
+	tenant := c.Tenant
+	if err := processors.Acquire(ctx, tenant, 1); err != nil {
+		return err
+	}
+	c.until = time.Now().Add(quantum)
+	c.hold = time.AfterFunc(longestHold, func() { processors.Release(tenant, 1) })
+	return nil
+}
+
+// Rest gives the turn back. It is called when the work ends, and before it waits for anything.
+func (c *Computation) Rest() {
+	if c.hold != nil && c.hold.Stop() {
+		processors.Release(c.Tenant, 1)
+	}
+	c.hold = nil
+}
+
+// Computing reports whether a long computation is under way.
+func Computing() bool {
+	used, _ := processors.Usage()
+	return used > 0
+}

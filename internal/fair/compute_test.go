@@ -1,0 +1,56 @@
+package fair
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+)
+
+func TestOnlyLongComputationsWaitForAProcessor(t *testing.T) {
+	const all = 1 << 20
+	processors.TryAcquire("globex", all)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	work := Computation{Tenant: "acme"}
+	if err := work.Pace(ended); err != nil {
+		t.Fatalf("work that has just begun waited: %v", err)
+	}
+	work.until = time.Now().Add(-time.Second)
+	if err := work.Pace(ended); !errors.Is(err, context.Canceled) {
+		t.Fatalf("long work went on without a processor: %v", err)
+	}
+	processors.Release("globex", all)
+	if err := work.Pace(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	// It never rests, as if it waited for a lock that the other holds.
+	if err := processors.Acquire(t.Context(), "globex", all); err != nil {
+		t.Fatal(err)
+	}
+	processors.Release("globex", all)
+	if work.Rest(); Computing() {
+		t.Error("a processor is still held")
+	}
+}
+
+func TestASeatMovesToItsTenantsShare(t *testing.T) {
+	pool := NewPool(Limits{Size: 8, PerTenant: 2})
+	visit := func(tenant string) bool {
+		seat, fits := pool.TrySeat("/page")
+		if !fits {
+			t.Fatal("the shared account is full")
+		}
+		moved := MoveSeat(WithSeat(t.Context(), seat), tenant)
+		if !moved {
+			seat.Release()
+		}
+		return moved
+	}
+	if !visit("acme") || !visit("acme") || visit("acme") || !visit("globex") {
+		t.Error("acme should have two seats, and globex one after that")
+	}
+	if used, _ := pool.Usage(); used != 3 || pool.Held("/page") != 0 {
+		t.Errorf("%d seats are held, %d of them by no tenant", used, pool.Held("/page"))
+	}
+}
