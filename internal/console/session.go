@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/oidc"
 	"github.com/wophost/wophost/internal/store"
@@ -59,6 +60,16 @@ func (c *console) readCookie(v *visit, name string) string {
 	return ""
 }
 
+var errTooManyPages = &fault.Error{Code: fault.RateLimited, Message: "too many pages are being loaded at once; try again", RetryAfter: time.Second}
+
+// admit counts a visit against its tenant's share of open pages, and its credential's rate.
+func (c *console) admit(v *visit, tenant, credential string) error {
+	if !fair.MoveSeat(v.Context(), tenant) {
+		return errTooManyPages
+	}
+	return c.Charge(credential)
+}
+
 func (c *console) identify(v *visit) error {
 	if v.cookie = c.readCookie(v, sessionCookie); v.cookie == "" {
 		return nil
@@ -70,7 +81,7 @@ func (c *console) identify(v *visit) error {
 		if err := c.Tenants.CheckActive(viewer.Tenant); err != nil && v.URL.Path != "/console/sign-out" {
 			return err
 		}
-		return c.Charge(viewer.Credential)
+		return c.admit(v, viewer.Tenant, viewer.Credential)
 	}
 	if fault.From(err).Code.Status() != http.StatusUnauthorized {
 		return err

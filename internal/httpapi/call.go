@@ -12,6 +12,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
@@ -26,6 +27,10 @@ type call struct {
 	echo     echo.Context
 	request  *http.Request
 	response *echo.Response
+
+	// seat is the place among open requests of a call that came without a tenant, and hookOf the tenant that its path names.
+	seat   *fair.Seat
+	hookOf string
 
 	tenant string
 	caller auth.Principal    // zero without a bearer credential

@@ -45,6 +45,8 @@ type capacity struct {
 	// requests counts open requests; the other two count bytes.
 	requests, bodies, slowReaders *fair.Pool
 	turns                         *fair.Pool
+	// hooks divides the share that hooks have of the requests between the tenants that they name.
+	hooks *fair.Pool
 }
 
 func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
@@ -52,6 +54,7 @@ func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
 	return &capacity{
 		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets, turns: newTurns(),
 		requests:    fair.NewPool(fair.Limits{Size: int64(maxInFlight), Headroom: true, Assured: assuredRequests}),
+		hooks:       fair.NewPool(fair.Limits{Size: int64(max(maxInFlight/2, assuredRequests)), Headroom: true}),
 		bodies:      fair.NewPool(fair.Limits{Size: largeBodyBudget, Headroom: true}),
 		slowReaders: fair.NewPool(fair.Limits{Size: slowReaderBudget, Headroom: true}),
 	}, err
@@ -75,7 +78,7 @@ var errOverShare = &fault.Error{
 func (l *capacity) enterShare(c *call) error {
 	account := c.tenant
 	if account == "" {
-		account = "/" + c.op.id // no tenant's name has a slash
+		return l.enterWithoutTenant(c)
 	}
 	if !l.requests.TryAcquire(account, 1) {
 		return errOverShare
@@ -84,9 +87,34 @@ func (l *capacity) enterShare(c *call) error {
 	return nil
 }
 
+func (l *capacity) enterWithoutTenant(c *call) error {
+	account := "/" + c.op.id // no tenant's name has a slash
+	seat, fits := l.requests.TrySeat(account)
+	if !fits {
+		return errOverShare
+	}
+	c.account, c.seat = account, seat
+	if c.op == pages {
+		// The console moves the seat to the visitor's tenant, once it knows that.
+		c.request = c.request.WithContext(fair.WithSeat(c.request.Context(), seat))
+	} else if named := c.echo.Param("tenant"); named != "" {
+		// Anyone can name a tenant, so that gains nothing beyond the operation's share.
+		if !l.hooks.TryAcquire(named, 1) {
+			return errOverShare
+		}
+		c.hookOf = named
+	}
+	return nil
+}
+
 func (l *capacity) leave(c *call) {
-	if c.account != "" {
+	if c.seat != nil {
+		c.seat.Release()
+	} else if c.account != "" {
 		l.requests.Release(c.account, 1)
+	}
+	if c.hookOf != "" {
+		l.hooks.Release(c.hookOf, 1)
 	}
 	if c.reserved > 0 {
 		l.bodies.Release(c.account, c.reserved)

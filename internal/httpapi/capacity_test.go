@@ -43,3 +43,26 @@ func TestSlowReadersShareABudget(t *testing.T) {
 		t.Errorf("the other reader: %v, with %d bytes still reserved", err, limits.slowReaders.Held("acme"))
 	}
 }
+
+func TestOneTenantsHooksLeaveRoomForAnothers(t *testing.T) {
+	limits, err := newCapacity(1000, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	router := echo.New()
+	hook := func(tenant string) error {
+		c := &call{op: &operation{id: "receiveHook"}, echo: router.NewContext(nil, nil)}
+		c.echo.SetParamNames("tenant")
+		c.echo.SetParamValues(tenant)
+		err := errors.Join(limits.enter(), limits.enterShare(c))
+		if err != nil {
+			limits.leave(c)
+		}
+		return err
+	}
+	for hook("acme") == nil {
+	}
+	if err := hook("globex"); err != nil {
+		t.Error(err)
+	}
+}

@@ -57,6 +57,12 @@ func (p pace) levelAfterMail(now time.Time) int64 {
 	return min(max(p.level-int64(now.Sub(time.UnixMilli(p.sentAt))/time.Hour), 0)+1, highestLevel)
 }
 
+// Prune forgets the paces that have fallen to nothing, which is the same as having none.
+func (s *Service) Prune(ctx context.Context) error {
+	return s.db.Drain(ctx, `DELETE FROM mail_paces WHERE sent_at < $1 AND (tenant, destination) IN (
+		SELECT tenant, destination FROM mail_paces WHERE sent_at < $1 LIMIT $2)`, s.db.Now().Add(-highestLevel*time.Hour).UnixMilli(), outbox.WriteBatch)
+}
+
 var errPaceChanged = errors.New("another mail to this person went first")
 
 // mailPaced sends an invitation with the others that wait for the same person, or puts it off.

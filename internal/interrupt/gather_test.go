@@ -9,6 +9,7 @@ import (
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/outbox"
+	"github.com/wophost/wophost/internal/store"
 )
 
 func TestABurstOfRequestsIsGatheredIntoOneMail(t *testing.T) {
@@ -46,4 +47,12 @@ func TestABurstOfRequestsIsGatheredIntoOneMail(t *testing.T) {
 	request.Timeout = time.Minute
 	f.check(f.Mail(t.Context(), noticeTo(f.open(request), "ana")))
 	f.letter("ana", "Approval needed")
+
+	for _, left := range []int64{1, 0} {
+		f.check(f.Prune(t.Context()))
+		if paces := must.Get(store.Column[int64](f.db.QueryRow(t.Context(), `SELECT count(*) FROM mail_paces`))); paces != left {
+			t.Errorf("pruning left %d paces, want %d", paces, left)
+		}
+		f.clock.Advance((highestLevel + 1) * time.Hour)
+	}
 }

@@ -61,11 +61,7 @@ func (q *Reader) Diff(ctx context.Context, a, b ids.Bound) (Diff, error) {
 func (q *Reader) compareStates(ctx context.Context, d *Diff) (lastA, lastB int64, err error) {
 	var sides [2]machine.Snapshot
 	for i, id := range []ids.Bound{d.A, d.B} {
-		err := q.loader.With(ctx, id, func(run *loader.Run) error {
-			sides[i] = run.State.Snapshot()
-			return nil
-		})
-		if err != nil {
+		if sides[i], err = q.snapshot(ctx, id); err != nil {
 			return 0, 0, err
 		}
 	}
@@ -86,7 +82,9 @@ func (q *Reader) compareEvents(ctx context.Context, d *Diff, lastA, lastB int64)
 		return err
 	}
 	defer release()
-	logA, logB := q.loader.Open(d.A), q.loader.Open(d.B)
+	logA, logB := q.loader.OpenPair(d.A, d.B)
+	defer logA.Close()
+	defer logB.Close()
 	listed := 0
 	for at := range max(lastA, lastB) + 1 {
 		a, errA := nextEvent(ctx, logA, at <= lastA)

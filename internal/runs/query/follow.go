@@ -19,17 +19,19 @@ type Follower struct {
 	id     ids.Bound
 	watch  *store.Watch
 
-	// folded is for Snapshot.
+	// folded is for Snapshot, and room is the memory that its state may take.
 	folded *loader.Cursor
+	room   room
 }
 
 // Follow returns a follower, which must be closed.
 func (q *Reader) Follow(id ids.Bound) *Follower {
-	return &Follower{reader: q, id: id}
+	return &Follower{reader: q, id: id, room: room{pool: q.snapshots, tenant: id.Tenant}}
 }
 
 // Close ends the follower.
 func (f *Follower) Close() {
+	f.room.release()
 	if f.watch != nil {
 		f.watch.Close()
 	}
@@ -70,6 +72,7 @@ func (f *Follower) Snapshot(ctx context.Context, sequence int64) (machine.Snapsh
 	if f.folded == nil {
 		f.folded = f.reader.loader.Open(f.id)
 	}
+	defer func() { f.folded.Rest() }()
 	for f.folded.State == nil || f.folded.State.LastSequence() < sequence {
 		more, err := f.folded.Fold(ctx, nil)
 		if err == nil && !more {
@@ -78,9 +81,23 @@ func (f *Follower) Snapshot(ctx context.Context, sequence int64) (machine.Snapsh
 				err = loader.NotFound()
 			}
 		}
+		if err == nil && !f.room.fits(f.heldBytes()) {
+			err = f.growRoom(ctx)
+		}
 		if err != nil {
 			return machine.Snapshot{}, err
 		}
 	}
 	return f.folded.State.Snapshot(), nil
+}
+
+func (f *Follower) heldBytes() int64 { return int64(f.folded.State.Bytes()) }
+
+// growRoom waits for room with nothing in memory, and then the fold starts again.
+// The room grows by a factor, so all the folds together cost little more than the last.
+func (f *Follower) growRoom(ctx context.Context) error {
+	needed := 2 * f.heldBytes()
+	f.folded.Close()
+	f.folded = f.reader.loader.Open(f.id)
+	return f.room.await(ctx, needed)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
@@ -26,19 +27,18 @@ type Reader struct {
 	key    *seal.Key
 	loader *loader.Loader
 	audit  *audit.Log
+	// snapshots is shared out by their size.
+	snapshots *fair.Pool
 }
 
 // New returns a Reader.
 func New(db *store.DB, key *seal.Key, runs *loader.Loader, trail *audit.Log) *Reader {
-	return &Reader{db: db, key: key, loader: runs, audit: trail}
+	return &Reader{db: db, key: key, loader: runs, audit: trail, snapshots: newSnapshotRoom()}
 }
 
 // Get returns a run's snapshot. That of a run in quarantine is mostly empty, and its error says so.
 func (q *Reader) Get(ctx context.Context, id ids.Bound) (snapshot machine.Snapshot, err error) {
-	err = q.loader.With(ctx, id, func(run *loader.Run) error {
-		snapshot = run.State.Snapshot()
-		return nil
-	})
+	snapshot, err = q.snapshot(ctx, id)
 	if loader.IsQuarantined(err) {
 		return q.withoutFold(ctx, id, err)
 	}

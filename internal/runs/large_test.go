@@ -1,0 +1,50 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wophost/wophost/internal/must"
+)
+
+func TestATenantThatIsOnlyKeptWaitingIsNotHeavy(t *testing.T) {
+	p := newProcessors()
+	for range 1000 {
+		p.charge("acme", cost{wall: time.Second, processor: 100 * time.Microsecond})
+	}
+	p.since = time.Now().Add(time.Hour)
+	equal(t, p.heavy("acme"), false)
+	equal(t, p.enter("acme"), true)
+	p.charge("acme", cost{wall: time.Second, processor: time.Second})
+	equal(t, p.heavy("acme"), true)
+}
+
+func TestLargeSnapshotsWaitForRoom(t *testing.T) {
+	g := newRig(t)
+	g.define("large", "variables: [{name: text, type: string}]\n"+chain(2))
+	large, small := g.start("large", `{"text":"`+strings.Repeat("x", 900<<10)+`"}`), g.start("large", `{}`)
+	g.pass(0)
+	want := g.expect(large, Completed)
+	var followers []*Follower
+	for waited := false; !waited; {
+		if len(followers) > 32 {
+			t.Fatal("nothing bounds the states that streams hold")
+		}
+		ctx, cancel := context.WithTimeout(g.ctx, 300*time.Millisecond)
+		follower := g.Follow(large)
+		snapshot, err := follower.Snapshot(ctx, want.LastSequence)
+		cancel()
+		if waited = errors.Is(err, context.DeadlineExceeded); !waited {
+			equal(t, len(snapshot.Variables), len(want.Variables))
+		}
+		followers = append(followers, follower)
+	}
+	g.expect(small, Completed)
+	for _, follower := range followers {
+		follower.Close()
+	}
+	equal(t, len(must.Get(g.Get(g.ctx, large)).Variables), len(want.Variables))
+}
