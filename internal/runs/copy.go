@@ -22,7 +22,7 @@ import (
 // whole in memory or in one write. Nobody sees those rows until the commit adds the run.
 func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller auth.Principal, request ForkRequest) (r *run, err error) {
 	recording := &machine.Recording{}
-	var inherit func(journal.Entry) error
+	var inherit func(*loader.Cursor, journal.Entry) error
 	err = source.FoldAll(c.ctx, func(s *machine.State, e journal.Entry) error {
 		if s.Header() == nil {
 			return nil
@@ -51,7 +51,7 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 		if s.LastSequence()+1 >= from {
 			return nil
 		}
-		return inherit(e)
+		return inherit(source, e)
 	})
 	if err == nil && from > source.State.LastSequence() {
 		err = fault.New(fault.ForkPointInvalid, fmt.Sprintf("the source's log ends at sequence %d", source.State.LastSequence()))
@@ -60,9 +60,9 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 }
 
 // copier returns a function that copies one fact into a fork.
-func (c *commit) copier(r *run) func(journal.Entry) error {
+func (c *commit) copier(r *run) func(*loader.Cursor, journal.Entry) error {
 	pending := 0
-	return func(e journal.Entry) error {
+	return func(source *loader.Cursor, e journal.Entry) error {
 		if _, err := r.Handle(machine.Inherit{Entry: e}); err != nil {
 			return err
 		}
@@ -70,6 +70,7 @@ func (c *commit) copier(r *run) func(journal.Entry) error {
 			return nil
 		}
 		pending = 0
+		source.Rest()
 		return c.storeDraft(r)
 	}
 }

@@ -3,10 +3,12 @@ package runs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
 )
 
@@ -47,4 +49,18 @@ func TestLargeSnapshotsWaitForRoom(t *testing.T) {
 		follower.Close()
 	}
 	equal(t, len(must.Get(g.Get(g.ctx, large)).Variables), len(want.Variables))
+}
+
+func TestARunWhoseOutputsAreTooLargeFails(t *testing.T) {
+	g := newRig(t)
+	nodes := make([]string, 9)
+	for i := range nodes {
+		nodes[i] = fmt.Sprintf(`{id: n%[1]d, type: core.identity, inputs: {port%[1]d: "${text}"}}`, i)
+	}
+	g.define("large", "variables: [{name: text, type: string}]\nnodes: ["+strings.Join(nodes, ", ")+"]\n")
+	id := g.start("large", `{"text":"`+strings.Repeat("x", 1_000_000)+`"}`)
+	g.pass(0)
+	run := must.Get(g.Get(g.ctx, id))
+	equal(t, run.Status, Failed)
+	equal(t, run.Error.Code, fault.StorageLimitExceeded)
 }

@@ -169,7 +169,7 @@ func (e *Engine) surveyMember(ctx context.Context, family *retryFamily, source *
 	if err := scratch.Apply(journal.Entry{Fact: source.Header(), Record: journal.Record{Kind: ".opened"}}); err != nil {
 		return err
 	}
-	if err := e.readCopied(ctx, source, scratch.Apply); err != nil {
+	if err := e.readCopied(ctx, source, func(_ *loader.Cursor, entry journal.Entry) error { return scratch.Apply(entry) }); err != nil {
 		return err
 	}
 	family.approved = family.approved || scratch.MayHoldApproval()
@@ -228,13 +228,13 @@ func (e *Engine) useLatest(ctx context.Context, source *retrySource, approved bo
 }
 
 // readCopied passes on each fact that a source's retry inherits.
-func (e *Engine) readCopied(ctx context.Context, source *retrySource, take func(journal.Entry) error) error {
+func (e *Engine) readCopied(ctx context.Context, source *retrySource, take func(*loader.Cursor, journal.Entry) error) error {
 	cursor := e.loader.Open(source.ID())
 	defer cursor.Close()
 	return cursor.FoldAll(ctx, func(then *machine.State, entry journal.Entry) error {
 		if !source.plan.Copies(then, entry) {
 			return nil
 		}
-		return take(entry)
+		return take(cursor, entry)
 	})
 }

@@ -134,12 +134,19 @@ func (s *State) finalOutputs() expr.Values {
 	return outputs
 }
 
+var outputsTooLarge = failure(fault.StorageLimitExceeded,
+	fmt.Sprintf("the outputs of the nodes that end the run are larger than %d MiB together; lead those nodes to a last one that gives only what is needed", maxRunOutputBytes>>20))
+
 func (t *Turn) completeRun(*node) {
+	outputs := t.finalOutputs()
+	if t.ending == nil && sizeOf(outputs) > maxRunOutputBytes {
+		t.failRun(outputsTooLarge, "")
+		return
+	}
 	if t.hasCleanup() && t.ending == nil {
 		t.emit(nil, &journal.Ending{})
 		return
 	}
-	outputs := t.finalOutputs()
 	t.emit(nil, &journal.RunCompleted{Outputs: journal.Masked(outputs), DurationMs: t.time() - t.openedAt, SkippedTerminals: t.skippedTerminals()})
 }
 

@@ -24,8 +24,10 @@ const (
 
 const (
 	maxOutputBytes = 1 << 20
-	maxLogBytes    = 64 << 20
-	maxChildDepth  = 8
+	// maxRunOutputBytes bounds run.completed, which is one event, and so one write and one delivery.
+	maxRunOutputBytes = 8 << 20
+	maxLogBytes       = 64 << 20
+	maxChildDepth     = 8
 	// maxLostAttempts ends an effect that takes its host down each time.
 	maxLostAttempts = 25
 )
