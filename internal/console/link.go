@@ -22,7 +22,7 @@ func (c *console) readLink(v *visit) (interrupt.Link, error) {
 	}
 	v.Request, link.Actor.Surface = v.WithContext(store.ForTenant(v.Context(), link.View.ID.Tenant)), surfacePage
 	if err = c.Tenants.CheckActive(link.View.ID.Tenant); err == nil && v.viewer == nil {
-		err = c.admit(v, link.View.ID.Tenant, link.Claims.Credential())
+		err = c.countVisit(v, link.View.ID.Tenant, link.Claims.Credential())
 	}
 	return link, err
 }

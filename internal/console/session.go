@@ -62,8 +62,8 @@ func (c *console) readCookie(v *visit, name string) string {
 
 var errTooManyPages = &fault.Error{Code: fault.RateLimited, Message: "too many pages are being loaded at once; try again", RetryAfter: time.Second}
 
-// admit counts a visit against its tenant's share of open pages, and its credential's rate.
-func (c *console) admit(v *visit, tenant, credential string) error {
+// countVisit counts a visit against its tenant's share of open pages, and its credential's rate.
+func (c *console) countVisit(v *visit, tenant, credential string) error {
 	if !fair.MoveSeat(v.Context(), tenant) {
 		return errTooManyPages
 	}
@@ -81,7 +81,7 @@ func (c *console) identify(v *visit) error {
 		if err := c.Tenants.CheckActive(viewer.Tenant); err != nil && v.URL.Path != "/console/sign-out" {
 			return err
 		}
-		return c.admit(v, viewer.Tenant, viewer.Credential)
+		return c.countVisit(v, viewer.Tenant, viewer.Credential)
 	}
 	if fault.From(err).Code.Status() != http.StatusUnauthorized {
 		return err

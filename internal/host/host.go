@@ -210,7 +210,7 @@ func (h *Host) wire() error {
 	h.metrics.Watch(metrics.Sources{Runs: engine, Interrupts: gates, Outbox: deliveries})
 	h.workers = []func(context.Context){h.Audit.Run, h.Audit.Index().Run, engine.Run, deliveries.Run, chat.Run, ticks.Run, h.keepPruning}
 	h.workers = append(h.workers, func(ctx context.Context) { h.tenants.Run(ctx, engine.CancelForOperator) })
-	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, answers.Prune, engine.PruneEffects, hooks.Prune, ticks.FollowFolders}
+	h.pruners = []func(context.Context) error{deliveries.Prune, chat.Prune, gates.Prune, answers.Prune, engine.PruneEffects, hooks.Prune, ticks.FollowFolders}
 	if c.Retention > 0 {
 		h.pruners = append(h.pruners, func(ctx context.Context) error { return engine.Prune(ctx, db.Now().Add(-c.Retention)) })
 	}

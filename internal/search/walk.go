@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -96,9 +97,14 @@ func (l Listing[T]) Page(ctx context.Context) (rows []T, next int64, err error) 
 		conditions[i] = buffered(condition)
 	}
 	span, skipped := l.Span, 0
+	work := fair.Computation{Tenant: store.TenantOf(ctx)}
+	defer work.Rest()
 	for round := 0; span.Below > span.Least; round++ {
 		if round == maxRounds || skipped >= cmp.Or(l.MaxSkipped, defaultMaxSkipped) {
 			return rows, span.Below, nil
+		}
+		if err := work.Pace(ctx); err != nil {
+			return nil, 0, err
 		}
 		var keys []int64
 		if keys, span.Below, err = meet(ctx, conditions, span); err != nil {
@@ -110,6 +116,7 @@ func (l Listing[T]) Page(ctx context.Context) (rows []T, next int64, err error) 
 		} else if len(keys) == 0 {
 			continue
 		}
+		work.Rest()
 		loaded, err := l.Load(ctx, keys)
 		if err != nil {
 			return nil, 0, err
