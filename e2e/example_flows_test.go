@@ -119,3 +119,34 @@ func TestWorkflowsTestCommand(t *testing.T) {
 	save("refund.test.yaml", "pay:", "pey:")
 	term.start("workflows", "test", dir).wantExit(1, `refund.test.yaml:7:`, `did you mean "pay"?`)
 }
+
+func TestNightlyCheckExample(t *testing.T) {
+	t.Parallel()
+	services := &backend{answer: func(c backendCall) (int, string) {
+		if c.Number == 1 {
+			return http.StatusOK, `{"payments":[]}`
+		}
+		return http.StatusOK, `{"payments":[{"id":"py_1"}]}`
+	}}
+	s := services.start(t, withExampleWorkflows)
+	admin := s.Admin("acme")
+	storeSecret(admin, "PAYMENTS_KEY", "sk_live_payments", "payments.example.com")
+	fay := enrol(s, admin, "fay", inGroup("finance"))
+	admin.Post("/admin/schedules/nightly-check/nightly/resume", nil).Want(http.StatusOK)
+	night := func(count int) hosttest.Run {
+		next := must.Get(time.Parse(time.RFC3339, admin.Get("/admin/schedules/nightly-check/nightly").Text("nextFireAt")))
+		s.Clock.Advance(next.Sub(s.Clock.Now()) + time.Second)
+		hosttest.Eventually(t, "a tick", func() bool { return len(admin.Get("/runs").At("runs").Items()) == count })
+		return admin.Run(admin.Get("/runs").Text("runs.0.runId"))
+	}
+
+	quiet := night(1)
+	quiet.Await("completed")
+	wantNodes(t, quiet, "node.completed", "look")
+
+	busy := night(2)
+	wantFields(t, awaitRequest(t, busy, 1), "data.artifactData.payments.0.id", "py_1")
+	fay.Run(busy.ID).Resolve("review", acceptAction).Want(http.StatusOK)
+	busy.Await("completed")
+	wantFields(t, services.wantCalls(t, "payments", 3)[2].JSON, "payments.0.id", "py_1")
+}

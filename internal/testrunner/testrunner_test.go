@@ -317,3 +317,11 @@ cases:
 		t.Errorf("no case took %v", missed)
 	}
 }
+
+func TestAScheduleStartsAtItsNextTick(t *testing.T) {
+	wantPass(t, `cases: [{name: c, trigger: daily, now: "2030-07-01T12:00:00Z", expect: {outcome: completed, variables: {scheduledFor: "2030-07-02T03:00:00+02:00"}}}]`, `
+id: w
+variables: [{name: scheduledFor, type: string}]
+triggers: [{id: daily, type: schedule, config: {cron: "0 3 * * *", timezone: Europe/Berlin}}]
+nodes: [{id: a, type: core.noop}]`)
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/runs/simulate"
+	"github.com/wophost/wophost/internal/schedules"
 	"github.com/wophost/wophost/internal/triggers"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -136,6 +137,10 @@ func (t *trial) starting(wf *workflow.Workflow) (starter identity.Subject, input
 	trigger := wf.Triggers[slices.IndexFunc(wf.Triggers, func(each workflow.Trigger) bool { return each.ID == t.spec.Trigger })]
 	if !trigger.Enabled {
 		return starter, nil, fault.New(fault.NotFound, "this trigger is disabled")
+	}
+	if schedule := trigger.Schedule; schedule != nil {
+		t.start = schedule.Timetable.Next(t.start.Add(-time.Second))
+		return schedules.Starter(tenant, trigger.ID), schedule.InputsAt(wf, t.start), nil
 	}
 	header, body := t.spec.Message.content()
 	inputs, refusal = triggers.Inputs(wf, trigger.Webhook, header, body)
