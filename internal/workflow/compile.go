@@ -122,6 +122,7 @@ func (c *compiler) build() {
 	c.buildSettings()
 	c.buildVariables()
 	c.buildConstants()
+	c.buildLabels()
 	c.buildTriggers()
 	c.buildNodes()
 	c.buildFinally()

@@ -18,6 +18,8 @@ type definition struct {
 	ID                        string                    `json:"id" required:"" doc:"Names the workflow in the API."`
 	Name                      string                    `json:"name"`
 	Description               string                    `json:"description"`
+	Title                     string                    `json:"title" doc:"Names each run in lists and searches. It may hold ${...}, which reads variables as the run starts."`
+	Tags                      []string                  `json:"tags" doc:"Added to each run's tags. Each may hold ${...}."`
 	Version                   string                    `json:"version"`
 	Type                      string                    `json:"type"`
 	IsActive                  *bool                     `json:"isActive" doc:"False stops new runs."`

@@ -58,6 +58,7 @@ type Workflow struct {
 	nodes        map[string]*Node
 	variables    map[string]*Variable
 	constants    expr.Values
+	labels       labels
 	configurable *userschema.Schema
 	// admitted lists the run limits that configurableSchema names.
 	admitted []string

@@ -32,3 +32,14 @@ func (s *State) MasksAnswer(nodeID string) bool {
 
 // Title is what the definition computed for the run, if anything.
 func (s *State) Title() string { return s.start.Private.Title }
+
+// labelled returns a first event with the title and the tags that the definition computes.
+func (t *Turn) labelled(given *journal.RunStarted) *journal.RunStarted {
+	if !t.workflow.HasLabels() {
+		return given
+	}
+	start := *given
+	run := expr.Run{ID: t.id.String(), Tenant: t.id.Tenant, WorkflowID: t.workflow.ID, StartedBy: start.Owner.Subject.ID}
+	start.Private.Title, start.Tags = t.workflow.Labels(start.Inputs.With(start.Private.Unlogged), run, start.Tags)
+	return &start
+}

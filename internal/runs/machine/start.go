@@ -17,7 +17,7 @@ type Start struct {
 
 func (c Start) run(t *Turn) error {
 	t.emit(nil, c.Header)
-	t.emit(nil, c.Event)
+	t.emit(nil, t.labelled(c.Event))
 	return nil
 }
 
