@@ -31,7 +31,7 @@ func TestEveryCommandIsInTheManualAndHasAnExampleThatParses(t *testing.T) {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for example := range strings.Lines(cmd.Example) {
-			line, _, _ := strings.Cut(example, " < ")
+			line := regexp.MustCompile(" [<>] ").Split(example, 2)[0]
 			if err := parse(words.FindAllString(line, -1)[1:]); err != nil {
 				t.Errorf("%s: %v", line, err)
 			}
