@@ -37,8 +37,8 @@ func approvalsCommand() *cobra.Command {
 	}.command("List the requests that nobody can decide, or whose email did not arrive", "wophost approvals stuck")
 	stuck.Use = "stuck"
 
-	return group("approvals", "See and decide what waits for you", list, get, stuck, voteCommand(interrupt.ActionAccept), voteCommand(interrupt.ActionReject),
-		voteCommand(interrupt.ActionAsk), replyCommand(), reassignCommand(), awayCommand())
+	return group("approvals", "See and decide what waits for you", list, get, stuck, voteCommand(gate.ActionAccept), voteCommand(gate.ActionReject),
+		voteCommand(gate.ActionAsk), replyCommand(), reassignCommand(), awayCommand())
 }
 
 type vote struct {
@@ -67,10 +67,10 @@ func voteCommand(action string) *cobra.Command {
 		if err := c.Get(cmd.Context(), client.Path("approvals", args[0]), &approval); err != nil {
 			return err
 		}
-		if approval.Kind != interrupt.Approval {
+		if approval.Kind != gate.Approval {
 			return fmt.Errorf("this interrupt is of the kind %s, not an approval; answer it in the console or through the API", approval.Kind)
 		}
-		if approval.Outcome != interrupt.Pending {
+		if approval.Outcome != gate.Pending {
 			return fmt.Errorf("this approval is already closed: %s", approval.Outcome)
 		}
 		if approval.ID == approval.RunID {

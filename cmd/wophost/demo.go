@@ -19,7 +19,7 @@ import (
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/host"
-	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
@@ -131,7 +131,7 @@ func (d *demo) tour(ctx context.Context) error {
 	d.say("\n3. The callback arrived, and its signature is verified:\n     %s: %s", textAt(callback, "event.type"), textAt(callback, "event.payload.data.title"))
 
 	if d.once {
-		approve := client.Request{Method: http.MethodPost, Path: client.Path("interrupts", textAt(callback, "token")), Body: resolution{vote{Action: interrupt.ActionAccept}}}
+		approve := client.Request{Method: http.MethodPost, Path: client.Path("interrupts", textAt(callback, "token")), Body: resolution{vote{Action: gate.ActionAccept}}}
 		// The token is the whole credential.
 		approver, _ := client.New(d.host.ListenURL(), "")
 		if err := approver.Call(ctx, approve, nil); err != nil {
