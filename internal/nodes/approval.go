@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -167,11 +168,14 @@ func checkOnTimeout(spec workflow.NodeSpec, onTimeout string) {
 	}
 }
 
-var slackChannelName = regexp.MustCompile(`^([CG][A-Z0-9]{2,30}|#[\p{Ll}\p{Lo}\p{M}\p{N}_-]{1,80})$`)
+// A name's length is checked apart, because a counted repeat of these classes compiles to megabytes.
+var slackChannelName = regexp.MustCompile(`^([CG][A-Z0-9]{2,30}|#[\p{Ll}\p{Lo}\p{M}\p{N}_-]+)$`)
+
+const longestSlackChannel = len("#") + 80
 
 // checkSlackChannel takes no expression, or whoever starts a run could choose who sees its request.
 func checkSlackChannel(spec workflow.NodeSpec, channel string) {
-	if channel != "" && !slackChannelName.MatchString(channel) {
+	if channel != "" && (!slackChannelName.MatchString(channel) || utf8.RuneCountInString(channel) > longestSlackChannel) {
 		spec.Problem(`slackChannel must be a channel's id, such as C024BE91L, or its name in quotes, such as "#approvals"; it cannot be computed`, "slackChannel")
 	}
 }
