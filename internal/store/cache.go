@@ -31,9 +31,6 @@ type revision struct {
 	// staleBefore maps a tenant, or EveryTenant, to the epoch of its last change.
 	staleBefore sync.Map
 
-	// readAt is SQLite's mark from before the counter was last read.
-	readAt atomic.Pointer[commitMark]
-
 	started  atomic.Int64
 	failures atomic.Int64
 
@@ -62,21 +59,19 @@ func (r *revision) changedSince(tenant string, epoch int64) bool {
 // called as each request or background pass begins, which is why a revoked key
 // fails on the very next request, whichever process revoked it. Callers that
 // arrive together share one read, but never one that began before they did.
-// On SQLite there is no read if nothing at all has been committed since the last.
+// On SQLite there is no read if no other process has committed since the last.
 func (db *DB) Refresh(ctx context.Context) error {
-	if mark, ok := db.commitMark(); ok {
-		if last := db.revision.readAt.Load(); last != nil && *last == mark {
-			return nil
-		}
+	if db.marks().unchanged() {
+		return nil
 	}
 	return db.shareRevisionRead(ctx)
 }
 
-func (db *DB) commitMark() (commitMark, bool) {
+func (db *DB) marks() *commitMarks {
 	if db.Shared() {
-		return commitMark{}, false
+		return nil
 	}
-	return db.sqlite.marks.read()
+	return db.sqlite.marks
 }
 
 func (db *DB) shareRevisionRead(ctx context.Context) error {
@@ -89,12 +84,12 @@ func (db *DB) shareRevisionRead(ctx context.Context) error {
 		return r.err
 	}
 	r.finished = r.started.Add(1)
-	mark, _ := db.commitMark()
+	mark, marked := db.marks().read()
 	// The read is shared, so it is not the caller's to cancel, nor to queue behind the caller's other reads.
 	if r.err = db.readRevision(ForJob(context.WithoutCancel(ctx), "revision")); r.err != nil {
 		r.failures.Add(1)
-	} else if !db.Shared() {
-		r.readAt.Store(&mark)
+	} else if marked {
+		db.marks().known.Store(&mark)
 	}
 	return r.err
 }

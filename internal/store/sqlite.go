@@ -126,6 +126,9 @@ func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, 
 }
 
 func (s *sqlite) commit(group []*job) {
+	if s.marks != nil {
+		defer s.passOwnCommit(s.marks.known.Load(), group)
+	}
 	// A savepoint copies each page that its job changes, and few jobs fail, so the
 	// first try has none. Work cannot be run twice, so it always has them.
 	if !slices.ContainsFunc(group, func(j *job) bool { return j.work != nil }) {

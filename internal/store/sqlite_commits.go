@@ -3,9 +3,14 @@ package store
 import (
 	"context"
 	"database/sql"
+	"encoding/binary"
 	"errors"
 	"os"
 	"runtime"
+	"slices"
+	"sync/atomic"
+
+	driver "modernc.org/sqlite"
 )
 
 // commitMark is the header of SQLite's WAL index, the -shm file. It counts the
@@ -13,11 +18,15 @@ import (
 // while it is unchanged, a query would find what the last one found.
 type commitMark [48]byte
 
+func (m *commitMark) transactions() uint32 { return binary.NativeEndian.Uint32(m[8:]) }
+
 // commitMarks reads the mark, for a twentieth of the cost of the cheapest query.
 type commitMarks struct {
 	index *os.File
 	// keeper stays connected, because SQLite deletes the index when its last connection closes.
 	keeper *sql.Conn
+	// known is a mark up to which the revision is the one last read.
+	known atomic.Pointer[commitMark]
 }
 
 // openCommitMarks returns nil where a read of a file may miss what was written to its mapping.
@@ -57,4 +66,43 @@ func (m *commitMarks) close(disconnect func() error) error {
 		return disconnect()
 	}
 	return errors.Join(m.keeper.Close(), disconnect(), m.index.Close())
+}
+
+// unchanged reports whether the revision is sure to be what it was when last read.
+func (m *commitMarks) unchanged() bool {
+	mark, ok := m.read()
+	if !ok {
+		return false
+	}
+	known := m.known.Load()
+	return known != nil && *known == mark
+}
+
+// passOwnCommit spares the next Refresh its read, if the only transaction since
+// the mark before is the one just made of group, and that left the revision alone.
+func (s *sqlite) passOwnCommit(before *commitMark, group []*job) {
+	// A commit that changed no page is not counted, and another process's would pass for it.
+	wrote := s.writer.wrotePages()
+	if !wrote || before == nil || slices.ContainsFunc(group, func(j *job) bool { return j.err != nil || slices.Contains(j.locks, revisionLock) }) {
+		return
+	}
+	if mark, ok := s.marks.read(); ok && mark.transactions() == before.transactions()+1 {
+		s.marks.known.CompareAndSwap(before, &mark)
+	}
+}
+
+// wrotePages reports whether a pool of one connection has written since it was last asked.
+func (p *sqlitePool) wrotePages() bool {
+	conn, err := p.db.Conn(context.Background())
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	pages := 0
+	err = conn.Raw(func(raw any) (err error) {
+		const reset = true
+		pages, _, err = raw.(driver.DBStatus).Status(driver.DBStatusCacheWrite, reset)
+		return err
+	})
+	return err == nil && pages > 0
 }

@@ -237,3 +237,30 @@ func TestAHostThatWasAloneSignalsOneThatJoins(t *testing.T) {
 		t.Error("the first host still seems alone")
 	}
 }
+
+func TestAServersOwnCommitHidesNoChangeFromOutside(t *testing.T) {
+	options, ctx := storetest.Options(t), t.Context()
+	server := storetest.OpenWith(t, options)
+	options.Serve = false
+	tool := storetest.OpenWith(t, options)
+	check(t, server.Exec(ctx, insertCounter, "noise", 0))
+	loads := 0
+	cache := store.NewCache(server, 8, store.KeyIsTenant, func(context.Context, string) (int, error) {
+		loads++
+		return loads, nil
+	})
+	for i, own := range []string{
+		`UPDATE counters SET value = value + 1 WHERE name = 'noise'`,
+		`UPDATE counters SET value = value WHERE name = 'noise'`,
+		`DELETE FROM counters WHERE name = 'absent'`,
+	} {
+		var w store.Write
+		w.Invalidate("acme")
+		check(t, tool.Commit(ctx, &w))
+		check(t, server.Exec(ctx, own))
+		check(t, server.Refresh(ctx))
+		if got, err := cache.Get(ctx, "acme"); err != nil || got != i+1 {
+			t.Errorf("after %s, the value is from load %d: %v", own, got, err)
+		}
+	}
+}
