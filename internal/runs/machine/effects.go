@@ -181,7 +181,7 @@ func (c BeginAttempt) run(t *Turn) error {
 	t.emit(n, &journal.AttemptBegun{Lease: c.Lease})
 	t.intend(Call{
 		RunID: t.id, NodeID: n.ID, Lease: c.Lease, EffectID: n.effect.ID, Business: n.effect.Business, FormerID: n.effect.FormerID,
-		Performer: n.Step.(nodes.Performer),
+		Performer: t.performer(n),
 		Attempt: nodes.Attempt{
 			Tenant: t.id.Tenant, Request: n.effect.Request, Number: n.effect.attempts, IdempotencyKey: n.effect.ID.Opaque, MayRepeat: n.effect.mayRepeat,
 			ResumeToken: t.resumeTokenOf(n),
