@@ -18,8 +18,8 @@ import (
 
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/fault"
-	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/webhooks"
 )
 
