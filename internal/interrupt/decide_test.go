@@ -23,18 +23,18 @@ func TestActions(t *testing.T) {
 	f := newFixture(t)
 	for _, test := range []struct {
 		value            string
-		outcome          Outcome
+		outcome          gate.Outcome
 		action, decision string
 		feedback         string
 		artifact         string
 	}{
-		{`{"action":"accept","voter":"boss","decidedBy":"boss"}`, Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
-		{`{"action":"reject","feedback":"too much"}`, Rejected, "reject", "rejected", "too much", `{"amount":9007199254740993}`},
-		{`{"action":"refine","refineFeedback":{"scope":"whole","text":"less"}}`, SentBack, "refine", "", "less", `{"amount":9007199254740993}`},
-		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740995}}`, Edited, "edit-accept", "granted", "", `{"amount":9007199254740995}`},
-		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740993.0}}`, Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
+		{`{"action":"accept","voter":"boss","decidedBy":"boss"}`, gate.Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
+		{`{"action":"reject","feedback":"too much"}`, gate.Rejected, "reject", "rejected", "too much", `{"amount":9007199254740993}`},
+		{`{"action":"refine","refineFeedback":{"scope":"whole","text":"less"}}`, gate.SentBack, "refine", "", "less", `{"amount":9007199254740993}`},
+		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740995}}`, gate.Edited, "edit-accept", "granted", "", `{"amount":9007199254740995}`},
+		{`{"action":"edit-accept","editedArtifactData":{"amount":9007199254740993.0}}`, gate.Approved, "accept", "granted", "", `{"amount":9007199254740993}`},
 	} {
-		g := f.open(approval(Policy{}))
+		g := f.open(approval(gate.Policy{}))
 		verdict := f.vote(g, as(key("ana")), test.value, test.outcome)
 		r, view := verdict.Resolution, f.view(g)
 		if r.Action != test.action || r.Decision != test.decision || r.Granted() != (test.decision == "granted") ||
@@ -42,7 +42,7 @@ func TestActions(t *testing.T) {
 			t.Errorf("%s resolved as %s", test.value, must.Get(json.Marshal(r)))
 		}
 		if view.Feedback != test.feedback || string(view.Artifact) != test.artifact || view.ClosedAt == "" || view.Votes[0].Voter != "ana" ||
-			(view.RefineFeedback != nil) != (test.outcome == SentBack) {
+			(view.RefineFeedback != nil) != (test.outcome == gate.SentBack) {
 			t.Errorf("%s reads as %s", test.value, must.Get(json.Marshal(view)))
 		}
 	}
@@ -50,7 +50,7 @@ func TestActions(t *testing.T) {
 
 func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{}))
+	g := f.open(approval(gate.Policy{}))
 	for _, value := range []string{
 		``, `null`, `"accept"`, `{}`, `{"action":"timeout"}`, `{"action":"Accept"}`, `{"action":1}`, `{"action":"reject","action":"accept"}`,
 		`{"action":"accept","feedback":5}`, `{"action":"edit-accept"}`, `{"action":"accept","editedArtifactData":{}}`, `{"action":"refine"}`,
@@ -60,32 +60,32 @@ func TestBadResumeValuesLeaveTheGateOpen(t *testing.T) {
 	} {
 		f.refuse(g, as(key("ana")), value, fault.Validation)
 	}
-	if view := f.view(g); view.Outcome != Pending || len(view.Votes) != 0 {
+	if view := f.view(g); view.Outcome != gate.Pending || len(view.Votes) != 0 {
 		t.Errorf("the gate changed: %+v", view)
 	}
 }
 
 func TestLoopbackWithdrawsRefine(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(must.Get(approval(Policy{}).InLoop(2, 2, true)))
+	g := f.open(must.Get(approval(gate.Policy{}).InLoop(2, 2, true)))
 	f.refuse(g, as(key("ana")), `{"action":"refine","refineFeedback":{"scope":"whole"}}`, fault.Validation)
-	if got := *f.view(g).Loopback; got != (Round{Round: 2, MaxIterations: 2, Exhausted: true}) {
+	if got := *f.view(g).Loopback; got != (gate.Round{Round: 2, MaxIterations: 2, Exhausted: true}) {
 		t.Errorf("loopback is %+v", got)
 	}
 }
 
 func TestResumeSchema(t *testing.T) {
 	f := newFixture(t)
-	request := approval(Policy{})
+	request := approval(gate.Policy{})
 	request.ResumeSchema = []byte(`{"required":["ticket"],"properties":{"action":{},"ticket":{"type":"integer"}},"additionalProperties":false}`)
 	g := f.open(request)
 	f.refuse(g, as(key("ana")), accept, fault.Validation)
-	f.vote(g, as(key("ana")), `{"action":"ask","question":"Which ticket?"}`, Pending)
-	f.vote(g, as(key("ana")), `{"action":"accept","ticket":7,"revision":0}`, Approved)
+	f.vote(g, as(key("ana")), `{"action":"ask","question":"Which ticket?"}`, gate.Pending)
+	f.vote(g, as(key("ana")), `{"action":"accept","ticket":7,"revision":0}`, gate.Approved)
 
-	g = f.open(Request{Kind: ExternalEvent, Data: expr.Plain([]byte(`{"eventType":"paid","correlation":{}}`)), ResumeSchema: []byte(`{"type":"integer"}`)})
+	g = f.open(gate.Request{Kind: gate.ExternalEvent, Data: expr.Plain([]byte(`{"eventType":"paid","correlation":{}}`)), ResumeSchema: []byte(`{"type":"integer"}`)})
 	f.refuse(g, as(service("billing")), `"seven"`, fault.Validation)
-	f.vote(g, as(service("billing")), `9007199254740993`, Answered)
+	f.vote(g, as(service("billing")), `9007199254740993`, gate.Answered)
 	if got := f.view(g); string(got.Answer) != `9007199254740993` || got.Title != "paid" {
 		t.Errorf("read %+v", got)
 	}
@@ -93,7 +93,7 @@ func TestResumeSchema(t *testing.T) {
 
 func TestClarification(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(Request{Kind: Clarification, Data: expr.Plain([]byte(
+	g := f.open(gate.Request{Kind: gate.Clarification, Data: expr.Plain([]byte(
 		`{"questions":[{"id":"colour","question":"Which?"},{"id":"n","question":"How many?","schema":{"type":"integer"}}]}`))})
 	for _, value := range []string{
 		accept, `{"answers":[]}`, `{"answers":[{"id":"size","answer":1}]}`, `{"answers":[{"id":"n","answer":"two"}]}`,
@@ -101,7 +101,7 @@ func TestClarification(t *testing.T) {
 	} {
 		f.refuse(g, f.link(g, ""), value, fault.Validation)
 	}
-	r := f.vote(g, f.link(g, ""), `{"answers":[{"id":"colour","answer":"blue"},{"id":"n","answer":2}]}`, Answered).Resolution
+	r := f.vote(g, f.link(g, ""), `{"answers":[{"id":"colour","answer":"blue"},{"id":"n","answer":2}]}`, gate.Answered).Resolution
 	if r.Action != "" || r.ResolvedBy != nil || !r.Granted() {
 		t.Errorf("resolved as %+v", r)
 	}
@@ -109,10 +109,10 @@ func TestClarification(t *testing.T) {
 
 func TestEditClearsEarlierVotes(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{Required: 2}))
+	g := f.open(approval(gate.Policy{Required: 2}))
 	token := f.token(g, "")
-	f.vote(g, as(key("ana")), accept, Pending)
-	f.vote(g, as(key("ben")), `{"action":"edit-accept","editedArtifactData":{"amount":5}}`, Pending)
+	f.vote(g, as(key("ana")), accept, gate.Pending)
+	f.vote(g, as(key("ben")), `{"action":"edit-accept","editedArtifactData":{"amount":5}}`, gate.Pending)
 	if view := f.view(g); view.Accepts != 1 || view.Revision != 1 || string(view.Artifact) != `{"amount":5}` {
 		t.Errorf("after the edit: %+v", view)
 	}
@@ -121,7 +121,7 @@ func TestEditClearsEarlierVotes(t *testing.T) {
 	}
 	f.refuse(g, as(key("cy")), `{"action":"accept","revision":0}`, fault.VersionConflict)
 	f.refuse(g, as(key("cy")), accept, fault.VersionConflict)
-	verdict := f.vote(g, as(key("ana")), `{"action":"accept","revision":1}`, Edited)
+	verdict := f.vote(g, as(key("ana")), `{"action":"accept","revision":1}`, gate.Edited)
 	if got, want := string(verdict.ResumeValue.Real), `{"action":"edit-accept","decidedAt":"`+f.view(g).Votes[1].At+`","decidedBy":"ana","editedArtifactData":{"amount":5},"revision":1}`; got != want {
 		t.Errorf("later nodes see %s, want %s", got, want)
 	}
@@ -129,11 +129,11 @@ func TestEditClearsEarlierVotes(t *testing.T) {
 
 func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 	f := newFixture(t)
-	request := approval(Policy{Required: 2})
+	request := approval(gate.Policy{Required: 2})
 	request.Data = approvalData(expr.Values{"amount": expr.Plain([]byte(`9`)), "iban": expr.Sensitive([]byte(`"DE-SECRET"`))}.Object()).Object()
 	g := f.open(request)
-	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, Pending)
-	verdict := f.vote(g, as(key("ben")), `{"action":"accept","revision":1}`, Edited)
+	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"amount":5,"iban":"[REDACTED]"}}`, gate.Pending)
+	verdict := f.vote(g, as(key("ben")), `{"action":"accept","revision":1}`, gate.Edited)
 	outputs := verdict.Outputs().Object()
 	if strings.Count(string(outputs.Real), `{"amount":5,"iban":"DE-SECRET"}`) != 2 {
 		t.Errorf("later nodes see %s", outputs.Real)
@@ -148,34 +148,34 @@ func TestSensitiveValuesStayOutOfRowsAndEvents(t *testing.T) {
 
 func TestResponsesAreBoundedButADecisionAlwaysGetsThrough(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{Required: 2}))
+	g := f.open(approval(gate.Policy{Required: 2}))
 	for i := range gate.MaxTurnsEach {
-		f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, i), Pending)
+		f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, i), gate.Pending)
 	}
 	f.refuse(g, as(key("ana")), accept, fault.Validation)
-	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, gate.MaxTurnsEach-1), Pending)
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","feedback":"%d"}`, gate.MaxTurnsEach-1), gate.Pending)
 	for i := range gate.MaxAsks {
-		f.vote(g, as(key(fmt.Sprint("asker", i))), `{"action":"ask"}`, Pending)
+		f.vote(g, as(key(fmt.Sprint("asker", i))), `{"action":"ask"}`, gate.Pending)
 	}
 	f.refuse(g, as(key("ben")), `{"action":"ask"}`, fault.Validation)
 	for i := range gate.MaxEdits {
-		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, i), Pending)
+		f.vote(g, as(key("ben")), fmt.Sprintf(`{"action":"edit-accept","editedArtifactData":{"amount":%d}}`, i), gate.Pending)
 	}
 	f.refuse(g, as(key("cy")), `{"action":"edit-accept","editedArtifactData":{"amount":0}}`, fault.Validation)
-	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, gate.MaxEdits), Edited)
+	f.vote(g, as(key("ana")), fmt.Sprintf(`{"action":"accept","revision":%d}`, gate.MaxEdits), gate.Edited)
 }
 
 func TestNothingIsGrantedAfterTheDeadline(t *testing.T) {
 	f := newFixture(t)
-	request := approval(Policy{Required: 2})
+	request := approval(gate.Policy{Required: 2})
 	request.Timeout, request.Reminders = time.Hour, []time.Duration{time.Minute}
 	g := f.open(request)
-	f.vote(g, as(key("ana")), `{"action":"accept","feedback":"fine"}`, Pending)
+	f.vote(g, as(key("ana")), `{"action":"accept","feedback":"fine"}`, gate.Pending)
 	f.clock.Advance(time.Hour)
 	f.refuse(g, as(key("ben")), accept, fault.InterruptAlreadyResolved)
-	timeout := TimedOut(Approval)
+	timeout := gate.TimedOut(gate.Approval)
 	f.close(g, &timeout)
-	if view := f.view(g); view.Outcome != Lapsed || view.Feedback != "" || !timeout.Rejected() {
+	if view := f.view(g); view.Outcome != gate.Lapsed || view.Feedback != "" || !timeout.Rejected() {
 		t.Errorf("read %+v", view)
 	}
 	var trail []string
@@ -192,7 +192,7 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 	f := newFixture(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
-		policy := Policy{Required: 1 + random.IntN(4), Majority: random.IntN(2) == 0}
+		policy := gate.Policy{Required: 1 + random.IntN(4), Majority: random.IntN(2) == 0}
 		g := f.open(approval(policy))
 		latest := map[string]string{}
 		for range gate.MaxEdits {
@@ -233,11 +233,11 @@ func TestQuorumAgreesWithAModel(t *testing.T) {
 
 func TestEditThatOthersMustApproveHidesNoChange(t *testing.T) {
 	f := newFixture(t)
-	request := approval(Policy{Required: 2})
+	request := approval(gate.Policy{Required: 2})
 	request.Data = approvalData(expr.Values{"iban": expr.Sensitive([]byte(`"DE-PAYEE"`)), "note": expr.String("")}.Object()).Object()
 	g := f.open(request)
 	for _, edit := range []string{`{"iban":"DE-ANA","note":""}`, `["DE-ANA"]`} {
 		f.refuse(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":`+edit+`}`, fault.Validation)
 	}
-	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, Pending)
+	f.vote(g, as(key("ana")), `{"action":"edit-accept","editedArtifactData":{"iban":"[REDACTED]","note":"checked"}}`, gate.Pending)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 )
 
 func TestWhoMayDecide(t *testing.T) {
@@ -14,17 +15,17 @@ func TestWhoMayDecide(t *testing.T) {
 	f.hire("ben", "bot")
 	foreigner, unscoped := key("ana"), key("ana")
 	foreigner.Tenant, unscoped.Scopes = "other", []auth.Scope{auth.RunsRead, auth.Admin}
-	named := func(id string) Policy { return Policy{Approvers: []string{id}} }
-	excluding := func(who string) Policy { return Policy{Exclude: []string{who}} }
-	notSelf := Policy{ForbidSelf: true}
+	named := func(id string) gate.Policy { return gate.Policy{Approvers: []string{id}} }
+	excluding := func(who string) gate.Policy { return gate.Policy{Exclude: []string{who}} }
+	notSelf := gate.Policy{ForbidSelf: true}
 
 	for name, test := range map[string]struct {
-		policy         Policy
+		policy         gate.Policy
 		starter, voter auth.Principal
 		admitted       bool
 	}{
-		"AnyoneAtAnOpenGate":      {Policy{}, key("ana"), key("ana"), true},
-		"ServiceKeyAtAnOpenGate":  {Policy{}, key("x"), service("bot"), false},
+		"AnyoneAtAnOpenGate":      {gate.Policy{}, key("ana"), key("ana"), true},
+		"ServiceKeyAtAnOpenGate":  {gate.Policy{}, key("x"), service("bot"), false},
 		"ServiceKeyInTheGroup":    {finance, key("x"), service("bot"), false},
 		"OtherTenant":             {finance, key("x"), foreigner, false},
 		"AdminWithoutTheScope":    {finance, key("x"), unscoped, false},
@@ -36,8 +37,8 @@ func TestWhoMayDecide(t *testing.T) {
 		"LinkedLogin":             {named("ana"), key("x"), login("sub-ana"), true},
 		"RecordedGroup":           {finance, key("x"), key("ben"), true},
 		"AssertedGroup":           {finance, key("x"), login("sub-zoe", "finance"), true},
-		"Role":                    {Policy{Roles: []string{"cfo"}}, key("x"), key("ana"), true},
-		"GroupIsNotARole":         {Policy{Roles: []string{"finance"}}, key("x"), key("ana"), false},
+		"Role":                    {gate.Policy{Roles: []string{"cfo"}}, key("x"), key("ana"), true},
+		"GroupIsNotARole":         {gate.Policy{Roles: []string{"finance"}}, key("x"), key("ana"), false},
 		"ExcludedByID":            {excluding("ana"), key("x"), login("sub-ana"), false},
 		"ExcludedAsAuthor":        {excluding("Ana B <ana@EXAMPLE.com>"), key("x"), key("ana"), false},
 		"ExcludedByLogin":         {excluding("oidc:sub-ana"), key("x"), key("ana"), false},
@@ -69,7 +70,7 @@ func TestWhoMayDecide(t *testing.T) {
 
 func TestCallbackTokenPassesNoRestrictedGate(t *testing.T) {
 	f := newFixture(t)
-	for _, policy := range []Policy{
+	for _, policy := range []gate.Policy{
 		finance, {Approvers: []string{"ana"}}, {Roles: []string{"cfo"}}, {Required: 2}, {ForbidSelf: true}, {Exclude: []string{"x"}}, {RequireAuth: true},
 	} {
 		g := f.open(approval(policy))
@@ -81,10 +82,10 @@ func TestCallbackTokenPassesNoRestrictedGate(t *testing.T) {
 		holder.Token.Intent = IntentResolve
 		f.refuse(g, holder, accept, fault.Forbidden)
 	}
-	g, other := f.open(approval(Policy{})), f.open(approval(Policy{}))
+	g, other := f.open(approval(gate.Policy{})), f.open(approval(gate.Policy{}))
 	f.refuse(g, Actor{}, accept, fault.Forbidden)
 	f.refuse(g, f.link(other, ""), accept, fault.InterruptAlreadyResolved)
-	if r := f.vote(g, f.link(g, ""), accept, Approved).Resolution; r.ResolvedBy != nil {
+	if r := f.vote(g, f.link(g, ""), accept, gate.Approved).Resolution; r.ResolvedBy != nil {
 		t.Errorf("a token is recorded as %+v", r.ResolvedBy)
 	}
 }
@@ -92,13 +93,13 @@ func TestCallbackTokenPassesNoRestrictedGate(t *testing.T) {
 func TestOnePersonCountsOnce(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana", "ben")
-	g := f.open(approval(Policy{Groups: finance.Groups, Required: 2}))
-	f.vote(g, as(key("ana")), accept, Pending)
-	f.vote(g, f.link(g, "ana"), `{"action":"accept","voter":"ben"}`, Pending)
+	g := f.open(approval(gate.Policy{Groups: finance.Groups, Required: 2}))
+	f.vote(g, as(key("ana")), accept, gate.Pending)
+	f.vote(g, f.link(g, "ana"), `{"action":"accept","voter":"ben"}`, gate.Pending)
 	f.refuse(g, as(login("sub-ana", "finance")), accept, fault.Forbidden)
 	f.put("ana", approvers.Profile{Groups: finance.Groups, OIDCSubject: "sub-ana"})
-	f.vote(g, as(login("sub-ana", "finance")), `{"action":"accept","feedback":"again"}`, Pending)
-	f.vote(g, f.link(g, "ben"), accept, Approved)
+	f.vote(g, as(login("sub-ana", "finance")), `{"action":"accept","feedback":"again"}`, gate.Pending)
+	f.vote(g, f.link(g, "ben"), accept, gate.Approved)
 	if votes := f.view(g).Votes; len(votes) != 2 || votes[0].Voter != "ana" || votes[1].Voter != "ben" {
 		t.Errorf("votes are %+v", votes)
 	}
@@ -106,12 +107,12 @@ func TestOnePersonCountsOnce(t *testing.T) {
 
 func TestLoginLinkedAfterItsVoteCountsOnce(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{Required: 2}))
-	f.vote(g, as(login("sub-ana")), accept, Pending)
+	g := f.open(approval(gate.Policy{Required: 2}))
+	f.vote(g, as(login("sub-ana")), accept, gate.Pending)
 	f.refuse(g, as(key("ana")), accept, fault.Forbidden)
 	f.put("ana", approvers.Profile{OIDCSubject: "sub-ana"})
-	f.vote(g, as(key("ana")), accept, Pending)
-	f.vote(g, as(login("sub-ben")), accept, Approved)
+	f.vote(g, as(key("ana")), accept, gate.Pending)
+	f.vote(g, as(login("sub-ben")), accept, gate.Approved)
 }
 
 func TestMembershipIsReadAtTheVote(t *testing.T) {
@@ -127,13 +128,13 @@ func TestMembershipIsReadAtTheVote(t *testing.T) {
 	}
 	f.hire("ben", "di")
 	f.refuse(g, removed, accept, fault.Forbidden)
-	f.vote(g, as(key("di")), accept, Approved)
+	f.vote(g, as(key("di")), accept, gate.Approved)
 }
 
 func TestRequiredAuthenticationRefusesPersonalLinks(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana")
-	g := f.open(approval(Policy{Groups: finance.Groups, RequireAuth: true}))
+	g := f.open(approval(gate.Policy{Groups: finance.Groups, RequireAuth: true}))
 	f.refuse(g, f.link(g, "ana"), accept, fault.Forbidden)
-	f.vote(g, as(key("ana")), accept, Approved)
+	f.vote(g, as(key("ana")), accept, gate.Approved)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/mail"
@@ -156,7 +157,7 @@ func (f *fixture) fire(id string) {
 	f.check(err)
 }
 
-var finance = Policy{Groups: []string{"finance"}}
+var finance = gate.Policy{Groups: []string{"finance"}}
 
 func approvalData(artifact expr.Value) expr.Values {
 	return expr.Values{
@@ -165,16 +166,16 @@ func approvalData(artifact expr.Value) expr.Values {
 	}
 }
 
-func approval(policy Policy) Request {
-	return Request{Kind: Approval, Policy: policy, Data: approvalData(expr.Plain([]byte(`{"amount":9007199254740993}`))).Object()}
+func approval(policy gate.Policy) gate.Request {
+	return gate.Request{Kind: gate.Approval, Policy: policy, Data: approvalData(expr.Plain([]byte(`{"amount":9007199254740993}`))).Object()}
 }
 
-func (f *fixture) open(request Request) *Gate {
+func (f *fixture) open(request gate.Request) *gate.Gate {
 	f.t.Helper()
 	return f.openFor(key("starter"), request, "")
 }
 
-func (f *fixture) openFor(starter auth.Principal, request Request, callbackURL string) *Gate {
+func (f *fixture) openFor(starter auth.Principal, request gate.Request, callbackURL string) *gate.Gate {
 	f.t.Helper()
 	var w store.Write
 	g := f.raise(&w, starter, request, callbackURL)
@@ -182,9 +183,9 @@ func (f *fixture) openFor(starter auth.Principal, request Request, callbackURL s
 	return g
 }
 
-func (f *fixture) raise(w *store.Write, starter auth.Principal, request Request, callbackURL string) *Gate {
+func (f *fixture) raise(w *store.Write, starter auth.Principal, request gate.Request, callbackURL string) *gate.Gate {
 	f.t.Helper()
-	g := &Gate{
+	g := &gate.Gate{
 		RunID: ids.New(starter.Tenant, f.db.NewKey()), ID: ids.New(starter.Tenant, f.db.NewKey()), WorkflowID: "refund", NodeID: "gate", Key: "gate:0",
 		Request: request, RaisedAt: f.db.Now(), Starters: []auth.Subject{starter.Subject}, HasCallback: callbackURL != "",
 	}
@@ -192,7 +193,7 @@ func (f *fixture) raise(w *store.Write, starter auth.Principal, request Request,
 	return g
 }
 
-func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
+func (f *fixture) announceGate(w *store.Write, g *gate.Gate, callbackURL string) {
 	f.t.Helper()
 	event := outbox.Event{
 		RunID: g.RunID, ID: g.ID.Opaque, Type: "interrupt.requested", Sequence: 2,
@@ -202,7 +203,7 @@ func (f *fixture) announceGate(w *store.Write, g *Gate, callbackURL string) {
 }
 
 // respond commits one response and updates g by way of JSON, as a run's log does.
-func (f *fixture) respond(g *Gate, a Actor, value string) (Verdict, error) {
+func (f *fixture) respond(g *gate.Gate, a Actor, value string) (gate.Verdict, error) {
 	f.t.Helper()
 	var w store.Write
 	verdict, err := f.Decide(f.t.Context(), &w, g, a, jsontext.Value(value), Run{})
@@ -220,49 +221,49 @@ func (f *fixture) respond(g *Gate, a Actor, value string) (Verdict, error) {
 }
 
 // vote gives a response that must be taken and must lead to the outcome.
-func (f *fixture) vote(g *Gate, a Actor, value string, want Outcome) Verdict {
+func (f *fixture) vote(g *gate.Gate, a Actor, value string, want gate.Outcome) gate.Verdict {
 	f.t.Helper()
 	verdict, err := f.respond(g, a, value)
 	f.check(err)
-	if got := f.view(g).Outcome; got != want || (verdict.Resolution == nil) != (want == Pending) {
+	if got := f.view(g).Outcome; got != want || (verdict.Resolution == nil) != (want == gate.Pending) {
 		f.t.Fatalf("after %s the outcome is %s (%+v), want %s", value, got, verdict.Resolution, want)
 	}
 	return verdict
 }
 
-func (f *fixture) refuse(g *Gate, a Actor, value string, code fault.Code) {
+func (f *fixture) refuse(g *gate.Gate, a Actor, value string, code fault.Code) {
 	f.t.Helper()
 	_, err := f.respond(g, a, value)
 	wantCode(f.t, err, code)
 }
 
-func (f *fixture) close(g *Gate, r *Resolution) {
+func (f *fixture) close(g *gate.Gate, r *gate.Resolution) {
 	f.t.Helper()
 	var w store.Write
 	f.check(f.Closed(f.t.Context(), &w, g, r))
 	f.check(f.db.Commit(f.t.Context(), &w))
 }
 
-func (f *fixture) view(g *Gate) View {
+func (f *fixture) view(g *gate.Gate) View {
 	f.t.Helper()
 	view, err := f.Get(f.t.Context(), key("reader"), g.ID, 0)
 	f.check(err)
 	return view
 }
 
-func noticeTo(g *Gate, person string) outbox.Notice {
+func noticeTo(g *gate.Gate, person string) outbox.Notice {
 	return outbox.Notice{Subject: g.ID.Key(), Recipient: person, Channel: outbox.Email, Address: "mailto:" + person + "@example.com"}
 }
 
 // token is what a notice to the person would carry now; with no person, the callback's.
-func (f *fixture) token(g *Gate, person string) string {
+func (f *fixture) token(g *gate.Gate, person string) string {
 	f.t.Helper()
 	in, err := f.invite(f.t.Context(), noticeTo(g, person))
 	f.check(err)
 	return in.token
 }
 
-func (f *fixture) link(g *Gate, person string) Actor {
+func (f *fixture) link(g *gate.Gate, person string) Actor {
 	f.t.Helper()
 	claims, err := f.VerifyToken(f.t.Context(), f.token(g, person))
 	f.check(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store"
@@ -29,17 +30,17 @@ func TestInboxHoldsWhatWaitsForTheCaller(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana")
 	var want []ids.Bound
-	for _, policy := range []Policy{{}, finance, {Approvers: []string{"ana"}, Groups: finance.Groups}, {Required: 2}} {
+	for _, policy := range []gate.Policy{{}, finance, {Approvers: []string{"ana"}, Groups: finance.Groups}, {Required: 2}} {
 		want = slices.Insert(want, 0, f.open(approval(policy)).ID)
 	}
 	foreigner := key("ana")
 	foreigner.Tenant = "other"
 	f.openFor(foreigner, approval(finance), "")
-	f.openFor(key("ana"), approval(Policy{ForbidSelf: true}), "")
-	f.open(approval(Policy{Groups: []string{"legal"}}))
-	f.open(approval(Policy{Groups: finance.Groups, Exclude: []string{"ana"}}))
-	f.open(Request{Kind: ExternalEvent, Data: expr.Plain([]byte(`{"eventType":"paid","correlation":{}}`))})
-	f.vote(f.open(approval(Policy{Required: 2})), as(key("ana")), accept, Pending)
+	f.openFor(key("ana"), approval(gate.Policy{ForbidSelf: true}), "")
+	f.open(approval(gate.Policy{Groups: []string{"legal"}}))
+	f.open(approval(gate.Policy{Groups: finance.Groups, Exclude: []string{"ana"}}))
+	f.open(gate.Request{Kind: gate.ExternalEvent, Data: expr.Plain([]byte(`{"eventType":"paid","correlation":{}}`))})
+	f.vote(f.open(approval(gate.Policy{Required: 2})), as(key("ana")), accept, gate.Pending)
 	f.close(f.open(approval(finance)), nil)
 
 	for limit, wantPages := range map[int]int{0: 1, 1: 4, 2: 2, 4: 1} {
@@ -57,11 +58,11 @@ func TestInboxHoldsWhatWaitsForTheCaller(t *testing.T) {
 
 func TestInboxPagesPastManyGatesThatAreNotTheCallers(t *testing.T) {
 	f := newFixture(t)
-	oldest := f.open(approval(Policy{}))
+	oldest := f.open(approval(gate.Policy{}))
 	var w store.Write
 	const hidden = 2 * maxNotTheirs
 	for range hidden {
-		f.raise(&w, key("ana"), approval(Policy{ForbidSelf: true}), "")
+		f.raise(&w, key("ana"), approval(gate.Policy{ForbidSelf: true}), "")
 	}
 	f.check(f.db.Commit(t.Context(), &w))
 	if got, pages := f.inbox(key("ana"), 0); !slices.Equal(got, []ids.Bound{oldest.ID}) || pages != 2 {
@@ -99,33 +100,33 @@ func TestGetChecksTheCaller(t *testing.T) {
 
 func TestLongPoll(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{}))
-	if view := must.Get(f.Get(t.Context(), key("starter"), g.RunID, time.Millisecond)); view.Outcome != Pending {
+	g := f.open(approval(gate.Policy{}))
+	if view := must.Get(f.Get(t.Context(), key("starter"), g.RunID, time.Millisecond)); view.Outcome != gate.Pending {
 		t.Errorf("a wait that ran out gives %s", view.Outcome)
 	}
-	outcome := make(chan Outcome)
+	outcome := make(chan gate.Outcome)
 	go func() { outcome <- must.Get(f.Get(t.Context(), key("starter"), g.RunID, MaxWait)).Outcome }()
 	f.close(g, nil)
-	if got := <-outcome; got != Cancelled {
+	if got := <-outcome; got != gate.Cancelled {
 		t.Errorf("the wait gives %s", got)
 	}
 }
 
 func TestRunStandsForTheGateThatClosedLast(t *testing.T) {
 	f := newFixture(t)
-	first := f.open(approval(Policy{}))
+	first := f.open(approval(gate.Policy{}))
 	beside := *first
 	beside.ID = ids.New("acme", f.db.NewKey())
 	var w store.Write
 	f.announceGate(&w, &beside, "")
 	f.check(f.db.Commit(t.Context(), &w))
-	outcome := func() Outcome { return must.Get(f.Get(t.Context(), key("starter"), first.RunID, 0)).Outcome }
+	outcome := func() gate.Outcome { return must.Get(f.Get(t.Context(), key("starter"), first.RunID, 0)).Outcome }
 
-	f.vote(&beside, as(key("ana")), accept, Approved)
+	f.vote(&beside, as(key("ana")), accept, gate.Approved)
 	f.clock.Advance(time.Second)
 	waiting := outcome()
-	f.vote(first, as(key("ben")), reject, Rejected)
-	if waiting != Pending || outcome() != Rejected {
+	f.vote(first, as(key("ben")), reject, gate.Rejected)
+	if waiting != gate.Pending || outcome() != gate.Rejected {
 		t.Errorf("the run reads as %s, then as %s", waiting, outcome())
 	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
-func (f *fixture) queued(g *Gate) (count int) {
+func (f *fixture) queued(g *gate.Gate) (count int) {
 	f.t.Helper()
 	f.check(f.db.QueryRow(f.t.Context(), `SELECT count(*) FROM outbox WHERE subject = $1 AND state = 'pending'`, g.ID.Key()).Scan(&count))
 	return count
@@ -23,7 +24,7 @@ func (f *fixture) queued(g *Gate) (count int) {
 func TestCallbackTokenResolves(t *testing.T) {
 	f := newFixture(t)
 	f.deliver()
-	g := f.openFor(key("starter"), approval(Policy{}), f.receiver+"/hook?secret=1")
+	g := f.openFor(key("starter"), approval(gate.Policy{}), f.receiver+"/hook?secret=1")
 	body := f.nextNotice()
 	if body.RunID != g.RunID || body.Intent != IntentResolve || body.Approver != (noticeRecipient{}) ||
 		body.InterruptURL != "https://host.example/wop/interrupts/"+body.Token || body.ApprovalURL != "https://host.example/wop/approve/"+body.Token ||
@@ -31,7 +32,7 @@ func TestCallbackTokenResolves(t *testing.T) {
 		t.Errorf("callback %+v", body)
 	}
 	claims := must.Get(f.VerifyToken(t.Context(), body.Token))
-	f.vote(g, Actor{Token: &claims}, accept, Approved)
+	f.vote(g, Actor{Token: &claims}, accept, gate.Approved)
 }
 
 func TestEachEligiblePersonGetsTheirOwnLink(t *testing.T) {
@@ -43,7 +44,7 @@ func TestEachEligiblePersonGetsTheirOwnLink(t *testing.T) {
 	data := approvalData(expr.String("the artifact"))
 	data["description"] = expr.String("Hi\rhttps://evil.example/approve/x")
 	data["audience"] = expr.Plain([]byte(`{"subjects":["watcher"]}`))
-	g := f.open(Request{Kind: Approval, Data: data.Object(), Timeout: time.Hour, Policy: Policy{
+	g := f.open(gate.Request{Kind: gate.Approval, Data: data.Object(), Timeout: time.Hour, Policy: gate.Policy{
 		Approvers: []string{"ana", "no\x00body", strings.Repeat("x", 9000)}, Groups: finance.Groups, Required: 2, ForbidSelf: true, Exclude: []string{"author"},
 	}})
 	if got := f.queued(g); got != 3 {
@@ -58,14 +59,14 @@ func TestEachEligiblePersonGetsTheirOwnLink(t *testing.T) {
 		!strings.Contains(message.Body, "\n> https://evil.example") || strings.Contains(message.Body, "the artifact") {
 		t.Errorf("mail %q:\n%s", message.Subject, message.Body)
 	}
-	f.vote(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, Pending)
+	f.vote(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, gate.Pending)
 	_, token = f.smtp.Next(t, "watcher@example.com").Link()
 	f.refuse(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, fault.Forbidden)
 	body := f.nextNotice()
 	if body.Approver != (noticeRecipient{ID: "ben", Name: "Ben"}) {
 		t.Errorf("the notice is for %+v", body.Approver)
 	}
-	f.vote(g, must.Get(f.Link(t.Context(), body.Token, nil)).Actor, accept, Approved)
+	f.vote(g, must.Get(f.Link(t.Context(), body.Token, nil)).Actor, accept, gate.Approved)
 }
 
 func TestNoticeIsJudgedAgainWhenSent(t *testing.T) {
@@ -93,8 +94,8 @@ func TestNoticeIsJudgedAgainWhenSent(t *testing.T) {
 func TestReminderSkipsVotersAndFindsNewcomers(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana", "ben")
-	g := f.openFor(key("starter"), approval(Policy{Groups: finance.Groups, Required: 2}), f.receiver)
-	f.vote(g, as(key("ana")), accept, Pending)
+	g := f.openFor(key("starter"), approval(gate.Policy{Groups: finance.Groups, Required: 2}), f.receiver)
+	f.vote(g, as(key("ana")), accept, gate.Pending)
 	f.hire("cy", "di")
 	g.Request.Reminders = []time.Duration{time.Hour}
 	before := f.queued(g)
@@ -129,7 +130,7 @@ func TestResend(t *testing.T) {
 	f.check(f.Resend(t.Context(), callback))
 
 	_, fresh := f.smtp.Next(t, "ana@example.com").Link()
-	f.vote(g, must.Get(f.Link(t.Context(), fresh, nil)).Actor, accept, Approved)
+	f.vote(g, must.Get(f.Link(t.Context(), fresh, nil)).Actor, accept, gate.Approved)
 	wantCode(t, f.Resend(t.Context(), ana), fault.InterruptAlreadyResolved)
 
 	var w store.Write

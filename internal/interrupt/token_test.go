@@ -10,12 +10,13 @@ import (
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
 )
 
 func TestAnyChangeToATokenVoidsIt(t *testing.T) {
 	f := newFixture(t)
-	token := f.token(f.open(approval(Policy{})), "")
+	token := f.token(f.open(approval(gate.Policy{})), "")
 	if !regexp.MustCompile(`^ow2\.hs256\.k1\.[\w-]+\.[0-9a-f]{64}$`).MatchString(token) {
 		t.Fatalf("token %s", token)
 	}
@@ -31,7 +32,7 @@ func TestAnyChangeToATokenVoidsIt(t *testing.T) {
 
 func TestTokenLifetime(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{}))
+	g := f.open(approval(gate.Policy{}))
 	token := f.token(g, "")
 	if got, want := must.Get(f.Inspect(t.Context(), token)), must.Get(g.Payload()); string(got) != string(want) {
 		t.Errorf("inspection gives %s, want %s", got, want)
@@ -43,7 +44,7 @@ func TestTokenLifetime(t *testing.T) {
 	_, err = f.Inspect(t.Context(), token)
 	wantCode(t, err, fault.InterruptExpired)
 
-	request := approval(Policy{})
+	request := approval(gate.Policy{})
 	request.Timeout = time.Minute
 	g = f.open(request)
 	if got := f.link(g, "").Token.ExpiresAt; got.UnixMilli() != g.Deadline().UnixMilli() {
@@ -53,7 +54,7 @@ func TestTokenLifetime(t *testing.T) {
 
 func TestRotationOrphansNoToken(t *testing.T) {
 	f := newFixture(t)
-	g := f.open(approval(Policy{}))
+	g := f.open(approval(gate.Policy{}))
 	old := f.token(g, "")
 	forged := must.Get(sign(must.Get(f.keyring.Get(t.Context(), struct{}{}))[0],
 		Claims{RunID: g.RunID, InterruptID: g.ID, Intent: IntentResolve, ExpiresAt: f.db.Now().AddDate(1, 0, 0)}))
@@ -75,7 +76,7 @@ func TestRotationOrphansNoToken(t *testing.T) {
 func TestLink(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana", "ben")
-	g := f.open(approval(Policy{Groups: finance.Groups, Required: 2}))
+	g := f.open(approval(gate.Policy{Groups: finance.Groups, Required: 2}))
 	callback, personal := f.token(g, ""), f.token(g, "ana")
 	ben, stranger := key("ben"), key("zoe")
 
@@ -86,16 +87,16 @@ func TestLink(t *testing.T) {
 		t.Errorf("the callback's link, signed in: %+v", link)
 	}
 	link := must.Get(f.Link(t.Context(), personal, &stranger))
-	f.vote(g, link.Actor, accept, Pending)
-	if view := must.Get(f.Link(t.Context(), personal, nil)).View; view.Viewer != "ana" || view.YourVote != ActionAccept || view.Accepts != 1 {
+	f.vote(g, link.Actor, accept, gate.Pending)
+	if view := must.Get(f.Link(t.Context(), personal, nil)).View; view.Viewer != "ana" || view.YourVote != gate.ActionAccept || view.Accepts != 1 {
 		t.Errorf("after the vote: %+v", view)
 	}
 
-	f.vote(g, as(ben), accept, Approved)
+	f.vote(g, as(ben), accept, gate.Approved)
 	f.clock.Advance(2 * PersonalLinkTTL)
 	link = must.Get(f.Link(t.Context(), personal, nil))
 	shown := string(must.Get(json.Marshal(link.View)))
-	if !link.Expired || link.View.Outcome != Approved || link.View.CanDecide || regexp.MustCompile(`Refund|amount|"ben"`).MatchString(shown) {
+	if !link.Expired || link.View.Outcome != gate.Approved || link.View.CanDecide || regexp.MustCompile(`Refund|amount|"ben"`).MatchString(shown) {
 		t.Errorf("an expired link shows %s", shown)
 	}
 	f.fire("ana")
