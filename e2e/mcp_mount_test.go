@@ -158,6 +158,42 @@ func TestMountKeepsARequestForAClientThatTimedOut(t *testing.T) {
 	run.Await("cancelled")
 }
 
+// The official TypeScript client cancels in this way, also when it times out.
+func TestMountWithdrawsACallThatIsCancelledWithItsConnectionLeftOpen(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	desk := newApproverDesk(t, &server.Instance)
+	post := func(session, message string) *http.Response {
+		response := must.Get(http.DefaultClient.Do(server.With(desk.agentKey).NewRequest(http.MethodPost, "/mcp", `{"jsonrpc":"2.0",`+message+`}`,
+			"Accept", "application/json, text/event-stream", "Mcp-Protocol-Version", "2025-11-25", "Mcp-Session-Id", session)))
+		t.Cleanup(func() { response.Body.Close() })
+		return response
+	}
+	// Two clients share a key, and each has a request 1.
+	var sessions []string
+	for _, title := range []string{"Mine?", "Theirs?"} {
+		session := post("", `"id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"a","version":"1"}}`).Header.Get("Mcp-Session-Id")
+		post(session, `"id":1,"method":"tools/call","params":{"name":"approval","arguments":{"title":"`+title+`"},"_meta":{"progressToken":1}}`)
+		sessions = append(sessions, session)
+	}
+	post(sessions[0], `"method":"notifications/cancelled","params":{"requestId":1}`)
+	if left := desk.next().Text("title"); left != "Theirs?" {
+		t.Errorf("the request that is left is %q", left)
+	}
+}
+
+func TestMountSaysThatAnOldResultIsOld(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t, func(c *host.Config) { c.MCPWait = 20 * time.Millisecond })
+	desk := newApproverDesk(t, &server.Instance)
+	a, deploy := mountAgent(t, server.URL, desk.agentKey, newestRevision, mcp.ClientOptions{}), hosttest.Object{"title": "Deploy?"}
+	a.call("approval", deploy).want(true, "Still waiting")
+	desk.decide(hosttest.Object{"action": "accept"})
+	server.Clock.Advance(72 * time.Hour)
+	a.call("approval", deploy).want(false, "Nothing was done just now", "Approved and done")
+	a.call("approval", deploy).want(true, "Still waiting")
+}
+
 func TestMountAsksACallerWhoMayDecide(t *testing.T) {
 	t.Parallel()
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, anyonesGateWorkflow, `

@@ -32,7 +32,7 @@ type wrapped struct {
 }
 
 const transferSchema = `{"type":"object","required":["amount"],"additionalProperties":false,
-	"properties":{"amount":{"type":"integer","maximum":9007199254740999},"memo":{"type":"string"},"region":{"type":"string","x-mcp-header":"Region"}}}`
+	"properties":{"amount":{"type":"integer","maximum":9007199254740999},"memo":{"type":"string","pattern":"^(?!-)"},"region":{"type":"string","x-mcp-header":"Region"}}}`
 
 func startWrapped(t *testing.T, revision string, hostArgs ...string) *wrapped {
 	w := &wrapped{t: t, revision: revision, host: hosttest.StartProcess(t, hostArgs...), server: mcp.NewServer(&mcp.Implementation{Name: "bank"}, nil)}
@@ -80,9 +80,10 @@ func (w *wrapped) remote() []string {
 	return []string{"--server", w.url, "--header", "Authorization: Bearer $BANK_TOKEN"}
 }
 
-// overStdio is the same server as a command: a second proxy that allows everything. It starts only if it is not given the host's key.
+// overStdio is the same server as a command: a second proxy that allows everything. It starts only if it is not given the host's key,
+// and first prints what is no message.
 func (w *wrapped) overStdio() []string {
-	return append([]string{"--", "sh", "-c", `test -z "$WOPHOST_KEY" && WOPHOST_KEY=unused exec "$@"`, "sh", hosttest.Binary(w.t), "mcp", "wrap", "--allow", "*"}, w.remote()...)
+	return append([]string{"--", "sh", "-c", `echo 'Bank 1.0'; echo '{"level":30}'; test -z "$WOPHOST_KEY" && WOPHOST_KEY=unused exec "$@"`, "sh", hosttest.Binary(w.t), "mcp", "wrap", "--allow", "*"}, w.remote()...)
 }
 
 func (w *wrapped) proxy(options mcp.ClientOptions, server []string, flags ...string) (*agent, *exec.Cmd) {
@@ -185,6 +186,21 @@ func TestProxyRunsOnceThroughCrashes(t *testing.T) {
 		abandoned.Await("cancelled")
 		w.wantCalls()
 	})
+}
+
+func TestProxyKeepsAnApprovalToItsOwnFolder(t *testing.T) {
+	t.Parallel()
+	w := startWrapped(t, newestRevision)
+	for range 2 {
+		command := hosttest.Command(t, append([]string{"mcp", "wrap"}, w.overStdio()...)...)
+		command.Dir, command.Env = t.TempDir(), append(command.Env, "WOPHOST_URL="+w.host.URL, "WOPHOST_KEY="+w.desk.agentKey, "BANK_TOKEN=bank-token")
+		ctx, giveUp := context.WithCancel(t.Context())
+		defer giveUp()
+		connectAgent(t, &mcp.CommandTransport{Command: command}, newestRevision, mcp.ClientOptions{}).begin(ctx, "transfer", hosttest.Object{"amount": 7})
+	}
+	if open := w.desk.open(); len(open) != 2 {
+		t.Errorf("two servers have the requests %s", open)
+	}
 }
 
 func TestProxyRefusesWithoutARealApproval(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	otlp "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/protobuf/proto"
 
@@ -151,6 +152,26 @@ func TestATraceHoldsTogetherAcrossAWaitAndARestart(t *testing.T) {
 	}
 	if own.parent != "" || own.trace == callersTrace || len(passes) != 3 {
 		t.Errorf("a run without a valid traceparent gave %v, and its passes %v", own, passes)
+	}
+}
+
+func TestAnMCPCallsRunJoinsTheTraceInItsMeta(t *testing.T) {
+	t.Parallel()
+	collected := newCollector(t)
+	s := hosttest.Start(t, hosttest.WithWorkflows(t, countWorkflow), func(c *host.Config) { c.TracesEndpoint = collected.url })
+	key, meta := s.Key("acme", "zoe"), mcp.Meta{"traceparent": callersTraceparent}
+	mountAgent(t, s.URL, key, newestRevision, mcp.ClientOptions{}).send(t.Context(), &mcp.CallToolParams{Name: "count", Meta: meta}).want(false, "Done")
+
+	desk := newApproverDesk(t, &s.Instance)
+	command := hosttest.Command(t, "mcp", "wrap", "--timeout", "1s", "--server", s.URL+"/mcp", "--header", "Authorization: Bearer "+key)
+	command.Env = append(command.Env, "WOPHOST_URL="+s.URL, "WOPHOST_KEY="+desk.agentKey)
+	connectAgent(t, &mcp.CommandTransport{Command: command}, newestRevision, mcp.ClientOptions{}).
+		send(t.Context(), &mcp.CallToolParams{Name: "count", Meta: meta}).want(true, "Nobody decided")
+	s.Stop()
+	for _, workflow := range []string{"count", "approval"} {
+		if run := collected.with(t, "openwop.workflow_id", workflow, 1)[0]; run.trace != callersTrace || run.parent != callersSpan {
+			t.Errorf("the run of %s has the span %v", workflow, run)
+		}
 	}
 }
 

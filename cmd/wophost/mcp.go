@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,9 +55,16 @@ func mcpCommand() *cobra.Command {
 			if err != nil {
 				return usageErrorf("%v", err)
 			}
-			options.Host.Patience, options.Name = hostPatience, cmp.Or(options.Name, name)
+			options.Host.Patience, options.Name = min(hostPatience, options.Wait), cmp.Or(options.Name, name)
+			// The same command in another project's folder is another server.
+			var folder string
+			if len(args) > 0 {
+				if folder, err = os.Getwd(); err != nil {
+					return err
+				}
+			}
 			// A command line may hold a password, so the host gets only its hash.
-			options.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", args, serverURL, headers)))
+			options.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", args, folder, serverURL, headers)))
 			options.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 			return mcpwrap.Run(cmd.Context(), &mcp.StdioTransport{}, server, options)
 		},
@@ -83,11 +89,9 @@ func mcpCommand() *cobra.Command {
 // wrappedServer also gives a name for the server that holds none of its secrets.
 func wrappedServer(cmd *cobra.Command, line []string, serverURL string, headers []string) (mcp.Transport, string, error) {
 	if len(line) > 0 {
-		command := exec.Command(line[0], line[1:]...)
-		command.Stderr = cmd.ErrOrStderr()
 		// The server has no business with the host's key.
-		command.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "WOPHOST_") })
-		return &mcp.CommandTransport{Command: command}, commandName(line), nil
+		env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "WOPHOST_") })
+		return mcpwrap.Command{Line: line, Env: env, Stderr: cmd.ErrOrStderr()}, commandName(line), nil
 	}
 	address, err := url.Parse(serverURL)
 	if err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http" {

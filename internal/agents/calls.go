@@ -123,6 +123,7 @@ func (s *Service) join(ctx context.Context, caller auth.Principal, digest []byte
 		}
 		return Status{}, store.ErrNoRows
 	}
+	status.Message = status.ageNotice(s.DB.Now()) + status.Message
 	if status.Impatient = impatient || dropped; err != nil || !dropped && isTask == asTask {
 		return status, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -60,6 +61,19 @@ func (s Status) Progress() string {
 		return fmt.Sprintf("About %q, %s", s.Approval.Title, strings.Join(unanswered(s.Approval.Asks), " "))
 	}
 	return fmt.Sprintf("Waiting for a person to decide %q", s.Approval.Title)
+}
+
+// staleAfter is the age at which a result that nobody has claimed is probably not what its caller is waiting for.
+const staleAfter = 10 * time.Minute
+
+// ageNotice keeps a model from reporting last week's result as something that it has just done.
+func (s Status) ageNotice(now time.Time) string {
+	ended, err := time.Parse(time.RFC3339, s.EndedAt)
+	if err != nil || now.Sub(ended) < staleAfter {
+		return ""
+	}
+	return fmt.Sprintf("Nothing was done just now. This is the result of an earlier, identical call, which ended at %s. "+
+		"If you meant a new call, make it again. The earlier result: ", s.EndedAt)
 }
 
 const callAgain = "call this tool again with exactly the same arguments. That joins the open request, and nobody is asked twice."

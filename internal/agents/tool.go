@@ -37,7 +37,7 @@ func (s *Service) Ask(ctx context.Context, caller auth.Principal, request ToolRe
 	if !wf.Takes("artifact") {
 		return Status{}, fault.Invalid("workflowId", "the workflow "+wf.ID+" must take the call's arguments as an input named artifact, and show it at its gate")
 	}
-	description := fmt.Sprintf("An agent asks to call the tool %s of the server %s. It runs once, with the arguments shown here.", request.Tool, request.Server)
+	description := fmt.Sprintf("An agent asks to call the tool %s of the server %s. It runs once, with the arguments that you approve.", request.Tool, request.Server)
 	if request.Description != "" {
 		description += "\n\nThe server describes the tool so:\n" + clip.Runes(request.Description, maxDescriptionRunes)
 	}

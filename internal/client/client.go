@@ -76,6 +76,8 @@ type Request struct {
 	IdempotencyKey string
 	// Strict asks the host to refuse what it would otherwise let pass unread.
 	Strict bool
+	// Traceparent puts a run that the request starts inside that trace.
+	Traceparent string
 }
 
 // Path joins segments, escaping each, so that an id stays one segment.
@@ -171,6 +173,9 @@ func (c *Client) attempt(ctx context.Context, r Request, body []byte) ([]byte, e
 	}
 	if r.IdempotencyKey != "" {
 		request.Header.Set("Idempotency-Key", r.IdempotencyKey)
+	}
+	if r.Traceparent != "" {
+		request.Header.Set("Traceparent", r.Traceparent)
 	}
 	if r.Strict {
 		request.Header.Set("Prefer", "handling=strict")

@@ -37,7 +37,7 @@ func (s *Server) postMCP(c *call) error {
 	allowWrite := func() { c.setWriteDeadline(time.Now().Add(agents.LongestWait + s.ClientTimeout)) }
 	allowWrite()
 	return s.Mount.Serve(c.response, c.request.WithContext(c.ctx), mount.Request{
-		Caller: c.caller, Body: c.body, Serving: s.serving,
+		Caller: c.caller, Body: c.body, Serving: s.serving, Tracer: s.Tracer,
 		Recheck: func() error {
 			allowWrite()
 			// On a copy, since the SDK calls this from a goroutine of its own.

@@ -37,14 +37,16 @@ func (p *proxy) ask(ctx context.Context, call *toolCall) (approved, error) {
 	}
 	request := agents.ToolRequest{
 		WorkflowID: p.WorkflowID, Server: p.Name, Fingerprint: p.Fingerprint, Timeout: p.Timeout,
-		Tool: t.Name, Description: t.Description, Schema: t.InputSchema, Arguments: call.Arguments,
+		Tool: t.Name, Description: t.Description, Schema: checkable(t.InputSchema), Arguments: call.Arguments,
 	}
 	if call.Arguments == nil || call.Arguments.Kind() == 'n' {
 		request.Arguments = jsontext.Value("{}")
 	}
 	// Seen through even if the agent gives up meanwhile, or there would be no id to withdraw.
 	var status agents.Status
-	if err := p.Host.Call(context.WithoutCancel(ctx), client.Request{Method: http.MethodPost, Path: "/mcp/calls", Body: request}, &status); err != nil {
+	if err := p.Host.Call(context.WithoutCancel(ctx), client.Request{
+		Method: http.MethodPost, Path: "/mcp/calls", Body: request, Traceparent: agents.Traceparent(call.Meta.Rest["traceparent"]),
+	}, &status); err != nil {
 		return approved{}, err
 	}
 	began, leave := time.Now(), p.waiters.Add(status.RunID)

@@ -24,6 +24,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/telemetry"
 )
 
 // What discovery advertises. The protocol lets older revisions be served, but not advertised.
@@ -52,6 +53,7 @@ type Options struct {
 type Mount struct {
 	Options
 	waiters agents.Waiters
+	cancels cancellable
 	// handler gives the SDK's handler that answers with JSON, or the one that can stream progress.
 	handler func() (plain, streaming http.Handler)
 }
@@ -79,12 +81,13 @@ type Request struct {
 	Serving context.Context
 	// Recheck is called before each wait. It fails once the caller's key has been revoked.
 	Recheck func() error
+	Tracer  *telemetry.Tracer
 }
 
 // exchange is a Request as the SDK's handlers find it in their context.
 type exchange struct {
 	Request
-	// connected ends when the client hangs up. The SDK passes that on only in the newest revision.
+	// connected ends when the client hangs up or cancels. The SDK passes that on only in the newest revision.
 	connected context.Context
 	message
 }
@@ -96,6 +99,7 @@ type message struct {
 	Params struct {
 		Meta struct {
 			ProgressToken jsontext.Value `json:"progressToken"`
+			Traceparent   jsontext.Value `json:"traceparent"`
 			Revision      string         `json:"io.modelcontextprotocol/protocolVersion"`
 			Capabilities  struct {
 				Elicitation *struct {
@@ -105,6 +109,7 @@ type message struct {
 			} `json:"io.modelcontextprotocol/clientCapabilities"`
 		} `json:"_meta"`
 		Handshake      string                   `json:"protocolVersion"`
+		RequestID      jsontext.Value           `json:"requestId"`
 		TaskID         string                   `json:"taskId"`
 		InputResponses map[string]inputResponse `json:"inputResponses"`
 	} `json:"params"`
@@ -144,7 +149,10 @@ func (m *Mount) Serve(w http.ResponseWriter, r *http.Request, request Request) e
 		handler = streaming
 		w.Header().Set("X-Accel-Buffering", "no")
 	}
-	r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
+	defer m.cancels.follow(w, r, x)()
+	// The message's own trace wins over that of the HTTP header.
+	traced := x.Tracer.WithRequest(r.Context(), http.Header{"Traceparent": {agents.Traceparent(x.Params.Meta.Traceparent)}})
+	r = r.WithContext(context.WithValue(traced, exchangeKey{}, x))
 	r.Body = io.NopCloser(bytes.NewReader(request.Body))
 	handler.ServeHTTP(w, r)
 	return nil
