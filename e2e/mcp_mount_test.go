@@ -180,6 +180,11 @@ func TestMountWithdrawsACallThatIsCancelledWithItsConnectionLeftOpen(t *testing.
 	if left := desk.next().Text("title"); left != "Theirs?" {
 		t.Errorf("the request that is left is %q", left)
 	}
+	goodbye := must.Get(http.DefaultClient.Do(server.With(desk.agentKey).NewRequest(http.MethodDelete, "/mcp", nil, "Mcp-Session-Id", sessions[0])))
+	defer goodbye.Body.Close()
+	if goodbye.StatusCode != http.StatusMethodNotAllowed {
+		t.Errorf("ending a session got %s", goodbye.Status)
+	}
 }
 
 func TestMountSaysThatAnOldResultIsOld(t *testing.T) {

@@ -27,8 +27,8 @@ func (s *Server) agentHandlers() map[string]handler {
 	}
 }
 
-// noMCPStream is for older clients, which look for a stream with GET and take only 405 to mean that there is none.
-func noMCPStream(e echo.Context) error {
+// onlyPostMCP is for older clients, which look for a stream with GET and end a session with DELETE. Only 405 tells them that there is no need.
+func onlyPostMCP(e echo.Context) error {
 	e.Response().Header().Set("Allow", http.MethodPost)
 	return e.NoContent(http.StatusMethodNotAllowed)
 }

@@ -89,7 +89,8 @@ func (s *Server) route(operations []*operation, handlers map[string]handler) err
 			s.router.HEAD(routeOf(op.path), serve)
 		}
 		if op.id == "postMCP" {
-			s.router.GET(op.path, noMCPStream)
+			s.router.GET(op.path, onlyPostMCP)
+			s.router.DELETE(op.path, onlyPostMCP)
 		}
 		if op.path == resourceMetadataPath {
 			s.router.GET(routeOf(op.path+s.public.EscapedPath()), serve)
