@@ -88,3 +88,43 @@ func TestFollowResumesAndHeedsOnlyAGatesLastAnswer(t *testing.T) {
 		t.Errorf("got %+v after %d events: %v", end, seen, err)
 	}
 }
+
+func TestFollowReadsEveryChildOfAList(t *testing.T) {
+	const (
+		begun     = `{"type":"node.started","nodeId":"each","payload":{"typeId":"wophost.forEach"}},`
+		completed = `{"type":"run.completed","payload":{}}`
+		asked     = `{"type":"node.started","nodeId":"ask","payload":{"typeId":"core.approvalGate"}},`
+	)
+	answered := func(action string) string {
+		return asked + `{"type":"interrupt.resolved","nodeId":"ask","payload":{"kind":"approval","action":"` + action + `"}},` + completed
+	}
+	started := func(id string) string {
+		return `{"type":"node.dispatched","nodeId":"each","payload":{"childRunId":"` + id + `"}},`
+	}
+	ended := func(first string) string {
+		return `{"type":"node.completed","nodeId":"each","payload":{"outputs":{"results":[{"runId":"` + first + `"},{"runId":"plain"}]}}},` + completed
+	}
+	failed := `{"type":"node.failed","nodeId":"each","payload":{}},` + completed
+	logs := map[string]string{
+		"plain": completed, "granted": answered("accept"), "edited": answered("edit-accept"), "cutOff": asked + `{"type":"run.cancelled","payload":{}}`,
+		"grant":       begun + started("granted") + started("plain") + ended("granted"),
+		"edit":        begun + started("edited") + started("plain") + ended("edited"),
+		"replay":      begun + ended("edited"),
+		"retry":       begun + started("cutOff") + started("plain") + started("granted") + ended("granted"),
+		"handled":     begun + started("cutOff") + started("plain") + failed,
+		"handledEdit": begun + started("edited") + started("plain") + failed,
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprintf(w, `{"events":[%s]}`, logs[strings.Split(r.URL.Path, "/")[2]])
+	}))
+	defer server.Close()
+	c, err := New(server.URL, "key")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for run, want := range map[string]Outcome{"grant": Completed, "edit": Edited, "replay": Edited, "retry": Completed, "handled": Undecided, "handledEdit": Edited} {
+		if end, err := c.Peek(t.Context(), run); err != nil || end.Outcome != want || end.Granted != (want != Undecided) {
+			t.Errorf("%s: got %+v, want %s: %v", run, end, want, err)
+		}
+	}
+}

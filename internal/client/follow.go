@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 )
 
 // Event is one entry of a run's log.
@@ -104,12 +105,21 @@ func (c *Client) catchUp(ctx context.Context, runID string, h *history, each fun
 
 // readChildren reads the log of each descendant, and notes in h whether any had
 // a gate granted. It does not wait for them, since one that was abandoned may run on.
-func (c *Client) readChildren(ctx context.Context, h *history) (err error) {
+func (c *Client) readChildren(ctx context.Context, h *history) error {
+	// A list may have thousands, each a round trip away.
+	const readsAtOnce = 8
+	reads, readCtx := errgroup.WithContext(ctx)
+	reads.SetLimit(readsAtOnce)
 	for i := range h.children {
-		child := &h.children[i]
-		if child.history, err = c.history(ctx, child.runID); err != nil {
+		reads.Go(func() (err error) {
+			h.children[i].history, err = c.history(readCtx, h.children[i].runID)
 			return err
-		}
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return err
+	}
+	for _, child := range h.children {
 		if err := c.readChildren(ctx, child.history); err != nil {
 			return err
 		}

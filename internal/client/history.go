@@ -20,14 +20,14 @@ type history struct {
 	// undecided lists the approval gates that have begun and got no answer since.
 	undecided []string
 	children  []child
-	// calls holds, for each node that calls a workflow, the child that it is waiting for.
-	calls map[string]string
-	// lists marks those that call one for each item. Only the last child is read, and the node says what became of the rest.
+	// calls holds, for each node that calls a workflow, the children that it has started.
+	calls map[string][]string
+	// lists marks those that call one for each item.
 	lists map[string]bool
 }
 
 func newHistory() *history {
-	return &history{lastSequence: -1, calls: map[string]string{}, lists: map[string]bool{}}
+	return &history{lastSequence: -1, calls: map[string][]string{}, lists: map[string]bool{}}
 }
 
 type child struct {
@@ -75,22 +75,25 @@ func (h *history) add(event Event) {
 			h.lists[event.NodeID] = true
 			fallthrough
 		case "core.subWorkflow":
-			h.calls[event.NodeID] = ""
+			h.calls[event.NodeID] = nil
 		case "core.approvalGate":
 			// Counted from its start, since a gate may fail before it asks anyone.
 			h.undecided = append(h.undecided, event.NodeID)
 		}
 	case "node.dispatched":
-		h.calls[event.NodeID] = p.ChildRunID
+		if !h.lists[event.NodeID] {
+			// A retry's child replaces its source's.
+			h.calls[event.NodeID] = nil
+		}
+		h.calls[event.NodeID] = append(h.calls[event.NodeID], p.ChildRunID)
 	case "node.completed", "node.failed", "node.cancelled":
 		if h.lists[event.NodeID] {
 			h.listEnded(event, p)
 		}
 		// A parent may handle the failure that a child's rejection caused, and complete.
-		if runID, calls := h.calls[event.NodeID]; calls {
+		if started, calls := h.calls[event.NodeID]; calls {
 			h.children = slices.DeleteFunc(h.children, func(earlier child) bool { return earlier.nodeID == event.NodeID })
-			// A replay dispatches nothing, and names its source's child in the outputs.
-			if runID = cmp.Or(runID, read[struct{ ChildRunID string }](p.Outputs).ChildRunID); runID != "" {
+			for _, runID := range p.children(started) {
 				h.children = append(h.children, child{nodeID: event.NodeID, runID: runID, abandoned: event.Type == "node.cancelled" || h.lists[event.NodeID]})
 			}
 		}
@@ -113,10 +116,27 @@ func (h *history) listEnded(event Event, p payload) {
 	} else if p.Error.Code == fault.ApprovalRejected {
 		h.refusals = append(h.refusals, End{Outcome: Rejected, NodeID: event.NodeID, Message: p.Error.Message})
 	}
-	// A child that was cancelled at its gate because another failed says nothing of the run.
-	if event.Type == "node.failed" {
-		h.calls[event.NodeID] = ""
+}
+
+// children gives the runs that an ended node's result rests on. Its outputs know best, if they
+// are shown: a replay starts no child, and a retry or a branch has replaced some of those started.
+func (p payload) children(started []string) (named []string) {
+	outputs := read[struct {
+		ChildRunID string
+		Results    []struct{ RunID string }
+	}](p.Outputs)
+	for _, result := range outputs.Results {
+		if result.RunID != "" {
+			named = append(named, result.RunID)
+		}
 	}
+	switch {
+	case named != nil:
+		return named
+	case started == nil && outputs.ChildRunID != "":
+		return []string{outputs.ChildRunID}
+	}
+	return started
 }
 
 // outcome reads an interrupt.resolved. An approval is a yes only if it says so.
