@@ -185,3 +185,25 @@ func TestFinallyIsNoWayRoundAGateOrAnEdit(t *testing.T) {
 		}
 	}
 }
+
+func TestACleanupWithNoEdgeIsTakenToUndoAnyCompletedCall(t *testing.T) {
+	g, s := newFlakyRig(t)
+	g.define("access", "nodes:\n"+s.call("grant")+s.call("use")+s.call("revoke")+"edges: [grant -> use]\nfinally: [revoke]")
+	g.define("work", "nodes:\n"+s.call("grant")+s.call("use")+"edges: [grant -> use]")
+	g.define("outer", "nodes:\n  - {id: call, type: core.subWorkflow, config: {workflowId: work}}\n"+s.call("revoke")+"finally: [revoke]")
+	s.set("/use", http.StatusBadRequest)
+	for workflowID, undone := range map[string]string{"access": "grant", "outer": "call"} {
+		id := g.start(workflowID, "{}")
+		g.await(id, "run.failed")
+		g.refusesRetry(chief, id, "", "may have undone "+undone)
+	}
+
+	// The cleanup may as well have been a report, so a new key could pay twice.
+	s.set("/use", 0)
+	s.set("/grant", http.StatusGatewayTimeout)
+	id := g.start("access", "{}")
+	g.await(id, "run.failed")
+	s.set("/grant", 0)
+	g.await(g.retried(ada, id, ""), "run.completed")
+	equal(t, s.keys["/grant"][2], s.keys["/grant"][3])
+}

@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/wophost/wophost/internal/ids"
@@ -16,21 +17,25 @@ const (
 )
 
 // Prune deletes the runs that ended before a time, a few at a time so that
-// other writes go on. A child stays as long as its parent is running.
+// other writes go on. A child stays as long as its parent is running, and a
+// failed run as long as its retry, whose resume URLs name it.
 func (e *Engine) Prune(ctx context.Context, before time.Time) error {
 	for after := int64(0); ; {
-		var old []ids.Bound
+		var old, retried []ids.Bound
 		var total int64
 		// A run ends after it starts, so only keys from before that time can qualify.
 		err := e.db.Query(ctx, func(row store.Row) error {
 			var id ids.Bound
 			var bytes int64
-			err := row.Scan(&id.Tenant, &id.Opaque, &bytes)
+			var retry *string
+			err := row.Scan(&id.Tenant, &id.Opaque, &retry, &bytes)
 			if total < pruneBytes {
-				old, total = append(old, id), total+bytes
+				if old, total = append(old, id), total+bytes; retry != nil {
+					retried = append(retried, id)
+				}
 			}
 			return err
-		}, `SELECT tenant, opaque, (SELECT coalesce(sum(length(records)), 0) FROM run_log WHERE run_id = r.id) FROM runs r
+		}, `SELECT tenant, opaque, retried_as, (SELECT coalesce(sum(length(records)), 0) FROM run_log WHERE run_id = r.id) FROM runs r
 			WHERE id > $1 AND id < $2 AND ended_at < $3
 			AND NOT EXISTS (SELECT 1 FROM runs parent WHERE parent.id = r.parent_id AND parent.ended_at IS NULL)
 			ORDER BY id LIMIT $4`, after, store.KeyAt(before), before.UnixMilli(), pruneBatch)
@@ -39,10 +44,17 @@ func (e *Engine) Prune(ctx context.Context, before time.Time) error {
 		} else if len(old) == 0 {
 			return e.pruneSearch(ctx, before)
 		}
+		after = old[len(old)-1].Key()
+		for _, id := range retried {
+			if open, err := e.StillOpen(ctx, id); err != nil {
+				return err
+			} else if !open.IsZero() {
+				old = slices.DeleteFunc(old, func(other ids.Bound) bool { return other == id })
+			}
+		}
 		if err := e.remove(ctx, old); err != nil {
 			return err
 		}
-		after = old[len(old)-1].Key()
 	}
 }
 

@@ -23,6 +23,9 @@ func (e *Engine) PostResult(ctx context.Context, token string, body []byte) erro
 	if err != nil {
 		return fault.New(fault.Validation, "a result must be JSON, and this one "+err.Error())
 	}
+	if id, err = e.latestRetry(ctx, id); err != nil {
+		return err
+	}
 	return e.change(ctx, id, func(c *commit, r *run) error {
 		call, err := r.AwaitedCall(effect)
 		if err != nil {

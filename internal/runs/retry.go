@@ -162,3 +162,29 @@ func (e *Engine) retriedAs(ctx context.Context, id ids.Bound) (ids.Bound, error)
 	}
 	return ids.Bound{Tenant: id.Tenant, Opaque: *opaque}, nil
 }
+
+// latestRetry returns the last of a run's retries, or the run itself.
+func (e *Engine) latestRetry(ctx context.Context, id ids.Bound) (ids.Bound, error) {
+	for {
+		switch next, err := e.retriedAs(ctx, id); {
+		case errors.Is(err, store.ErrNoRows), err == nil && next.IsZero():
+			return id, nil
+		case err != nil:
+			return id, err
+		default:
+			id = next
+		}
+	}
+}
+
+// StillOpen returns a run, or the retry that goes on from it, if that has yet to end, and otherwise zero.
+func (e *Engine) StillOpen(ctx context.Context, id ids.Bound) (none ids.Bound, err error) {
+	if id, err = e.latestRetry(ctx, id); err != nil {
+		return none, err
+	}
+	open, err := store.Column[int64](e.db.QueryRow(ctx, `SELECT count(*) FROM runs WHERE id = $1 AND ended_at IS NULL`, id.Key()))
+	if err != nil || open == 0 {
+		return none, err
+	}
+	return id, nil
+}

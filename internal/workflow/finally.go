@@ -67,11 +67,10 @@ func (a *analysis) checkFinally() {
 	}
 }
 
-// changesSomething reports whether the node makes a call that could need undoing.
-func (a *analysis) changesSomething(node *Node) bool {
-	traits := a.traits[node.Index]
-	return traits.SideEffect && !traits.ReadOnly && !traits.OnlyTells
-}
+// ChangesSomething reports whether the node makes a call that could need undoing.
+func (t Traits) ChangesSomething() bool { return t.SideEffect && !t.ReadOnly && !t.OnlyTells }
+
+func (a *analysis) changesSomething(node *Node) bool { return a.traits[node.Index].ChangesSomething() }
 
 func (a *analysis) readsOutcome(node *Node) bool {
 	a.steps += len(a.uses)

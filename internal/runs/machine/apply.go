@@ -135,6 +135,7 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 
 	case *journal.EffectQueued:
 		s.effectQueued(n, f, format)
+		n.inheritResult()
 	case *journal.AttemptBegun:
 		s.attemptBegun(n, f)
 	case *journal.LeaseRenewed:

@@ -10,7 +10,8 @@ import (
 )
 
 // A resume token lets a service post the result of one call. It names the run and the effect, and is
-// signed, so nothing is stored for it, and every attempt at the call sends the same one.
+// signed, so nothing is stored for it, and every attempt at the call sends the same one. A retry names
+// its first source, since a service that knows the call's key keeps the address that came with it.
 
 // Digester is the part of a Host that signs.
 type Digester func(text string) []byte
@@ -36,7 +37,17 @@ func (t *Turn) resumeTokenOf(n *node) string {
 	if n.effect.AwaitMs == 0 {
 		return ""
 	}
-	return resumeToken(t.env.Host.Digest, t.id, n.effect.ID)
+	return resumeToken(t.env.Host.Digest, t.identity(), n.effect.ID)
+}
+
+// hasEarlyResult reports whether the service has posted a result, though it has not answered the call.
+func (n *node) hasEarlyResult() bool { return n.effect != nil && n.effect.early != nil }
+
+// inheritResult gives a retry's call the result that its source was posted, which will not come again.
+func (n *node) inheritResult() {
+	if earlier := n.sourceEffect; earlier != nil && earlier.ID == n.effect.ID {
+		n.effect.early = earlier.early
+	}
 }
 
 // AwaitedCall is a call whose result is to be posted.

@@ -91,7 +91,32 @@ func (s *State) whyNoRetry() string {
 			return fmt.Sprintf("its cleanup has undone %s, on which the rest may depend; start a new run", call.ID)
 		}
 	}
+	return s.whatMayBeUndone()
+}
+
+// whatMayBeUndone assumes the worst of a cleanup with no edge, which does not say what it undoes.
+// A call in doubt is let through: it keeps its key, so at worst the service ignores it.
+func (s *State) whatMayBeUndone() string {
+	for _, cleanup := range s.workflow.Finally {
+		if cleanup.Undoes != nil || s.nodes[cleanup.Index].phase != completed || !cleanup.Step.Traits().ChangesSomething() {
+			continue
+		}
+		for i := range s.nodes {
+			if n := &s.nodes[i]; !n.IsFinally && n.mayHaveActed() {
+				return fmt.Sprintf("its cleanup %s has no edge to say what it undoes, and may have undone %s; start a new run", cleanup.ID, n.ID)
+			}
+		}
+	}
 	return ""
+}
+
+// mayHaveActed counts any child, however it ended.
+func (n *node) mayHaveActed() bool {
+	if n.ordinal+n.cancellations == 0 {
+		return false
+	}
+	traits := n.Step.Traits()
+	return traits.Calls != "" || n.wasSent && n.hasSucceeded && traits.ChangesSomething()
 }
 
 // undone lists the calls whose cleanup has completed.
@@ -167,7 +192,7 @@ func (c Retry) run(t *Turn) error {
 	doubts := maps.Collect(maps.All(source.doubts))
 	for _, n := range t.active {
 		// The service has the call already, and must be able to tell.
-		if _, is := n.wait.(*lateResult); is {
+		if _, is := n.wait.(*lateResult); is || n.hasEarlyResult() {
 			doubts[n.site()] = doubt{effectID: n.effect.ID}
 		}
 	}
@@ -194,6 +219,9 @@ func (s *State) retried(constants expr.Values) {
 		} else if !n.outlastsRetry() {
 			if _, inDoubt := s.doubts[n.site()]; !inDoubt {
 				s.closeAttempt(n, effectReleased)
+			}
+			if n.hasEarlyResult() {
+				n.sourceEffect = n.effect
 			}
 			s.restart(n)
 			n.effect = nil

@@ -140,6 +140,8 @@ type execution struct {
 	refusal expr.Values
 	// effect is kept across attempts, which all send the same.
 	effect *effect
+	// sourceEffect is the one that a retry's source had got a result for.
+	sourceEffect *effect
 	// failing holds the places in the log of the facts that lead up to its failure.
 	failing []int
 }
