@@ -129,11 +129,7 @@ func (s *Service) openRun(ctx context.Context, r row, d definition) (none ids.Bo
 	if err != nil {
 		return none, err
 	}
-	open, err := store.Column[int64](s.DB.QueryRow(ctx, `SELECT count(*) FROM runs WHERE id = $1 AND ended_at IS NULL`, last.Key()))
-	if err != nil || open == 0 {
-		return none, err
-	}
-	return last, nil
+	return s.Runs.StillOpen(ctx, last)
 }
 
 // origin is what a run's metadata says of its tick.

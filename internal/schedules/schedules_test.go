@@ -285,3 +285,20 @@ func TestMistakesAreRefusedAtLoad(t *testing.T) {
 		}
 	}
 }
+
+func TestATickDoesNotOverlapARetryOfTheLastRun(t *testing.T) {
+	f := open(t)
+	reading := func(value string) string {
+		return job(`cron: "0 * * * *", inputs: {text: ten}`, `variables: [{name: text, type: string}]
+nodes: [{id: read, type: core.identity, inputs: {n: "${`+value+`}"}}, {id: n, type: core.delay, config: {ms: 86400000}}]
+edges: [read -> n]`)
+	}
+	f.push(reading("int(text)"))
+	f.tick("10-30T01:00:00")
+	f.push(reading("text"))
+	_, err := f.Runs.Retry(f.t.Context(), admin, f.get().Firings[0].RunID, runs.RetryRequest{Definition: runs.LatestDefinition}, nil)
+	f.must(err)
+	if f.tick("10-30T02:00:00"); f.get().Firings[0].Outcome != Skipped {
+		t.Errorf("got %+v", f.get().Firings)
+	}
+}
