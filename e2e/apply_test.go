@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -83,4 +84,15 @@ func TestApplyMakesATenantMatchAFolder(t *testing.T) {
 	wantHolds(t, term.ok("apply", dir, "--prune"), "3 deleted, 3 unchanged")
 	wantText(t, term.json("apply", dir, "--prune"), "changes", "[]")
 	admin.Get("/admin/oauth/ledger")
+}
+
+func TestApplyDoesNotTakeALinkedFolderForAnEmptyOne(t *testing.T) {
+	t.Parallel()
+	term, elsewhere, dir := terminalOf(t, hosttest.Start(t).Admin("acme")), t.TempDir(), t.TempDir()
+	link := filepath.Join(dir, "workflows")
+	if err := errors.Join(os.WriteFile(filepath.Join(elsewhere, "a.yaml"), []byte("id: a\nnodes: [{id: n, type: core.noop}]"), 0o600), os.Symlink(elsewhere, link)); err != nil {
+		t.Fatal(err)
+	}
+	wantHolds(t, term.ok("apply", link), "1 created")
+	term.start("apply", dir, "--prune").wantExit(1, "is a link to a folder")
 }

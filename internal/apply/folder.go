@@ -5,6 +5,7 @@ package apply
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,6 +30,9 @@ func Read(dir string, catalog workflow.Catalog) (*Folder, error) {
 	}
 	files, err := workflow.Files(dir)
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseLinkedFolders(dir); err != nil {
 		return nil, err
 	}
 	var f Folder
@@ -61,6 +65,27 @@ func Read(dir string, catalog workflow.Catalog) (*Folder, error) {
 		return nil, fmt.Errorf("%s holds no workflow, approvers.yaml, endpoints.yaml or providers.yaml", dir)
 	}
 	return &f, nil
+}
+
+// refuseLinkedFolders is needed because workflow.Files passes over them, and their workflows would be pruned.
+func refuseLinkedFolders(dir string) error {
+	// The separator has the walk enter dir even if that is a link.
+	top := dir + string(filepath.Separator)
+	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || path == top:
+			return err
+		case strings.HasPrefix(entry.Name(), "."):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case entry.Type() == fs.ModeSymlink:
+			if target, err := os.Stat(path); err != nil || target.IsDir() {
+				return fmt.Errorf("%s is a link to a folder, or to nothing, so its workflows would be missed; copy them in, or link each file", path)
+			}
+		}
+		return nil
+	})
 }
 
 // entry is a pointer to one element of a list file.
