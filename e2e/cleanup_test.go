@@ -31,7 +31,7 @@ nodes: [{id: call, type: core.subWorkflow, config: {workflowId: access}}]`))
 	operator.ok("tenants", "suspend", "acme")
 	operator.ok("tenants", "cancel-runs", "acme", "--no-wait")
 	s.Restart()
-	operator.start("tenants", "cancel-runs", "acme").wantExit(0, "clean")
+	operator.start("tenants", "cancel-runs", "acme").wantExit(0, "Cleanup is still owed by 2 runs")
 	iam.wantCalls(t, "payments", 0)
 
 	operator.ok("tenants", "resume", "acme")

@@ -41,13 +41,14 @@ var errRetried = errors.New("the run has been retried already")
 // once: whoever asks later is told of the same retry.
 func (e *Engine) Retry(ctx context.Context, caller auth.Principal, id ids.Bound, request RetryRequest, ack store.Ack[Retried]) (Retried, error) {
 	ctx = store.ForTenant(ctx, caller.Tenant)
-	asked, top, err := e.findRetrySource(ctx, caller, id, request)
+	target, err := e.findRetrySource(ctx, caller, id, request)
 	if err != nil {
 		return Retried{}, err
 	}
+	top := target.top
 	earlier, err := e.retriedAs(ctx, top.ID())
 	if err == nil && earlier.IsZero() {
-		answer, failed := e.retry(ctx, caller, asked, top, request, ack)
+		answer, failed := e.retry(ctx, caller, target, request, ack)
 		if failed == nil {
 			return answer, nil
 		}
@@ -62,8 +63,8 @@ func (e *Engine) Retry(ctx context.Context, caller auth.Principal, id ids.Bound,
 	return ack.Commit(ctx, e.db, &store.Write{}, Retried{RunID: earlier, SourceRunID: top.ID(), AlreadyRetried: true})
 }
 
-func (e *Engine) retry(ctx context.Context, caller auth.Principal, asked, top *machine.State, request RetryRequest, ack store.Ack[Retried]) (answer Retried, err error) {
-	family, err := e.surveyFamily(ctx, caller, asked, top, request)
+func (e *Engine) retry(ctx context.Context, caller auth.Principal, target retryTarget, request RetryRequest, ack store.Ack[Retried]) (answer Retried, err error) {
+	family, err := e.surveyFamily(ctx, caller, target, request)
 	if err != nil {
 		return answer, err
 	}
@@ -73,7 +74,7 @@ func (e *Engine) retry(ctx context.Context, caller auth.Principal, asked, top *m
 	header.Fork.Retry.Latest, header.Fork.Retry.Approved = family.latest, family.approved
 
 	c := e.newCommit(ctx, caller.Tenant)
-	answer = Retried{RunID: c.NewID(caller.Tenant), SourceRunID: top.ID(), Changes: family.changes()}
+	answer = Retried{RunID: c.NewID(caller.Tenant), SourceRunID: source.ID(), Changes: family.changes()}
 	defer e.loader.LockNew(answer.RunID)()
 	err = c.finish(func() error {
 		if err := cmp.Or(e.tenants.CheckActive(caller.Tenant), c.admitRun()); err != nil {

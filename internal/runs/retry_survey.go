@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -33,10 +34,11 @@ type RetryPreview struct {
 // PreviewRetry changes nothing.
 func (e *Engine) PreviewRetry(ctx context.Context, caller auth.Principal, id ids.Bound, request RetryRequest) (preview RetryPreview, err error) {
 	ctx = store.ForTenant(ctx, caller.Tenant)
-	asked, top, err := e.findRetrySource(ctx, caller, id, request)
+	target, err := e.findRetrySource(ctx, caller, id, request)
 	if err != nil {
 		return preview, err
 	}
+	asked, top := target.asked, target.top
 	preview.RunID, preview.SourceRunID = id, top.ID()
 	if asked.IsRetry() {
 		preview.RetryOf = asked.Header().Fork.Source
@@ -51,7 +53,7 @@ func (e *Engine) PreviewRetry(ctx context.Context, caller auth.Principal, id ids
 		preview.Reason = fmt.Sprintf("the run %s has been retried already, as %s", top.ID(), earlier)
 		return preview, nil
 	}
-	family, err := e.surveyFamily(ctx, caller, asked, top, request)
+	family, err := e.surveyFamily(ctx, caller, target, request)
 	if fault.Is(err, fault.RunStateConflict) || fault.Is(err, fault.Forbidden) {
 		preview.Reason = fault.From(err).Message
 		return preview, nil
@@ -63,30 +65,42 @@ func (e *Engine) PreviewRetry(ctx context.Context, caller auth.Principal, id ids
 	return preview, nil
 }
 
-// findRetrySource returns the run that was asked for, and the one that is retried for it.
-// A child goes on only within its family, but its cleanup concerns nobody else.
-func (e *Engine) findRetrySource(ctx context.Context, caller auth.Principal, id ids.Bound, request RetryRequest) (asked, top *machine.State, err error) {
+// retryTarget is the run that was asked for, and the one that is retried for it.
+type retryTarget struct {
+	asked, top *machine.State
+	// list, if set, is the completed run of which top is an item that may go on alone.
+	list *machine.State
+}
+
+// findRetrySource has a child go on only within its family, unless nobody else is concerned:
+// as with its cleanup, or with an item whose failure a list has merely collected.
+func (e *Engine) findRetrySource(ctx context.Context, caller auth.Principal, id ids.Bound, request RetryRequest) (target retryTarget, err error) {
 	switch err := id.Within(caller.Tenant); {
 	case err != nil:
-		return nil, nil, err
+		return target, err
 	case request.Definition != "" && request.Definition != LatestDefinition:
-		return nil, nil, fault.Invalid("definition", "definition is latest, or is left out")
+		return target, fault.Invalid("definition", "definition is latest, or is left out")
 	case request.Definition != "" && !caller.Has(auth.Admin):
-		return nil, nil, needsAdmin("a retry under the latest definition")
+		return target, needsAdmin("a retry under the latest definition")
 	}
-	if asked, err = e.fold(ctx, id); err != nil || len(asked.CleanupFailures()) > 0 {
-		return asked, asked, err
+	target.asked, err = e.fold(ctx, id)
+	if target.top = target.asked; err != nil || len(target.asked.CleanupFailures()) > 0 {
+		return target, err
 	}
-	for top = asked; !top.Caller().IsZero(); {
-		parent, err := e.fold(ctx, top.Caller())
-		if fault.Is(err, fault.NotFound) {
-			break
-		} else if err != nil {
-			return nil, nil, err
+	for !target.top.Caller().IsZero() {
+		switch parent, err := e.fold(ctx, target.top.Caller()); {
+		case fault.Is(err, fault.NotFound):
+			return target, nil
+		case err != nil:
+			return target, err
+		case parent.OnlyCollected(target.top.Workflow().ID):
+			target.list = parent
+			return target, nil
+		default:
+			target.top = parent
 		}
-		top = parent
 	}
-	return asked, top, nil
+	return target, nil
 }
 
 func needsAdmin(what string) error {
@@ -131,13 +145,14 @@ func (f *retryFamily) changes() (all []string) {
 }
 
 // surveyFamily refuses a retry that any run in it could not make, before anything starts.
-func (e *Engine) surveyFamily(ctx context.Context, caller auth.Principal, asked, top *machine.State, request RetryRequest) (*retryFamily, error) {
+func (e *Engine) surveyFamily(ctx context.Context, caller auth.Principal, target retryTarget, request RetryRequest) (*retryFamily, error) {
+	asked, top := target.asked, target.top
 	plan, err := top.PlanRetry()
 	if err != nil {
 		return nil, err
 	}
 	isChild := !top.Caller().IsZero()
-	if isChild && !plan.CleanupOnly {
+	if isChild && !plan.CleanupOnly && target.list == nil {
 		return nil, top.RefuseRetry("its parent is no longer kept")
 	}
 	family := &retryFamily{members: []*retrySource{{State: top, plan: plan, workflow: top.Workflow()}}, latest: request.Definition != "", approved: isChild}
@@ -157,7 +172,7 @@ func (e *Engine) surveyFamily(ctx context.Context, caller auth.Principal, asked,
 	if plan.CleanupOnly || caller.Has(auth.Admin) {
 		return family, nil
 	}
-	if _, err = e.workflows.Startable(ctx, caller.Tenant, top.Workflow().ID); err != nil && !fault.Is(err, fault.Unavailable) {
+	if _, err = e.workflows.Startable(ctx, caller.Tenant, cmp.Or(target.list, top).Workflow().ID); err != nil && !fault.Is(err, fault.Unavailable) {
 		err = needsAdmin("a retry of a workflow that can no longer be started")
 	}
 	return family, err

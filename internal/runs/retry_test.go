@@ -217,3 +217,23 @@ func TestTheLatestDefinitionMayRerouteAnApprovedCallButNotChangeIt(t *testing.T)
 	equal(t, s.did(), `/pay {"amount":100}, /pay {"amount":5}`)
 	g.another().expect(g.lastChildOf(answer.RunID), Completed)
 }
+
+func TestACollectedItemIsRetriedAloneUnlessItsParentActedOnTheList(t *testing.T) {
+	g, s := newFlakyRig(t)
+	const each = "nodes:\n  - {id: each, type: wophost.forEach, config: {workflowId: one, items: [a], onChildFailure: collect}}\n"
+	g.define("one", "variables: [{name: item, type: string}]\nnodes:\n"+s.call("ship"))
+	g.define("all", each+"  - {id: done, type: core.noop}\nedges: [each -> done]")
+	g.define("amends", each+"  - {id: done, type: core.noop}\n"+s.call("refund")+"edges: [each -> done -> refund]")
+	s.set("/ship", http.StatusBadRequest)
+	all, amends := g.start("all", "{}"), g.start("amends", "{}")
+	g.await(all, "run.completed")
+	g.await(amends, "run.completed")
+	first := g.retried(ada, g.lastChildOf(all), "")
+	g.await(first, "run.failed")
+
+	s.set("/ship", 0)
+	g.refusesRetry(chief, g.lastChildOf(amends), "", "it completed")
+	equal(t, g.retried(chief, g.lastChildOf(all), ""), first)
+	g.await(g.retried(ada, first, ""), "run.completed")
+	equal(t, s.did(), "/refund, /ship")
+}

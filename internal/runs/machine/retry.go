@@ -12,6 +12,7 @@ import (
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 // A retry is a fork that copies all of its source but the setbacks: the failures
@@ -166,6 +167,38 @@ func (s *State) Caller() ids.Bound {
 		return s.header.Fork.Retry.Caller
 	}
 	return ids.Bound{}
+}
+
+// OnlyCollected reports whether the run has completed, and did nothing about its failed children of
+// a workflow but list them. Had it acted after the list, that may have been to make up for them.
+func (s *State) OnlyCollected(workflowID string) bool {
+	if s.outcome != Completed || !s.Caller().IsZero() {
+		return false
+	}
+	later, seen := slices.Clone(s.workflow.Finally), map[*workflow.Node]bool{}
+	follow := func(n *workflow.Node) {
+		for _, edge := range n.Out {
+			if !seen[edge.Target] {
+				later, seen[edge.Target] = append(later, edge.Target), true
+			}
+		}
+	}
+	for _, n := range s.workflow.Nodes {
+		if traits := n.Step.Traits(); traits.Calls == workflowID {
+			// A list that ran again may have done the item after all.
+			if !traits.Collects || s.nodes[n.Index].ordinal > 1 || s.nodes[n.Index].cancellations > 0 {
+				return false
+			}
+			follow(n)
+		}
+	}
+	for i := 0; i < len(later); i++ {
+		if n := &s.nodes[later[i].Index]; n.wasSent && n.Step.Traits().ChangesSomething() || n.mayHaveActed() {
+			return false
+		}
+		follow(later[i])
+	}
+	return true
 }
 
 // IsRetry reports whether the run goes on from one that failed.
