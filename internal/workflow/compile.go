@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -23,6 +25,7 @@ func Parse(file string, source []byte, catalog Catalog) (*Workflow, error) {
 		return nil, &InvalidError{File: file, Problems: []fault.Problem{{Message: "the definition is larger than 1 MiB"}}}
 	}
 	c := &compiler{catalog: catalog}
+	defer c.work.Rest()
 	root := document.Read(source, &c.report)
 	if root != nil {
 		c.expandShorthand(root)
@@ -75,9 +78,16 @@ type compiler struct {
 	holes                                           map[owner][]hole
 	expressionCount, expressionBytes, patternWeight int
 	validation                                      userschema.Budget
+	work                                            fair.Computation
 	// incomplete is set when a node or an edge was dropped or not understood,
 	// after which complaints about the graph and its data would mislead.
 	incomplete bool
+}
+
+// pace lets other long work have its turn. The registry has seen to it that tenants compile in turn.
+func (c *compiler) pace() {
+	c.work.Tenant = "/definitions"
+	_ = c.work.Pace(context.Background()) // that context never ends
 }
 
 // decode reports whether there is enough of a definition to go on with.

@@ -31,6 +31,7 @@ func (c *compiler) checkTypes() {
 		}
 	}
 	for _, e := range c.expressions {
+		c.pace()
 		result, err := e.program.Check(func(reference expr.Reference) expr.Type {
 			if reference.Root == expr.Variables && slices.Contains(e.site.given, reference.Path[0]) {
 				return expr.Type{}
