@@ -260,6 +260,9 @@ func (c *checker) checkStep(step *stepSpec) {
 
 func (c *checker) checkExpect(expect *document.Item) {
 	calls := expect.Get("calls")
+	if calls.Kind() == '{' && len(calls.Members()) == 0 {
+		c.report.Add(calls.At(), "this counts no node, so any calls would pass; for no calls, write []")
+	}
 	for _, count := range calls.Members() {
 		count.Key = c.caller(count.At(), count.Key)
 		document.Decode(count, new(int), c.report)

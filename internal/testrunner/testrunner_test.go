@@ -151,6 +151,7 @@ func TestABadFileIsRefusedWithItsLine(t *testing.T) {
 		"expect: {outcome: completed, calls: {start: 0}}":  "makes no call",
 		"expect: {outcome: completed, calls: {send: few}}": "must be a whole number",
 		"expect: {outcome: completed, calls: 3}":           "must be a list",
+		"expect: {outcome: completed, calls: {}}":          "for no calls, write []",
 		"responses: {approve: {}}" + done:                  "makes no call",
 		"responses: {send: {status: 0}}" + done:            "from 200 to 599",
 		"responses: {send: {body: 1, text: a}}" + done:     "give body",
