@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,6 +49,9 @@ func (a *analysis) behind(chosen func(*Node) bool) []bool {
 
 func (e *Edge) isMeant() bool { return strings.TrimSpace(e.condition.text) == "true" }
 
+// isChoice reports whether the edge has a condition that can be false.
+func (e *Edge) isChoice() bool { return e.condition.holds != nil && !e.isMeant() }
+
 func (e *Edge) takesFailure() bool { return e.Target.Rule == AnyFailed || e.Target.Rule == AllComplete }
 
 func (a *analysis) refuseEdge(edge *Edge, format string, nodes ...*Node) {
@@ -62,6 +66,7 @@ func (a *analysis) refuseEdge(edge *Edge, format string, nodes ...*Node) {
 }
 
 func (a *analysis) checkBypasses() {
+	a.wf.gates.sends = slices.ContainsFunc(a.wf.Nodes, a.sendsChange)
 	if !slices.ContainsFunc(a.wf.Nodes, a.acts) || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
@@ -87,6 +92,7 @@ func (a *analysis) checkBypasses() {
 		a.checkOvertaking(node, races)
 		a.checkConditionsBind(node)
 		a.checkLeadsSomewhere(node)
+		a.checkSkips(node)
 		a.checkTwins(node, twins)
 		a.checkAbsorbed(node)
 		if action := a.actionWithout(node, enabled); action != nil {
@@ -226,19 +232,99 @@ func (a *analysis) checkConditionsBind(gate *Node) {
 	}
 }
 
-// checkLeadsSomewhere catches a forgotten edge: nothing waits for the gate, and a request goes out beside it.
+// checkLeadsSomewhere catches a forgotten edge: a request goes out beside the gate, and at most a notice waits for the approval.
 func (a *analysis) checkLeadsSomewhere(gate *Node) {
-	if slices.ContainsFunc(gate.Out, func(e *Edge) bool { return e.Target.Rule != AnyFailed }) {
-		return
-	}
 	excused := a.behind(func(n *Node) bool { return a.asksApproval(n) || slices.ContainsFunc(n.In, (*Edge).isMeant) })
 	before := a.walk(gate, forwardSources)
-	for _, node := range a.wf.Nodes {
-		if a.sendsRequest(node) && a.acts(node) && !excused[node.Index] && !before[node.Index] && a.timingOf(gate).beside(node) && !a.exhausted() {
-			a.report.Add(a.def.Nodes[gate.Index].Item.At(), "nothing waits for %[1]s, so %[2]s runs unapproved; add an edge from %[1]s to it or, if that is meant, put condition: true on the edge into it",
-				document.Quote(gate.ID), document.Quote(node.ID))
+	beside := slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
+		return excused[n.Index] || before[n.Index] || !a.sendsChange(n) || !a.timingOf(gate).beside(n)
+	})
+	if len(beside) == 0 {
+		return
+	}
+	// Where requests go out on both sides, the one that the gate is about sends what it shows.
+	if allowed := a.actionsOnApproval(gate); len(allowed) > 0 {
+		shown, _ := a.sourcesOf(givenTo(gate), isInside)
+		sendsShown := func(n *Node) bool {
+			_, sent := a.sourcesOf(givenTo(n), func(flow) bool { return true })
+			return slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(shown, d); return found })
+		}
+		beside = slices.DeleteFunc(beside, func(n *Node) bool { return !sendsShown(n) })
+		if slices.ContainsFunc(allowed, sendsShown) {
 			return
 		}
+	}
+	if len(beside) > 0 && !a.exhausted() {
+		a.report.Add(a.def.Nodes[gate.Index].Item.At(), "%[2]s does not wait for %[1]s, and so runs unapproved; add an edge from %[1]s to it or, if that is meant, put condition: true on the edge into it",
+			document.Quote(gate.ID), document.Quote(beside[0].ID))
+	}
+}
+
+// actionsOnApproval lists the actions that follow the gate, but for those that report a rejection or any outcome at all.
+func (a *analysis) actionsOnApproval(gate *Node) []*Node {
+	follows := a.walk(gate, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			if !edge.Back && (from != gate || edge.Target.Rule != AnyFailed) {
+				visit(edge.Target)
+			}
+		}
+	})
+	return slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
+		return !follows[n.Index] || !a.acts(n) || n.Rule == AllComplete && !slices.ContainsFunc(n.In, (*Edge).isChoice)
+	})
+}
+
+// sendsChange reports whether the node sends a request that acts, itself or in a child.
+func (a *analysis) sendsChange(node *Node) bool {
+	child := a.children[a.traits[node.Index].Calls]
+	return a.sendsRequest(node) && a.acts(node) || child != nil && child.gates.sends && !node.Disabled
+}
+
+// checkSkips refuses a condition that skips the gate as a by-product, while a side path goes on to act: one on a step
+// before the gate, or one whose other branch ends elsewhere. A lone condition on the gate's own edge says when to ask.
+func (a *analysis) checkSkips(gate *Node) {
+	before := a.walk(gate, forwardSources)
+	for _, fork := range a.wf.Nodes {
+		if !before[fork.Index] || a.exhausted() {
+			continue
+		}
+		a.steps += len(fork.Out)
+		var way *Edge
+		for _, edge := range fork.Out {
+			if edge.isChoice() && !edge.Back && (edge.Target == gate || way == nil && before[edge.Target.Index]) {
+				way = edge
+			}
+		}
+		if way == nil || way.Target == gate && !slices.ContainsFunc(fork.Out, func(e *Edge) bool { return e != way && e.isChoice() }) {
+			continue
+		}
+		runs := a.mayRun(func(e *Edge) bool { return e.Source == fork && e.isChoice() })
+		for i, excused := range a.behind(func(n *Node) bool {
+			return n != gate && !before[n.Index] && (a.asksApproval(n) || slices.ContainsFunc(n.In, (*Edge).isMeant))
+		}) {
+			runs[i] = runs[i] && !excused
+		}
+		if action := a.actionWithout(gate, runs); action != nil {
+			a.checkSkip(way, gate, action)
+		}
+	}
+}
+
+// checkSkip is for an action that runs without the gate when no condition out of the way's source holds.
+func (a *analysis) checkSkip(way *Edge, gate, action *Node) {
+	leads := a.walk(action, forwardSources)
+	noWay, endsElsewhere := []expr.Claim{sourceSucceeded}, false
+	for _, edge := range way.Source.Out {
+		switch {
+		case !edge.isChoice():
+		case edge.Back || edge.Target == action || leads[edge.Target.Index]:
+			noWay = append(noWay, a.claim(edge).Not())
+		case !edge.takesFailure() && a.impossible(a.claim(edge), a.claim(way)):
+			endsElsewhere = true
+		}
+	}
+	if (way.Target != gate || endsElsewhere) && !a.impossible(noWay...) {
+		a.refuseEdge(way, "when this condition is false, %[1]s is skipped and %[2]s still runs, by another edge; lead that edge into %[1]s instead or, if that is meant, put condition: true on it", gate, action)
 	}
 }
 
@@ -327,10 +413,18 @@ func (a *analysis) checkFallback(failed *Node) {
 // checkSecondTry refuses to send a call's body elsewhere on any failure at all, since a call with no answer may have gone through.
 func (a *analysis) checkSecondTry(call *Node) {
 	bodyOf := func(n *Node) string {
-		if body := a.def.Nodes[n.Index].Item.Get("config").Get("body"); body != nil && a.acts(n) {
-			return string(body.JSON())
+		body := a.def.Nodes[n.Index].Item.Get("config").Get("body")
+		if body == nil || !a.acts(n) {
+			return ""
 		}
-		return ""
+		// Neither the order of the members nor the address for a result makes it another request.
+		var members []string
+		for _, member := range body.Members() {
+			if member.Text() != "${resumeUrl}" {
+				members = append(members, member.Key+string(member.JSON()))
+			}
+		}
+		return cmp.Or(strings.Join(sortedSet(members), ","), string(body.JSON()))
 	}
 	for _, edge := range call.Out {
 		if action := a.actions[edge.Target.Index]; edge.takesFailure() && edge.condition.holds == nil && !edge.Back && action != nil && bodyOf(call) != "" && bodyOf(call) == bodyOf(action) {

@@ -22,6 +22,9 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 	const (
 		complete, success, failed = "all_complete", "any_success", "any_failed"
 		timedOut                  = `outputs.outcome == "timed-out"`
+		note                      = "n node type: wophost.notify, config: {to: [requester], title: Done}"
+		forgotten                 = `"pay" does not wait for "g"`
+		skipped                   = `"g" is skipped and "pay" still runs, by another edge`
 	)
 	l := func(lines ...string) []string { return append(lines, "g gate title: '${amount}'", "pay post amount") }
 	tiers := func(low, high string) []string {
@@ -36,7 +39,9 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"a condition that a skip voids", "under all_complete", l("look get", "end", "look -> g", under(failed, "look", "end", ""), under(complete, "g", "pay", `outputs.outcome == "approved"`))},
 		{"a condition for each gate", "under all_complete", l("h gate", under(complete, "g", "pay", `outputs.outcome == "approved"`), under(complete, "h", "pay", `outputs.outcome == "approved"`))},
 		{"a second bank", "may have gone through", l("other post amount", "g -> pay", under(failed, "pay", "other", ""))},
-		{"a note to people", "", l("n node type: wophost.notify, config: {to: [requester], title: Done}", under(complete, "g", "n", ""), "g -> pay")},
+		{"a second bank when no result came", "may have gone through", l(`job node type: core.openwop.http.fetch, config: {method: POST, url: "https://b.example", body: {to: "${resumeUrl}", v: "${amount}"}, await: {timeout: 1d}}`,
+			"g -> job", under(failed, "job", "pay", ""))},
+		{"a note to people", "", l(note, under(complete, "g", "n", ""), "g -> pay")},
 		{"a notice of the outcome", "", l("tell post nodes.g.outcome", under(complete, "g", "tell", ""), "g -> pay")},
 		{"further down", "under all_complete", l("x", "end", "g -> x", under(failed, "g", "end", ""), under(complete, "x", "pay", ""))},
 		{"cleaning up, where a rejection ends the run", "", l("undo post topic", "g -> pay", under(complete, "pay", "undo", ""))},
@@ -47,8 +52,23 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"ways that exclude each other", "", l("s", when("s", "g", "amount > 5"), under(success, "s", "pay", "amount <= 5"), under(success, "g", "pay", ""))},
 		{"a rejection that rejoins", "leads from a failure", l("x", under(success, "g", "pay", ""), under(failed, "g", "x", ""), under(success, "x", "pay", ""))},
 		{"a closing notice", "", l("x", "tell post topic", "g -> pay", under(success, "pay", "tell", ""), under(failed, "g", "x", ""), under(success, "x", "tell", ""))},
-		{"a forgotten edge", `nothing waits for "g"`, l("s", "s -> g", "s -> pay")},
+		{"a forgotten edge", forgotten, l("s", "s -> g", "s -> pay")},
 		{"a notice beside a last gate", "", l("s", "s -> g", when("s", "pay", "true"))},
+		{"a gate that leads only to a note", forgotten, l("s", note, "s -> g -> n", "s -> pay")},
+		{"a gate that leads only to a lookup", forgotten, l("s", "look get", "s -> g -> look", "s -> pay")},
+		{"a gate whose outcome is only reported", forgotten, l("s", "tell post nodes.g.outcome", "s -> g", under(complete, "g", "tell", ""), "s -> pay")},
+		{"a gate that leads only to a chat message", forgotten, l("s", "tell post topic", "s -> g -> tell", "s -> pay")},
+		{"a notice of the amount beside a gate", "", l("s", "tell post [amount, topic]", "s -> g -> pay", "s -> tell")},
+		{"a notice beside a gate that leads on", "", l("s", note, "tell post topic", "s -> g -> n -> pay", "s -> tell")},
+		{"an optional step", skipped, l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay", "s -> pay")},
+		{"an optional step, further up", skipped, l("s", "x", "y", "look get", when("s", "x", `topic != ""`), "x -> y -> g -> pay", "look -> pay")},
+		{"an optional step and no side path", "", l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay")},
+		{"an optional step that rejoins at the gate", "", l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay", "s -> g", "s -> pay")},
+		{"a threshold before a step", "", l("s", "x", "look get", when("s", "x", "amount > 5"), when("s", "pay", "amount <= 5"), "x -> g -> pay", "look -> pay")},
+		{"a skip that is meant", "", l("s", "x", when("s", "x", "amount > 5"), "x -> g -> pay", when("s", "pay", "true"))},
+		{"an optional review before the last", "", l("s", "x", "h gate", when("s", "x", "amount > 5"), "x -> g -> h -> pay", "s -> h")},
+		{"a threshold on the gate's own edge", "", l("s", when("s", "g", "amount > 5"), "g -> pay", "s -> pay")},
+		{"a check that turns the request away", skipped, l("s", note, "look get", when("s", "g", "amount > 0"), when("s", "n", "amount <= 0"), "g -> pay", "look -> pay")},
 		{"tiers that overlap", "makes the same request", l("s", "now post amount", when("s", "g", "amount >= 5"), when("s", "now", "amount <= 5"), "g -> pay")},
 		{"tiers with a gap", "leave a gap", tiers("amount < 5", "amount > 5")},
 		{"tiers with no top", "leave a gap", tiers("amount <= 5", "amount > 5 && amount < 9")},
@@ -97,6 +117,8 @@ func TestAChildsGateCountsAsTheParentsOwn(t *testing.T) {
 		{"an editRule in child", []string{editAmount, "end", "g -> end"}, tiers},
 		{"<nil>", []string{editAmount + ", editRule: edited.amount <= 5", "end", "g -> end"}, tiers},
 		{"as an expression", []string{"g gate"}, []string{"look get", call, "{from: look, to: c, condition: {type: truthy, left: body.risky}}", "c -> pay"}},
+		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", when("c", "pay", "true")}},
+		{"<nil>", []string{"look get"}, []string{"h gate", "c call workflowId: child", when("c", "pay", "true")}},
 		{"fails or is cancelled", []string{"n call workflowId: inner"}, []string{call + ", onChildFailure: absorb", "c -> pay"}},
 	} {
 		_, err := workflow.Load([]string{write(t, map[string]string{

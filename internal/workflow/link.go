@@ -22,6 +22,8 @@ type gateFacts struct {
 	unbounded []string
 	// nested is set when a child of its own has a gate.
 	nested bool
+	// sends is set when it, or a child, sends a request that a parent's gate could be there to allow.
+	sends bool
 }
 
 // Link is a workflow as judged together with its children. It holds no nodes, so it is small.

@@ -3,6 +3,7 @@ package workflow
 import (
 	"slices"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -33,10 +34,18 @@ func (a *analysis) checkCollectedRejections() {
 		// The count of failures says nothing of rejections.
 		informed, _ := a.resultsOf([]datum{outputs.at("results"), outputs.at("completed"), outputs.at("rejected")}, func(flow) bool { return true })
 		isInformed := func(d datum) bool { _, _, found := a.find(informed, d); return found }
+		// Nor does "none was rejected" cover an item that failed or was cancelled before its gate was decided.
+		complete, _ := a.resultsOf([]datum{outputs.at("results"), outputs.at("completed"), outputs.at("failed")}, func(flow) bool { return true })
+		noneRejected := expr.All(expr.ClaimEqual(outputReference("rejected"), expr.Int(0).Real),
+			expr.ClaimEqual(expr.Reference{Root: expr.Nodes, Path: []string{list.ID, "rejected"}}, expr.Int(0).Real))
+		heeds := func(edge *Edge) bool {
+			return slices.ContainsFunc(a.tests[edge], isInformed) && (a.impossible(a.claim(edge), noneRejected) ||
+				slices.ContainsFunc(a.tests[edge], func(d datum) bool { _, _, found := a.find(complete, d); return found }))
+		}
 		unconditional := a.walk(list, func(from *Node, visit func(*Node)) {
 			for _, edge := range from.Out {
 				handlesFailure := from == list && edge.Target.Rule == AnyFailed
-				if !handlesFailure && !slices.ContainsFunc(a.tests[edge], isInformed) && (from == list || !a.asksApproval(from)) {
+				if !handlesFailure && !heeds(edge) && (from == list || !a.asksApproval(from)) {
 					visit(edge.Target)
 				}
 			}
@@ -46,8 +55,8 @@ func (a *analysis) checkCollectedRejections() {
 			acts := traits.SideEffect && !traits.OnlyTells || traits.Calls != ""
 			if node != list && unconditional[node.Index] && acts && !isInformed(datum{owner: configOf(node)}) && !isInformed(datum{owner: portsOf(node)}) {
 				a.report.Unsafe(a.def.Nodes[node.Index].Item.At(),
-					"%s collects, so %s would run even if every item was rejected; have it read %s, or give its edge a condition such as %s == 0",
-					document.Quote(list.ID), document.Quote(node.ID), outputs.at("results"), outputs.at("rejected"))
+					"%s collects, so %s would run even if every item was rejected or failed unapproved; have it read %s, or give its edge a condition such as %s == 0 && %s == 0",
+					document.Quote(list.ID), document.Quote(node.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 			}
 		}
 	}

@@ -182,7 +182,10 @@ edges: [gate -> after]`
 		{edits, each + `}}, ` + act + `, inputs: {x: "${nodes.each.results}"}}`, "each -> act", ""},
 		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "each -> act", "even if every item was rejected"},
 		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: outputs.failed == 0}", "even if every item was rejected"},
-		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: outputs.rejected == 0}", ""},
+		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: outputs.rejected == 0}", "or failed unapproved"},
+		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: outputs.rejected == 0 && outputs.failed == 0}", ""},
+		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: outputs.rejected > 0}", ""},
+		{asks, each + `onChildFailure: collect}}, ` + act + `}`, "{from: each, to: act, condition: nodes.each.rejected > 0}", ""},
 		{asks, each + `onChildFailure: collect}}, ` + act + `, inputs: {x: "${nodes.each.results}"}}`, "each -> act", ""},
 	} {
 		linker := workflow.Linker{Catalog: catalog, Find: func(string) (*workflow.Workflow, error) { return define(t, "one", c.child), nil }}
