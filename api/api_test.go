@@ -49,7 +49,9 @@ func TestEveryOperationIsWhollyDeclared(t *testing.T) {
 		}
 		// A hook is deduplicated on what its sender signed, and a tool call on its arguments.
 		deduplicated := slices.Contains(op.Tags, "Hooks") || op.OperationID == "postMCP" || op.OperationID == "askForToolCall"
-		if mutates := method != http.MethodGet && !deduplicated; mutates != takes("Idempotency-Key") {
+		// A comparison is a POST only because its question holds a secret.
+		reads := method == http.MethodGet || strings.HasPrefix(op.OperationID, "compare")
+		if mutates := !reads && !deduplicated; mutates != takes("Idempotency-Key") {
 			t.Errorf("%s: exactly the mutations take Idempotency-Key", op.OperationID)
 		}
 	})

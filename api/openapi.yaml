@@ -536,6 +536,7 @@ paths:
           description: The JSON-RPC response. It is a stream if the request asks for progress.
           content: {application/json: {schema: {type: object, additionalProperties: true}}, text/event-stream: {schema: {type: string}}}
         "202": {description: A notification was taken.}
+        "400": {description: A JSON-RPC error., content: {application/json: {schema: {type: object, additionalProperties: true}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /mcp/calls:
@@ -999,7 +1000,7 @@ paths:
       security: []
       parameters:
         - {name: resumeToken, in: path, required: true, description: It is the only credential needed., schema: {type: string}}
-      requestBody: {required: true, description: Any JSON of up to 768 KiB. It becomes the node's output result., content: {"*/*": {schema: {}}}}
+      requestBody: {required: true, description: Any JSON of up to 768 KiB. It becomes the node's output result., content: {"*/*": {schema: {type: [object, array, string, number, boolean, "null"]}}}}
       responses:
         "200": {description: The result is durable., content: {application/json: {schema: {type: object, required: [received], properties: {received: {type: boolean}}}}}}
         default: {$ref: "#/components/responses/Error"}

@@ -112,7 +112,8 @@ func (r route) checkHeader(response *http.Response) error {
 
 func (r route) checkBody(response *http.Response, body []byte) error {
 	status := response.StatusCode
-	if status >= http.StatusBadRequest {
+	// The MCP mount refuses in JSON-RPC's own shape.
+	if status >= http.StatusBadRequest && (r.OperationID != "postMCP" || status != http.StatusBadRequest) {
 		return errors.Join(Fits("Error", body), upstreamError(status, body))
 	}
 	declared := r.Responses.Status(status)
