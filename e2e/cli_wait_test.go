@@ -84,7 +84,7 @@ func TestWaitNeedsADecisionAtEveryGateThatWasReached(t *testing.T) {
 			", {id: rest, type: core.delay, config: {ms: 50}}, " + boom + "], edges: [start -> gate, start -> rest, rest -> boom]}"
 	}
 	absorbing := func(child string) string {
-		return "{id: absorbs-" + child + ", nodes: [{id: call, type: core.subWorkflow, config: {workflowId: " + child + ", onChildFailure: absorb}}]}"
+		return "{id: absorbs-" + child + ", nodes: [{id: call, type: core.subWorkflow, config: {workflowId: " + child + ", onChildFailure: absorb, onChildRejection: absorb}}]}"
 	}
 	server := hosttest.Start(t, hosttest.WithWorkflows(t,
 		"{id: asks, nodes: ["+gate+"]}", absorbing("asks"),

@@ -80,8 +80,10 @@ func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 				run := admin.CreateRun(hosttest.Object{"workflowId": workflowID, "inputs": hosttest.Object{"invoice": fmt.Sprint(i)}})
 				asking := run
 				if workflowID == "order" {
+					hosttest.Eventually(t, "the child", func() bool { return len(run.Events("node.dispatched")) > 0 })
 					asking = admin.Run(run.Events("node.dispatched")[0].Text("payload.childRunId"))
 				}
+				asking.Await("waiting-approval")
 				asking.Resolve("approve", hosttest.Object{"action": "accept"}).Want(http.StatusOK)
 			}
 		})

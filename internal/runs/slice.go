@@ -30,5 +30,12 @@ func (c *commit) OutOfTime() bool { return time.Since(c.began) > sliceTime }
 
 // SliceIsFull implements machine.Host.
 func (c *commit) SliceIsFull() bool {
-	return c.env.Steps >= sliceSteps || c.env.Bytes >= sliceBytes || len(c.runs) >= sliceRuns || c.write.Full() || c.OutOfTime()
+	return c.env.Steps >= sliceSteps || c.env.Bytes >= sliceBytes || len(c.runs) >= sliceRuns || c.write.Full() || c.OutOfTime() && !c.mayOverrun()
+}
+
+// mayOverrun lets a light tenant's first few steps outlast the slice on a busy
+// host, so that a short run has reached its gate when its create is answered.
+func (c *commit) mayOverrun() bool {
+	const fewSteps, longest = 8, 5 * sliceTime
+	return c.env.Steps < fewSteps && c.processor != held && time.Since(c.began) < longest
 }
