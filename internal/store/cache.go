@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/wophost/wophost/internal/keylock"
 )
 
 // EveryTenant stands for the tenant of what belongs to the whole host.
@@ -122,6 +124,7 @@ type Cache[K comparable, V any] struct {
 	owner   func(K, V) (tenant string)
 	load    func(context.Context, K) (V, error)
 	entries *lru.Cache[K, cached[V]]
+	loading keylock.Locks[K]
 }
 
 type cached[V any] struct {
@@ -145,14 +148,27 @@ func KeyIsTenant[V any](tenant string, _ V) string { return tenant }
 
 // Get returns a value no older than the last Refresh. Callers share it and must not change it.
 func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
-	r := &c.db.revision
-	epoch := r.epoch.Load()
-	if entry, ok := c.entries.Get(key); ok && !r.changedSince(entry.tenant, entry.epoch) && !r.changedSince(EveryTenant, entry.epoch) {
-		return entry.value, nil
+	if value, ok := c.fresh(key); ok {
+		return value, nil
+	}
+	// One caller loads. A crowd with one API key has no tenant yet, and would fill the turn that all such work shares.
+	if err := c.loading.Lock(ctx, key); err != nil {
+		return *new(V), err
+	}
+	defer c.loading.Unlock(key)
+	epoch := c.db.revision.epoch.Load()
+	if value, ok := c.fresh(key); ok {
+		return value, nil
 	}
 	value, err := c.load(ctx, key)
 	if err == nil {
 		c.entries.Add(key, cached[V]{epoch: epoch, tenant: c.owner(key, value), value: value})
 	}
 	return value, err
+}
+
+func (c *Cache[K, V]) fresh(key K) (V, bool) {
+	r := &c.db.revision
+	entry, ok := c.entries.Get(key)
+	return entry.value, ok && !r.changedSince(entry.tenant, entry.epoch) && !r.changedSince(EveryTenant, entry.epoch)
 }
