@@ -68,8 +68,8 @@ edge-conditions:
     - {id: truthy, typeId: core.noop}
     - {id: falsy, typeId: core.noop}
   edges:
-    - {from: check, to: equals, condition: {type: equals, left: payload.v, right: plum}}
-    - {from: check, to: notEquals, condition: {type: notEquals, left: payload.v, right: plum}}
+    - {from: check, to: equals, condition: {type: equals, left: payload.text, right: plum}}
+    - {from: check, to: notEquals, condition: {type: notEquals, left: payload.text, right: plum}}
     - {from: check, to: contains, condition: {type: contains, left: payload.text, right: lu}}
     - {from: check, to: regex, condition: {type: regex, left: payload.text, right: "^pl"}}
     - {from: check, to: truthy, condition: {type: truthy, left: payload.v}}
