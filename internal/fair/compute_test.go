@@ -47,7 +47,7 @@ func TestASeatMovesToItsTenantsShare(t *testing.T) {
 		}
 		return moved
 	}
-	if !visit("acme") || !visit("acme") || visit("acme") || !visit("globex") {
+	if got := [...]bool{visit("acme"), visit("acme"), visit("acme"), visit("globex")}; got != [...]bool{true, true, false, true} {
 		t.Error("acme should have two seats, and globex one after that")
 	}
 	if used, _ := pool.Usage(); used != 3 || pool.Held("/page") != 0 {

@@ -126,7 +126,7 @@ func compileApprovalGate(spec workflow.NodeSpec) Runner {
 
 func compileEditor(spec workflow.NodeSpec, config approvalConfig, hasArtifact bool, texts map[string]*expr.Text) editor {
 	editable := slices.Contains(config.Actions, gate.ActionEditAccept)
-	if config.EditRule != "" && !(editable && hasArtifact) {
+	if config.EditRule != "" && (!editable || !hasArtifact) {
 		spec.Problem("editRule needs an artifact, and edit-accept among the actions", "editRule")
 	}
 	if !editable {

@@ -99,9 +99,9 @@ func TestTheURLSetsThePoolSizeAndNotTheIsolation(t *testing.T) {
 
 func TestADatabaseThatCannotTakeTheTablesSaysWhatToDo(t *testing.T) {
 	t.Run("a name is taken", func(t *testing.T) {
-		options := postgresWith(t, `CREATE TABLE settings (theme TEXT); CREATE SCHEMA wophost`)
+		options := postgresWith(t, `CREATE TABLE settings (theme TEXT); CREATE SCHEMA its_own`) // one named for the user would be on the path already
 		wantOpenError(t, options, "search_path=wophost")
-		options.DatabaseURL += "&search_path=wophost"
+		options.DatabaseURL += "&search_path=its_own"
 		storetest.OpenWith(t, options)
 	})
 	t.Run("no privilege", func(t *testing.T) {
