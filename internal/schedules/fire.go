@@ -149,9 +149,7 @@ func (s *Service) start(ctx context.Context, r row, d definition, tick time.Time
 	}
 	local := d.Timetable.Next(tick.Add(-time.Second))
 	request := runs.CreateRequest{WorkflowID: d.wf.ID, Inputs: d.InputsAt(d.wf, local).Object().Real, RunOptions: runs.RunOptions{Metadata: metadata}}
-	starter := auth.Principal{Subject: auth.Subject{
-		Issuer: issuer, ID: "schedule:" + d.triggerID, Tenant: r.tenant, Lane: auth.LaneAPIKey, Kind: auth.KindWorkload,
-	}}
+	starter := auth.Principal{Subject: Starter(r.tenant, d.triggerID)}
 	_, err = s.Runs.Create(ctx, starter, request, func(w *store.Write, created runs.Created) error {
 		started := record{tick: tick, outcome: Started, run: created.RunID.String()}
 		if from.IsCatchUp {
