@@ -72,10 +72,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
-        - name: Prefer
-          in: header
-          description: With `handling=strict`, an input that the workflow does not declare is refused. It suits inputs that a person typed.
-          schema: {type: string}
+        - $ref: "#/components/parameters/Prefer"
         - name: OpenWOP-Dedup
           in: header
           description: Refuse with 409 `run_already_active` while another run with this `scopeId` is active.
@@ -86,7 +83,7 @@ paths:
           schema: {type: string}
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/CreateRun"}}}}
       responses:
-        "201": {description: The run is durable. The status is never a terminal one., content: {application/json: {schema: {$ref: "#/components/schemas/CreatedRun"}}}}
+        "201": {description: "The run is durable. Without `Prefer: wait`, the status is never a terminal one.", content: {application/json: {schema: {$ref: "#/components/schemas/CreatedRun"}}}}
         default: {$ref: "#/components/responses/Error"}
     get:
       operationId: listRuns
@@ -314,6 +311,7 @@ paths:
         - {name: nodeId, in: path, required: true, schema: {$ref: "#/components/schemas/NodeId"}}
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
       requestBody: {$ref: "#/components/requestBodies/Resolve"}
       responses:
         "200": {$ref: "#/components/responses/Resolved"}
@@ -336,7 +334,7 @@ paths:
       summary: Answer an interrupt with its token
       tags: [OpenWOP]
       security: []
-      parameters: [$ref: "#/components/parameters/IdempotencyKey"]
+      parameters: [$ref: "#/components/parameters/IdempotencyKey", $ref: "#/components/parameters/Prefer"]
       requestBody: {$ref: "#/components/requestBodies/Resolve"}
       responses:
         "200": {$ref: "#/components/responses/Resolved"}
@@ -1410,6 +1408,14 @@ components:
       in: header
       description: "For at least 24 hours, the same request with the same key gets the first answer, marked `OpenWOP-Idempotent-Replay: true`."
       schema: {type: string, pattern: "^[A-Za-z0-9._~-]{22,128}$"}
+    Prefer:
+      name: Prefer
+      in: header
+      description: >-
+        With `wait=N`, the answer comes once the run next waits for someone or ends, or after N seconds (at most 60), and has the true
+        status. With `handling=strict`, a create refuses an input that the workflow does not declare, which suits inputs that a person typed.
+      schema: {type: string}
+      example: wait=30
     IfNoneMatch: {name: If-None-Match, in: header, schema: {type: string}}
     Limit: {name: limit, in: query, description: A larger page than the host serves is cut to size., schema: {type: integer, minimum: 1}}
     Cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
@@ -1462,6 +1468,8 @@ components:
               runId: {$ref: "#/components/schemas/Id"}
               nodeId: {$ref: "#/components/schemas/NodeId"}
               status: {$ref: "#/components/schemas/RunStatus"}
+              outputs: {$ref: "#/components/schemas/RunOutputs"}
+              error: {$ref: "#/components/schemas/RunError"}
 
   schemas:
     Id: {type: string, description: A tenant-bound id., maxLength: 262, pattern: "^(anon:)?[A-Za-z0-9._~-]+/[A-Za-z0-9._~-]{16,}$"}
@@ -1622,9 +1630,23 @@ components:
       required: [runId, status, eventsUrl]
       properties:
         runId: {$ref: "#/components/schemas/Id"}
-        status: {enum: [pending, running, waiting-approval, waiting-input, waiting-external]}
+        status: {$ref: "#/components/schemas/RunStatus"}
         eventsUrl: {type: string}
         statusUrl: {type: string}
+        outputs: {$ref: "#/components/schemas/RunOutputs"}
+        error: {$ref: "#/components/schemas/RunError"}
+
+    RunOutputs:
+      type: object
+      description: "What a completed run gave. It comes only with `Prefer: wait`, and only to a caller who may read the run."
+      additionalProperties: true
+
+    RunError:
+      type: object
+      description: Why a run failed.
+      additionalProperties: false
+      required: [code, message]
+      properties: {code: {type: string}, message: {type: string}, details: {type: object}}
 
     RunStatus:
       type: string
@@ -1652,7 +1674,7 @@ components:
         status: {$ref: "#/components/schemas/RunStatus"}
         owner: {type: object, additionalProperties: false, required: [tenant, subject], properties: {tenant: {type: string}, subject: {$ref: "#/components/schemas/Subject"}}}
         currentNodeId: {$ref: "#/components/schemas/NodeId"}
-        error: {type: object, additionalProperties: false, required: [code, message], properties: {code: {type: string}, message: {type: string}, details: {type: object}}}
+        error: {$ref: "#/components/schemas/RunError"}
         inputs: {type: object}
         variables: {type: object}
         nodeStates: {type: object, description: By node id.}

@@ -208,8 +208,10 @@ func TestOnlyTwoApproversPassATwoOfThreeGate(t *testing.T) {
 
 	bensLink := team.emailedToken("ben")
 	team.Restart()
-	team.acceptByToken(bensLink).Want(http.StatusOK)
-	run.Await("completed")
+	last := team.With("").Post("/interrupts/"+bensLink, hosttest.Object{"resumeValue": apiAccept}, waitForRest...).Want(http.StatusOK)
+	if last.Text("status") != "completed" || last.At("outputs") != nil {
+		t.Errorf("a person's link, which may not read the run, was answered with %s", last)
+	}
 	if approval := team.approval(run); approval.Text("outcome") != "approved" ||
 		approval.Text("votes.0.voter") != "ana" || approval.Text("votes.1.voter") != "ben" {
 		t.Errorf("the approval reads %s", approval)

@@ -41,6 +41,8 @@ type call struct {
 	body      []byte
 	// account is the tenant, or operation, whose share of the host this call holds.
 	account string
+	// endTurn lets the tenant's next write begin, for a write that goes on to wait.
+	endTurn func()
 	// isCutOff is set from another goroutine, on a slow reader that there is no room for.
 	isCutOff atomic.Bool
 	// reserved is this call's share of the memory for large bodies.
@@ -83,10 +85,12 @@ func respond[Out any](c *call, result Out, err error) error {
 
 func (c *call) send(answer idempotency.Answer) error {
 	if answer.Replayed {
-		c.response.Header()["OpenWOP-Idempotent-Replay"] = []string{"true"}
+		c.markReplayed()
 	}
 	return c.sendJSON(answer.Status, answer.Body)
 }
+
+func (c *call) markReplayed() { c.response.Header()["OpenWOP-Idempotent-Replay"] = []string{"true"} }
 
 // Header values that every response shares, to spare their allocation.
 var (

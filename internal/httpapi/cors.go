@@ -24,7 +24,7 @@ func (s *Server) allowOrigins(operations []*operation) error {
 			return e.Request().Method == http.MethodOptions && e.Request().Header.Get("Origin") == ""
 		},
 		AllowHeaders:  []string{"Authorization", "Content-Type", "Accept", "Accept-Language", "Cache-Control", "OpenWOP-Client-Version", "traceparent", "tracestate"},
-		ExposeHeaders: []string{"OpenWOP-Version", "OpenWOP-Idempotent-Replay", "ETag", "Retry-After", "WWW-Authenticate"},
+		ExposeHeaders: []string{"OpenWOP-Version", "OpenWOP-Idempotent-Replay", "ETag", "Preference-Applied", "Retry-After", "WWW-Authenticate"},
 		MaxAge:        600,
 	}
 	for _, listed := range s.CORSOrigins {

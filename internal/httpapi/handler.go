@@ -25,18 +25,26 @@ func query[Out any](read func(*call) (Out, error)) handler {
 // action declares a mutation that has no JSON body. It honours Idempotency-Key.
 func action[Out any](mutate func(*call, store.Ack[Out]) (Out, error)) handler {
 	return func(c *call) error {
-		key := c.arg(idempotencyKey).text
-		if key == "" {
-			result, err := mutate(c, nil)
+		result, recorded, err := once(c, func(ack store.Ack[Out]) (Out, error) { return mutate(c, ack) })
+		if err != nil || recorded.Status == 0 {
 			return respond(c, result, err)
 		}
-		answer, err := idempotency.Do(c.ctx, c.server.Idempotency, c.idempotent(key), c.op.status,
-			func(ack store.Ack[Out]) (Out, error) { return mutate(c, ack) })
-		if err != nil {
-			return err
-		}
-		return c.send(answer)
+		return c.send(recorded)
 	}
+}
+
+// once runs a mutation, unless the call's Idempotency-Key has an answer already. Without a key, nothing is recorded.
+func once[Out any](c *call, mutate func(store.Ack[Out]) (Out, error)) (result Out, recorded idempotency.Answer, err error) {
+	key := c.arg(idempotencyKey).text
+	if key == "" {
+		result, err = mutate(nil)
+		return result, recorded, err
+	}
+	recorded, err = idempotency.Do(c.ctx, c.server.Idempotency, c.idempotent(key), c.op.status, func(ack store.Ack[Out]) (_ Out, err error) {
+		result, err = mutate(ack)
+		return result, err
+	})
+	return result, recorded, err
 }
 
 // command declares a mutation with a JSON body. It honours Idempotency-Key.

@@ -23,17 +23,17 @@ func (s *Server) interruptHandlers() map[string]handler {
 		"listStuckApprovals": query(func(c *call) (interrupt.StuckPage, error) {
 			return s.Interrupts.Stuck(c.ctx, c.tenant, c.cursor(), c.limit())
 		}),
-		"resolveInterruptByRun": command(func(c *call, body resolveBody, ack store.Ack[runs.Resolved]) (runs.Resolved, error) {
+		"resolveInterruptByRun": runCommand(func(c *call, body resolveBody, ack store.Ack[runs.Resolved]) (runs.Resolved, error) {
 			return s.Runs.Resolve(c.ctx, runs.ResolveRequest{
 				RunID: c.id, NodeID: c.arg("nodeId").text, ResumeValue: body.ResumeValue, Actor: interrupt.Actor{Principal: &c.caller},
 			}, ack)
-		}),
-		"resolveInterruptByToken": command(func(c *call, body resolveBody, ack store.Ack[runs.Resolved]) (runs.Resolved, error) {
+		}, restedResolve),
+		"resolveInterruptByToken": runCommand(func(c *call, body resolveBody, ack store.Ack[runs.Resolved]) (runs.Resolved, error) {
 			return s.Runs.Resolve(c.ctx, runs.ResolveRequest{
 				RunID: c.claims.RunID, InterruptID: c.claims.InterruptID, ResumeValue: body.ResumeValue,
 				Actor: interrupt.Actor{Token: c.claims, Surface: audit.SurfaceAPI},
 			}, ack)
-		}),
+		}, restedResolve),
 		"inspectInterruptByToken": query(func(c *call) (jsontext.Value, error) { return s.Interrupts.Inspect(c.ctx, c.arg("token").text) }),
 		"listApprovals":           query(s.listApprovals),
 		"getApproval":             query(s.getApproval),

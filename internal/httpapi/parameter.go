@@ -70,7 +70,7 @@ func (c *call) readArguments() (err error) {
 			values = query[p.name]
 		default:
 			values = c.request.Header[p.header]
-			if p.name == ifNoneMatch && len(values) > 1 {
+			if (p.name == ifNoneMatch || p.name == prefer) && len(values) > 1 {
 				// HTTP lets a list be sent as several lines.
 				values = []string{strings.Join(values, ",")}
 			}

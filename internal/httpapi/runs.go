@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,7 +13,7 @@ import (
 
 func (s *Server) runHandlers() map[string]handler {
 	return map[string]handler{
-		"createRun":        command(s.createRun),
+		"createRun":        runCommand(s.createRun, restedCreate),
 		"getRun":           s.getRun,
 		"getArtifact":      s.getArtifact,
 		"pollRunEvents":    s.pollRunEvents,
@@ -57,7 +56,7 @@ func (s *Server) createRun(c *call, body createRunBody, ack store.Ack[runs.Creat
 	case body.WorkflowID == "":
 		return none, fault.Invalid("workflowId", "workflowId is required")
 	}
-	if strings.Contains(c.arg("Prefer").text, "handling=strict") {
+	if c.preference("handling") == "strict" {
 		if err := s.refuseUndeclared(c, body.CreateRequest); err != nil {
 			return none, err
 		}

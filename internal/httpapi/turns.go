@@ -50,10 +50,11 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 		longest = longestAgentTurn
 	}
 	overdue := time.AfterFunc(longest, release)
-	defer func() {
+	c.endTurn = func() {
 		if overdue.Stop() {
 			release()
 		}
-	}()
+	}
+	defer c.endTurn()
 	return handle(c)
 }

@@ -55,7 +55,7 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	}
 	header := &journal.Opened{Traceparent: telemetry.Requested(ctx)}
 	if request.CallbackURL != nil {
-		header.CallbackURL = *request.CallbackURL
+		header.CallbackURL, header.CallbackReads = *request.CallbackURL, caller.Has(auth.RunsRead)
 		if err := e.webhooks.CheckCallbackURL(ctx, caller.Tenant, header.CallbackURL); err != nil {
 			return Created{}, err
 		}

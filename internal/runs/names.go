@@ -10,6 +10,7 @@ import (
 type (
 	Status      = machine.Status
 	Snapshot    = machine.Snapshot
+	Standing    = machine.Standing
 	RunOptions  = machine.RunOptions
 	Event       = journal.Event
 	Failure     = journal.Failure

@@ -118,7 +118,8 @@ func updateRow(w *store.Write, r *run, wake, ended *int64) {
 		w.MustChange(errOvertaken, `UPDATE runs SET status = $1, version = version + 1, last_sequence = $2, ended_at = $3, wake_at = $4, format = $7
 			WHERE id = $5 AND version = $6`, string(status), r.LastSequence(), ended, wake, id.Key(), r.stored.Version, journal.Format)
 	}
-	if r.LastSequence() > r.stored.LastSequence {
+	// A parent comes to rest with no event of its own when its child reaches a gate.
+	if r.LastSequence() > r.stored.LastSequence || r.AtRest() {
 		w.Signal(id.Opaque)
 	}
 }

@@ -13,6 +13,8 @@ type Opened struct {
 	// Definition is the key of the pinned workflow.
 	Definition  int64  `json:"definition"`
 	CallbackURL string `json:"callbackUrl,omitempty"`
+	// CallbackReads says that whoever chose CallbackURL may read runs, and so its tokens may be shown the outputs.
+	CallbackReads bool `json:"callbackReads,omitzero"`
 	// Forkers started a fork in this run's lineage.
 	Forkers      []identity.Subject `json:"forkers,omitempty"`
 	Configurable jsontext.Value     `json:"configurable,omitzero"`

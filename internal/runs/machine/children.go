@@ -246,7 +246,8 @@ func (c Dispatch) run(t *Turn) error {
 		RunID: id, Item: c.Item, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
 	}})
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
-		Definition: c.Definition, CallbackURL: t.header.CallbackURL, Forkers: t.header.Forkers, Traceparent: c.Traceparent,
+		Definition: c.Definition, CallbackURL: t.header.CallbackURL, CallbackReads: t.header.CallbackReads,
+		Forkers: t.header.Forkers, Traceparent: c.Traceparent,
 		Parent: t.LinkFrom(n.ID),
 	}}})
 	return nil

@@ -152,7 +152,7 @@ func (p *RetryPlan) Copies(then *State, e journal.Entry) bool {
 func (p *RetryPlan) Header(by identity.Subject) *journal.Opened {
 	s := p.source
 	return &journal.Opened{
-		Definition: s.header.Definition, CallbackURL: s.header.CallbackURL, Forkers: s.header.Forkers,
+		Definition: s.header.Definition, CallbackURL: s.header.CallbackURL, CallbackReads: s.header.CallbackReads, Forkers: s.header.Forkers,
 		Configurable: s.header.Configurable, Limits: s.header.Limits, Scope: s.header.Scope, Identity: s.identity(),
 		Fork: &journal.ForkOrigin{Source: s.id, Mode: journal.Retry, Tags: s.Tags(), Metadata: s.metadata(), Retry: &journal.RetryTerms{By: by, Caller: s.Caller()}},
 	}

@@ -51,18 +51,24 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 		if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
 			return log, err
 		}
-		if f.reader.db.Shared() {
-			left = min(left, lookEvery)
+		if signalled, err := f.awaitSignal(ctx, left); err != nil || !signalled && !f.reader.db.Shared() {
+			return log, err
 		}
-		select {
-		case <-ctx.Done():
-			return log, ctx.Err()
-		case <-f.watch.C:
-		case <-time.After(left):
-			if !f.reader.db.Shared() {
-				return log, nil
-			}
-		}
+	}
+}
+
+// awaitSignal waits for word that the run has changed, for no longer than wait.
+func (f *Follower) awaitSignal(ctx context.Context, wait time.Duration) (signalled bool, err error) {
+	if f.reader.db.Shared() {
+		wait = min(wait, lookEvery)
+	}
+	select {
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-f.watch.C:
+		return true, nil
+	case <-time.After(wait):
+		return false, nil
 	}
 }
 
