@@ -45,10 +45,13 @@ func openBench(ctx context.Context, o *options) (_ *bench, err error) {
 
 func (b *bench) close() error { return errors.Join(b.receiver.close(), os.RemoveAll(b.dir)) }
 
-// build compiles a command of the module in dir.
+// build compiles a command of the module in dir, once.
 func (b *bench) build(ctx context.Context, dir, path string) (string, error) {
-	log.Printf("building %s", path)
 	binary := filepath.Join(b.dir, filepath.Base(path))
+	if _, err := os.Stat(binary); err == nil {
+		return binary, nil
+	}
+	log.Printf("building %s", path)
 	_, err := output(exec.CommandContext(ctx, "go", "build", "-C", dir, "-o", binary, path))
 	return binary, err
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/wophost/wophost/bench/peers/front"
 )
 
 // call is what a request has beyond its operation's method and path.
@@ -128,7 +130,7 @@ func signedMessage(f *fixture) call {
 	now := strconv.FormatInt(time.Now().Unix(), 10)
 	secret := f.read("/admin/hooks/"+sample+"/webhook", "secret")
 	return call{request: request{want: http.StatusAccepted, body: body, header: map[string]string{
-		"OpenWOP-Timestamp": now, "OpenWOP-Signature": signature(secret, []byte(now), []byte(body)),
+		"OpenWOP-Timestamp": now, "OpenWOP-Signature": front.Signature(secret, []byte(now), []byte(body)),
 	}}}
 }
 

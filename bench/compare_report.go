@@ -2,63 +2,113 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"time"
+	"strings"
 )
 
-func (b *bench) reportComparison(entrants []*entrant) {
+// latencyAim is the most that one client's p50 should be of the best peer's.
+const latencyAim = 0.5
+
+// printRatios has a row for each workload and engine, against the best peer on the
+// same kind of store. A ratio that misses its aim says so.
+func printRatios(title string, entrants []*entrant, withAims bool) {
+	t := newTable(title, "Workload", "Runs/s, 64 clients", "Best peer's", "Ratio", "p50 ms, one client", "Best peer's", "Ratio")
 	for _, w := range workloads {
-		t := newTable(w.title, "System", "Clients", "Runs/s", "Range", "Rate to best peer", "p50 ms", "p50 to best peer", "p99 ms",
-			"CPU µs a run", "Generator µs", "RSS MiB", "Syncs a run")
-		for _, c := range b.cells(w) {
-			bestRate, bestMedian := bestPeer(entrants, c)
-			for _, e := range entrants {
-				if _, measured := e.results[c]; measured {
-					t.add(e.row(c, bestRate, bestMedian)...)
-				}
+		for _, e := range entrants {
+			if e.isPeer() {
+				continue
 			}
-		}
-		t.print()
-	}
-	t := newTable("At rest", "System", "Idle RSS MiB", "Ready on a new database, ms", "Ready again, ms")
-	for _, e := range entrants {
-		if e.idle.own.rss > 0 {
-			t.add(e.name, e.idle.memory(), milliseconds(e.firstStart), milliseconds(e.laterStart))
+			rate := e.against(entrants, w, manyClients, turn.runsPerSecond, func(a, b float64) bool { return a > b })
+			p50 := e.against(entrants, w, 1, func(t turn) float64 { return 1e3 * t.p50Seconds() }, func(a, b float64) bool { return a < b })
+			if rate.ratios == nil && p50.ratios == nil {
+				continue
+			}
+			row := append(append([]string{w.title + ", " + engineNames[e.engine]}, rate.cells()...), p50.cells()...)
+			if aim := w.aims[e.engine]; withAims && aim > 0 && rate.ratios != nil {
+				row[3] += verdict(rate.ratios.median() >= aim, aim)
+			}
+			if withAims && p50.ratios != nil {
+				row[6] += verdict(p50.ratios.median() <= latencyAim, latencyAim)
+			}
+			t.add(row...)
 		}
 	}
 	t.print()
 }
 
-// bestPeer gives the highest rate and the lowest median of any peer on either engine, or zeros.
-func bestPeer(entrants []*entrant, c cell) (rate float64, median time.Duration) {
-	c.keyed = false
-	for _, e := range entrants {
-		if r, measured := e.results[c]; measured && e.isPeer {
-			rate = max(rate, r.rate())
-			if p50 := percentile(r.latencies, 50); median == 0 || p50 < median {
-				median = p50
-			}
-		}
+func verdict(met bool, aim float64) string {
+	if met {
+		return fmt.Sprintf(", meets %g", aim)
 	}
-	return rate, median
+	return fmt.Sprintf(", **misses %g**", aim)
 }
 
-func (e *entrant) row(c cell, bestRate float64, bestMedian time.Duration) []string {
-	r := e.results[c]
-	median := percentile(r.latencies, 50)
-	name, rateRatio, medianRatio, syncs := e.name, none, none, none
-	if c.keyed {
-		name += ", `Idempotency-Key`"
+// match is a figure of wophost's beside the best peer's. It has no ratios unless both were measured.
+type match struct {
+	ours, theirs float64
+	peer         string
+	ratios       ratios
+}
+
+func (e *entrant) against(entrants []*entrant, w workload, clients int, figureOf func(turn) float64, better func(a, b float64) bool) (m match) {
+	ours := e.turnsAt(w, clients)
+	for _, peer := range entrants {
+		theirs := peer.turnsAt(w, clients)
+		if !peer.isPeer() || peer.engine != e.engine || ours == nil || theirs == nil {
+			continue
+		}
+		if median := theirs.median(figureOf); m.ratios == nil || better(median, m.theirs) {
+			m = match{ours.median(figureOf), median, peer.title, ours.over(theirs, figureOf)}
+		}
 	}
-	if !e.isPeer && bestRate > 0 {
-		rateRatio, medianRatio = times(r.rate()/bestRate), times(median.Seconds()/bestMedian.Seconds())
+	return m
+}
+
+func (e *entrant) turnsAt(w workload, clients int) turns {
+	if r := e.results[w.name]; r != nil {
+		return r.turns[clients]
 	}
-	if n, counted := e.syncs[c.workload]; counted && c.clients == 1 && !c.keyed {
-		syncs = fmt.Sprintf("%.1f", n)
+	return nil
+}
+
+func (m match) cells() []string {
+	if m.ratios == nil {
+		return []string{none, none, none}
 	}
-	return []string{
-		name, whole(c.clients), figure(r.rate()), whole(slices.Min(r.rates)) + "–" + whole(slices.Max(r.rates)), rateRatio,
-		milliseconds(median), medianRatio, milliseconds(percentile(r.latencies, 99)),
-		whole(r.cpu.Microseconds()), whole(r.generatorCPU.Microseconds()), r.after.memory(), syncs,
+	return []string{figure(m.ours), m.peer + " " + figure(m.theirs), m.ratios.String()}
+}
+
+// printDetails has a row for each workload and system, which ends with a count that one client's runs gave.
+func printDetails(title string, entrants []*entrant, countTitle string, count func(*result) string) {
+	t := newTable(title, "Workload", "System", "Runs/s, 64 clients", "p99 ms", "CPU µs a run", "RSS MiB", "p50 ms, one client", "p99 ms", countTitle)
+	for _, w := range workloads {
+		title := w.title
+		for _, e := range entrants {
+			r := e.results[w.name]
+			if r == nil || len(r.turns) == 0 {
+				continue
+			}
+			row := []string{title, e.label(), none, none, none, r.memory, none, none, count(r)}
+			if many := r.turns[manyClients]; many != nil {
+				row[2], row[3], row[4] = figure(many.median(turn.runsPerSecond)), milliseconds(many.p99()), whole(1e6*many.median(turn.cpuSeconds))
+			}
+			if one := r.turns[1]; one != nil {
+				row[6], row[7] = figure(1e3*one.median(turn.p50Seconds)), milliseconds(one.p99())
+			}
+			t.add(row...)
+			title = ""
+		}
+	}
+	t.print()
+}
+
+func printDelays(entrants []*entrant) {
+	var delays []string
+	for _, e := range entrants {
+		if e.target != nil {
+			delays = append(delays, fmt.Sprintf("%.2f ms for %s", 1e3*e.target.database.measuredDelay.Seconds(), e.title))
+		}
+	}
+	if delays != nil {
+		fmt.Printf("The relay lengthened an empty query by %s.\n\n", strings.Join(delays, " and "))
 	}
 }

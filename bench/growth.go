@@ -36,18 +36,19 @@ func growth(ctx context.Context, b *bench) (err error) {
 
 func grow(ctx context.Context, h *host, out, lists *table) error {
 	b := h.bench
-	t, err := h.newTenant(ctx, "acme")
+	target, err := h.newTarget(ctx)
 	if err != nil {
 		return err
 	}
+	t := target.tenant
 	measured := []workload{threeNodes, approval}
 	rates := func() (rates []float64, err error) {
 		for _, w := range measured {
-			r, err := b.measure(ctx, h.system, t, load{workload: w, clients: manyClients})
+			all, err := b.alternate(ctx, load{w, manyClients}, b.duration/2, target)
 			if err != nil {
 				return nil, err
 			}
-			rates = append(rates, r.rate())
+			rates = append(rates, all[0].median(turn.runsPerSecond))
 		}
 		return rates, nil
 	}

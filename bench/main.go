@@ -33,7 +33,7 @@ type options struct {
 	binary      string
 	only        string
 	against     string
-	pairs       int
+	rounds      int
 	quick       bool
 
 	backlog, stored, streams, large int
@@ -44,7 +44,10 @@ type suite struct {
 	run  func(context.Context, *bench) error
 }
 
-var suites = []suite{{"compare", compare}, {"delivery", delivery}, {"growth", growth}, {"breadth", breadth}, {"neighbours", neighbours}, {"versus", versus}}
+var suites = []suite{
+	{"compare", compare}, {"distant", distant}, {"startup", startup}, {"delivery", delivery}, {"growth", growth},
+	{"breadth", breadth}, {"neighbours", neighbours}, {"versus", versus},
+}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -59,12 +62,12 @@ func parseFlags() *options {
 	o := &options{}
 	o.suites.define("suites", "suites to run", names(suites, func(s suite) string { return s.name }))
 	o.engines.define("engines", "databases; growth and breadth use only SQLite unless this is given", []string{sqlite, postgres})
-	o.systems.define("systems", "compare: systems", []string{"wophost", "dbos", "temporal"})
-	o.workloads.define("workloads", "compare, versus: workloads", names(workloads, func(w workload) string { return w.name }))
-	o.clients.define("clients", "compare, versus: numbers of clients", []string{"64", "1"})
-	flag.BoolVar(&o.keyed, "idempotency", true, "compare: also measure with an Idempotency-Key on each POST")
-	flag.DurationVar(&o.duration, "duration", time.Second, "length of a repetition; other timed phases are multiples of it")
-	flag.IntVar(&o.repetitions, "repetitions", 3, "repetitions, of which the median is reported")
+	o.systems.define("systems", "compare, distant, startup: systems", names(products, func(p product) string { return p.name }))
+	o.workloads.define("workloads", "compare, distant, versus: workloads", names(workloads, func(w workload) string { return w.name }))
+	o.clients.define("clients", "compare, distant, versus: numbers of clients", []string{"64", "1"})
+	flag.BoolVar(&o.keyed, "idempotency", false, "put an Idempotency-Key on each POST of every workload, as the refund always does")
+	flag.DurationVar(&o.duration, "duration", time.Second, "length of a system's turn; other timed phases are multiples of it")
+	flag.IntVar(&o.repetitions, "repetitions", 3, "times that a start or a request is timed, of which the median is reported")
 	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "give up after this long")
 	flag.StringVar(&o.binary, "binary", "", "measure this wophost executable in place of a new build")
 	flag.IntVar(&o.backlog, "backlog", 100_000, "delivery: deliveries queued behind the hanging endpoints")
@@ -75,7 +78,7 @@ func parseFlags() *options {
 	o.rows.define("rows", "neighbours: rows", rowNames())
 	flag.BoolVar(&o.quick, "quick", false, "neighbours: a tenth of the stored runs and timeouts, on SQLite unless -engines is given")
 	flag.StringVar(&o.against, "against", "", "versus: compare with this wophost executable; alone, it runs only that suite")
-	flag.IntVar(&o.pairs, "pairs", 7, "versus: pairs of measurements for each ratio")
+	flag.IntVar(&o.rounds, "rounds", 5, "turns that each system takes at a load; each round gives one ratio")
 	flag.Parse()
 	switch {
 	case o.suites.given:
@@ -94,7 +97,7 @@ func run(o *options) (err error) {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; choose suites with -suites", flag.Arg(0))
 	}
-	if o.duration <= 0 || min(o.repetitions, o.pairs, o.backlog, o.stored, o.streams, o.large) < 1 {
+	if o.duration <= 0 || min(o.repetitions, o.rounds, o.backlog, o.stored, o.streams, o.large) < 1 {
 		return errors.New("durations, repetitions and sizes must be above 0")
 	}
 	if o.large > 1000 {

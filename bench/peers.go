@@ -9,14 +9,20 @@ import (
 // trust makes the receiver's certificate a peer's root.
 func (b *bench) trust() []string { return []string{"SSL_CERT_FILE=" + b.receiver.certificate} }
 
-func (b *bench) prepareDBOS(ctx context.Context, s *system) error {
+func (b *bench) peerTarget(s *system, newDriver func(*client) driver) *target {
+	t := &tenant{address: s.address, callbackSecret: webhookSecret}
+	return &target{system: s, tenant: t, shop: b.receiver.openShop(t), newDriver: newDriver}
+}
+
+func (b *bench) prepareDBOS(ctx context.Context, s *system) (func() (*target, error), error) {
 	binary, err := b.build(ctx, ".", "./peers/dbos")
-	args := []string{"-listen", s.address, "-call", b.receiver.calls.url, "-sqlite", filepath.Join(s.dir, "dbos.db")}
+	t := b.peerTarget(s, newWaitingDriver)
+	args := []string{"-listen", s.address, "-call", b.receiver.calls.url, "-shop", t.shop.URL, "-secret", t.shop.Secret, "-sqlite", filepath.Join(s.dir, "dbos.db")}
 	if s.database != nil {
 		args = append(args, "-postgres", s.database.URL)
 	}
 	s.launch = func(ctx context.Context) error { return s.spawn(ctx, b.trust(), binary, args...) }
-	return err
+	return func() (*target, error) { return t, nil }, err
 }
 
 // Untuned, each hand-off of a task inside the server takes 50 ms.
@@ -29,14 +35,14 @@ var temporalSettings = []string{
 	"frontend.enableServerVersionCheck=false",
 }
 
-func (b *bench) prepareTemporal(ctx context.Context, s *system) error {
+func (b *bench) prepareTemporal(ctx context.Context, s *system) (func() (*target, error), error) {
 	worker, err := b.build(ctx, ".", "./peers/temporal")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	server, err := freeAddress()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ip, port, err := net.SplitHostPort(server)
 	args := []string{
@@ -55,5 +61,5 @@ func (b *bench) prepareTemporal(ctx context.Context, s *system) error {
 		}
 		return s.spawn(ctx, b.trust(), worker, "-listen", s.address, "-call", b.receiver.calls.url, "-server", server)
 	}
-	return err
+	return func() (*target, error) { return b.peerTarget(s, newWaitingDriver), nil }, err
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/procfs"
@@ -18,6 +20,10 @@ import (
 type database struct {
 	*storetest.Postgres
 	pid int
+	// relay is nil unless the database has been moved away.
+	relay *relay
+	// measuredDelay is what the relay added to a round trip.
+	measuredDelay time.Duration
 }
 
 func openDatabase(ctx context.Context) (*database, error) {
@@ -59,4 +65,55 @@ func (d *database) pids() ([]int, error) {
 		pids = append(pids, pid)
 	}
 	return pids, err
+}
+
+// endedCPU is the time of the server's processes that have ended, such as vacuum workers.
+func (d *database) endedCPU() (time.Duration, error) {
+	const tick = 10 * time.Millisecond
+	postmaster, err := procfs.NewProc(d.pid)
+	if err != nil {
+		return 0, err
+	}
+	stat, err := postmaster.Stat()
+	return time.Duration(stat.CUTime+stat.CSTime) * tick, err
+}
+
+// moveAway points URL at a relay that lengthens each round trip by delay.
+func (d *database) moveAway(ctx context.Context, delay time.Duration) error {
+	address, err := url.Parse(d.URL)
+	if err != nil {
+		return err
+	}
+	near, err := d.roundTrip(ctx)
+	if err != nil {
+		return err
+	}
+	if d.relay, err = openRelay(address.Host, delay); err != nil {
+		return err
+	}
+	address.Host = d.relay.listener.Addr().String()
+	d.URL = address.String()
+	far, err := d.roundTrip(ctx)
+	d.measuredDelay = far - near
+	return err
+}
+
+func (d *database) isAway() bool { return d != nil && d.relay != nil }
+
+// roundTrip is the median time of an empty query.
+func (d *database) roundTrip(ctx context.Context) (time.Duration, error) {
+	conn, err := pgx.Connect(ctx, d.URL)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close(ctx)
+	took, err := repeat(200, func() (action, error) { return func() error { return conn.Ping(ctx) }, nil })
+	return percentile(took, 50), err
+}
+
+func (d *database) close() (err error) {
+	if d.isAway() {
+		err = d.relay.listener.Close()
+	}
+	return errors.Join(err, d.Remove())
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // patience bounds every wait for something that should happen.
@@ -33,12 +34,12 @@ type process struct {
 	exited chan struct{}
 }
 
-// command leaves out the caller's WOPHOST_ variables, which would change the
+// command leaves out the caller's variables for wophost and the peers, which would change the
 // settings or point a client at another host.
 func command(ctx context.Context, env []string, program string, args ...string) *exec.Cmd {
 	c := exec.CommandContext(ctx, program, args...)
 	c.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "WOPHOST_") || strings.HasPrefix(v, "DBOS_") || strings.HasPrefix(v, "TEMPORAL_")
+		return strings.HasPrefix(v, "WOPHOST_") || strings.HasPrefix(v, "DBOS_") || strings.HasPrefix(v, "TEMPORAL_") || strings.HasPrefix(v, "RESTATE_")
 	}), env...)
 	c.Cancel = func() error { return c.Process.Signal(syscall.SIGTERM) }
 	c.WaitDelay = killAfter
@@ -154,6 +155,16 @@ func usageOf(pids ...int) (sum usage, err error) {
 	return sum, nil
 }
 
+// cpuTime reads a process's CPU clock, which is finer than the ticks in /proc. It is 0 once the process has gone.
+func cpuTime(pid int) time.Duration {
+	const schedulerClock = 2 // as clock_getcpuclockid(3) spells it
+	var spent unix.Timespec
+	if unix.ClockGettime(int32(^pid<<3|schedulerClock), &spent) != nil {
+		return 0
+	}
+	return time.Duration(spent.Nano())
+}
+
 // residentBytes is cheap enough to ask for often, which usageOf is not.
 func residentBytes(pid int) (uint64, error) {
 	proc, err := procfs.NewProc(pid)
@@ -169,12 +180,11 @@ func (u *usage) add(pid int) error {
 	if err != nil {
 		return err
 	}
-	stat, statErr := proc.Stat()
 	status, statusErr := proc.NewStatus()
 	maps, mapsErr := proc.ProcSMapsRollup()
-	u.cpu += time.Duration(stat.CPUTime() * float64(time.Second))
+	u.cpu += cpuTime(pid)
 	u.rss += status.VmRSS
 	u.peak += status.VmHWM
 	u.pss += maps.Pss
-	return errors.Join(statErr, statusErr, mapsErr)
+	return errors.Join(statusErr, mapsErr)
 }

@@ -3,12 +3,9 @@ package main
 import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/hex"
 	"encoding/pem"
 	"io"
 	"log"
@@ -16,11 +13,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/wophost/wophost/bench/peers/front"
 )
 
 // receiver is the HTTPS server that deliveries and workflows' calls go to.
@@ -72,29 +72,31 @@ func (r *receiver) open(secret string, handle fasthttp.RequestHandler) *endpoint
 func acknowledge(c *fasthttp.RequestCtx) { c.SetStatusCode(http.StatusNoContent) }
 
 func (r *receiver) serve(c *fasthttp.RequestCtx) {
-	found, ok := r.endpoints.Load(string(c.RequestURI()))
+	name, _ := splitEndpoint(c)
+	found, ok := r.endpoints.Load(name)
 	if !ok {
 		c.NotFound()
 		return
 	}
 	e := found.(*endpoint)
-	if e.secret != "" {
-		header := &c.Request.Header
-		if string(header.Peek("OpenWOP-Signature")) != signature(e.secret, header.Peek("OpenWOP-Timestamp"), c.PostBody()) {
-			c.SetStatusCode(http.StatusUnauthorized)
-			return
-		}
+	if e.secret != "" && !signedBy(e.secret, c) {
+		c.SetStatusCode(http.StatusUnauthorized)
+		return
 	}
 	e.received.Add(1)
 	e.handle(c)
 }
 
-func signature(secret string, timestamp, body []byte) string {
-	mac := hmac.New(sha256.New, []byte(secret))
-	mac.Write(timestamp)
-	mac.Write([]byte{'.'})
-	mac.Write(body)
-	return "sha256=" + hex.EncodeToString(mac.Sum(nil))
+// splitEndpoint cuts a request's path after its first segment, which names the endpoint.
+func splitEndpoint(c *fasthttp.RequestCtx) (name, rest string) {
+	path := string(c.RequestURI())
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return "/" + first, strings.TrimPrefix(path, "/"+first)
+}
+
+func signedBy(secret string, c *fasthttp.RequestCtx) bool {
+	header := &c.Request.Header
+	return string(header.Peek("OpenWOP-Signature")) == front.Signature(secret, header.Peek("OpenWOP-Timestamp"), c.PostBody())
 }
 
 func selfSign(file string) (tls.Certificate, error) {

@@ -16,8 +16,8 @@ func hasProgram(name string) bool {
 
 // syncsPerRun counts fsync and fdatasync in a system and its database while one
 // client does a few runs. Tracing is slow, so nothing is timed meanwhile.
-func (s *system) syncsPerRun(ctx context.Context, run job) (float64, error) {
-	const runs = 10
+func (b *bench) syncsPerRun(ctx context.Context, t *target, w workload) (float64, error) {
+	s := t.system
 	pids, err := s.database.pids()
 	if err != nil {
 		return 0, err
@@ -37,10 +37,13 @@ func (s *system) syncsPerRun(ctx context.Context, run job) (float64, error) {
 	if err := tracer.awaitLog(ctx, attached); err != nil {
 		return 0, err
 	}
-	for range runs {
-		if err := run(ctx); err != nil {
-			return 0, err
-		}
+	var count tally
+	_, err = b.apply(ctx, t, &count, func(ctx context.Context) error {
+		_, err := count.window(ctx, 0, 20)
+		return err
+	}, load{w, 1})
+	if err != nil {
+		return 0, err
 	}
 	tracer.stop()
 	total := straceTotal.FindStringSubmatch(tracer.logged())
@@ -48,5 +51,5 @@ func (s *system) syncsPerRun(ctx context.Context, run job) (float64, error) {
 		return 0, nil // strace prints no table when it counted nothing
 	}
 	syncs, err := strconv.ParseFloat(total[1], 64)
-	return syncs / runs, err
+	return syncs / float64(count.finished.Load()), err
 }

@@ -40,7 +40,7 @@ func randomKey() string {
 
 // withHost gives use a running host on a new database.
 func (b *bench) withHost(ctx context.Context, engine string, use func(*host) error, flags ...string) error {
-	return b.withSystem(ctx, "wophost", engine, func(s *system) error {
+	return b.withSystem(ctx, "wophost, "+engineNames[engine], engine, func(s *system) error {
 		h := b.newHost(s, flags...)
 		if _, err := h.restart(ctx); err != nil {
 			return err
@@ -49,13 +49,28 @@ func (b *bench) withHost(ctx context.Context, engine string, use func(*host) err
 	})
 }
 
+func (b *bench) prepareWophost(ctx context.Context, s *system) (func() (*target, error), error) {
+	h := b.newHost(s)
+	return func() (*target, error) { return h.newTarget(ctx) }, nil
+}
+
+// newTarget sets a running host up for every workload.
+func (h *host) newTarget(ctx context.Context) (*target, error) {
+	t, err := h.newTenant(ctx, "acme")
+	if err != nil {
+		return nil, err
+	}
+	s, err := h.openShop(ctx)
+	return &target{system: h.system, tenant: t, shop: s, newDriver: newWaitingDriver}, err
+}
+
 // admin is the subject of a tenant's first key.
 const admin = "ana"
 
 // loadKeys is how many keys a load is spread over.
 const loadKeys = 16
 
-// tenant is all that a workload needs to know of a system. A peer's has only an address.
+// tenant is all that a workload needs to know of a system. A peer's has no keys.
 type tenant struct {
 	// client has the admin's key.
 	*client

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -19,80 +18,77 @@ type workload struct {
 	name, title string
 	// calls is how many requests each run must make to the receiver's calls endpoint.
 	calls int64
-	// wophostOnly marks what no peer has.
-	wophostOnly bool
-	prepare     func(*receiver, *tenant, *client) job
+	// keyed puts an Idempotency-Key on each request.
+	keyed bool
+	// aims has, by engine, how many times the best peer's rate wophost should reach.
+	aims    map[string]float64
+	prepare func(seat) job
+}
+
+// seat is one client's place in a load.
+type seat struct {
+	receiver *receiver
+	target   *target
+	client   *client
+	driver   driver
 }
 
 var (
-	threeNodes = workload{name: front.ThreeNodes, title: "Three-node run", prepare: runThreeNodes}
-	approval   = workload{name: "approval", title: "Approval round trip", prepare: runApproval}
-	workloads  = []workload{
-		threeNodes,
-		approval,
-		{name: front.ThreeCalls, title: "Three steps with an HTTPS call each", calls: 3, prepare: runThreeCalls},
-		{name: "callback", title: "Create, HTTPS callback, resolve by token", wophostOnly: true, prepare: runCallback},
-	}
+	threeNodes = workload{name: front.ThreeNodes, title: "Three steps", aims: map[string]float64{sqlite: 8, postgres: 12}, prepare: runToEnd(front.ThreeNodes)}
+	approval   = workload{name: "approval", title: "Approval", aims: map[string]float64{sqlite: 5, postgres: 8}, prepare: runApproval}
+	threeCalls = workload{name: front.ThreeCalls, title: "Three HTTPS calls", calls: 3, aims: map[string]float64{postgres: 5}, prepare: runToEnd(front.ThreeCalls)}
+	callback   = workload{name: "callback", title: "Approval by callback", prepare: runCallback}
+	refund     = workload{name: front.Refund, title: "Refund", keyed: true, aims: map[string]float64{sqlite: 4, postgres: 4}, prepare: runRefund}
+	workloads  = []workload{threeNodes, approval, threeCalls, callback, refund}
 )
 
-func runThreeNodes(_ *receiver, _ *tenant, c *client) job {
-	return func(context.Context) error {
-		run, err := c.create(creation(front.ThreeNodes))
-		if err == nil {
-			_, err = c.await(run, "", completed)
-		}
-		return err
+func (w workload) tenantIn(t *target) *tenant {
+	if w.name == front.Refund {
+		return t.shop.tenant
+	}
+	return t.tenant
+}
+
+func runToEnd(workflow string) func(seat) job {
+	return func(s seat) job {
+		return func(context.Context) error { return s.driver.complete(workflow) }
 	}
 }
 
-func runApproval(_ *receiver, _ *tenant, c *client) job {
+func runApproval(s seat) job {
 	return func(context.Context) error {
-		run, err := c.create(creation(front.Approval))
+		run, err := s.driver.begin(front.Approval, "")
 		if err != nil {
 			return err
 		}
-		seen, err := c.await(run, "", waiting)
-		if err != nil {
-			return err
-		}
-		return c.finish(run, gatePath(run), seen)
+		return s.driver.approve(run)
 	}
 }
 
-func (c *client) finish(run, resolvePath, seen string) error {
-	err := c.accept(run, resolvePath)
-	if err == nil {
-		_, err = c.await(run, seen, completed)
-	}
-	return err
-}
-
-// runThreeCalls streams, since a poll would return after each of the run's commits.
-func runThreeCalls(_ *receiver, _ *tenant, c *client) job {
-	return func(context.Context) error {
-		run, err := c.create(creation(front.ThreeCalls))
-		if err != nil {
-			return err
-		}
-		return c.follow(run)
-	}
-}
-
-func runCallback(r *receiver, t *tenant, c *client) job {
-	box := r.newMailbox(t)
+func runCallback(s seat) job {
+	box := s.receiver.newMailbox(s.target.tenant)
 	return func(ctx context.Context) error {
-		n, err := box.ask(ctx, c)
+		n, err := box.ask(ctx, s.client)
 		if err != nil {
 			return err
 		}
-		return c.finish(n.run, "/interrupts/"+n.token, n.sequence)
+		return s.driver.vote(n, completed)
 	}
+}
+
+func runRefund(s seat) job {
+	return func(ctx context.Context) error { return s.target.shop.refund(ctx, s.driver) }
 }
 
 // notice is a verified callback.
 type notice struct {
 	run, token, sequence string
 	arrived              time.Time
+}
+
+func readNotice(body []byte) notice {
+	fields := gjson.GetManyBytes(body, "runId", "token", "event.sequence")
+	return notice{run: fields[0].Str, token: fields[1].Str, sequence: fields[2].Raw, arrived: time.Now()}
 }
 
 // mailbox is one client's callback URL.
@@ -104,8 +100,7 @@ type mailbox struct {
 func (r *receiver) newMailbox(t *tenant) *mailbox {
 	box := &mailbox{notices: make(chan notice, 1)}
 	e := r.open(t.callbackSecret, func(c *fasthttp.RequestCtx) {
-		fields := gjson.GetManyBytes(c.PostBody(), "runId", "token", "event.sequence")
-		box.notices <- notice{run: fields[0].Str, token: fields[1].Str, sequence: fields[2].Raw, arrived: time.Now()}
+		box.notices <- readNotice(c.PostBody())
 		acknowledge(c)
 	})
 	box.creation = fmt.Sprintf(`{"workflowId":%q,"callbackUrl":%q}`, front.Approval, e.url)
@@ -118,15 +113,20 @@ func (box *mailbox) ask(ctx context.Context, c *client) (notice, error) {
 	if err != nil {
 		return notice{}, err
 	}
+	n, err := receive(ctx, box.notices, "callback with a valid signature")
+	if err == nil && n.run != run {
+		err = fmt.Errorf("a callback for %s came in place of the one for %s", n.run, run)
+	}
+	return n, err
+}
+
+func receive[T any](ctx context.Context, from <-chan T, what string) (value T, err error) {
 	select {
-	case n := <-box.notices:
-		if n.run != run {
-			return n, fmt.Errorf("a callback for %s came in place of the one for %s", n.run, run)
-		}
-		return n, nil
+	case value = <-from:
+		return value, nil
 	case <-time.After(patience):
-		return notice{}, errors.New("no callback with a valid signature arrived")
+		return value, fmt.Errorf("no %s arrived", what)
 	case <-ctx.Done():
-		return notice{}, context.Cause(ctx)
+		return value, context.Cause(ctx)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -19,15 +20,18 @@ import (
 )
 
 func main() {
+	var e engine
 	listen := flag.String("listen", "", "address to listen on")
 	file := flag.String("sqlite", "", "SQLite file")
 	databaseURL := flag.String("postgres", "", "PostgreSQL URL, in place of -sqlite")
-	callURL := flag.String("call", "", "URL that the steps of three-calls post to")
+	flag.StringVar(&e.callURL, "call", "", "URL that the steps of three-calls post to")
+	flag.StringVar(&e.shop.URL, "shop", "", "URL of the services that a refund calls")
+	flag.StringVar(&e.shop.Secret, "secret", "", "secret that signs a refund's notices, links and events")
 	flag.Parse()
-	log.Fatal(serve(*listen, *file, *databaseURL, *callURL))
+	log.Fatal(e.serve(*listen, *file, *databaseURL))
 }
 
-func serve(listen, file, databaseURL, callURL string) (err error) {
+func (e *engine) serve(listen, file, databaseURL string) (err error) {
 	config := dbos.Config{
 		AppName: "bench", DatabaseURL: databaseURL,
 		// Without a version, DBOS hashes its own executable at each start.
@@ -44,11 +48,11 @@ func serve(listen, file, databaseURL, callURL string) (err error) {
 		// More connections only contend for the write lock.
 		config.SQLiteSystemDB.SetMaxOpenConns(1)
 	}
-	e := &engine{callURL: callURL}
 	if e.dbos, err = dbos.NewContext(context.Background(), config); err != nil {
 		return err
 	}
 	dbos.RegisterWorkflow(e.dbos, e.workflow)
+	dbos.RegisterWorkflow(e.dbos, e.refund)
 	if err := dbos.Launch(e.dbos); err != nil {
 		return err
 	}
@@ -58,49 +62,73 @@ func serve(listen, file, databaseURL, callURL string) (err error) {
 type engine struct {
 	dbos    dbos.Context
 	callURL string
+	shop    front.Shop
 	runs    sync.Map
 }
 
 // run wakes those who wait for a workflow in process, which is DBOS's best case.
 type run struct {
-	handle           dbos.WorkflowHandle[string]
-	atGate, approved chan struct{}
+	handle dbos.WorkflowHandle[string]
+	// atGate gets a value each time the workflow begins to wait, and stored each time a message for it is stored.
+	atGate, stored chan struct{}
+	messages       atomic.Int32
 }
 
 const topic = "decision"
 
 func (e *engine) workflow(ctx dbos.Context, name string) (string, error) {
-	nothing := func(context.Context) (string, error) { return "", nil }
 	switch name {
 	case front.ThreeNodes:
-		return threeSteps(ctx, nothing)
+		nothing := func(context.Context) (string, error) { return "", nil }
+		return inTurn(ctx, nothing, nothing, nothing)
 	case front.ThreeCalls:
-		return threeSteps(ctx, func(ctx context.Context) (string, error) { return front.Call(ctx, e.callURL) })
+		call := func(ctx context.Context) (string, error) { return front.Call(ctx, e.callURL) }
+		return inTurn(ctx, call, call, call)
 	case front.Approval:
-		return e.gate(ctx)
+		id, err := dbos.GetWorkflowID(ctx)
+		if err != nil {
+			return "", err
+		}
+		return e.receive(ctx, id, 24*time.Hour)
 	}
 	return "", fmt.Errorf("no workflow is named %q", name)
 }
 
-func threeSteps(ctx dbos.Context, step dbos.Step[string]) (result string, err error) {
-	for i := 0; i < 3 && err == nil; i++ {
-		result, err = dbos.RunAsStep(ctx, step)
+func inTurn(ctx dbos.Context, steps ...dbos.Step[string]) (result string, err error) {
+	for i := 0; i < len(steps) && err == nil; i++ {
+		result, err = dbos.RunAsStep(ctx, steps[i])
 	}
 	return result, err
 }
 
-// gate enters Recv only once the message is stored, because on SQLite a waiting
+// receive enters Recv only once the message is stored, because on SQLite a waiting
 // Recv is woken by a fixed poll of one second. A recovered run goes straight in.
-func (e *engine) gate(ctx dbos.Context) (string, error) {
-	id, err := dbos.GetWorkflowID(ctx)
-	if err != nil {
-		return "", err
-	}
+func (e *engine) receive(ctx dbos.Context, id string, timeout time.Duration) (string, error) {
 	if r, err := e.find(id); err == nil {
-		close(r.atGate)
-		<-r.approved
+		r.atGate <- struct{}{}
+		<-r.stored
 	}
-	return dbos.Recv[string](ctx, topic, 24*time.Hour)
+	return dbos.Recv[string](ctx, topic, timeout)
+}
+
+// send returns how many messages the workflow has been sent.
+func (e *engine) send(id, message string, options ...dbos.SendOption) (int, error) {
+	r, err := e.find(id)
+	if err != nil {
+		return 0, err
+	}
+	if err := dbos.Send(e.dbos, id, message, topic, options...); err != nil {
+		return 0, err
+	}
+	r.stored <- struct{}{}
+	return int(r.messages.Add(1)), nil
+}
+
+func (e *engine) track(id string) *run {
+	const most = len(front.Approvers)
+	r := &run{atGate: make(chan struct{}, most), stored: make(chan struct{}, most)}
+	e.runs.Store(id, r)
+	return r
 }
 
 func (e *engine) find(id string) (*run, error) {
@@ -112,8 +140,7 @@ func (e *engine) find(id string) (*run, error) {
 }
 
 func (e *engine) Start(_ context.Context, workflow, id string) (err error) {
-	r := &run{atGate: make(chan struct{}), approved: make(chan struct{})}
-	e.runs.Store(id, r)
+	r := e.track(id)
 	r.handle, err = dbos.RunWorkflow(e.dbos, e.workflow, workflow, dbos.WithWorkflowID(id))
 	return err
 }
@@ -127,12 +154,8 @@ func (e *engine) AwaitGate(_ context.Context, id string) error {
 }
 
 func (e *engine) Approve(_ context.Context, id string) error {
-	r, err := e.find(id)
-	if err != nil {
-		return err
-	}
-	defer close(r.approved)
-	return dbos.Send(e.dbos, id, "accept", topic)
+	_, err := e.send(id, "accept")
+	return err
 }
 
 func (e *engine) AwaitEnd(_ context.Context, id string) error {

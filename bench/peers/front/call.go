@@ -1,11 +1,12 @@
 package front
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"strings"
 )
 
 // CallBody is what each step of ThreeCalls posts.
@@ -16,19 +17,25 @@ var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 256}}
 
 // Call is one step of ThreeCalls. The receiver's certificate is in SSL_CERT_FILE.
 func Call(ctx context.Context, url string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(CallBody))
+	body, err := send(ctx, http.MethodPost, url, nil, []byte(CallBody))
+	return string(body), err
+}
+
+func send(ctx context.Context, method, url string, header http.Header, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	maps.Copy(request.Header, header)
 	response, err := client.Do(request)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the receiver answered %s", response.Status)
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("the receiver answered %s: %.400s", response.Status, answer)
 	}
-	return string(body), err
+	return answer, err
 }
