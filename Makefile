@@ -9,10 +9,10 @@ RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race)
 TEST = go test -count=1 -timeout 20m
 WITH_POSTGRES = go run ./internal/store/storetest/withpostgres
 
-.PHONY: help build test test-sqlite test-postgres lint settings soak golden bench dist clean
+.PHONY: help build test test-sqlite test-postgres test-typescript lint settings soak golden bench dist clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./wophost
 	$(BUILD) -o wophost ./cmd/wophost
@@ -24,6 +24,13 @@ test-sqlite: ## Run the tests on SQLite, with the race detector where there is o
 
 test-postgres: ## Run the tests on a throwaway PostgreSQL, if it is installed
 	$(WITH_POSTGRES) $(TEST) ./...
+
+test-typescript: ## Generate a TypeScript client, check its types and run it; needs Node.js 18 and npm
+	mkdir -p bin/typescript
+	cp -R examples/clients/typescript/. bin/typescript
+	cd bin/typescript && npm ci --ignore-scripts --no-audit --no-fund && \
+		npx openapi-typescript ../../api/openapi.yaml -o wophost.d.ts && npx tsc
+	$(TEST) -run TestAGeneratedTypeScriptClient ./e2e -typescript-program $(CURDIR)/bin/typescript/approve.js
 
 lint: ## Run golangci-lint and go vet on both modules
 	golangci-lint run ./... && go vet ./...

@@ -1,5 +1,3 @@
-// Package api holds the HTTP contract. The server takes its routes, scopes and
-// request validation from this document, so the two cannot drift apart.
 package api
 
 import (
@@ -12,14 +10,15 @@ import (
 //go:embed openapi.yaml
 var source []byte
 
-// Load parses the document once. Callers share it and must not change it.
-var Load = sync.OnceValues(func() (*openapi3.T, error) {
-	return openapi3.NewLoader().LoadFromData(source)
-})
+// Load parses the whole document once. Callers share it and must not change it.
+// The server needs only [Requests].
+var Load = sync.OnceValues(parse)
 
-// JSON is the document as /openapi.json serves it.
+func parse() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromData(source) }
+
+// JSON is the document as /openapi.json serves it. Only the text is kept.
 var JSON = sync.OnceValues(func() ([]byte, error) {
-	document, err := Load()
+	document, err := parse()
 	if err != nil {
 		return nil, err
 	}

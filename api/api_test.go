@@ -10,13 +10,11 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/must"
 )
 
-func eachOperation(t *testing.T, visit func(method string, parameters openapi3.Parameters, op *openapi3.Operation)) {
-	document, err := Load()
-	if err != nil {
-		t.Fatal(err)
-	}
+func eachOperation(document *openapi3.T, visit func(method string, parameters openapi3.Parameters, op *openapi3.Operation)) {
 	for _, item := range document.Paths.Map() {
 		for method, op := range item.Operations() {
 			visit(method, slices.Concat(item.Parameters, op.Parameters), op)
@@ -39,7 +37,7 @@ func TestTheServedDocumentIsValid(t *testing.T) {
 }
 
 func TestEveryOperationIsWhollyDeclared(t *testing.T) {
-	eachOperation(t, func(method string, parameters openapi3.Parameters, op *openapi3.Operation) {
+	eachOperation(must.Get(Load()), func(method string, parameters openapi3.Parameters, op *openapi3.Operation) {
 		if op.Summary == "" || len(op.Tags) != 1 || op.Security == nil || op.Responses.Default() == nil {
 			t.Errorf("%s needs a summary, one tag, its security and the error response", op.OperationID)
 		}
@@ -59,7 +57,7 @@ func TestEveryOperationIsWhollyDeclared(t *testing.T) {
 
 // The built-in validator silently ignores the keywords that OpenAPI 3.1 added.
 func TestRequestSchemasUseOnlyEnforcedKeywords(t *testing.T) {
-	eachOperation(t, func(_ string, parameters openapi3.Parameters, op *openapi3.Operation) {
+	eachOperation(must.Get(Requests()), func(_ string, parameters openapi3.Parameters, op *openapi3.Operation) {
 		for _, parameter := range parameters {
 			checkKeywords(t, op.OperationID+" "+parameter.Value.Name, parameter.Value.Schema.Value, "default")
 		}
@@ -72,7 +70,7 @@ func TestRequestSchemasUseOnlyEnforcedKeywords(t *testing.T) {
 }
 
 func checkKeywords(t *testing.T, place string, schema *openapi3.Schema, also ...string) {
-	enforced := append(strings.Fields(`description type enum minimum maximum minLength maxLength pattern format
+	enforced := append(strings.Fields(`type nullable enum minimum maximum minLength maxLength pattern format
 		items minItems maxItems uniqueItems properties required additionalProperties`), also...)
 	text, err := schema.MarshalJSON()
 	if err != nil {
@@ -87,8 +85,8 @@ func checkKeywords(t *testing.T, place string, schema *openapi3.Schema, also ...
 			t.Errorf("%s uses %s", place, keyword)
 		}
 	}
-	if schema.Type == nil || schema.Format != "" && schema.Format != "date-time" {
-		t.Errorf("%s needs a type, and no format but date-time", place)
+	if schema.Type == nil && !schema.Nullable || !slices.Contains([]string{"", "date-time", "double"}, schema.Format) {
+		t.Errorf("%s needs a type, and no format but date-time or double", place)
 	}
 	// The server does not build the members of an object or array that it has no rules for.
 	hasArrayRules := schema.MinItems > 0 || schema.MaxItems != nil || schema.UniqueItems

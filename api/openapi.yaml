@@ -1,5 +1,5 @@
-# The server reads its routes, scopes and request rules from this file. Request
-# schemas keep to the keywords of kin-openapi's built-in validator.
+# The server reads its routes, scopes and request rules from this file, and users
+# generate clients from it. api/doc.go has the rules for editing it.
 openapi: 3.1.0
 info:
   title: wophost
@@ -18,6 +18,7 @@ tags:
   - {name: Agents, description: Tool calls that wait for a person.}
   - {name: Hooks, description: Runs started by signed messages.}
   - {name: Host, description: Health and published documents.}
+  - {name: Deliveries, description: What the host sends to your servers.}
 
 paths:
   /.well-known/openwop:
@@ -44,7 +45,7 @@ paths:
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IfNoneMatch"
       responses:
-        "200": {description: An OpenAPI 3.1 document., content: {application/json: {schema: {type: object, required: [openapi, paths]}}}}
+        "200": {description: An OpenAPI 3.1 document., content: {application/json: {schema: {type: object, additionalProperties: true, required: [openapi, paths]}, example: {openapi: 3.1.0, paths: {}}}}}
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -85,6 +86,29 @@ paths:
       responses:
         "201": {description: "The run is durable. Without `Prefer: wait`, the status is never a terminal one.", content: {application/json: {schema: {$ref: "#/components/schemas/CreatedRun"}}}}
         default: {$ref: "#/components/responses/Error"}
+      callbacks:
+        interrupt:
+          "{$request.body#/callbackUrl}":
+            post:
+              operationId: interruptCallback
+              summary: Hear that a run waits
+              description: Sent for each interrupt of the run or its children, and for reminders and questions. It is signed with the secret at `/admin/callback-secret`.
+              tags: [Deliveries]
+              security: []
+              parameters: &signed
+                - $ref: "#/components/parameters/SenderId"
+                - $ref: "#/components/parameters/EventType"
+                - $ref: "#/components/parameters/Timestamp"
+                - $ref: "#/components/parameters/Signature"
+                - $ref: "#/components/parameters/SignatureAlgorithm"
+                - $ref: "#/components/parameters/MessageId"
+                - $ref: "#/components/parameters/StripeSignature"
+                - $ref: "#/components/parameters/StandardId"
+                - $ref: "#/components/parameters/StandardTimestamp"
+                - $ref: "#/components/parameters/StandardSignature"
+              requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Callback"}}}}
+              responses:
+                2XX: {description: It was received. Any other answer is retried.}
     get:
       operationId: listRuns
       summary: List runs, newest first
@@ -93,7 +117,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
         - {name: workflowId, in: query, schema: {$ref: "#/components/schemas/Name"}}
         - {name: status, in: query, schema: {$ref: "#/components/schemas/RunStatus"}}
         - {name: tag, in: query, description: This host's own filter., schema: {type: string, maxLength: 256}}
@@ -153,7 +177,15 @@ paths:
           description: Send only the events after this sequence.
           schema: {type: integer, minimum: 0}
       responses:
-        "200": {description: "Frames whose data is an `Event`, an array of them, or a `Run`.", content: {text/event-stream: {schema: {type: string}}}}
+        "200":
+          description: Frames whose data is an `Event`, an array of them, or a `Run`.
+          content:
+            text/event-stream:
+              schema: {type: string}
+              example: |
+                id: 7
+                event: run.completed
+                data: {"eventId":"k3Jd8sLq0PzX5vNb2RtYw7","runId":"acme/0Tq7mXc4LbN9sVd2KpWz1e","type":"run.completed","payload":{"outputs":{}},"timestamp":"2027-01-04T09:41:00.000Z","sequence":7,"schemaVersion":1}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}/events/poll:
@@ -181,9 +213,9 @@ paths:
         - $ref: "#/components/parameters/RunId"
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
-      requestBody: {content: {application/json: {schema: {type: object, properties: {reason: {type: string}}}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Cancel"}}}}
       responses:
-        "200": {description: The run is cancelled or is cancelling., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        "200": {description: The run is cancelled or is cancelling., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}, example: {runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, status: cancelled}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}:pause:
@@ -198,7 +230,7 @@ paths:
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Pause"}}}}
       responses:
-        "202": {description: The run is paused., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        "202": {description: The run is paused., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}, example: {runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, status: paused, pausedAt: "2027-01-04T09:30:00.000Z"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}:resume:
@@ -211,9 +243,9 @@ paths:
         - $ref: "#/components/parameters/RunId"
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
-      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {reason: {$ref: "#/components/schemas/Reason"}}}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Resume"}}}}
       responses:
-        "202": {description: The run is running., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}}}}
+        "202": {description: The run is running., content: {application/json: {schema: {$ref: "#/components/schemas/RunChange"}, example: {runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, status: running, resumedAt: "2027-01-04T09:41:00.000Z"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /runs/{runId}:fork:
@@ -379,7 +411,7 @@ paths:
         - $ref: "#/components/parameters/WebhookId"
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/IdempotencyKey"
-      requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: false, required: [secret], properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/ReplaceSecret"}}}}
       responses:
         "200": {description: Both secrets sign until the previous one expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -394,7 +426,7 @@ paths:
         - $ref: "#/components/parameters/WebhookId"
         - $ref: "#/components/parameters/Version"
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/DeadLetterPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -435,7 +467,7 @@ paths:
       security: [bearer: []]
       parameters:
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
         - $ref: "#/components/parameters/Search"
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
@@ -528,13 +560,15 @@ paths:
         - {name: MCP-Protocol-Version, in: header, schema: {type: string}}
         - {name: Mcp-Method, in: header, schema: {type: string}}
         - {name: Mcp-Name, in: header, schema: {type: string}}
-      requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: true, description: One JSON-RPC message.}}}}
+      requestBody: {required: true, content: {application/json: {schema: {type: object, additionalProperties: true, description: One JSON-RPC message.}, example: {jsonrpc: "2.0", id: 1, method: tools/list}}}}
       responses:
         "200":
           description: The JSON-RPC response. It is a stream if the request asks for progress.
-          content: {application/json: {schema: {type: object, additionalProperties: true}}, text/event-stream: {schema: {type: string}}}
+          content:
+            application/json: {schema: {type: object, additionalProperties: true}, example: {jsonrpc: "2.0", id: 1, result: {tools: []}}}
+            text/event-stream: {schema: {type: string}}
         "202": {description: A notification was taken.}
-        "400": {description: A JSON-RPC error., content: {application/json: {schema: {type: object, additionalProperties: true}}}}
+        "400": {description: A JSON-RPC error., content: {application/json: {schema: {type: object, additionalProperties: true}, example: {jsonrpc: "2.0", id: 1, error: {code: -32600, message: invalid request}}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /mcp/calls:
@@ -548,19 +582,7 @@ paths:
         required: true
         content:
           application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              required: [workflowId, server, tool, arguments]
-              properties:
-                workflowId: {$ref: "#/components/schemas/Name"}
-                server: {type: string, minLength: 1, maxLength: 200}
-                fingerprint: {type: string, maxLength: 200, description: Tells the server from another of the same name.}
-                tool: {type: string, minLength: 1, maxLength: 200}
-                description: {type: string}
-                schema: {type: object, additionalProperties: true, description: The tool's input schema.}
-                arguments: {type: object, additionalProperties: true}
-                timeout: {type: string, description: "Such as `2h` or `3d`."}
+            schema: {$ref: "#/components/schemas/AskForToolCall"}
       responses:
         "200": {description: The call., content: {application/json: {schema: {$ref: "#/components/schemas/ToolCall"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -601,11 +623,7 @@ paths:
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              properties:
-                mayReturn: {type: boolean, description: "Withdraw it in 2 minutes, unless it is joined by then."}
+            schema: {$ref: "#/components/schemas/WithdrawToolCall"}
       responses:
         "204": {description: "It is withdrawn, unless it has ended or is past its gate."}
         default: {$ref: "#/components/responses/Error"}
@@ -700,7 +718,7 @@ paths:
       parameters:
         - $ref: "#/components/parameters/WebhookId"
         - $ref: "#/components/parameters/IdempotencyKey"
-      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RotateSecret"}}}}
       responses:
         "200": {description: The previous secret signs until it expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -726,7 +744,7 @@ paths:
         - {name: webhookId, in: query, schema: {$ref: "#/components/schemas/IdInUrl"}}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/DeliveryState"}}
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/DeliveryPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -740,7 +758,7 @@ paths:
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Redelivery"}}}}
       responses:
-        "202": {description: How many were queued., content: {application/json: {schema: {type: object, additionalProperties: false, required: [redelivered], properties: {redelivered: {type: integer}}}}}}
+        "202": {description: How many were queued., content: {application/json: {schema: {$ref: "#/components/schemas/Redelivered"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/deliveries/{deliveryId}:
@@ -784,7 +802,7 @@ paths:
       tags: [Admin]
       security: [bearer: [admin]]
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
-      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {secret: {$ref: "#/components/schemas/SigningSecret"}}}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RotateSecret"}}}}
       responses:
         "200": {description: Both secrets sign until the previous one expires., content: {application/json: {schema: {$ref: "#/components/schemas/Rotation"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -796,7 +814,7 @@ paths:
       tags: [Admin]
       security: [bearer: ["workflows:write"]]
       responses:
-        "200": {description: Every workflow., content: {application/json: {schema: {type: object, additionalProperties: false, required: [workflows], properties: {workflows: {$ref: "#/components/schemas/WorkflowSummaries"}}}}}}
+        "200": {description: Every workflow., content: {application/json: {schema: {$ref: "#/components/schemas/Workflows"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/workflows/{workflowId}:
@@ -821,11 +839,18 @@ paths:
         required: true
         description: A definition that fits `/workflow.schema.json`. A refusal lists each mistake, with its line, in `details.problems`.
         content:
-          application/json: {schema: {type: object}}
-          application/yaml: {schema: {type: object}}
-          application/x-yaml: {schema: {type: object}}
-          text/yaml: {schema: {type: object}}
-          text/plain: {schema: {type: string}}
+          application/json:
+            schema: {type: object, additionalProperties: true}
+            example: {id: refund, nodes: [{id: review, typeId: core.approvalGate, config: {title: "Refund this order?"}}]}
+          application/yaml: &definitionText
+            schema: {type: string}
+            example: |
+              id: refund
+              nodes:
+                - {id: review, typeId: core.approvalGate, config: {title: Refund this order?}}
+          application/x-yaml: *definitionText
+          text/yaml: *definitionText
+          text/plain: *definitionText
       responses:
         "200": {description: The current revision. Sending it again changes nothing., content: {application/json: {schema: {$ref: "#/components/schemas/WorkflowSummary"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -847,7 +872,7 @@ paths:
       security: [bearer: ["workflows:write"]]
       parameters: [$ref: "#/components/parameters/WorkflowId"]
       responses:
-        "200": {description: Up to 100 revisions., content: {application/json: {schema: {type: object, additionalProperties: false, required: [revisions], properties: {revisions: {$ref: "#/components/schemas/WorkflowSummaries"}}}}}}
+        "200": {description: Up to 100 revisions., content: {application/json: {schema: {$ref: "#/components/schemas/WorkflowRevisions"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/workflows/{workflowId}/revisions/{revision}:
@@ -980,11 +1005,7 @@ paths:
       requestBody:
         content:
           application/json:
-            schema:
-              type: object
-              additionalProperties: false
-              properties:
-                overlapSeconds: {type: integer, minimum: 0, maximum: 604800, description: How long the old secret is still accepted. The default is a day.}
+            schema: {$ref: "#/components/schemas/RotateHookSecret"}
       responses:
         "200": {description: The hook with its new secret., content: {application/json: {schema: {$ref: "#/components/schemas/Hook"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -998,9 +1019,14 @@ paths:
       security: []
       parameters:
         - {name: resumeToken, in: path, required: true, description: It is the only credential needed., schema: {type: string}}
-      requestBody: {required: true, description: Any JSON of up to 768 KiB. It becomes the node's output result., content: {"*/*": {schema: {type: [object, array, string, number, boolean, "null"]}}}}
+      requestBody:
+        required: true
+        description: Any JSON of up to 768 KiB. It becomes the node's output result.
+        content:
+          application/json: {schema: {type: [object, array, string, number, boolean, "null"], additionalProperties: true}, example: {status: shipped}}
+          "*/*": {schema: {type: string}}
       responses:
-        "200": {description: The result is durable., content: {application/json: {schema: {type: object, required: [received], properties: {received: {type: boolean}}}}}}
+        "200": {description: The result is durable., content: {application/json: {schema: {$ref: "#/components/schemas/ResultReceipt"}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /hooks/{tenant}/{workflowId}/{triggerId}:
@@ -1014,7 +1040,12 @@ paths:
         - {name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
         - $ref: "#/components/parameters/WorkflowId"
         - $ref: "#/components/parameters/TriggerId"
-      requestBody: {required: true, description: JSON or a form. Its members become the run's inputs unless the trigger computes them. An empty message is 422., content: {"*/*": {schema: {type: object}}}}
+      requestBody:
+        required: true
+        description: JSON or a form. Its members become the run's inputs unless the trigger computes them. An empty message is 422.
+        content:
+          application/json: {schema: {type: object, additionalProperties: true}, example: {order: A-1001, amount: 900}}
+          "*/*": {schema: {type: string}}
       responses:
         "200": {description: The same for a challenge or a form from Slack., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
         "202": {description: The run is durable or none was wanted., content: {application/json: {schema: {$ref: "#/components/schemas/HookReceipt"}}}}
@@ -1028,7 +1059,11 @@ paths:
       tags: [Hooks]
       security: []
       parameters: [{name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
-      requestBody: {required: true, description: A form whose `payload` is the interaction., content: {"*/*": {schema: {type: object}}}}
+      requestBody:
+        required: true
+        description: A form whose `payload` is the interaction.
+        content:
+          "*/*": {schema: {type: string}, example: payload=%7B%22type%22%3A%22block_actions%22%7D}
       responses:
         "200": {description: "It was taken. The body is empty, or holds the error to show in a dialog."}
         default: {$ref: "#/components/responses/Error"}
@@ -1070,7 +1105,7 @@ paths:
       security: [bearer: [admin]]
       parameters: [{name: mode, in: query, description: The default is `request-url` if the host's public URL is https., schema: {type: string, enum: [request-url, socket]}}]
       responses:
-        "200": {description: A manifest in Slack's own format., content: {application/json: {schema: {type: object}}}}
+        "200": {description: A manifest in Slack's own format., content: {application/json: {schema: {type: object, additionalProperties: true}, example: {display_information: {name: wophost}}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /admin/slack/people/{approverId}:
@@ -1081,7 +1116,7 @@ paths:
       tags: [Admin]
       security: [bearer: [admin]]
       parameters: [$ref: "#/components/parameters/IdempotencyKey"]
-      requestBody: {content: {application/json: {schema: {type: object, additionalProperties: false, properties: {user: {type: string, maxLength: 32, description: A member id. The default is whoever has the approver's email address.}}}}}}
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/LinkSlackAccount"}}}}
       responses:
         "200": {description: The account., content: {application/json: {schema: {$ref: "#/components/schemas/SlackLink"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1188,7 +1223,7 @@ paths:
       security: [bearer: [admin]]
       parameters:
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
       responses:
         "200": {description: One page. It may be empty and still have a cursor., content: {application/json: {schema: {$ref: "#/components/schemas/StuckPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1203,7 +1238,7 @@ paths:
         - {name: group, in: query, schema: {type: string}}
         - {name: role, in: query, schema: {type: string}}
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/ApproverPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1267,7 +1302,7 @@ paths:
       security: [bearer: [admin]]
       parameters:
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
       responses:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/KeyPage"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1294,7 +1329,7 @@ paths:
       security: [bearer: ["runs:read"]]
       parameters:
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
         - $ref: "#/components/parameters/Search"
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
@@ -1329,7 +1364,7 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, additionalProperties: false, properties: {definition: {$ref: "#/components/schemas/RetryDefinition"}}}
+            schema: {$ref: "#/components/schemas/Retry"}
       responses:
         "200": {description: The retry., content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -1342,7 +1377,7 @@ paths:
       security: [bearer: ["audit:read"]]
       parameters:
         - $ref: "#/components/parameters/Limit"
-        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/PageCursor"
         - $ref: "#/components/parameters/Search"
         - $ref: "#/components/parameters/From"
         - $ref: "#/components/parameters/To"
@@ -1358,7 +1393,7 @@ paths:
       security: []
       parameters: [$ref: "#/components/parameters/IfNoneMatch"]
       responses:
-        "200": {description: A JSON Schema., content: {application/json: {schema: {type: object}}}}
+        "200": {description: A JSON Schema., content: {application/json: {schema: {type: object, additionalProperties: true}, example: {type: object, required: [nodes]}}}}
         "304": {$ref: "#/components/responses/NotModified"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -1394,6 +1429,70 @@ paths:
         "200": {description: The metadata., content: {application/json: {schema: {$ref: "#/components/schemas/ResourceMetadata"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+webhooks:
+  runEvent:
+    post:
+      operationId: runEventWebhook
+      summary: Hear an event that you subscribed to
+      description: It is signed with the subscription's secret. Expect repeats and any order, and deduplicate on `runId` and `event.sequence`.
+      tags: [Deliveries]
+      security: []
+      parameters: *signed
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EventMessage"}}}}
+      responses:
+        2XX: {description: It was received. Any other answer is retried.}
+
+  ping:
+    post:
+      operationId: pingMessageWebhook
+      summary: Take a test message
+      description: Sent to a subscription when an admin pings it.
+      tags: [Deliveries]
+      security: []
+      parameters: *signed
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PingMessage"}}}}
+      responses:
+        2XX: {description: It was received. A ping is never retried.}
+
+  verification:
+    post:
+      operationId: verificationWebhook
+      summary: Prove that you expect a subscription
+      description: Sent before a subscription with `standard-webhooks-1` is made, or its URL is changed.
+      tags: [Deliveries]
+      security: []
+      parameters:
+        - $ref: "#/components/parameters/StandardId"
+        - $ref: "#/components/parameters/StandardTimestamp"
+        - $ref: "#/components/parameters/StandardSignature"
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Challenge"}}}}
+      responses:
+        2XX: {description: "The same challenge, within 10 s.", content: {application/json: {schema: {$ref: "#/components/schemas/ChallengeEcho"}}}}
+
+  notice:
+    post:
+      operationId: noticeWebhook
+      summary: Hear that an approver is wanted
+      description: Sent to an approver's `notificationUrl` with their own link, and signed like a callback.
+      tags: [Deliveries]
+      security: []
+      parameters: *signed
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Callback"}}}}
+      responses:
+        2XX: {description: It was received. Any other answer is retried.}
+
+  note:
+    post:
+      operationId: noteWebhook
+      summary: Take a message from a workflow to a person
+      description: Sent to an approver's `notificationUrl`, and signed like a callback. It asks for nothing.
+      tags: [Deliveries]
+      security: []
+      parameters: *signed
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/NoteMessage"}}}}
+      responses:
+        2XX: {description: It was received. Any other answer is retried.}
+
 components:
   securitySchemes:
     bearer:
@@ -1418,7 +1517,7 @@ components:
       example: wait=30
     IfNoneMatch: {name: If-None-Match, in: header, schema: {type: string}}
     Limit: {name: limit, in: query, description: A larger page than the host serves is cut to size., schema: {type: integer, minimum: 1}}
-    Cursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
+    PageCursor: {name: cursor, in: query, description: The `nextCursor` of the page before., schema: {type: string, maxLength: 2048}}
     Search: {name: q, in: query, description: "Whole words, in any case, that must all be found.", schema: {type: string, maxLength: 1024}}
     From: {name: from, in: query, description: "The earliest time: a date in UTC, an RFC 3339 time, or an age such as `12h` or `7d`.", schema: {type: string, maxLength: 64}}
     To: {name: to, in: query, description: "The first time that is left out, written as `from` is. A date includes its whole day.", schema: {type: string, maxLength: 64}}
@@ -1427,20 +1526,30 @@ components:
     DeliveryId: {name: deliveryId, in: path, required: true, schema: {$ref: "#/components/schemas/IdInUrl"}}
     TriggerId: {name: triggerId, in: path, required: true, schema: {type: string}}
     WorkflowId: {name: workflowId, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}
+    # The headers of what the host sends.
+    SenderId: {name: OpenWOP-Webhook-Id, in: header, required: true, description: "The subscription's id, or `<tenant>/interrupt-callbacks`.", schema: {type: string}}
+    EventType: {name: OpenWOP-Event-Type, in: header, required: true, description: "The event's type, or `wophost.ping`.", schema: {type: string}}
+    Timestamp: {name: OpenWOP-Timestamp, in: header, required: true, description: "When this attempt was signed, in Unix seconds. Refuse one that is 5 minutes off.", schema: {type: string}}
+    Signature: {name: OpenWOP-Signature, in: header, required: true, description: "`sha256=` and the hex HMAC-SHA256 of `<timestamp>.<body>`, keyed by the secret's text.", schema: {type: string}}
+    SignatureAlgorithm: {name: OpenWOP-Signature-Algorithm, in: header, required: true, description: "`v1`.", schema: {type: string}}
+    MessageId: {name: Wophost-Delivery-Id, in: header, required: true, description: "The same on every attempt and redelivery.", schema: {type: string}}
+    StripeSignature: {name: Wophost-Signature, in: header, required: true, description: "The same MAC as `t=<timestamp>,v1=<hex>`, for verifiers of Stripe's scheme.", schema: {type: string}}
+    StandardId: {name: webhook-id, in: header, description: "For Standard Webhooks. A subscription gets these three headers only if it asks.", schema: {type: string}}
+    StandardTimestamp: {name: webhook-timestamp, in: header, description: "For Standard Webhooks.", schema: {type: string}}
+    StandardSignature: {name: webhook-signature, in: header, description: "For Standard Webhooks.", schema: {type: string}}
 
   requestBodies:
     Resolve:
       required: true
       content:
         application/json:
-          schema:
-            type: object
-            additionalProperties: false
-            required: [resumeValue]
-            properties:
-              resumeValue:
-                description: 'For an approval, `{"action": "accept"}` or another offered action. For a clarification, `{"answers": [{"id", "answer"}]}`.'
-                type: [object, array, string, number, boolean, "null"]
+          schema: {$ref: "#/components/schemas/ResolveInterrupt"}
+          examples:
+            accept: {summary: Approve, value: {resumeValue: {action: accept}}}
+            reject: {summary: Refuse, value: {resumeValue: {action: reject, feedback: It was refunded last week.}}}
+            edit: {summary: Approve with a change, value: {resumeValue: {action: edit-accept, editedArtifactData: {order: A-1001, amount: 450}}}}
+            answer: {summary: Answer a clarification, value: {resumeValue: {answers: [{id: region, answer: eu-west}]}}}
+            event: {summary: Report an external event, value: {resumeValue: {order: A-1001, status: shipped}}}
 
   responses:
     Error:
@@ -1455,25 +1564,16 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Webhook"}}}
     Healthy:
       description: All is well.
-      content: {application/json: {schema: {type: object, additionalProperties: false, required: [status], properties: {status: {const: ok}}}}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
     Resolved:
       description: The answer is recorded. After a vote that decides nothing, the run still waits.
       content:
         application/json:
-          schema:
-            type: object
-            additionalProperties: false
-            required: [runId, nodeId, status]
-            properties:
-              runId: {$ref: "#/components/schemas/Id"}
-              nodeId: {$ref: "#/components/schemas/NodeId"}
-              status: {$ref: "#/components/schemas/RunStatus"}
-              outputs: {$ref: "#/components/schemas/RunOutputs"}
-              error: {$ref: "#/components/schemas/RunError"}
+          schema: {$ref: "#/components/schemas/Resolution"}
 
   schemas:
-    Id: {type: string, description: A tenant-bound id., maxLength: 262, pattern: "^(anon:)?[A-Za-z0-9._~-]+/[A-Za-z0-9._~-]{16,}$"}
-    IdInUrl: {type: string, description: "A tenant-bound id, with its slash written `~2F` or `%2F`. Another tenant's is 403."}
+    Id: {type: string, description: A tenant-bound id., maxLength: 262, pattern: "^(anon:)?[A-Za-z0-9._~-]+/[A-Za-z0-9._~-]{16,}$", examples: [acme/0Tq7mXc4LbN9sVd2KpWz1e]}
+    IdInUrl: {type: string, description: "A tenant-bound id. Its slash is sent as `%2F`, as generated clients do by themselves, or as `~2F`. Another tenant's is 403.", examples: [acme/0Tq7mXc4LbN9sVd2KpWz1e]}
     Name: {type: string, maxLength: 128, pattern: "^[A-Za-z0-9._~:-]+$"}
     NodeId: {type: string, pattern: "^[A-Za-z0-9._~:-]+$"}
     Time: {type: string, format: date-time}
@@ -1483,6 +1583,34 @@ components:
     Cursor: {type: string, description: Absent on the last page.}
     Indexing: {type: boolean, description: "True while the search index has a backlog, as after an upgrade, and matches may be missing. Otherwise absent."}
 
+    Finding:
+      type: object
+      required: [message]
+      properties:
+        line: {type: integer}
+        column: {type: integer}
+        path: {type: string}
+        message: {type: string}
+
+    ErrorDetails:
+      type: object
+      properties:
+        field: {type: string, description: "The member, parameter or header at fault."}
+        limit: {type: integer, description: The limit that was passed.}
+        supported: {type: array, items: {type: string}, description: The values that would be taken.}
+        requiredScopes: {type: array, items: {type: string}}
+        requiredCapability: {type: string}
+        protocolVersions: {type: array, items: {type: string}}
+        maxRunIds: {type: integer}
+        runId: {type: string, description: The run that is in the way.}
+        runStatus: {type: string}
+        status: {type: integer, description: What another server answered.}
+        correlationId: {type: string, description: Finds a 500 in the host's log.}
+        problems:
+          type: array
+          description: Each mistake in a workflow definition.
+          items: {$ref: "#/components/schemas/Finding"}
+
     Error:
       type: object
       additionalProperties: false
@@ -1490,16 +1618,25 @@ components:
       properties:
         error: {type: string, description: A code from the OpenWOP registry.}
         message: {type: string, minLength: 1}
-        details:
-          type: object
-          properties:
-            field: {type: string, description: "The member, parameter or header at fault."}
-            limit: {type: integer, description: The limit that was passed.}
-            correlationId: {type: string, description: Finds a 500 in the host's log.}
-            problems:
-              type: array
-              description: Each mistake in a workflow definition.
-              items: {type: object, required: [message], properties: {line: {type: integer}, column: {type: integer}, path: {type: string}, message: {type: string}}}
+        details: {$ref: "#/components/schemas/ErrorDetails"}
+      examples: [{error: validation_error, message: "callbackURL is not a known field; did you mean callbackUrl?", details: {field: callbackURL}}]
+
+    CapabilityFamily:
+      type: object
+      required: [status, since, witness]
+      additionalProperties: true
+      properties:
+        status: {type: string, enum: [stable, experimental]}
+        since: {type: string}
+        until: {type: string}
+        witness: {type: string}
+
+    Implementation:
+      type: object
+      required: [name, version]
+      properties:
+        name: {type: string}
+        version: {type: string}
 
     Capabilities:
       type: object
@@ -1508,18 +1645,25 @@ components:
       properties:
         protocolVersions: {$ref: "#/components/schemas/Strings"}
         preferredVersion: {type: string}
-        implementation: {type: object, required: [name, version], properties: {name: {type: string}, version: {type: string}}}
+        implementation: {$ref: "#/components/schemas/Implementation"}
         engineVersion: {type: integer}
         eventLogSchemaVersion: {type: integer}
         fixtures: {$ref: "#/components/schemas/Strings"}
-      additionalProperties:
-        type: object
-        required: [status, since, witness]
-        properties:
-          status: {enum: [stable, experimental]}
-          since: {type: string}
-          until: {type: string}
-          witness: {type: string}
+      additionalProperties: {$ref: "#/components/schemas/CapabilityFamily"}
+      examples:
+        - protocolVersions: ["2.0"]
+          preferredVersion: "2.0"
+          implementation: {name: wophost, version: dev}
+          engineVersion: 1
+          eventLogSchemaVersion: 3
+
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok]}
+      examples: [{status: ok}]
 
     ResourceMetadata:
       type: object
@@ -1530,68 +1674,172 @@ components:
         authorization_servers: {$ref: "#/components/schemas/Strings"}
         scopes_supported: {$ref: "#/components/schemas/Strings"}
         bearer_methods_supported: {$ref: "#/components/schemas/Strings"}
+      examples:
+        - resource: "https://wophost.example.com"
+          authorization_servers: ["https://login.example.com"]
+          scopes_supported: ["runs:read"]
+          bearer_methods_supported: [header]
+
+    EffectSeam:
+      type: object
+      additionalProperties: false
+      required: [seam, kind, guarded, guardedBy, branchReFires]
+      properties:
+        seam: {type: string}
+        kind: {type: string, enum: [http, smtp, webhook-fanout]}
+        guarded: {type: boolean, enum: [true]}
+        guardedBy: {type: string}
+        branchReFires: {type: boolean}
+
+    SeamBuild:
+      type: object
+      additionalProperties: false
+      required: [kind, id]
+      properties:
+        kind: {type: string, enum: [artifact-sha256]}
+        id: {type: string}
+
+    SeamHost:
+      type: object
+      additionalProperties: false
+      required: [name, build]
+      properties:
+        name: {type: string}
+        build: {$ref: "#/components/schemas/SeamBuild"}
 
     EffectSeams:
       type: object
       additionalProperties: false
       required: [manifestVersion, host, seams]
       properties:
-        manifestVersion: {const: "1"}
-        host:
-          type: object
-          additionalProperties: false
-          required: [name, build]
-          properties:
-            name: {type: string}
-            build: {type: object, additionalProperties: false, required: [kind, id], properties: {kind: {const: artifact-sha256}, id: {type: string}}}
+        manifestVersion: {type: string, enum: ["1"]}
+        host: {$ref: "#/components/schemas/SeamHost"}
         seams:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [seam, kind, guarded, guardedBy, branchReFires]
-            properties:
-              seam: {type: string}
-              kind: {enum: [http, smtp, webhook-fanout]}
-              guarded: {const: true}
-              guardedBy: {type: string}
-              branchReFires: {type: boolean}
+          items: {$ref: "#/components/schemas/EffectSeam"}
+      examples:
+        - manifestVersion: "1"
+          host: {name: wophost, build: {kind: artifact-sha256, id: 9f2c41d7}}
+          seams: [{seam: fetch, kind: http, guarded: true, guardedBy: the recorded outcome, branchReFires: true}]
+
+    WorkflowNode:
+      type: object
+      required: [id, typeId, name, position, config, inputs]
+      additionalProperties: true
+      properties:
+        id: {type: string}
+        typeId: {type: string}
+        name: {type: string}
+        position: {type: object, additionalProperties: true}
+        config: {type: object, additionalProperties: true}
+        inputs: {type: object, additionalProperties: true}
+
+    WorkflowEdge:
+      type: object
+      required: [id, sourceNodeId, targetNodeId]
+      additionalProperties: true
+      properties:
+        id: {type: string}
+        sourceNodeId: {type: string}
+        targetNodeId: {type: string}
+
+    WorkflowTrigger:
+      type: object
+      required: [id, type]
+      additionalProperties: true
+      properties:
+        id: {type: string}
+        type: {type: string}
+
+    WorkflowVariable:
+      type: object
+      required: [name, type]
+      additionalProperties: true
+      properties:
+        name: {type: string}
+        type: {type: string}
+        description: {type: string}
+        required: {type: boolean}
 
     Workflow:
       type: object
       description: The protocol's workflow definition. `/workflow.schema.json` describes every member.
       required: [id, name, version, nodes, edges, triggers, variables, metadata, settings]
+      additionalProperties: true
       properties:
         id: {$ref: "#/components/schemas/Name"}
         name: {type: string}
         version: {type: string}
-        nodes: {type: array, items: {type: object, required: [id, typeId, name, position, config, inputs]}}
-        edges: {type: array, items: {type: object, required: [id, sourceNodeId, targetNodeId]}}
-        triggers: {type: array, items: {type: object, required: [id, type]}}
-        variables: {type: array, items: {type: object, required: [name, type]}}
-        metadata: {type: object}
-        settings: {type: object}
+        nodes: {type: array, items: {$ref: "#/components/schemas/WorkflowNode"}}
+        edges: {type: array, items: {$ref: "#/components/schemas/WorkflowEdge"}}
+        triggers: {type: array, items: {$ref: "#/components/schemas/WorkflowTrigger"}}
+        variables: {type: array, items: {$ref: "#/components/schemas/WorkflowVariable"}}
+        metadata: {type: object, additionalProperties: true}
+        settings: {type: object, additionalProperties: true}
+      examples:
+        - id: refund
+          name: Refund an order
+          version: "1"
+          nodes: [{id: review, typeId: core.approvalGate, name: Review, position: {x: 0, "y": 0}, config: {title: "Refund this order?"}, inputs: {}}]
+          edges: []
+          triggers: [{id: manual, type: manual}]
+          variables: [{name: amount, type: number, required: true}]
+          metadata: {}
+          settings: {}
 
     CreateRun:
       type: object
       additionalProperties: false
+      required: [workflowId]
+      # An evaluation has no workflowId, and the protocol gives its refusal another code.
+      x-left-to-handler: [required]
       properties:
-        workflowId: {$ref: "#/components/schemas/Name", description: Required.}
-        inputs: {type: object, description: Seeds the workflow's variables.}
+        workflowId: {$ref: "#/components/schemas/Name"}
+        inputs: {type: object, additionalProperties: true, description: Seeds the workflow's variables.}
         tenantId: {type: string, description: "If given, it must be the caller's."}
         scopeId: {type: string, maxLength: 256, description: The key for `OpenWOP-Dedup`.}
         callbackUrl: {type: string, maxLength: 2048, description: Gets a signed POST with a token for each interrupt.}
         configurable: {$ref: "#/components/schemas/Configurable"}
         tags: {$ref: "#/components/schemas/Tags"}
-        metadata: {type: object, description: Stored and echoed.}
-        residency: {type: object, description: "Refused: this host makes no promise of a region."}
-        runSecrets: {type: array, description: "Refused: keep secrets under `/admin/secrets`."}
-        mode: {type: string, enum: [eval], description: "Refused, like the five members after it: this host runs no evaluations."}
-        evalSuiteRef: {type: string}
-        agentId: {type: string}
-        evalModes: {type: array}
-        baselineRunId: {type: string}
-        fixtureRuns: {type: [array, object, integer]}
+        metadata: {type: object, additionalProperties: true, description: Stored and echoed.}
+        residency: {type: object, additionalProperties: true, description: "Refused: this host makes no promise of a region.", deprecated: true, x-deprecated-reason: This host refuses it.}
+        runSecrets: {type: array, description: "Refused: keep secrets under `/admin/secrets`.", deprecated: true, x-deprecated-reason: This host refuses it.}
+        mode: {type: string, enum: [eval], description: "Refused, like the five members after it: this host runs no evaluations.", deprecated: true, x-deprecated-reason: This host refuses it.}
+        evalSuiteRef: {type: string, deprecated: true, x-deprecated-reason: This host refuses it.}
+        agentId: {type: string, deprecated: true, x-deprecated-reason: This host refuses it.}
+        evalModes: {type: array, deprecated: true, x-deprecated-reason: This host refuses it.}
+        baselineRunId: {type: string, deprecated: true, x-deprecated-reason: This host refuses it.}
+        fixtureRuns: {type: [array, object, integer], additionalProperties: true, deprecated: true, x-deprecated-reason: This host refuses it.}
+      examples: [{workflowId: refund, inputs: {order: A-1001, amount: 900}, callbackUrl: "https://shop.example.com/approvals"}]
+
+    RunLimits:
+      type: object
+      additionalProperties: false
+      properties:
+        recursionLimit: {type: integer, minimum: 1, description: The most node executions.}
+        runTimeoutMs: {type: integer, minimum: 1}
+        maxLoopIterations: {type: integer, minimum: 1}
+        escalationThreshold: {type: integer, minimum: 0}
+
+    AISettings:
+      type: object
+      additionalProperties: false
+      properties:
+        provider: {type: string}
+        model: {type: string}
+        temperature: {type: number, format: double, minimum: 0, maximum: 2}
+        maxTokens: {type: integer, minimum: 1}
+        credentialRef: {type: string}
+        promptOverrides: {type: object, additionalProperties: {type: string}}
+        mockProvider: {type: object, additionalProperties: true}
+        reasoningVerbosity: {type: string, enum: [none, summary, full]}
+        maxRefusals: {type: integer, minimum: 0}
+
+    DistillationSettings:
+      type: object
+      additionalProperties: false
+      properties:
+        tokenBudget: {type: integer, minimum: 1}
 
     Configurable:
       type: object
@@ -1599,30 +1847,11 @@ components:
       required: [version]
       properties:
         version: {type: integer, enum: [1]}
-        run:
-          type: object
-          additionalProperties: false
-          properties:
-            recursionLimit: {type: integer, minimum: 1, description: The most node executions.}
-            runTimeoutMs: {type: integer, minimum: 1}
-            maxLoopIterations: {type: integer, minimum: 1}
-            escalationThreshold: {type: integer, minimum: 0}
-        ai:
-          type: object
-          additionalProperties: false
-          properties:
-            provider: {type: string}
-            model: {type: string}
-            temperature: {type: number, minimum: 0, maximum: 2}
-            maxTokens: {type: integer, minimum: 1}
-            credentialRef: {type: string}
-            promptOverrides: {type: object, additionalProperties: {type: string}}
-            mockProvider: {type: object}
-            reasoningVerbosity: {type: string, enum: [none, summary, full]}
-            maxRefusals: {type: integer, minimum: 0}
-        distillation: {type: object, additionalProperties: false, properties: {tokenBudget: {type: integer, minimum: 1}}}
-        budget: {type: object}
-        extensions: {type: object, description: One object for each organisation., additionalProperties: {type: object}}
+        run: {$ref: "#/components/schemas/RunLimits"}
+        ai: {$ref: "#/components/schemas/AISettings"}
+        distillation: {$ref: "#/components/schemas/DistillationSettings"}
+        budget: {type: object, additionalProperties: true}
+        extensions: {type: object, description: One object for each organisation., additionalProperties: {type: object, additionalProperties: true}}
 
     CreatedRun:
       type: object
@@ -1635,6 +1864,7 @@ components:
         statusUrl: {type: string}
         outputs: {$ref: "#/components/schemas/RunOutputs"}
         error: {$ref: "#/components/schemas/RunError"}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, status: waiting-approval, eventsUrl: /runs/acme~2F0Tq7mXc4LbN9sVd2KpWz1e/events}]
 
     RunOutputs:
       type: object
@@ -1646,11 +1876,13 @@ components:
       description: Why a run failed.
       additionalProperties: false
       required: [code, message]
-      properties: {code: {type: string}, message: {type: string}, details: {type: object}}
+      properties: {code: {type: string}, message: {type: string}, details: {type: object, additionalProperties: true}}
 
     RunStatus:
       type: string
       enum: [pending, running, paused, waiting-approval, waiting-input, waiting-external, cancelling, completed, failed, cancelled]
+
+    NodeState: {type: string, enum: [running, retrying, suspended, completed, failed, skipped, cancelled]}
 
     Subject:
       type: object
@@ -1661,7 +1893,15 @@ components:
         subjectId: {type: string}
         tenant: {type: string}
         lane: {type: string}
-        kind: {enum: [user, workload]}
+        kind: {type: string, enum: [user, workload]}
+
+    RunOwner:
+      type: object
+      additionalProperties: false
+      required: [tenant, subject]
+      properties:
+        tenant: {type: string}
+        subject: {$ref: "#/components/schemas/Subject"}
 
     Run:
       type: object
@@ -1672,20 +1912,31 @@ components:
         runId: {$ref: "#/components/schemas/Id"}
         workflowId: {$ref: "#/components/schemas/Name"}
         status: {$ref: "#/components/schemas/RunStatus"}
-        owner: {type: object, additionalProperties: false, required: [tenant, subject], properties: {tenant: {type: string}, subject: {$ref: "#/components/schemas/Subject"}}}
+        owner: {$ref: "#/components/schemas/RunOwner"}
         currentNodeId: {$ref: "#/components/schemas/NodeId"}
         error: {$ref: "#/components/schemas/RunError"}
-        inputs: {type: object}
-        variables: {type: object}
-        nodeStates: {type: object, description: By node id.}
+        inputs: {type: object, additionalProperties: true}
+        variables: {type: object, additionalProperties: true}
+        nodeStates: {type: object, description: By node id., additionalProperties: {$ref: "#/components/schemas/NodeState"}}
         startedAt: {$ref: "#/components/schemas/Time"}
         completedAt: {$ref: "#/components/schemas/Time"}
         engineVersion: {type: integer}
         eventLogSchemaVersion: {type: integer}
-        configurable: {type: object}
+        configurable: {$ref: "#/components/schemas/Configurable"}
         tags: {$ref: "#/components/schemas/Tags"}
-        metadata: {type: object}
+        metadata: {type: object, additionalProperties: true}
         parentRunId: {$ref: "#/components/schemas/Id", description: The run that this one was forked from.}
+      examples:
+        - &run
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          workflowId: refund
+          status: waiting-approval
+          owner: {tenant: acme, subject: {issuer: wophost, subjectId: shop, tenant: acme, lane: api-key, kind: workload}}
+          currentNodeId: review
+          inputs: {order: A-1001, amount: 900}
+          nodeStates: {review: suspended}
+          startedAt: "2027-01-04T09:30:00.000Z"
+          eventLogSchemaVersion: 3
 
     RunPage:
       type: object
@@ -1694,6 +1945,21 @@ components:
       properties:
         runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples: [{runs: [*run]}]
+
+    RunSummary:
+      type: object
+      additionalProperties: false
+      required: [runId, workflowId, status, startedAt]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        workflowId: {type: string}
+        title: {type: string, description: "What the definition computed, or else the title of the run's first interrupt."}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        startedAt: {$ref: "#/components/schemas/Time"}
+        completedAt: {$ref: "#/components/schemas/Time"}
+        retriedAs: {$ref: "#/components/schemas/Id"}
+        quarantined: {type: boolean, description: "True if the host cannot read the run's log, and otherwise absent."}
 
     RunSummaryPage:
       type: object
@@ -1702,26 +1968,23 @@ components:
       properties:
         runs:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [runId, workflowId, status, startedAt]
-            properties:
-              runId: {$ref: "#/components/schemas/Id"}
-              workflowId: {type: string}
-              title: {type: string, description: "What the definition computed, or else the title of the run's first interrupt."}
-              status: {$ref: "#/components/schemas/RunStatus"}
-              startedAt: {$ref: "#/components/schemas/Time"}
-              completedAt: {$ref: "#/components/schemas/Time"}
-              retriedAs: {$ref: "#/components/schemas/Id"}
-              quarantined: {type: boolean, description: "True if the host cannot read the run's log, and otherwise absent."}
+          items: {$ref: "#/components/schemas/RunSummary"}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
         indexing: {$ref: "#/components/schemas/Indexing"}
+      examples:
+        - runs: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, workflowId: refund, title: "Refund 900?", status: waiting-approval, startedAt: "2027-01-04T09:30:00.000Z"}]
 
     RetryDefinition:
       type: string
       enum: [latest]
       description: Uses today's definitions in place of those that the runs started with. It needs the scope admin, and is audited.
+
+    Retry:
+      type: object
+      additionalProperties: false
+      properties:
+        definition: {$ref: "#/components/schemas/RetryDefinition"}
+      examples: [{definition: latest}]
 
     Retried:
       type: object
@@ -1732,6 +1995,7 @@ components:
         sourceRunId: {$ref: "#/components/schemas/Id"}
         alreadyRetried: {type: boolean}
         changes: {type: array, items: {type: string}, description: What the latest definitions do differently.}
+      examples: [{runId: acme/0Tq8Ha5RcYf3uJm6DxEo9g, sourceRunId: acme/0Tq7mXc4LbN9sVd2KpWz1e, alreadyRetried: false}]
 
     RetryPreview:
       type: object
@@ -1746,6 +2010,7 @@ components:
         reason: {type: string, description: Why the run cannot be retried.}
         nodes: {type: array, items: {type: string}, description: "Where it would go on, each as workflow/node."}
         changes: {type: array, items: {type: string}, description: What the latest definitions do differently.}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, sourceRunId: acme/0Tq7mXc4LbN9sVd2KpWz1e, retryable: true, nodes: [refund/pay]}]
 
     RunChange:
       type: object
@@ -1763,6 +2028,20 @@ components:
       properties:
         reason: {$ref: "#/components/schemas/Reason"}
         drainPolicy: {type: string, enum: [drain-current-node, immediate], description: "By default a running node finishes; `immediate` cuts it, and it starts afresh on resume."}
+      examples: [{reason: The ledger is being moved.}]
+
+    Resume:
+      type: object
+      additionalProperties: false
+      properties:
+        reason: {$ref: "#/components/schemas/Reason"}
+      examples: [{reason: The ledger is back.}]
+
+    Cancel:
+      type: object
+      properties:
+        reason: {type: string}
+      examples: [{reason: The customer withdrew it.}]
 
     BulkCancel:
       type: object
@@ -1771,6 +2050,17 @@ components:
       properties:
         runIds: {type: array, minItems: 1, description: At most 100., items: {$ref: "#/components/schemas/Id"}}
         reason: {$ref: "#/components/schemas/Reason"}
+      examples: [{runIds: [acme/0Tq7mXc4LbN9sVd2KpWz1e, acme/0Tq8Ha5RcYf3uJm6DxEo9g], reason: The sale was called off.}]
+
+    BulkCancelResult:
+      type: object
+      additionalProperties: false
+      required: [runId, ok]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        ok: {type: boolean}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        error: {$ref: "#/components/schemas/Error"}
 
     BulkCancelResults:
       type: object
@@ -1779,15 +2069,8 @@ components:
       properties:
         results:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [runId, ok]
-            properties:
-              runId: {$ref: "#/components/schemas/Id"}
-              ok: {type: boolean}
-              status: {$ref: "#/components/schemas/RunStatus"}
-              error: {$ref: "#/components/schemas/Error"}
+          items: {$ref: "#/components/schemas/BulkCancelResult"}
+      examples: [{results: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, ok: true, status: cancelled}]}]
 
     Event:
       type: object
@@ -1797,13 +2080,22 @@ components:
         eventId: {type: string}
         runId: {$ref: "#/components/schemas/Id"}
         type: {type: string}
-        payload: {type: object}
+        payload: {type: object, additionalProperties: true}
         timestamp: {$ref: "#/components/schemas/Time"}
         sequence: {type: integer, minimum: 0}
         schemaVersion: {type: integer, minimum: 1}
         nodeId: {$ref: "#/components/schemas/NodeId"}
         engineVersion: {type: integer}
         causationId: {type: string}
+      examples:
+        - &event
+          eventId: k3Jd8sLq0PzX5vNb2RtYw7
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          type: run.completed
+          payload: {outputs: {refunded: 900}}
+          timestamp: "2027-01-04T09:41:00.000Z"
+          sequence: 7
+          schemaVersion: 1
 
     EventPage:
       type: object
@@ -1815,6 +2107,16 @@ components:
         lastSequence: {type: integer, minimum: -1}
         status: {$ref: "#/components/schemas/RunStatus"}
         isTerminal: {type: boolean}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, events: [*event], lastSequence: 7, status: completed, isTerminal: true}]
+
+    RunOptionsOverlay:
+      type: object
+      description: For a branch only.
+      additionalProperties: false
+      properties:
+        configurable: {$ref: "#/components/schemas/Configurable"}
+        tags: {$ref: "#/components/schemas/Tags"}
+        metadata: {type: object, additionalProperties: true}
 
     Fork:
       type: object
@@ -1823,14 +2125,8 @@ components:
       properties:
         mode: {type: string, enum: [replay, branch]}
         fromSeq: {type: integer, minimum: 0, description: Events below it are copied. A branch needs it; a replay defaults to 0.}
-        runOptionsOverlay:
-          type: object
-          description: For a branch only.
-          additionalProperties: false
-          properties:
-            configurable: {$ref: "#/components/schemas/Configurable"}
-            tags: {$ref: "#/components/schemas/Tags"}
-            metadata: {type: object}
+        runOptionsOverlay: {$ref: "#/components/schemas/RunOptionsOverlay"}
+      examples: [{mode: branch, fromSeq: 3}]
 
     ForkedRun:
       type: object
@@ -1840,9 +2136,26 @@ components:
         runId: {$ref: "#/components/schemas/Id"}
         sourceRunId: {$ref: "#/components/schemas/Id"}
         fromSeq: {type: integer}
-        mode: {enum: [replay, branch]}
+        mode: {type: string, enum: [replay, branch]}
         status: {$ref: "#/components/schemas/RunStatus"}
         eventsUrl: {type: string}
+      examples:
+        - runId: acme/0Tq8Ha5RcYf3uJm6DxEo9g
+          sourceRunId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          fromSeq: 3
+          mode: branch
+          status: running
+          eventsUrl: /runs/acme~2F0Tq8Ha5RcYf3uJm6DxEo9g/events
+
+    EventDiff:
+      type: object
+      additionalProperties: false
+      required: [seq, op]
+      properties:
+        seq: {type: integer}
+        op: {type: string, enum: [added, removed, changed]}
+        aEvent: {$ref: "#/components/schemas/Event"}
+        bEvent: {$ref: "#/components/schemas/Event"}
 
     RunDiff:
       type: object
@@ -1854,17 +2167,29 @@ components:
         divergedAtSeq: {type: [integer, "null"]}
         eventDiffs:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [seq, op]
-            properties:
-              seq: {type: integer}
-              op: {enum: [added, removed, changed]}
-              aEvent: {$ref: "#/components/schemas/Event"}
-              bEvent: {$ref: "#/components/schemas/Event"}
-        stateDiff: {type: object}
+          items: {$ref: "#/components/schemas/EventDiff"}
+        stateDiff: {type: object, additionalProperties: true}
         truncated: {type: boolean}
+      examples:
+        - a: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          b: acme/0Tq8Ha5RcYf3uJm6DxEo9g
+          divergedAtSeq: 7
+          eventDiffs: [{seq: 7, op: removed, aEvent: *event}]
+          stateDiff: {}
+
+    Effect:
+      type: object
+      additionalProperties: false
+      required: [effectId, nodeId, attempt, keying, state, at]
+      properties:
+        effectId: {$ref: "#/components/schemas/Id"}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        attempt: {type: integer, minimum: 1}
+        keying: {type: string, enum: [business-identity, activity-recipe]}
+        state: {type: string, enum: [claimed, completed, released, escaped]}
+        at: {$ref: "#/components/schemas/Time"}
+        invocationId: {type: string}
+        providerKey: {type: string}
 
     EffectLedger:
       type: object
@@ -1874,19 +2199,10 @@ components:
         runId: {$ref: "#/components/schemas/Id"}
         effects:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [effectId, nodeId, attempt, keying, state, at]
-            properties:
-              effectId: {$ref: "#/components/schemas/Id"}
-              nodeId: {$ref: "#/components/schemas/NodeId"}
-              attempt: {type: integer, minimum: 1}
-              keying: {enum: [business-identity, activity-recipe]}
-              state: {enum: [claimed, completed, released, escaped]}
-              at: {$ref: "#/components/schemas/Time"}
-              invocationId: {type: string}
-              providerKey: {type: string}
+          items: {$ref: "#/components/schemas/Effect"}
+      examples:
+        - runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          effects: [{effectId: acme/0Tq7pWk1OzI4gEr8VcHy6f, nodeId: pay, attempt: 1, keying: activity-recipe, state: completed, at: "2027-01-04T09:41:00.000Z"}]
 
     Artifact:
       type: object
@@ -1898,6 +2214,16 @@ components:
         nodeId: {$ref: "#/components/schemas/NodeId"}
         title: {type: string}
         artifactData: {description: Any JSON.}
+      examples: [{artifactId: review, artifactType: refund, nodeId: review, title: "Refund 900?", artifactData: {order: A-1001, amount: 900}}]
+
+    A2APart:
+      type: object
+      additionalProperties: false
+      required: [mediaType]
+      properties:
+        text: {type: string}
+        data: {}
+        mediaType: {type: string}
 
     A2AArtifact:
       type: object
@@ -1909,7 +2235,8 @@ components:
         parts:
           type: array
           minItems: 1
-          items: {type: object, additionalProperties: false, required: [mediaType], properties: {text: {type: string}, data: {}, mediaType: {type: string}}}
+          items: {$ref: "#/components/schemas/A2APart"}
+      examples: [{artifactId: review, name: "Refund 900?", parts: [{mediaType: application/json, data: {order: A-1001, amount: 900}}]}]
 
     Signal:
       type: object
@@ -1922,19 +2249,35 @@ components:
         label: {type: string}
         correction: {type: string}
 
+    AnnotationTarget:
+      type: object
+      additionalProperties: false
+      properties:
+        eventId: {type: string, minLength: 16, maxLength: 128, pattern: "^[A-Za-z0-9._~-]+$"}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+
     CreateAnnotation:
       type: object
       additionalProperties: false
       required: [signal]
       properties:
         signal: {$ref: "#/components/schemas/Signal"}
-        target:
-          type: object
-          additionalProperties: false
-          properties:
-            eventId: {type: string, minLength: 16, maxLength: 128, pattern: "^[A-Za-z0-9._~-]+$"}
-            nodeId: {$ref: "#/components/schemas/NodeId"}
+        target: {$ref: "#/components/schemas/AnnotationTarget"}
         note: {type: string}
+      examples: [{signal: {kind: rating, rating: 5}}]
+
+    AnnotatedTarget:
+      type: object
+      additionalProperties: false
+      required: [runId]
+      properties: {runId: {$ref: "#/components/schemas/Id"}, eventId: {type: string}, nodeId: {$ref: "#/components/schemas/NodeId"}}
+
+    AnnotationActor:
+      type: object
+      additionalProperties: false
+      required: [principalRef]
+      properties:
+        principalRef: {type: string}
 
     Annotation:
       type: object
@@ -1942,15 +2285,18 @@ components:
       required: [annotationId, target, signal, actor, createdAt]
       properties:
         annotationId: {type: string}
-        target:
-          type: object
-          additionalProperties: false
-          required: [runId]
-          properties: {runId: {$ref: "#/components/schemas/Id"}, eventId: {type: string}, nodeId: {$ref: "#/components/schemas/NodeId"}}
+        target: {$ref: "#/components/schemas/AnnotatedTarget"}
         signal: {$ref: "#/components/schemas/Signal"}
-        actor: {type: object, additionalProperties: false, required: [principalRef], properties: {principalRef: {type: string}}}
+        actor: {$ref: "#/components/schemas/AnnotationActor"}
         note: {type: string}
         createdAt: {$ref: "#/components/schemas/Time"}
+      examples:
+        - &annotation
+          annotationId: 5hGt2WqZ8nKc1XbV7mLs0d
+          target: {runId: acme/0Tq7mXc4LbN9sVd2KpWz1e}
+          signal: {kind: rating, rating: 5}
+          actor: {principalRef: ana}
+          createdAt: "2027-01-04T09:41:00.000Z"
 
     Annotations:
       type: object
@@ -1958,17 +2304,185 @@ components:
       required: [annotations]
       properties:
         annotations: {type: array, items: {$ref: "#/components/schemas/Annotation"}}
+      examples: [{annotations: [*annotation]}]
+
+    InterruptKind: {type: string, enum: [approval, clarification, external-event, custom]}
+
+    InterruptData:
+      type: object
+      description: An approval has the members up to `loopback`. The others say which kind has them.
+      additionalProperties: true
+      properties:
+        title: {type: string}
+        description: {type: string}
+        actions: {type: array, items: {type: string}, description: The actions that this gate offers.}
+        artifactId: {type: string}
+        artifactType: {type: string}
+        artifactData: {description: What is to be approved. Any JSON.}
+        requiredApprovals: {type: integer}
+        loopback: {$ref: "#/components/schemas/Loopback"}
+        questions: {type: array, items: {$ref: "#/components/schemas/Question"}, description: Of a clarification.}
+        eventType: {type: string, description: Of an external event.}
+        correlation: {type: object, additionalProperties: true, description: Of an external event. The resume value must have the same members and values.}
+        customKind: {type: string, description: Of a custom interrupt.}
+        payload: {description: Of a custom interrupt. Any JSON.}
 
     Interrupt:
       type: object
       additionalProperties: false
       required: [kind, key, data]
       properties:
-        kind: {enum: [approval, clarification, external-event, custom]}
+        kind: {$ref: "#/components/schemas/InterruptKind"}
         key: {type: string}
-        data: {type: object, description: Its members depend on the kind.}
-        resumeSchema: {type: object}
+        data: {$ref: "#/components/schemas/InterruptData"}
+        resumeSchema: {type: object, additionalProperties: true}
         timeoutMs: {type: integer}
+      examples:
+        - &interrupt
+          kind: approval
+          key: review
+          data: {title: "Refund 900?", actions: [accept, reject], artifactId: review, artifactType: refund, artifactData: {amount: 900}}
+
+    ResolveInterrupt:
+      type: object
+      additionalProperties: false
+      required: [resumeValue]
+      properties:
+        resumeValue: {$ref: "#/components/schemas/ResumeValue"}
+      examples: [{resumeValue: {action: accept}}]
+
+    ResumeValue:
+      description: An approval takes an `ApprovalResponse`, and a clarification `Answers`. An external event or a custom interrupt takes your own JSON.
+      # Only the interrupt knows which of these it takes.
+      x-left-to-handler: [anyOf]
+      anyOf:
+        - $ref: "#/components/schemas/ApprovalResponse"
+        - $ref: "#/components/schemas/Answers"
+        - $ref: "#/components/schemas/CustomObject"
+        - $ref: "#/components/schemas/CustomValue"
+
+    ApprovalResponse:
+      description: One of the actions that the gate offers. A gate's `resumeSchema` may add members.
+      oneOf:
+        - $ref: "#/components/schemas/Accept"
+        - $ref: "#/components/schemas/Reject"
+        - $ref: "#/components/schemas/EditAccept"
+        - $ref: "#/components/schemas/Refine"
+        - $ref: "#/components/schemas/Ask"
+      discriminator:
+        propertyName: action
+        mapping:
+          accept: "#/components/schemas/Accept"
+          reject: "#/components/schemas/Reject"
+          edit-accept: "#/components/schemas/EditAccept"
+          refine: "#/components/schemas/Refine"
+          ask: "#/components/schemas/Ask"
+
+    Revision: {type: integer, description: "The approval's `revision` that the person saw. After an edit, an accept needs it."}
+
+    Accept:
+      type: object
+      description: Approves the artifact as it stands.
+      required: [action]
+      properties:
+        action: {type: string, enum: [accept]}
+        feedback: {type: string, description: A comment.}
+        revision: {$ref: "#/components/schemas/Revision"}
+      examples: [{action: accept, feedback: The parcel was lost.}]
+
+    Reject:
+      type: object
+      description: Refuses the request.
+      required: [action]
+      properties:
+        action: {type: string, enum: [reject]}
+        feedback: {type: string, description: A comment.}
+        revision: {$ref: "#/components/schemas/Revision"}
+      examples: [{action: reject, feedback: It was refunded last week.}]
+
+    EditAccept:
+      type: object
+      description: Approves a changed artifact.
+      required: [action, editedArtifactData]
+      properties:
+        action: {type: string, enum: [edit-accept]}
+        editedArtifactData: {description: "The whole artifact, with the changes."}
+        feedback: {type: string, description: A comment.}
+        revision: {$ref: "#/components/schemas/Revision"}
+      examples: [{action: edit-accept, editedArtifactData: {order: A-1001, amount: 450}}]
+
+    Refine:
+      type: object
+      description: Sends the artifact back for changes.
+      required: [action, refineFeedback]
+      properties:
+        action: {type: string, enum: [refine]}
+        refineFeedback: {$ref: "#/components/schemas/RefineFeedback"}
+        feedback: {type: string, description: A comment.}
+        revision: {$ref: "#/components/schemas/Revision"}
+      examples: [{action: refine, refineFeedback: {scope: whole, text: Leave out the postage.}}]
+
+    Ask:
+      type: object
+      description: Puts a question to the requester. The gate stays open.
+      required: [action]
+      properties:
+        action: {type: string, enum: [ask]}
+        question: {type: string}
+        feedback: {type: string, description: Stands for the question if that is left out.}
+        revision: {$ref: "#/components/schemas/Revision"}
+      examples: [{action: ask, question: "Was it sent back?"}]
+
+    RefineFeedback:
+      type: object
+      additionalProperties: false
+      required: [scope]
+      properties:
+        scope: {type: string, enum: [whole, section, items]}
+        text: {type: string, description: What to change.}
+        sectionPath: {type: string}
+        itemIds: {$ref: "#/components/schemas/Strings"}
+        tags: {$ref: "#/components/schemas/Strings"}
+
+    Answers:
+      type: object
+      required: [answers]
+      properties:
+        answers: {type: array, items: {$ref: "#/components/schemas/Answer"}}
+      examples: [{answers: [{id: region, answer: eu-west}]}]
+
+    Answer:
+      type: object
+      additionalProperties: false
+      required: [id, answer]
+      properties:
+        id: {type: string, description: The question's.}
+        answer: {description: Any JSON that fits the question's schema.}
+
+    CustomObject:
+      type: object
+      description: Your own object. It is typed without `action` and `answers`, so that a mistaken response does not pass for one.
+      additionalProperties: true
+      properties: {action: false, answers: false}
+
+    CustomValue:
+      description: Your own JSON of any other shape. In TypeScript, an object with `action` or `answers` needs a cast.
+      anyOf:
+        - {type: [string, number, boolean, "null"]}
+        - {type: array, items: {}}
+        - {type: object, minProperties: 1}
+
+    Resolution:
+      type: object
+      additionalProperties: false
+      required: [runId, nodeId, status]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        outputs: {$ref: "#/components/schemas/RunOutputs"}
+        error: {$ref: "#/components/schemas/RunError"}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, nodeId: review, status: running}]
 
     SigningSecret: {type: string, minLength: 1, maxLength: 512, description: "For Standard Webhooks, `whsec_` and 24 to 64 bytes in base64."}
     EventTypes: {type: array, minItems: 1, maxItems: 200, items: {type: string, minLength: 1, maxLength: 256}}
@@ -1983,6 +2497,7 @@ components:
         secret: {$ref: "#/components/schemas/SigningSecret"}
         tags: {$ref: "#/components/schemas/Tags", description: Deliver only for runs that have one of these.}
         signatureAlgorithms: {type: array, minItems: 1, uniqueItems: true, description: Must include `v1`., items: {type: string, enum: [v1, standard-webhooks-1]}}
+      examples: [{url: "https://shop.example.com/runs", events: [run.completed, run.failed]}]
 
     RegisteredWebhook:
       type: object
@@ -1995,6 +2510,26 @@ components:
         createdAt: {$ref: "#/components/schemas/Time"}
         secret: {type: string}
         signatureAlgorithms: {$ref: "#/components/schemas/Strings"}
+      examples:
+        - webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db
+          url: "https://shop.example.com/runs"
+          createdAt: "2027-01-04T09:30:00.000Z"
+          secret: whsec_ZXhhbXBsZS1vbmx5LW5vdC1hLXJlYWwtc2VjcmV0
+
+    RotateSecret:
+      type: object
+      additionalProperties: false
+      properties:
+        secret: {$ref: "#/components/schemas/SigningSecret"}
+      examples: [{secret: whsec_ZXhhbXBsZS1vbmx5LW5vdC1hLXJlYWwtc2VjcmV0}]
+
+    ReplaceSecret:
+      type: object
+      additionalProperties: false
+      required: [secret]
+      properties:
+        secret: {$ref: "#/components/schemas/SigningSecret"}
+      examples: [{secret: whsec_ZXhhbXBsZS1vbmx5LW5vdC1hLXJlYWwtc2VjcmV0}]
 
     Rotation:
       type: object
@@ -2004,6 +2539,23 @@ components:
         secret: {type: string, description: Only if the host generated it.}
         rotatedAt: {$ref: "#/components/schemas/Time"}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+      examples: [{rotatedAt: "2027-01-04T09:30:00.000Z", previousSecretExpiresAt: "2027-01-05T09:30:00.000Z"}]
+
+    DeadLetter:
+      type: object
+      additionalProperties: false
+      required: [deliveryId, webhookId, runId, eventId, eventType, attempts, deadLetteredAt, expiresAt, reason]
+      properties:
+        deliveryId: {$ref: "#/components/schemas/Id"}
+        webhookId: {$ref: "#/components/schemas/Id"}
+        runId: {$ref: "#/components/schemas/Id"}
+        eventId: {type: string}
+        eventType: {type: string}
+        attempts: {type: integer, minimum: 1}
+        deadLetteredAt: {$ref: "#/components/schemas/Time"}
+        expiresAt: {$ref: "#/components/schemas/Time"}
+        reason: {type: string, enum: [retries_exhausted, payload_unprojectable]}
+        lastStatus: {type: integer}
 
     DeadLetterPage:
       type: object
@@ -2012,22 +2564,28 @@ components:
       properties:
         deliveries:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [deliveryId, webhookId, runId, eventId, eventType, attempts, deadLetteredAt, expiresAt, reason]
-            properties:
-              deliveryId: {$ref: "#/components/schemas/Id"}
-              webhookId: {$ref: "#/components/schemas/Id"}
-              runId: {$ref: "#/components/schemas/Id"}
-              eventId: {type: string}
-              eventType: {type: string}
-              attempts: {type: integer, minimum: 1}
-              deadLetteredAt: {$ref: "#/components/schemas/Time"}
-              expiresAt: {$ref: "#/components/schemas/Time"}
-              reason: {enum: [retries_exhausted, payload_unprojectable]}
-              lastStatus: {type: integer}
+          items: {$ref: "#/components/schemas/DeadLetter"}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples:
+        - deliveries: [{deliveryId: acme/0Tq7pWk1OzI4gEr8VcHy6f, webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db, runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, eventId: k3Jd8sLq0PzX5vNb2RtYw7, eventType: run.completed, attempts: 12, deadLetteredAt: "2027-01-05T09:30:00.000Z", expiresAt: "2027-02-04T09:30:00.000Z", reason: retries_exhausted, lastStatus: 503}]
+
+    AuditCheckpoint:
+      type: object
+      additionalProperties: false
+      required: [checkpoint, atSequence, merkleRoot, signature]
+      properties: {checkpoint: {type: string}, atSequence: {type: integer}, merkleRoot: {type: string}, signature: {type: string}}
+
+    AuditAnomaly:
+      type: object
+      additionalProperties: false
+      required: [atSeq]
+      properties:
+        atSeq: {type: integer}
+        kind: {type: string, enum: [chain-break, hash-mismatch, missing-entry, merkle-mismatch, signature-invalid]}
+        expectedPrevHash: {type: [string, "null"]}
+        actualPrevHash: {type: [string, "null"]}
+        checkpoint: {type: string}
+        detail: {type: string}
 
     AuditVerdict:
       type: object
@@ -2040,24 +2598,66 @@ components:
         checkpointsValid: {type: boolean}
         checkpoints:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [checkpoint, atSequence, merkleRoot, signature]
-            properties: {checkpoint: {type: string}, atSequence: {type: integer}, merkleRoot: {type: string}, signature: {type: string}}
+          items: {$ref: "#/components/schemas/AuditCheckpoint"}
         anomalies:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [atSeq]
-            properties:
-              atSeq: {type: integer}
-              kind: {enum: [chain-break, hash-mismatch, missing-entry, merkle-mismatch, signature-invalid]}
-              expectedPrevHash: {type: [string, "null"]}
-              actualPrevHash: {type: [string, "null"]}
-              checkpoint: {type: string}
-              detail: {type: string}
+          items: {$ref: "#/components/schemas/AuditAnomaly"}
+      examples: [{fromSeq: 0, toSeq: 41, chainValid: true, checkpoints: [], anomalies: []}]
+
+    ApprovalRound:
+      type: object
+      description: How this gate ended the last time that the run reached it.
+      properties:
+        approvalId: {$ref: "#/components/schemas/Id"}
+        outcome: {type: string}
+        artifact: {}
+        votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
+        feedback: {type: string}
+
+    Audience:
+      type: object
+      description: Whom the gate names now, after escalation and reassignment.
+      properties: {people: {$ref: "#/components/schemas/Strings"}, groups: {$ref: "#/components/schemas/Strings"}, roles: {$ref: "#/components/schemas/Strings"}}
+
+    Escalation:
+      type: object
+      properties:
+        people: {$ref: "#/components/schemas/Strings"}
+        groups: {$ref: "#/components/schemas/Strings"}
+        roles: {$ref: "#/components/schemas/Strings"}
+        at: {$ref: "#/components/schemas/Time"}
+        reached: {type: boolean}
+
+    Reassignment:
+      type: object
+      properties:
+        from: {type: string}
+        to: {$ref: "#/components/schemas/Strings"}
+        by: {type: string}
+        reason: {type: string}
+        at: {$ref: "#/components/schemas/Time"}
+
+    Loopback:
+      type: object
+      required: [round, maxIterations, exhausted]
+      properties:
+        round: {type: integer}
+        maxIterations: {type: integer}
+        exhausted: {type: boolean}
+
+    Question:
+      type: object
+      required: [id, question]
+      properties:
+        id: {type: string}
+        question: {type: string}
+        schema: {type: object, additionalProperties: true, description: A JSON Schema that the answer must fit.}
+        optional: {type: boolean}
+
+    Outcome:
+      type: string
+      description: Only `approved` is a plain yes. After `edited`, act on the approval's `artifact`.
+      enum: [pending, approved, edited, sent-back, rejected, timed-out, cancelled, answered]
 
     Approval:
       type: object
@@ -2069,9 +2669,9 @@ components:
         runId: {$ref: "#/components/schemas/Id"}
         workflowId: {$ref: "#/components/schemas/Name"}
         nodeId: {$ref: "#/components/schemas/NodeId"}
-        kind: {enum: [approval, clarification, external-event, custom]}
+        kind: {$ref: "#/components/schemas/InterruptKind"}
         title: {type: string}
-        outcome: {enum: [pending, approved, edited, sent-back, rejected, timed-out, cancelled, answered]}
+        outcome: {$ref: "#/components/schemas/Outcome"}
         raisedAt: {$ref: "#/components/schemas/Time"}
         deadline: {$ref: "#/components/schemas/Time"}
         requester: {$ref: "#/components/schemas/Person"}
@@ -2086,56 +2686,31 @@ components:
         artifact: {description: "With every edit, so once approved it is what was approved."}
         originalArtifact: {description: "As first asked, once it has been edited."}
         editRule: {type: string}
-        artifactSchema: {type: object, description: What an edited artifact must fit. Without it an edit keeps the members and their types.}
-        lastRound:
-          type: object
-          description: How this gate ended the last time that the run reached it.
-          properties:
-            approvalId: {$ref: "#/components/schemas/Id"}
-            outcome: {type: string}
-            artifact: {}
-            votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
-            feedback: {type: string}
-        approvers:
-          type: object
-          description: Whom the gate names now, after escalation and reassignment.
-          properties: {people: {$ref: "#/components/schemas/Strings"}, groups: {$ref: "#/components/schemas/Strings"}, roles: {$ref: "#/components/schemas/Strings"}}
+        artifactSchema: {type: object, additionalProperties: true, description: What an edited artifact must fit. Without it an edit keeps the members and their types.}
+        lastRound: {$ref: "#/components/schemas/ApprovalRound"}
+        approvers: {$ref: "#/components/schemas/Audience"}
         escalations:
           type: array
-          items:
-            type: object
-            properties:
-              people: {$ref: "#/components/schemas/Strings"}
-              groups: {$ref: "#/components/schemas/Strings"}
-              roles: {$ref: "#/components/schemas/Strings"}
-              at: {$ref: "#/components/schemas/Time"}
-              reached: {type: boolean}
+          items: {$ref: "#/components/schemas/Escalation"}
         reassignments:
           type: array
-          items:
-            type: object
-            properties:
-              from: {type: string}
-              to: {$ref: "#/components/schemas/Strings"}
-              by: {type: string}
-              reason: {type: string}
-              at: {$ref: "#/components/schemas/Time"}
+          items: {$ref: "#/components/schemas/Reassignment"}
         toldOnly: {type: integer, description: "Set when the gate names more people than are sent a notice. The others find it in their inbox."}
         undelivered: {type: array, items: {$ref: "#/components/schemas/Person"}, description: People whose latest notice of an open request bounced or was given up.}
         requireEach: {type: boolean}
         requireComment: {$ref: "#/components/schemas/Strings"}
-        rejectionPolicy: {enum: [single-veto, majority]}
-        loopback: {type: object, properties: {round: {type: integer}, maxIterations: {type: integer}, exhausted: {type: boolean}}}
-        questions: {type: array, items: {type: object, required: [id, question]}}
-        data: {type: object, description: Of an external event or a custom interrupt.}
-        resumeSchema: {type: object}
+        rejectionPolicy: {type: string, enum: [single-veto, majority]}
+        loopback: {$ref: "#/components/schemas/Loopback"}
+        questions: {type: array, items: {$ref: "#/components/schemas/Question"}}
+        data: {type: object, additionalProperties: true, description: Of an external event or a custom interrupt.}
+        resumeSchema: {type: object, additionalProperties: true}
         votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
         superseded: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: The votes that an edit set aside.}
         asks: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: "The conversation, oldest first. Each `action` is `ask` or `reply`."}
-        reason: {enum: [quorum-reject, no-quorum], description: Explains a rejection that no single vote does.}
+        reason: {type: string, enum: [quorum-reject, no-quorum], description: Explains a rejection that no single vote does.}
         approvedByRule: {type: string, description: "The `autoApprove` condition, if that is what approved it."}
         feedback: {type: string, description: The comment of the response that decided.}
-        refineFeedback: {type: object}
+        refineFeedback: {$ref: "#/components/schemas/RefineFeedback"}
         answer: {description: The resume value of an interrupt that is not an approval.}
         canDecide: {type: boolean}
         refusal: {type: string, description: Why the caller cannot decide.}
@@ -2143,6 +2718,20 @@ components:
         yourVote: {type: string}
         canReply: {type: boolean}
         standingInFor: {$ref: "#/components/schemas/Person"}
+      examples:
+        - &approval
+          approvalId: acme/0Tq7nBv8GkS1yCw5ZrMi4a
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          workflowId: refund
+          nodeId: review
+          kind: approval
+          title: "Refund 900?"
+          outcome: pending
+          raisedAt: "2027-01-04T09:30:00.000Z"
+          deadline: "2027-01-05T09:30:00.000Z"
+          requester: {id: shop}
+          accepts: 0
+          requiredApprovals: 1
 
     Person:
       type: object
@@ -2166,6 +2755,24 @@ components:
         revision: {type: integer, description: That of the artifact at the time.}
         at: {$ref: "#/components/schemas/Time"}
 
+    UnreachedApprover:
+      type: object
+      additionalProperties: false
+      required: [approver, deliveryId]
+      properties: {approver: {type: string}, deliveryId: {$ref: "#/components/schemas/Id"}}
+
+    StuckApproval:
+      type: object
+      additionalProperties: false
+      required: [approval]
+      properties:
+        approval: {$ref: "#/components/schemas/Approval"}
+        undecidable: {type: string, description: Why nobody could decide it.}
+        unreached:
+          type: array
+          description: Those who have yet to vote, and whose email was given up.
+          items: {$ref: "#/components/schemas/UnreachedApprover"}
+
     StuckPage:
       type: object
       additionalProperties: false
@@ -2173,22 +2780,9 @@ components:
       properties:
         stuck:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [approval]
-            properties:
-              approval: {$ref: "#/components/schemas/Approval"}
-              undecidable: {type: string, description: Why nobody could decide it.}
-              unreached:
-                type: array
-                description: Those who have yet to vote, and whose email was given up.
-                items:
-                  type: object
-                  additionalProperties: false
-                  required: [approver, deliveryId]
-                  properties: {approver: {type: string}, deliveryId: {$ref: "#/components/schemas/Id"}}
+          items: {$ref: "#/components/schemas/StuckApproval"}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples: [{stuck: [{approval: *approval, unreached: [{approver: ana, deliveryId: acme/0Tq7pWk1OzI4gEr8VcHy6f}]}]}]
 
     Reply:
       type: object
@@ -2196,6 +2790,7 @@ components:
       required: [text]
       properties:
         text: {type: string}
+      examples: [{text: "Yes, it came back on Monday."}]
 
     Reassign:
       type: object
@@ -2205,6 +2800,7 @@ components:
         from: {type: string, description: "The one approver to replace. Without it, everyone whom the gate names is replaced."}
         to: {type: [string, array], items: {type: string}, description: "Someone on record, by id or address, or a list of them."}
         reason: {type: string}
+      examples: [{from: ana, to: [ben], reason: Ana has left.}]
 
     Amended:
       type: object
@@ -2213,6 +2809,7 @@ components:
       properties:
         approvalId: {$ref: "#/components/schemas/Id"}
         runId: {$ref: "#/components/schemas/Id"}
+      examples: [{approvalId: acme/0Tq7nBv8GkS1yCw5ZrMi4a, runId: acme/0Tq7mXc4LbN9sVd2KpWz1e}]
 
     ApprovalPage:
       type: object
@@ -2222,6 +2819,7 @@ components:
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
         indexing: {$ref: "#/components/schemas/Indexing"}
+      examples: [{approvals: [*approval]}]
 
     Webhook:
       type: object
@@ -2238,26 +2836,58 @@ components:
         connectTimeoutMs: {type: integer}
         responseTimeoutMs: {type: integer}
         maxResponseBytes: {type: integer}
-        rateLimit: {type: number}
+        rateLimit: {type: number, format: double}
         standardHeaders: {type: boolean}
         paused: {type: boolean}
         disabledAt: {$ref: "#/components/schemas/Time", description: Set while it is paused because its receiver answered 410.}
         createdAt: {$ref: "#/components/schemas/Time"}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
         health: {$ref: "#/components/schemas/WebhookHealth"}
+      examples:
+        - &webhook
+          webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db
+          url: "https://shop.example.com/runs"
+          events: [run.completed]
+          tags: []
+          signatureAlgorithms: [v1]
+          method: POST
+          headerNames: []
+          paused: false
+          createdAt: "2027-01-04T09:30:00.000Z"
+          health: {status: ok, consecutiveFailures: 0, pending: 0, deadLetters: 0}
 
     WebhookHealth:
       type: object
       additionalProperties: false
       required: [status, consecutiveFailures, pending, deadLetters]
       properties:
-        status: {enum: [ok, failing, probing, paused, disabled, invalid]}
+        status: {type: string, enum: [ok, failing, probing, paused, disabled, invalid]}
         problem: {type: string, description: "As a rule, the last attempt's error."}
         consecutiveFailures: {type: integer}
         lastAttempt: {$ref: "#/components/schemas/Attempt"}
         lastSuccessAt: {$ref: "#/components/schemas/Time"}
         pending: {type: integer}
         deadLetters: {type: integer}
+
+    OriginHealth:
+      type: object
+      additionalProperties: false
+      required: [status, consecutiveFailures]
+      properties:
+        status: {type: string, enum: [ok, failing]}
+        problem: {type: string}
+        consecutiveFailures: {type: integer}
+        lastAttempt: {$ref: "#/components/schemas/Attempt"}
+        lastSuccessAt: {$ref: "#/components/schemas/Time"}
+
+    Origin:
+      type: object
+      additionalProperties: false
+      required: [channel, health]
+      properties:
+        channel: {type: string, enum: [callback, email, slack]}
+        origin: {type: string, description: Absent for the host's mail server.}
+        health: {$ref: "#/components/schemas/OriginHealth"}
 
     Origins:
       type: object
@@ -2266,23 +2896,8 @@ components:
       properties:
         origins:
           type: array
-          items:
-            type: object
-            additionalProperties: false
-            required: [channel, health]
-            properties:
-              channel: {enum: [callback, email, slack]}
-              origin: {type: string, description: Absent for the host's mail server.}
-              health:
-                type: object
-                additionalProperties: false
-                required: [status, consecutiveFailures]
-                properties:
-                  status: {enum: [ok, failing]}
-                  problem: {type: string}
-                  consecutiveFailures: {type: integer}
-                  lastAttempt: {$ref: "#/components/schemas/Attempt"}
-                  lastSuccessAt: {$ref: "#/components/schemas/Time"}
+          items: {$ref: "#/components/schemas/Origin"}
+      examples: [{origins: [{channel: callback, origin: "https://shop.example.com", health: {status: ok, consecutiveFailures: 0}}]}]
 
     Webhooks:
       type: object
@@ -2290,6 +2905,7 @@ components:
       required: [webhooks]
       properties:
         webhooks: {type: array, items: {$ref: "#/components/schemas/Webhook"}}
+      examples: [{webhooks: [*webhook]}]
 
     UpdateWebhook:
       type: object
@@ -2304,8 +2920,9 @@ components:
         connectTimeoutMs: {type: integer, minimum: 0}
         responseTimeoutMs: {type: integer, minimum: 0}
         maxResponseBytes: {type: integer, minimum: 0}
-        rateLimit: {type: number, minimum: 0, description: Attempts a second.}
+        rateLimit: {type: number, format: double, minimum: 0, description: Attempts a second.}
         standardHeaders: {type: boolean, description: "Also send the headers of Standard Webhooks, with no challenge."}
+      examples: [{events: [run.failed], rateLimit: 10}]
 
     Ping:
       type: object
@@ -2318,6 +2935,7 @@ components:
         origin: {type: string, description: Where it went.}
         status: {type: integer}
         error: {type: string}
+      examples: [{delivered: true, at: "2027-01-04T09:30:00.000Z", durationMs: 42, status: 204}]
 
     Attempt:
       type: object
@@ -2338,7 +2956,7 @@ components:
       required: [deliveryId, kind, eventId, eventType, state, createdAt, attemptCount, attempts]
       properties:
         deliveryId: {$ref: "#/components/schemas/Id"}
-        kind: {enum: [webhook, callback, notice, email, slack]}
+        kind: {type: string, enum: [webhook, callback, notice, email, slack]}
         webhookId: {$ref: "#/components/schemas/Id"}
         origin: {type: string, description: "Of a callback's URL, whose path may hold a secret."}
         recipient: {type: string}
@@ -2353,6 +2971,18 @@ components:
         explanation: {type: string, description: The reason in words.}
         attemptCount: {type: integer}
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+      examples:
+        - &delivery
+          deliveryId: acme/0Tq7pWk1OzI4gEr8VcHy6f
+          kind: webhook
+          webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          eventId: k3Jd8sLq0PzX5vNb2RtYw7
+          eventType: run.completed
+          state: pending
+          createdAt: "2027-01-04T09:41:00.000Z"
+          attemptCount: 1
+          attempts: [{at: "2027-01-04T09:41:00.000Z", durationMs: 42, status: 503}]
 
     DeliveryPage:
       type: object
@@ -2361,6 +2991,7 @@ components:
       properties:
         deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples: [{deliveries: [*delivery]}]
 
     Redelivery:
       type: object
@@ -2370,6 +3001,15 @@ components:
         since: {$ref: "#/components/schemas/Time"}
         until: {$ref: "#/components/schemas/Time"}
         webhookId: {$ref: "#/components/schemas/Id"}
+      examples: [{since: "2027-01-04T09:30:00.000Z", webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db}]
+
+    Redelivered:
+      type: object
+      additionalProperties: false
+      required: [redelivered]
+      properties:
+        redelivered: {type: integer}
+      examples: [{redelivered: 3}]
 
     CurrentSecret:
       type: object
@@ -2378,6 +3018,7 @@ components:
       properties:
         secret: {type: string}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+      examples: [{secret: whsec_ZXhhbXBsZS1vbmx5LW5vdC1hLXJlYWwtc2VjcmV0}]
 
     WorkflowSummary:
       type: object
@@ -2389,18 +3030,38 @@ components:
         version: {type: string}
         hash: {type: string}
         active: {type: boolean}
-        source: {enum: [built-in, folder, tenant]}
+        source: {type: string, enum: [built-in, folder, tenant]}
         revision: {type: integer}
         updatedAt: {$ref: "#/components/schemas/Time"}
         updatedBy: {type: string}
-        problems: {description: The first few reasons why a stored definition would be refused today., allOf: [$ref: "#/components/schemas/WorkflowFindings"]}
-        warnings: {description: What loads and is probably not meant. A list of workflows gives the first few., allOf: [$ref: "#/components/schemas/WorkflowFindings"]}
+        problems: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: The first few reasons why a stored definition would be refused today.}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Finding"}, description: What loads and is probably not meant. A list of workflows gives the first few.}
+      examples:
+        - &workflowSummary
+          id: refund
+          name: Refund an order
+          version: "1"
+          hash: 9f2c41d7
+          active: true
+          source: tenant
+          revision: 2
+          updatedBy: ana
 
-    WorkflowFindings:
-      type: array
-      items: {type: object, required: [message], properties: {line: {type: integer}, column: {type: integer}, path: {type: string}, message: {type: string}}}
+    Workflows:
+      type: object
+      additionalProperties: false
+      required: [workflows]
+      properties:
+        workflows: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
+      examples: [{workflows: [*workflowSummary]}]
 
-    WorkflowSummaries: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
+    WorkflowRevisions:
+      type: object
+      additionalProperties: false
+      required: [revisions]
+      properties:
+        revisions: {type: array, items: {$ref: "#/components/schemas/WorkflowSummary"}}
+      examples: [{revisions: [*workflowSummary]}]
 
     Hook:
       type: object
@@ -2415,6 +3076,8 @@ components:
         secret: {type: string, description: Left out once the sender's own has been stored.}
         senderSecret: {type: boolean}
         previousSecretExpiresAt: {$ref: "#/components/schemas/Time"}
+      examples:
+        - &hook {workflowId: refund, triggerId: shop, url: "https://wophost.example.com/hooks/acme/refund/shop", verify: stripe, enabled: true}
 
     HookSummary:
       type: object
@@ -2455,6 +3118,16 @@ components:
         lastFiring: {$ref: "#/components/schemas/Firing"}
         upcoming: {type: array, items: {type: string, format: date-time}, description: "The next ticks, in the schedule's zone. Only getSchedule gives them."}
         firings: {type: array, items: {$ref: "#/components/schemas/Firing"}, description: "The latest 100, newest first. Only getSchedule gives them."}
+      examples:
+        - &schedule
+          workflowId: nightly-check
+          triggerId: nightly
+          cron: "0 2 * * *"
+          timezone: Europe/Berlin
+          overlap: skip
+          missedFirePolicy: fire-once
+          status: active
+          nextFireAt: "2027-01-05T01:00:00.000Z"
 
     Schedules:
       type: object
@@ -2462,6 +3135,7 @@ components:
       required: [schedules]
       properties:
         schedules: {type: array, items: {$ref: "#/components/schemas/Schedule"}}
+      examples: [{schedules: [*schedule]}]
 
     WantedWebhook:
       type: object
@@ -2478,8 +3152,17 @@ components:
         connectTimeoutMs: {type: integer, minimum: 0}
         responseTimeoutMs: {type: integer, minimum: 0}
         maxResponseBytes: {type: integer, minimum: 0}
-        rateLimit: {type: number, minimum: 0}
+        rateLimit: {type: number, format: double, minimum: 0}
         standardHeaders: {type: boolean}
+      examples: [{url: "https://shop.example.com/runs", events: [run.completed]}]
+
+    WebhookMatch:
+      type: object
+      additionalProperties: false
+      required: [webhookId, differs]
+      properties:
+        webhookId: {type: string}
+        differs: {type: array, items: {type: string}}
 
     WebhookComparison:
       type: object
@@ -2489,13 +3172,8 @@ components:
         matches:
           type: array
           description: The closest first.
-          items:
-            type: object
-            additionalProperties: false
-            required: [webhookId, differs]
-            properties:
-              webhookId: {type: string}
-              differs: {type: array, items: {type: string}}
+          items: {$ref: "#/components/schemas/WebhookMatch"}
+      examples: [{matches: [{webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db, differs: [events]}]}]
 
     OAuthComparison:
       type: object
@@ -2504,6 +3182,7 @@ components:
       properties:
         exists: {type: boolean}
         differs: {type: array, items: {type: string}}
+      examples: [{exists: true, differs: [scopes]}]
 
     Hooks:
       type: object
@@ -2511,6 +3190,7 @@ components:
       required: [hooks]
       properties:
         hooks: {type: array, items: {$ref: "#/components/schemas/HookSummary"}}
+      examples: [{hooks: [*hook]}]
 
     SetHookSecret:
       type: object
@@ -2519,6 +3199,14 @@ components:
       properties:
         secret: {type: string}
         overlapSeconds: {type: integer, minimum: 0, maximum: 604800, description: How long the old secret is still accepted. The default is 0.}
+      examples: [{secret: whsec_ZXhhbXBsZS1vbmx5LW5vdC1hLXJlYWwtc2VjcmV0}]
+
+    RotateHookSecret:
+      type: object
+      additionalProperties: false
+      properties:
+        overlapSeconds: {type: integer, minimum: 0, maximum: 604800, description: How long the old secret is still accepted. The default is a day.}
+      examples: [{overlapSeconds: 3600}]
 
     HookMessage:
       type: object
@@ -2537,6 +3225,8 @@ components:
       required: [messages]
       properties:
         messages: {type: array, items: {$ref: "#/components/schemas/HookMessage"}}
+      examples:
+        - {messages: [{receivedAt: "2027-01-04T09:30:00.000Z", outcome: started, event: charge.dispute.created, runId: acme/0Tq7mXc4LbN9sVd2KpWz1e}]}
 
     HookReceipt:
       type: object
@@ -2546,6 +3236,14 @@ components:
         duplicate: {type: boolean, description: An earlier copy of the message started the run.}
         ignored: {type: boolean, description: The trigger's when left the message out.}
         challenge: {type: string, description: The answer to an OpenWOP host that is verifying the hook as an endpoint.}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e}]
+
+    ResultReceipt:
+      type: object
+      required: [received]
+      properties:
+        received: {type: boolean}
+      examples: [{received: true}]
 
     PutOAuthProvider:
       type: object
@@ -2558,6 +3256,7 @@ components:
         audience: {type: string, description: "The API that tokens are for, if the provider asks."}
         hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that its tokens may be sent to.}
         clientSecret: {type: string}
+      examples: [{tokenUrl: "https://login.example.com/token", clientId: wophost, clientSecret: example, hosts: [ledger.example.com]}]
 
     OAuthProvider:
       type: object
@@ -2571,6 +3270,13 @@ components:
         audience: {type: string, description: "The API that tokens are for, if the provider asks."}
         hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that its tokens may be sent to.}
         updatedAt: {$ref: "#/components/schemas/Time"}
+      examples:
+        - &provider
+          name: ledger
+          tokenUrl: "https://login.example.com/token"
+          clientId: wophost
+          hosts: [ledger.example.com]
+          updatedAt: "2027-01-04T09:30:00.000Z"
 
     OAuthProviders:
       type: object
@@ -2578,6 +3284,7 @@ components:
       required: [providers]
       properties:
         providers: {type: array, items: {$ref: "#/components/schemas/OAuthProvider"}}
+      examples: [{providers: [*provider]}]
 
     PutSecret:
       type: object
@@ -2586,6 +3293,7 @@ components:
       properties:
         value: {type: string}
         hosts: {$ref: "#/components/schemas/Strings", description: The only hosts that it may be sent to.}
+      examples: [{value: example, hosts: [pay.example.com]}]
 
     Secret:
       type: object
@@ -2595,6 +3303,7 @@ components:
         name: {type: string}
         hosts: {$ref: "#/components/schemas/Strings"}
         updatedAt: {$ref: "#/components/schemas/Time"}
+      examples: [&secret {name: payments, hosts: [pay.example.com], updatedAt: "2027-01-04T09:30:00.000Z"}]
 
     Secrets:
       type: object
@@ -2602,6 +3311,7 @@ components:
       required: [secrets]
       properties:
         secrets: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+      examples: [{secrets: [*secret]}]
 
     PutApprover:
       type: object
@@ -2615,24 +3325,37 @@ components:
         oidcSubject: {type: string, description: "The `sub` of the person's login."}
         slack: {$ref: "#/components/schemas/SlackAccount"}
         away: {$ref: "#/components/schemas/Away"}
+      examples: [{name: Ana Silva, email: ana@example.com, groups: [finance]}]
+
+    SlackAccountOrNull:
+      type: [object, "null"]
+      additionalProperties: false
+      required: [team, user]
+      properties:
+        team: {type: string}
+        user: {type: string}
+
+    AwayOrNull:
+      type: [object, "null"]
+      additionalProperties: false
+      required: [until, delegate]
+      properties: {from: {type: string}, until: {type: string}, delegate: {type: string}}
 
     PatchApprover:
       type: object
       description: A null clears a member.
       additionalProperties: false
+      # Without x-omitempty, a Go client would send null for every member that it left unset.
       properties:
-        name: {type: [string, "null"]}
-        email: {type: [string, "null"]}
-        notificationUrl: {type: [string, "null"]}
-        groups: {type: [array, "null"], items: {type: string}}
-        roles: {type: [array, "null"], items: {type: string}}
-        oidcSubject: {type: [string, "null"]}
-        slack: {type: [object, "null"], additionalProperties: false, required: [team, user], properties: {team: {type: string}, user: {type: string}}}
-        away:
-          type: [object, "null"]
-          additionalProperties: false
-          required: [until, delegate]
-          properties: {from: {type: string}, until: {type: string}, delegate: {type: string}}
+        name: {type: [string, "null"], x-omitempty: true}
+        email: {type: [string, "null"], x-omitempty: true}
+        notificationUrl: {type: [string, "null"], x-omitempty: true}
+        groups: {type: [array, "null"], items: {type: string}, x-omitempty: true}
+        roles: {type: [array, "null"], items: {type: string}, x-omitempty: true}
+        oidcSubject: {type: [string, "null"], x-omitempty: true}
+        slack: {$ref: "#/components/schemas/SlackAccountOrNull", x-omitempty: true}
+        away: {$ref: "#/components/schemas/AwayOrNull", x-omitempty: true}
+      examples: [{groups: [finance, managers], away: null}]
 
     Away:
       type: object
@@ -2642,6 +3365,7 @@ components:
         from: {type: string, description: "A date in UTC or an RFC 3339 time. Without it, the absence has begun."}
         until: {type: string, description: "A date in UTC, which is included, or an RFC 3339 time."}
         delegate: {type: string, description: The id or address of someone on record.}
+      examples: [{until: "2027-01-15", delegate: ben}]
 
     Absence:
       type: object
@@ -2650,6 +3374,7 @@ components:
       properties:
         id: {type: string}
         away: {$ref: "#/components/schemas/Away"}
+      examples: [{id: ana, away: {until: "2027-01-15", delegate: ben}}]
 
     Approver:
       type: object
@@ -2665,6 +3390,7 @@ components:
         oidcSubject: {type: string}
         slack: {$ref: "#/components/schemas/SlackAccount"}
         away: {$ref: "#/components/schemas/Away"}
+      examples: [&approver {id: ana, name: Ana Silva, email: ana@example.com, groups: [finance], roles: []}]
 
     SlackAccount:
       type: object
@@ -2673,6 +3399,13 @@ components:
       properties:
         team: {type: string}
         user: {type: string}
+
+    LinkSlackAccount:
+      type: object
+      additionalProperties: false
+      properties:
+        user: {type: string, maxLength: 32, description: A member id. The default is whoever has the approver's email address.}
+      examples: [{user: U0456EFGH}]
 
     SlackLink:
       type: object
@@ -2683,6 +3416,7 @@ components:
         team: {type: string}
         user: {type: string}
         name: {type: string, description: The member's name in Slack.}
+      examples: [{id: ana, team: T0123ABCD, user: U0456EFGH, name: Ana Silva}]
 
     SlackCredentials:
       type: object
@@ -2693,6 +3427,7 @@ components:
         botToken: {type: string, maxLength: 512}
         signingSecret: {type: string, maxLength: 512, description: For a request URL.}
         appToken: {type: string, maxLength: 512, description: For Socket Mode.}
+      examples: [{botToken: xoxb-example, appToken: xapp-example}]
 
     SlackConnection:
       type: object
@@ -2701,10 +3436,11 @@ components:
       properties:
         team: {type: string}
         teamName: {type: string}
-        mode: {enum: [request-url, socket]}
+        mode: {type: string, enum: [request-url, socket]}
         requestUrl: {type: string}
         socket: {type: string, description: "`connecting`, `connected`, or why the answering host is not."}
         connectedAt: {$ref: "#/components/schemas/Time"}
+      examples: [{team: T0123ABCD, teamName: Acme, mode: socket, socket: connected, connectedAt: "2027-01-04T09:30:00.000Z"}]
 
     ApproverPage:
       type: object
@@ -2713,6 +3449,7 @@ components:
       properties:
         approvers: {type: array, items: {$ref: "#/components/schemas/Approver"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples: [{approvers: [*approver]}]
 
     CreateKey:
       type: object
@@ -2722,6 +3459,7 @@ components:
         subject: {type: string}
         scopes: {$ref: "#/components/schemas/Strings", description: The default is every scope of the protocol's.}
         service: {type: boolean, description: "A machine's key, which can never vote."}
+      examples: [{subject: shop, scopes: ["runs:create", "runs:read"], service: true}]
 
     Key:
       type: object
@@ -2736,6 +3474,14 @@ components:
         service: {type: boolean}
         createdAt: {$ref: "#/components/schemas/Time"}
         revokedAt: {$ref: "#/components/schemas/Time"}
+      examples:
+        - &key
+          keyId: 7fKq2Ld9
+          tenant: acme
+          subject: shop
+          scopes: ["runs:create", "runs:read"]
+          service: true
+          createdAt: "2027-01-04T09:30:00.000Z"
 
     KeyPage:
       type: object
@@ -2744,6 +3490,7 @@ components:
       properties:
         keys: {type: array, items: {$ref: "#/components/schemas/Key"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
+      examples: [{keys: [*key]}]
 
     AuditEntry:
       type: object
@@ -2775,6 +3522,30 @@ components:
         entries: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}
         nextCursor: {$ref: "#/components/schemas/Cursor"}
         indexing: {$ref: "#/components/schemas/Indexing"}
+      examples:
+        - entries: [{seq: 41, at: "2027-01-04T09:41:00.000Z", tenant: acme, actor: ana, action: workflow.put, target: refund, surface: api, prevHash: 9f2c41d7}]
+
+    AskForToolCall:
+      type: object
+      additionalProperties: false
+      required: [workflowId, server, tool, arguments]
+      properties:
+        workflowId: {$ref: "#/components/schemas/Name"}
+        server: {type: string, minLength: 1, maxLength: 200}
+        fingerprint: {type: string, maxLength: 200, description: Tells the server from another of the same name.}
+        tool: {type: string, minLength: 1, maxLength: 200}
+        description: {type: string}
+        schema: {type: object, additionalProperties: true, description: The tool's input schema.}
+        arguments: {type: object, additionalProperties: true}
+        timeout: {type: string, description: "Such as `2h` or `3d`."}
+      examples: [{workflowId: approval, server: files, tool: delete_file, arguments: {path: old.csv}, timeout: 2h}]
+
+    WithdrawToolCall:
+      type: object
+      additionalProperties: false
+      properties:
+        mayReturn: {type: boolean, description: "Withdraw it in 2 minutes, unless it is joined by then."}
+      examples: [{mayReturn: true}]
 
     ToolCall:
       type: object
@@ -2787,3 +3558,135 @@ components:
         approvalId: {$ref: "#/components/schemas/Id"}
         outputs: {type: object, additionalProperties: true}
         impatient: {type: boolean, description: The caller's client has timed out on this call in spite of progress notifications.}
+      examples:
+        - runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          state: waiting
+          message: The call waits for a person's approval.
+          approvalId: acme/0Tq7nBv8GkS1yCw5ZrMi4a
+
+    Callback:
+      type: object
+      description: Its token and its links are credentials, so keep them out of logs.
+      additionalProperties: false
+      required: [runId, event, token, intent, expiresAt, interruptUrl, approvalUrl, approvalId, notice]
+      properties:
+        runId: {$ref: "#/components/schemas/Id", description: The run that waits. It may be a child of the one that was given the `callbackUrl`.}
+        event: {$ref: "#/components/schemas/InterruptEvent"}
+        token: {type: string, description: "For `/interrupts/{token}`."}
+        intent: {type: string, enum: [resolve, inspect], description: Whether the token can decide the interrupt or only read it.}
+        expiresAt: {$ref: "#/components/schemas/Time", description: When the token expires.}
+        interruptUrl: {type: string, description: A GET reads the interrupt and a POST answers it.}
+        approvalUrl: {type: string, description: The page for a person.}
+        approvalId: {$ref: "#/components/schemas/Id"}
+        notice: {type: string, description: "Why it was sent: `request`, `reminder`, `escalation`, `stand-in`, `reassigned`, `edited`, `question`, `reply` or `outcome`. More may be added."}
+        approver: {$ref: "#/components/schemas/Recipient", description: "In a personal notice, whom the token is bound to."}
+        standingInFor: {$ref: "#/components/schemas/Person"}
+        edit: {$ref: "#/components/schemas/ArtifactEdit"}
+        message: {$ref: "#/components/schemas/Vote", description: The question or the reply.}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        votes: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: In an `outcome` notice.}
+      examples:
+        - notice: request
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          approvalId: acme/0Tq7nBv8GkS1yCw5ZrMi4a
+          event: {eventId: k3Jd8sLq0PzX5vNb2RtYw7, runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, type: interrupt.requested, nodeId: review, payload: *interrupt, timestamp: "2027-01-04T09:30:00.000Z", sequence: 2, schemaVersion: 1}
+          token: ow2.hs256.k1.Y2xhaW1z.c2lnbmF0dXJl
+          intent: resolve
+          expiresAt: "2027-01-04T10:00:00.000Z"
+          interruptUrl: "https://wophost.example.com/interrupts/ow2.hs256.k1.Y2xhaW1z.c2lnbmF0dXJl"
+          approvalUrl: "https://wophost.example.com/approve/ow2.hs256.k1.Y2xhaW1z.c2lnbmF0dXJl"
+
+    InterruptEvent:
+      type: object
+      description: The `Event` that raised an interrupt.
+      additionalProperties: false
+      required: [eventId, runId, type, nodeId, payload, timestamp, sequence, schemaVersion]
+      properties:
+        eventId: {type: string}
+        runId: {$ref: "#/components/schemas/Id"}
+        type: {type: string, enum: [interrupt.requested]}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        payload: {$ref: "#/components/schemas/Interrupt"}
+        timestamp: {$ref: "#/components/schemas/Time"}
+        sequence: {type: integer, minimum: 0}
+        schemaVersion: {type: integer, minimum: 1}
+        engineVersion: {type: integer}
+        causationId: {type: string}
+
+    Recipient:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        email: {type: string}
+
+    ArtifactEdit:
+      type: object
+      description: How the artifact stands, once it differs from the event's.
+      additionalProperties: false
+      required: [revision, title]
+      properties:
+        revision: {type: integer}
+        title: {type: string}
+        artifact: {description: Any JSON.}
+
+    EventMessage:
+      type: object
+      additionalProperties: false
+      required: [runId, event]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        event: {$ref: "#/components/schemas/Event"}
+      examples: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, event: *event}]
+
+    PingMessage:
+      type: object
+      additionalProperties: false
+      required: [type, webhookId]
+      properties:
+        type: {type: string, enum: [wophost.ping]}
+        webhookId: {$ref: "#/components/schemas/Id"}
+      examples: [{type: wophost.ping, webhookId: acme/0Tp2Fe6UhQ0tAx7NjLs3db}]
+
+    Challenge:
+      type: object
+      additionalProperties: false
+      required: [type, challenge]
+      properties:
+        type: {type: string, enum: [openwop.webhook.verification]}
+        challenge: {type: string}
+      examples: [{type: openwop.webhook.verification, challenge: 7GQXK2M4ZP5NVW3RTB6YHJCDAE}]
+
+    ChallengeEcho:
+      type: object
+      required: [challenge]
+      properties:
+        challenge: {type: string}
+      examples: [{challenge: 7GQXK2M4ZP5NVW3RTB6YHJCDAE}]
+
+    Note:
+      type: object
+      additionalProperties: false
+      required: [workflowId, nodeId, title, message]
+      properties:
+        workflowId: {$ref: "#/components/schemas/Name"}
+        nodeId: {$ref: "#/components/schemas/NodeId"}
+        title: {type: string}
+        message: {type: string}
+
+    NoteMessage:
+      type: object
+      additionalProperties: false
+      required: [notice, runId, approver, note]
+      properties:
+        notice: {type: string, enum: [note]}
+        runId: {$ref: "#/components/schemas/Id"}
+        approver: {$ref: "#/components/schemas/Recipient"}
+        note: {$ref: "#/components/schemas/Note"}
+      examples:
+        - notice: note
+          runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          approver: {id: ana}
+          note: {workflowId: refund, nodeId: tell, title: Refund paid, message: Order A-1001 got 900 back.}

@@ -67,7 +67,7 @@ type Host struct {
 // the workflows. Follow it with Serve or Close.
 func Open(ctx context.Context, config Config) (*Host, error) {
 	// Parsing the API's document overlaps opening the database; httpapi.New reports any error.
-	go func() { _, _ = api.Load() }()
+	go func() { _, _ = api.Requests() }()
 
 	h := &Host{config: config, metrics: metrics.New(config.Version)}
 	if err := h.open(ctx); err != nil {

@@ -10,9 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/wophost/wophost/internal/httpapi/apitest"
 )
 
-// Receiver takes callbacks and webhooks on loopback, over http.
+// Receiver takes callbacks and webhooks on loopback, over http. It holds each against the API's contract.
 type Receiver struct {
 	URL string
 
@@ -38,6 +40,9 @@ func NewReceiver(tb testing.TB) *Receiver {
 		body, err := io.ReadAll(request.Body)
 		if err != nil {
 			return
+		}
+		if err := apitest.Sent(request.Header, body); err != nil {
+			tb.Errorf("the host sent this against the contract: %v\n%.2000s", err, body)
 		}
 		d := Delivery{JSON: body, Method: request.Method, Target: request.RequestURI, Header: request.Header, Status: int(r.status.Load())}
 		select {

@@ -17,6 +17,7 @@ import (
 	"github.com/wophost/wophost/api"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/httpapi/apitest"
+	"github.com/wophost/wophost/internal/must"
 )
 
 // The server validates an outline with kin-openapi's built-in validator. Its
@@ -111,5 +112,24 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 	}
 	if _, err := send("acme", maxBodyBytes); err != nil {
 		t.Errorf("another tenant's large body: %v", err)
+	}
+}
+
+func TestUsersOwnJSONIsNotBuiltToBeValidated(t *testing.T) {
+	schemas := must.Get(api.Requests()).Components.Schemas
+	for name, member := range map[string]string{"CreateRun": "inputs", "ResolveInterrupt": "resumeValue", "AskForToolCall": "arguments"} {
+		value := must.Get(outlineOf([]byte(`{"`+member+`":{"action":"opened","rows":[1,2]}}`), schemas[name].Value))
+		if built := value.(map[string]any)[member].(map[string]any); len(built) > 0 {
+			t.Errorf("%s.%s was built: %v", name, member, built)
+		}
+	}
+}
+
+func TestAResumeValueIsLeftToItsInterrupt(t *testing.T) {
+	contract := must.Get(NewContract())
+	for _, value := range []string{`null`, `1`, `"yes"`, `[null]`, `{}`, `{"action":"opened"}`, `{"answers":1}`} {
+		if err := contract.CheckBody("resolveInterruptByToken", resolveBody{ResumeValue: []byte(value)}); err != nil {
+			t.Errorf("%s: %v", value, err)
+		}
 	}
 }

@@ -17,7 +17,7 @@ type Contract struct {
 
 // NewContract reads the document.
 func NewContract() (*Contract, error) {
-	document, err := api.Load()
+	document, err := api.Requests()
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ var anything = &openapi3.Schema{}
 func outlineObject(decoder *jsontext.Decoder, schema *openapi3.Schema) (any, error) {
 	members := map[string]any{}
 	others := schema.AdditionalProperties
-	if len(schema.Properties) == 0 && others.Schema == nil && others.Has == nil {
+	if len(schema.Properties) == 0 && others.Schema == nil && (others.Has == nil || *others.Has) {
 		return members, skipRest(decoder)
 	}
 	for decoder.PeekKind() != '}' {

@@ -36,7 +36,7 @@ type Server struct {
 
 // New returns a Server with a route for each operation of the document.
 func New(options Options) (*Server, error) {
-	document, err := api.Load()
+	document, err := api.Requests()
 	if err != nil {
 		return nil, err
 	}

@@ -128,7 +128,7 @@ func (r route) checkBody(response *http.Response, body []byte) error {
 		return fmt.Errorf("the media type %q is not declared", mediaType)
 	}
 	pointer := cmp.Or(declared.Ref, fmt.Sprintf("#/paths/%s/%s/responses/%d", escape(r.path), strings.ToLower(r.method), status))
-	if err := fitsAt(pointer+"/content/"+escape(mediaType)+"/schema", body); err != nil {
+	if err := FitsAt(pointer+"/content/"+escape(mediaType)+"/schema", body); err != nil {
 		return err
 	}
 	if name, published := upstreamSchemas[r.OperationID]; published {

@@ -52,10 +52,11 @@ var contractSchemas = sync.OnceValues(func() (*schemaSet, error) {
 
 // Fits checks a body against a named schema of api/openapi.yaml.
 func Fits(name string, body []byte) error {
-	return fitsAt("#/components/schemas/"+name, body)
+	return FitsAt("#/components/schemas/"+name, body)
 }
 
-func fitsAt(pointer string, body []byte) error {
+// FitsAt checks a body against the schema at a JSON pointer into the document, such as "#/components/schemas/Run".
+func FitsAt(pointer string, body []byte) error {
 	set, err := contractSchemas()
 	if err != nil {
 		return err
