@@ -24,13 +24,13 @@ const (
 
 // delivery gives each of its measurements a new host.
 func delivery(ctx context.Context, b *bench) (err error) {
+	out := newPerEngine("Delivery", b.engines.picked)
 	for _, engine := range b.engines.picked {
-		t := newTable("Delivery, "+engineNames[engine], "Measurement", "Figure")
-		for _, measure := range []func(context.Context, *host, *table) error{deliveryRate, idleCallbacks, fairness} {
-			err = errors.Join(err, b.withHost(ctx, engine, func(h *host) error { return measure(ctx, h, t) }))
+		for _, measure := range []func(context.Context, *host, recorder) error{deliveryRate, idleCallbacks, fairness} {
+			err = errors.Join(err, b.withHost(ctx, engine, func(h *host) error { return measure(ctx, h, out.column(engine)) }))
 		}
-		t.print()
 	}
+	out.print()
 	return err
 }
 
@@ -55,7 +55,7 @@ func (c *client) awaitEmpty(ctx context.Context, path, member string) error {
 	})
 }
 
-func deliveryRate(ctx context.Context, h *host, out *table) error {
+func deliveryRate(ctx context.Context, h *host, record recorder) error {
 	t, err := h.newTenant(ctx, "acme")
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func deliveryRate(ctx context.Context, h *host, out *table) error {
 		if err := t.awaitEmpty(ctx, "/admin/deliveries?state=pending&limit=1", "deliveries"); err != nil {
 			return err
 		}
-		out.add(fmt.Sprintf("Deliveries/s, %s %s", whole(deliveries), what), whole(float64(deliveries)/time.Since(began).Seconds()))
+		record(fmt.Sprintf("Deliveries/s, %s %s", whole(deliveries), what), whole(float64(deliveries)/time.Since(began).Seconds()))
 		if extra := e.received.Load() - want; extra > 0 {
 			return fmt.Errorf("%d deliveries came twice", extra)
 		}
@@ -117,19 +117,19 @@ func timeCallbacks(ctx context.Context, h *host, t *tenant, span time.Duration) 
 		milliseconds(percentile(latencies, 100)), len(latencies)), nil
 }
 
-func idleCallbacks(ctx context.Context, h *host, out *table) error {
+func idleCallbacks(ctx context.Context, h *host, record recorder) error {
 	t, err := h.newTenant(ctx, "acme")
 	if err != nil {
 		return err
 	}
 	latency, err := timeCallbacks(ctx, h, t, 2*h.bench.duration)
 	if err == nil {
-		out.add("Create to callback on an idle host, p50 / p99 / most, ms", latency)
+		record("Create to callback on an idle host, p50 / p99 / most, ms", latency)
 	}
 	return err
 }
 
-func fairness(ctx context.Context, h *host, out *table) error {
+func fairness(ctx context.Context, h *host, record recorder) error {
 	noisy, noisyErr := h.newTenant(ctx, "noisy")
 	quiet, quietErr := h.newTenant(ctx, "quiet")
 	if err := errors.Join(noisyErr, quietErr); err != nil {
@@ -158,8 +158,8 @@ func fairness(ctx context.Context, h *host, out *table) error {
 	for _, count := range gjson.GetBytes(answer, "webhooks.#.health.pending").Array() {
 		pending += count.Int()
 	}
-	out.add(fmt.Sprintf("The same while another tenant has %s deliveries pending at %d hanging subscriptions", whole(pending), hangingEndpoints), latency)
-	out.add("Attempts left hanging meanwhile", whole(hanging.received.Load()))
-	out.add("Highest RSS meanwhile, MiB", mebibytes(used.own.peak))
+	record(fmt.Sprintf("The same while another tenant has %s deliveries pending at %d hanging subscriptions", whole(pending), hangingEndpoints), latency)
+	record("Attempts left hanging meanwhile", whole(hanging.received.Load()))
+	record("Highest RSS meanwhile, MiB", mebibytes(used.own.peak))
 	return errors.Join(usedErr, err)
 }

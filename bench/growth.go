@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,21 +22,17 @@ func (o *options) longEngines() []string {
 }
 
 func growth(ctx context.Context, b *bench) (err error) {
-	for _, engine := range b.longEngines() {
-		t := newTable(fmt.Sprintf("With %s stored runs, a tenth of them waiting, %s", whole(b.stored), engineNames[engine]), "Measurement", "Figure")
-		lists := newTable("Lists and pages of that store", "Path", "Median ms", "First ms")
-		streams := newTable("Open streams, "+engineNames[engine], "Streams", "RSS before, MiB", "RSS after, MiB", "KiB a stream")
+	out := newPerEngine("With "+whole(b.stored)+" stored runs", b.engines.picked)
+	for _, engine := range b.engines.picked {
 		err = errors.Join(err,
-			b.withHost(ctx, engine, func(h *host) error { return grow(ctx, h, t, lists) }),
-			b.withHost(ctx, engine, func(h *host) error { return holdStreams(ctx, h, streams) }))
-		t.print()
-		lists.print()
-		streams.print()
+			b.withHost(ctx, engine, func(h *host) error { return grow(ctx, h, out.column(engine)) }),
+			b.withHost(ctx, engine, func(h *host) error { return holdStreams(ctx, h, out.column(engine)) }))
 	}
+	out.print()
 	return err
 }
 
-func grow(ctx context.Context, h *host, out, lists *table) error {
+func grow(ctx context.Context, h *host, record recorder) error {
 	b := h.bench
 	target, err := h.newTarget(ctx)
 	if err != nil {
@@ -61,23 +59,23 @@ func grow(ctx context.Context, h *host, out, lists *table) error {
 	if err != nil {
 		return err
 	}
-	out.add("Runs created a second while filling", whole(float64(b.stored)/time.Since(began).Seconds()))
+	record("Runs created a second while filling", whole(float64(b.stored)/time.Since(began).Seconds()))
 	after, err := rates()
 	if err != nil {
 		return err
 	}
 	for i, w := range measured {
-		out.add(w.title+", runs/s before and after", fmt.Sprintf("%s, %s (%+.0f%%)", whole(before[i]), whole(after[i]), 100*(after[i]/before[i]-1)))
+		record(w.title+", runs/s before and after", fmt.Sprintf("%s, %s (%+.0f%%)", whole(before[i]), whole(after[i]), 100*(after[i]/before[i]-1)))
 	}
 	used, err := h.footprint()
 	if err != nil {
 		return err
 	}
-	out.add("Highest RSS, MiB", mebibytes(used.own.peak))
-	if err := atRest(ctx, h, out); err != nil {
+	record("Highest RSS, MiB", mebibytes(used.own.peak))
+	if err := atRest(ctx, h, record); err != nil {
 		return err
 	}
-	return timeLists(t, oldest, b.repetitions, lists)
+	return timeLists(t, oldest, b.repetitions, record)
 }
 
 // fill returns the first run, which waits at a gate with a timer.
@@ -98,22 +96,21 @@ func fill(ctx context.Context, t *tenant, runs int) (oldest string, err error) {
 	return oldest, err
 }
 
-func atRest(ctx context.Context, h *host, out *table) error {
+func atRest(ctx context.Context, h *host, record recorder) error {
 	start, err := h.bench.timeStart(ctx, h.system)
 	if err != nil {
 		return err
 	}
-	out.add("Start to ready, ms", milliseconds(start))
+	record("Start to ready, ms", milliseconds(start))
 	if err := pause(ctx, h.bench.duration); err != nil {
 		return err
 	}
-	// CPU time comes in ticks of 10 ms, so a tenth of a percent takes 10 s to see.
-	span := 10 * h.bench.duration
+	span := 5 * h.bench.duration
 	before, beforeErr := h.footprint()
 	pauseErr := pause(ctx, span)
 	after, err := h.footprint()
-	out.add("Idle CPU, % of a core", fmt.Sprintf("%.1f", 100*(after.cpu()-before.cpu()).Seconds()/span.Seconds()))
-	out.add("Idle RSS after that start, MiB", after.memory())
+	record("Idle CPU, % of a core", fmt.Sprintf("%.1f", 100*(after.cpu()-before.cpu()).Seconds()/span.Seconds()))
+	record("Idle RSS after that start, MiB", after.memory())
 	return errors.Join(beforeErr, pauseErr, err)
 }
 
@@ -126,14 +123,14 @@ var growingLists = strings.Fields(`
 	/console/approvals /console/approvals/{oldest} /console/runs /console/runs?status=failed /console/runs?tag=unused
 	/console/runs/{oldest} /console/workflows /console/workflows/one-gate /console/deliveries /console/endpoints /console/audit`)
 
-func timeLists(t *tenant, oldest string, repetitions int, out *table) error {
+func timeLists(t *tenant, oldest string, repetitions int, record recorder) error {
 	t.close() // its connection was to the host before the restart
 	browser, err := t.signIn()
 	if err != nil {
 		return err
 	}
 	defer browser.close()
-	var timings []timing
+	var medians, firsts []timedPath
 	for _, pattern := range growingLists {
 		path := strings.Replace(pattern, "{oldest}", inURL(oldest), 1)
 		fetch := func() error {
@@ -147,8 +144,19 @@ func timeLists(t *tenant, oldest string, repetitions int, out *table) error {
 		if err != nil {
 			return err
 		}
-		timings = append(timings, timing{pattern, []time.Duration{percentile(took, 50), took[0]}})
+		medians, firsts = append(medians, timedPath{pattern, percentile(took, 50)}), append(firsts, timedPath{pattern, took[0]})
 	}
-	addWorstFirst(out, timings)
+	record(fmt.Sprintf("The slowest of %d lists and pages, median ms", len(growingLists)), slowest(medians))
+	record("The slowest first request among them, ms", slowest(firsts))
 	return nil
+}
+
+type timedPath struct {
+	path string
+	took time.Duration
+}
+
+func slowest(paths []timedPath) string {
+	worst := slices.MaxFunc(paths, func(a, b timedPath) int { return cmp.Compare(a.took, b.took) })
+	return milliseconds(worst.took) + " for `" + worst.path + "`"
 }

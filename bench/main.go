@@ -29,6 +29,7 @@ type options struct {
 	duration    time.Duration
 	repetitions int
 	keyed       bool
+	steady      time.Duration
 	timeout     time.Duration
 	binary      string
 	only        string
@@ -45,7 +46,7 @@ type suite struct {
 }
 
 var suites = []suite{
-	{"compare", compare}, {"distant", distant}, {"startup", startup}, {"delivery", delivery}, {"growth", growth},
+	{"compare", compare}, {"distant", distant}, {"startup", startup}, {"delivery", delivery}, {"growth", growth}, {"vacuum", vacuum},
 	{"breadth", breadth}, {"neighbours", neighbours}, {"versus", versus},
 }
 
@@ -61,18 +62,19 @@ func main() {
 func parseFlags() *options {
 	o := &options{}
 	o.suites.define("suites", "suites to run", names(suites, func(s suite) string { return s.name }))
-	o.engines.define("engines", "databases; growth and breadth use only SQLite unless this is given", []string{sqlite, postgres})
+	o.engines.define("engines", "databases; breadth uses only SQLite unless this is given", []string{sqlite, postgres})
 	o.systems.define("systems", "compare, distant, startup: systems", names(products, func(p product) string { return p.name }))
-	o.workloads.define("workloads", "compare, distant, versus: workloads", names(workloads, func(w workload) string { return w.name }))
+	o.workloads.define("workloads", "compare, distant, vacuum, versus: workloads", names(workloads, func(w workload) string { return w.name }))
 	o.clients.define("clients", "compare, distant, versus: numbers of clients", []string{"64", "1"})
 	flag.BoolVar(&o.keyed, "idempotency", false, "put an Idempotency-Key on each POST of every workload, as the refund always does")
 	flag.DurationVar(&o.duration, "duration", time.Second, "length of a system's turn; other timed phases are multiples of it")
 	flag.IntVar(&o.repetitions, "repetitions", 3, "times that a start or a request is timed, of which the median is reported")
-	flag.DurationVar(&o.timeout, "timeout", 30*time.Minute, "give up after this long")
+	flag.DurationVar(&o.timeout, "timeout", time.Hour, "give up after this long")
 	flag.StringVar(&o.binary, "binary", "", "measure this wophost executable in place of a new build")
 	flag.IntVar(&o.backlog, "backlog", 100_000, "delivery: deliveries queued behind the hanging endpoints")
 	flag.IntVar(&o.stored, "stored", 1_000_000, "growth: runs to store, a tenth of them waiting")
 	flag.IntVar(&o.streams, "streams", 10_000, "growth: event streams to hold open")
+	flag.DurationVar(&o.steady, "steady", 10*time.Minute, "vacuum: length of the steady load, which is reported in ten parts")
 	flag.IntVar(&o.large, "large", 1000, "breadth: nodes, KiB of input, subscriptions and approvers, and a tenth of the events")
 	flag.StringVar(&o.only, "only", "", "breadth: time only what has this in its name")
 	o.rows.define("rows", "neighbours: rows", rowNames())
@@ -97,7 +99,7 @@ func run(o *options) (err error) {
 	if flag.NArg() > 0 {
 		return fmt.Errorf("%q is not a flag; choose suites with -suites", flag.Arg(0))
 	}
-	if o.duration <= 0 || min(o.repetitions, o.rounds, o.backlog, o.stored, o.streams, o.large) < 1 {
+	if min(o.duration, o.steady) <= 0 || min(o.repetitions, o.rounds, o.backlog, o.stored, o.streams, o.large) < 1 {
 		return errors.New("durations, repetitions and sizes must be above 0")
 	}
 	if o.large > 1000 {

@@ -13,7 +13,7 @@ import (
 )
 
 // holdStreams opens one event stream on each of many waiting runs.
-func holdStreams(ctx context.Context, h *host, out *table) error {
+func holdStreams(ctx context.Context, h *host, record recorder) error {
 	t, err := h.newTenant(ctx, "acme")
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func holdStreams(ctx context.Context, h *host, out *table) error {
 	})
 	if err == nil {
 		each := (float64(after.own.rss) - float64(before.own.rss)) / 1024 / float64(len(runs))
-		out.add(whole(len(runs)), mebibytes(before.own.rss), mebibytes(after.own.rss), figure(each))
+		record("KiB for each of "+whole(len(runs))+" open streams, on another host", figure(each))
 	}
 	return err
 }

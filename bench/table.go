@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,30 @@ type table struct {
 func newTable(title string, header ...string) *table { return &table{title: title, header: header} }
 
 func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
+
+// perEngine has a column for each engine, and a row for each thing measured.
+type perEngine struct {
+	*table
+	engines []string
+}
+
+func newPerEngine(title string, engines []string) perEngine {
+	return perEngine{newTable(title, append([]string{"Measurement"}, names(engines, func(e string) string { return engineNames[e] })...)...), engines}
+}
+
+// recorder takes one engine's figures.
+type recorder func(measurement, figure string)
+
+func (t perEngine) column(engine string) recorder {
+	return func(measurement, figure string) {
+		row := slices.IndexFunc(t.rows, func(row []string) bool { return row[0] == measurement })
+		if row < 0 {
+			row = len(t.rows)
+			t.add(append([]string{measurement}, slices.Repeat([]string{none}, len(t.engines))...)...)
+		}
+		t.rows[row][1+slices.Index(t.engines, engine)] = figure
+	}
+}
 
 func (t *table) print() {
 	if len(t.rows) == 0 {
