@@ -60,6 +60,11 @@ func grow(ctx context.Context, h *host, record recorder) error {
 		return err
 	}
 	record("Runs created a second while filling", whole(float64(b.stored)/time.Since(began).Seconds()))
+	began = time.Now()
+	if err := awaitIndex(ctx, t); err != nil {
+		return err
+	}
+	record("Seconds until search had then caught up", figure(time.Since(began).Seconds()))
 	after, err := rates()
 	if err != nil {
 		return err

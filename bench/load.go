@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"math"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,8 @@ type target struct {
 	tenant    *tenant
 	shop      *shop
 	newDriver func(*client) driver
+	// catchUp finishes the work for a tenant that the system has put off. It is nil if there is none.
+	catchUp func(context.Context, *tenant) error
 }
 
 // load is a closed loop: each client starts a run when its last one is complete.
@@ -136,9 +139,16 @@ func (b *bench) takeTurn(ctx context.Context, t *target, l load, span time.Durat
 	if err != nil {
 		return r, err
 	}
+	if t.catchUp != nil {
+		if err := t.catchUp(ctx, l.tenantIn(t)); err != nil {
+			return r, err
+		}
+	}
 	after, err := t.settle(ctx)
 	runs := time.Duration(count.finished.Load())
 	r.cpu, r.cpuAfterwards = (after.cpu-before.cpu)/runs, (after.cpu-atEnd.cpu)/runs
+	// A load that went on would have had to find the time for that work too.
+	r.rate = 1 / (1/r.rate + r.cpuAfterwards.Seconds()/float64(runtime.NumCPU()))
 	r.generatorCPU = (atEnd.generatorCPU - before.generatorCPU) / runs
 	r.roundTrips = float64(after.roundTrips-before.roundTrips) / float64(runs)
 	return r, err

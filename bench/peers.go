@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"path/filepath"
+	"strconv"
 )
 
 // trust makes the receiver's certificate a peer's root.
@@ -18,7 +19,10 @@ func (b *bench) prepareDBOS(ctx context.Context, s *system) (func() (*target, er
 	binary, err := b.build(ctx, ".", "./peers/dbos")
 	t := b.peerTarget(s, newWaitingDriver)
 	args := []string{"-listen", s.address, "-call", b.receiver.calls.url, "-shop", t.shop.URL, "-secret", t.shop.Secret, "-sqlite", filepath.Join(s.dir, "dbos.db")}
-	if s.database != nil {
+	if s.database.isAway() {
+		// At some 30 round trips a run, its own pool of 20 would be the limit.
+		args = append(args, "-postgres", s.database.URL+"&pool_max_conns="+strconv.Itoa(manyClients))
+	} else if s.database != nil {
 		args = append(args, "-postgres", s.database.URL)
 	}
 	s.launch = func(ctx context.Context) error { return s.spawn(ctx, b.trust(), binary, args...) }

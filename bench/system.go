@@ -133,7 +133,7 @@ func (s *system) effort() (e effort, err error) {
 	return e, err
 }
 
-// settle waits a while for the work that a load left behind, such as indexing or
+// settle waits a while for the work that a load left behind, such as
 // compaction, so that it counts against this system and does not slow the next.
 func (s *system) settle(ctx context.Context) (effort, error) {
 	const step, longest = 40 * time.Millisecond, 3 * time.Second

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -61,7 +62,16 @@ func (h *host) newTarget(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	s, err := h.openShop(ctx)
-	return &target{system: h.system, tenant: t, shop: s, newDriver: newWaitingDriver}, err
+	return &target{system: h.system, tenant: t, shop: s, newDriver: newWaitingDriver, catchUp: awaitIndex}, err
+}
+
+// awaitIndex brings the search index up to date, as a search does. Left alone, it falls behind a full load.
+func awaitIndex(ctx context.Context, t *tenant) error {
+	defer t.close()
+	return until(ctx, "the search index", time.Millisecond, func() (bool, error) {
+		answer, err := t.get("/admin/runs?limit=1&q=unused")
+		return !gjson.GetBytes(answer, "indexing").Bool(), err
+	})
 }
 
 // admin is the subject of a tenant's first key.
