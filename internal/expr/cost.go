@@ -123,6 +123,10 @@ type meter struct{}
 
 // CallCost implements CEL's runtime cost estimator.
 func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
+	return new(callSteps(function, args, result))
+}
+
+func callSteps(function string, args []ref.Val, result ref.Val) uint64 {
 	steps := 1 + textLength(result)/bytesPerStep
 	switch function {
 	case weighFunction:
@@ -142,5 +146,5 @@ func (meter) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint6
 	if product := products[function]; product != nil {
 		steps += product(args)
 	}
-	return &steps
+	return steps
 }

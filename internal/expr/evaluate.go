@@ -23,6 +23,9 @@ type evaluation struct {
 	scope  Scope
 	locals Values
 	spent  uint64
+	// unpaced counts the steps since pacer was last called.
+	unpaced uint64
+	pacer   Pacer
 }
 
 // Shared is a Scope whose expressions have one budget between them, besides their
@@ -39,6 +42,7 @@ var errTooCostlyTogether = errors.New("the node's expressions together exceed th
 func (e *evaluation) run(p *Program) (Value, error) {
 	before := e.spent
 	v, err := e.compute(p)
+	e.advance(e.spent - before + uint64(len(v.Real))/bytesPerStep)
 	shared, isShared := e.scope.(*Shared)
 	if isShared {
 		shared.spent += e.spent - before + uint64(len(v.Real))/bytesPerStep
@@ -64,7 +68,7 @@ func (e *evaluation) compute(p *Program) (Value, error) {
 		}
 		return Value{}, noValue(p.references[0])
 	}
-	result, details, err := p.compiled.Eval(&activation{evaluation: e, references: p.references})
+	result, details, err := e.execute(p)
 	if cost := details.ActualCost(); cost != nil {
 		e.spent += *cost
 	}

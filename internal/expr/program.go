@@ -20,6 +20,7 @@ type Program struct {
 	// compiled is nil when the expression only names a value. That value is then
 	// cut straight out of its JSON, which keeps every digit and partial masking.
 	compiled cel.Program
+	hasLoop  bool
 }
 
 // Compile parses and type-checks an expression. Whether the names in it exist
@@ -64,6 +65,7 @@ func (p *Program) compile() error {
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
+	p.hasLoop = hasLoop(checked.NativeRep())
 	p.compiled, err = env.Program(checked,
 		cel.CustomDecoratorV2(replaceCalls(env)), cel.CostTracking(meter{}), cel.CostLimit(costLimit))
 	return err

@@ -173,6 +173,8 @@ type Run struct {
 	ID, Tenant, WorkflowID, StartedBy string
 	// Outcome and ErrorCode are for cleanup. Neither exists while Outcome is empty.
 	Outcome, ErrorCode string
+	// Pacer, which may be nil, is for the evaluation itself. No expression sees it.
+	Pacer Pacer
 }
 
 // Scope is the state of a run at the moment an expression is evaluated.

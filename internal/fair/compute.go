@@ -11,7 +11,8 @@ const (
 	quantum = 2 * time.Millisecond
 	// longestHold takes the processor back from a computation that is waiting for
 	// something else. So none can deadlock with another over a lock.
-	longestHold = 50 * time.Millisecond
+	longestHold  = 50 * time.Millisecond
+	urgentQuanta = 16
 )
 
 // processors is the process's own, as the processors are. It leaves one for short work.
@@ -26,9 +27,13 @@ var processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
 type Computation struct {
 	// Tenant names whose turn it takes.
 	Tenant string
+	// Urgent work, which is to stop other work, gets longer turns.
+	Urgent bool
 
 	until time.Time
-	hold  *time.Timer
+	// quanta is how many more of them the turn has.
+	quanta int
+	hold   *time.Timer
 }
 
 // Pace is called between small pieces of the work. Once that has gone on for a
@@ -37,11 +42,18 @@ func (c *Computation) Pace(ctx context.Context) error {
 	switch now := time.Now(); {
 	case c.until.IsZero():
 		c.until = now.Add(quantum)
-	case now.After(c.until):
+	case !now.After(c.until):
+	case c.Urgent && c.hold != nil && c.quanta > 0:
+		runtime.Gosched()
+		c.until, c.quanta = time.Now().Add(quantum), c.quanta-1
+	default:
 		return c.AwaitTurn(ctx)
 	}
 	return nil
 }
+
+// Due reports whether Pace has anything to do, for a caller that must prepare for a wait.
+func (c *Computation) Due() bool { return time.Now().After(c.until) }
 
 // AwaitTurn is Pace for work that is known to be long.
 func (c *Computation) AwaitTurn(ctx context.Context) error {
@@ -51,7 +63,7 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	if err := processors.Acquire(ctx, tenant, 1); err != nil {
 		return err
 	}
-	c.until = time.Now().Add(quantum)
+	c.until, c.quanta = time.Now().Add(quantum), urgentQuanta-1
 	c.hold = time.AfterFunc(longestHold, func() { processors.Release(tenant, 1) })
 	return nil
 }

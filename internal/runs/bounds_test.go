@@ -111,7 +111,7 @@ func TestAFamilyWakesInSharedCommitsOnOneWorker(t *testing.T) {
 	}
 	g.clock.Advance(time.Hour)
 	for len(children) > 0 {
-		children = g.wake(g.ctx, children)
+		children, _ = g.wake(g.ctx, children, false)
 	}
 	g.pass(0)
 	g.expect(root, Completed)
@@ -147,11 +147,11 @@ func TestAHeavyTenantLeavesItsStepsForItsTurn(t *testing.T) {
 	g.processors.charge("acme", cost{time.Hour, time.Hour})
 	g.processors.since = time.Now().Add(time.Hour)
 	const everyProcessor = 1 << 20
-	equal(t, g.processors.pool.TryAcquire("globex", everyProcessor), true)
+	equal(t, g.processors.pool.TryAcquire("acme", everyProcessor), true)
 	later, cancelled := g.start("quick", `{}`), g.start("quick", `{}`)
 	equal(t, g.nodesOf(later, "node.started"), "")
 	equal(t, must.Get(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil)).Status, Cancelled)
-	g.processors.pool.Release("globex", everyProcessor)
+	g.processors.pool.Release("acme", everyProcessor)
 	g.pass(0)
 	g.expect(later, Completed)
 }

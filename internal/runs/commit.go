@@ -139,7 +139,7 @@ func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 
 func (e *Engine) newCommit(ctx context.Context, tenant string) *commit {
 	c := &commit{engine: e, ctx: store.ForTenant(ctx, tenant), tenant: tenant}
-	c.env.Host, c.env.Traced = c, e.tracing != nil
+	c.env.Host, c.env.Traced, c.work.Tenant = c, e.tracing != nil, tenant
 	c.begin()
 	return c
 }
@@ -264,12 +264,7 @@ func (c *commit) finish(change func() error) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx := c.ctx
-	if slices.ContainsFunc(c.runs, (*run).isHalfStopped) {
-		// Stopping a large family must not queue behind the rest of its tenant's writes.
-		ctx = store.ForJob(ctx, "stop "+c.tenant)
-	}
-	if err := c.engine.db.Commit(ctx, &c.write); err != nil {
+	if err := c.store(&c.write); err != nil {
 		return err
 	}
 	for _, call := range c.calls {

@@ -35,6 +35,9 @@ func (e *Engine) control(ctx context.Context, caller auth.Principal, id ids.Boun
 	if err := id.Within(caller.Tenant); err != nil {
 		return answer, err
 	}
+	if controls := e.processors.controls; controls.TryAcquire(id.Tenant, 1) {
+		defer controls.Release(id.Tenant, 1)
+	}
 	// What stops a run does not wait for a processor behind the work that it is to stop.
 	err = e.changeNow(ctx, id, func(c *commit, r *run) error {
 		if err := c.authorizeControl(r, caller, command); err != nil {

@@ -94,7 +94,7 @@ func (c *commit) storeDraft(r *run) error {
 	r.drafted++
 	c.engine.appendRow(&w, r.ID(), r.LastSequence(), r.drafted, r.Facts)
 	r.Facts, r.Inherited = nil, 0
-	return c.engine.db.Commit(c.ctx, &w)
+	return c.store(&w)
 }
 
 var errDraftLost = fault.New(fault.Unavailable, "the copy took too long; try again")

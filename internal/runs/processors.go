@@ -2,12 +2,15 @@ package runs
 
 import (
 	"context"
+	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/runs/machine"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // A tenant whose slow commits add up to more than watchedLoad in a heavyWindow has its commits
@@ -23,9 +26,13 @@ const (
 )
 
 // processors keeps tenants whose runs compute a lot from crowding out the rest.
-// Heavy tenants take turns at all the processors but one. Others never wait here.
+// Their commits take turns as a fair.Computation. Here they are let in, a few at a
+// time, so that each holds its run's lock and its memory only briefly.
 type processors struct {
+	// pool admits as many of a heavy tenant's commits as can compute at once.
 	pool *fair.Pool
+	// controls counts the cancels, pauses and resumes that are under way.
+	controls *fair.Pool
 	// crowd is how many of a tenant's commits may be in the machine at once. That
 	// holds back a burst until the first of it has ended, and has shown what it costs.
 	crowd int
@@ -46,7 +53,11 @@ func (c cost) plus(more cost) cost { return cost{c.wall + more.wall, c.processor
 
 func newProcessors() *processors {
 	count := runtime.GOMAXPROCS(0)
-	return &processors{pool: fair.NewPool(fair.Limits{Size: int64(max(1, count-1))}), crowd: count + 2, computing: map[string]int{}}
+	return &processors{
+		pool:     fair.NewPool(fair.Limits{Size: math.MaxInt64, PerTenant: int64(max(1, count-1))}),
+		controls: fair.NewPool(fair.Limits{Size: math.MaxInt64}),
+		crowd:    count + 2, computing: map[string]int{},
+	}
 }
 
 // recent is called with the lock held.
@@ -127,7 +138,10 @@ const (
 func (c *commit) compute(r *run, command machine.Command) ([]machine.Intent, error) {
 	p, began := c.engine.processors, time.Now()
 	defer p.leave(c.tenant)
-	if p.enter(c.tenant) {
+	// Work that is known to be heavy changes turns often, which is slow on a thread of its own.
+	if isWatched := p.enter(c.tenant); c.processor == held {
+		defer func() { c.computed.processor += time.Since(began) }()
+	} else if isWatched {
 		runtime.LockOSThread()
 		defer func(before time.Duration) {
 			c.computed.processor += threadTime() - before
@@ -158,7 +172,6 @@ func (c *commit) waitForProcessor(ctx context.Context) error {
 		return err
 	}
 	// The commit is admitted, and now takes turns with long work of other kinds.
-	c.work.Tenant = c.tenant
 	if err := c.work.AwaitTurn(ctx); err != nil {
 		p.pool.Release(c.tenant, 1)
 		return err
@@ -183,13 +196,43 @@ func (c *commit) seekProcessor() {
 	}
 }
 
+// Pace implements machine.Host. The wait is no part of the slice.
+func (c *commit) Pace() {
+	if !c.work.Due() {
+		return
+	}
+	// What holds a run's lock must not keep a cancel waiting.
+	c.work.Urgent = c.isStopping() || c.engine.processors.controls.Held(c.tenant) > 0
+	asked := time.Now()
+	_ = c.work.Pace(context.WithoutCancel(c.ctx)) // that context never ends
+	c.began = c.began.Add(time.Since(asked))
+}
+
+func (c *commit) isStopping() bool { return slices.ContainsFunc(c.runs, (*run).isHalfStopped) }
+
+// store commits a write. While tenants compete, a large one first takes a turn at
+// a processor, which is what the database spends on it. So few are ever ahead of a small one.
+func (c *commit) store(w *store.Write) error {
+	ctx := c.ctx
+	if c.isStopping() {
+		// Stopping a large family must not queue behind the rest of its tenant's writes.
+		ctx = store.ForJob(ctx, "stop "+c.tenant)
+	} else if w.Large() && c.engine.db.Contended() {
+		if err := c.work.AwaitTurn(ctx); err != nil {
+			return err
+		}
+		defer c.work.Rest()
+	}
+	return c.engine.db.Commit(ctx, w)
+}
+
 // releaseProcessor ends the computing part of a commit. It may be called again.
 func (c *commit) releaseProcessor() {
 	p := c.engine.processors
 	p.charge(c.tenant, c.computed)
+	c.work.Rest()
 	if c.computed = (cost{}); c.processor == held {
 		c.processor = notNeeded
-		c.work.Rest()
 		p.pool.Release(c.tenant, 1)
 	}
 }

@@ -15,6 +15,9 @@ const (
 	sliceRuns  = 96
 )
 
+// unpacedSteps is more than an ordinary commit takes, so that one never waits for a turn.
+const unpacedSteps = 32
+
 // slice is what a commit knows of its own cost.
 type slice struct {
 	began time.Time
@@ -30,6 +33,9 @@ func (c *commit) OutOfTime() bool { return time.Since(c.began) > sliceTime }
 
 // SliceIsFull implements machine.Host.
 func (c *commit) SliceIsFull() bool {
+	if c.env.Steps >= unpacedSteps && c.engine.db.Contended() {
+		c.Pace()
+	}
 	return c.env.Steps >= sliceSteps || c.env.Bytes >= sliceBytes || len(c.runs) >= sliceRuns || c.write.Full() || c.OutOfTime() && !c.mayOverrun()
 }
 

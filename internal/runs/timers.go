@@ -5,8 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -58,48 +56,12 @@ func (e *Engine) runTimers(ctx context.Context) {
 	e.timers.Wait()
 }
 
-// waking holds the claimed runs of each family that a worker is waking. A family
-// commits one change at a time, so more workers would only wait for its lock.
-type waking struct {
-	mu sync.Mutex
-	// byRoot is in the order of keys, which puts ancestors, and so their cancels, first.
-	byRoot map[int64][]ids.Bound
-}
-
-// add reports whether the family had no worker, which the caller then is.
-func (w *waking) add(root int64, runs ...ids.Bound) (first bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.byRoot == nil {
-		w.byRoot = map[int64][]ids.Bound{}
-	}
-	pending, hasWorker := w.byRoot[root]
-	for _, id := range runs {
-		if at, found := slices.BinarySearchFunc(pending, id, func(a, b ids.Bound) int { return strings.Compare(a.Opaque, b.Opaque) }); !found {
-			pending = slices.Insert(pending, at, id)
-		}
-	}
-	w.byRoot[root] = pending
-	return !hasWorker
-}
-
-// take returns the next runs to wake. When it returns none, the worker must stop.
-func (w *waking) take(root int64, limit int) []ids.Bound {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	pending := w.byRoot[root]
-	count := min(limit, len(pending))
-	if w.byRoot[root] = pending[count:]; count == 0 {
-		delete(w.byRoot, root)
-	}
-	return slices.Clone(pending[:count])
-}
-
 // wakeFamily wakes a run, and any of its relatives that are claimed meanwhile.
 func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound) {
 	if !e.waking.add(root, id) {
 		return
 	}
+	stopping := false
 	for first := true; ; first = false {
 		batch := e.waking.take(root, sliceRuns)
 		if len(batch) == 0 {
@@ -107,32 +69,39 @@ func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound) {
 		}
 		// A shutdown sees one batch through, and leaves the rest to wait out their leases.
 		if first || ctx.Err() == nil {
-			e.waking.add(root, e.wake(ctx, batch)...)
+			var left []ids.Bound
+			left, stopping = e.wake(ctx, batch, stopping)
+			e.waking.add(root, left...)
 		}
 	}
 }
 
 // wake lets runs of one family do whatever is due, as far as one commit goes, and
 // returns those to come back to at once. Waking a run early does no harm.
-func (e *Engine) wake(ctx context.Context, batch []ids.Bound) (left []ids.Bound) {
+// A family that is stopping does not queue behind its tenant's other heavy work.
+func (e *Engine) wake(ctx context.Context, batch []ids.Bound, wasStopping bool) (left []ids.Bound, stopping bool) {
 	id := batch[0]
 	// A shutdown cannot wait for a heavy tenant's turns.
 	if !e.processors.heavy(id.Tenant) {
 		ctx = context.WithoutCancel(ctx)
 	}
-	err := e.changeInTurn(ctx, id, func(c *commit, r *run) (err error) {
+	change := e.changeInTurn
+	if wasStopping {
+		change = e.changeNow
+	}
+	err := change(ctx, id, func(c *commit, r *run) (err error) {
 		left, err = c.wake(r, batch[1:])
+		stopping = slices.ContainsFunc(c.runs, func(r *run) bool { return r.isHalfStopped() || r.Status() == Cancelled })
 		return err
 	})
 	switch {
 	case err == nil:
-		return left
+		return left, stopping
 	case ctx.Err() != nil || fault.Is(err, fault.Unavailable) && !errors.Is(err, journal.ErrNewer):
-		return nil
 	case len(batch) > 1:
 		// Find out whose fault it is.
 		for _, id := range batch {
-			e.wake(ctx, []ids.Bound{id})
+			e.wake(ctx, []ids.Bound{id}, false)
 		}
 	case fault.Is(err, fault.Unavailable) || fault.Is(err, fault.NotFound) || loader.IsQuarantined(err):
 	default:
@@ -142,7 +111,7 @@ func (e *Engine) wake(ctx context.Context, batch []ids.Bound) (left []ids.Bound)
 			e.log.Error("a run cannot be ended either, and will be tried again", "run", id, "error", err)
 		}
 	}
-	return nil
+	return nil, false
 }
 
 func (c *commit) wake(first *run, others []ids.Bound) (left []ids.Bound, err error) {
@@ -167,9 +136,16 @@ func (c *commit) wake(first *run, others []ids.Bound) (left []ids.Bound, err err
 		}
 	}
 	left = slices.Clone(others)
-	// A cascade goes straight on, without waiting to be claimed again.
 	for _, r := range c.runs {
-		if len(r.Facts) > 0 && r.isHalfStopped() && r.WakeAt() <= c.env.Now {
+		switch {
+		case len(r.Facts) == 0:
+		case r.Ended():
+			left = slices.DeleteFunc(left, func(id ids.Bound) bool { return id == r.ID() })
+			if r.hasFamily() {
+				c.write.AfterCommit(func() { c.engine.waking.drop(r.Root(), r.ID()) })
+			}
+		case r.isHalfStopped() && r.WakeAt() <= c.env.Now:
+			// A cascade goes straight on, without waiting to be claimed again.
 			left = append(left, r.ID())
 		}
 	}

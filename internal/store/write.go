@@ -71,6 +71,9 @@ func (w *Write) AddRows(rows int) { w.cost += int64(rows) }
 // that can be done in parts commits then, and goes on in a new write.
 func (w *Write) Full() bool { return w.cost >= sliceCost }
 
+// Large reports whether the write takes the database a millisecond or more.
+func (w *Write) Large() bool { return w.cost >= sliceCost/4 }
+
 // Ack adds the record of a caller's answer to the write that earns it, which is
 // how an idempotency record commits with its mutation. It may be nil, and is
 // called again if the mutation is tried again.

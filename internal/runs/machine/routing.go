@@ -12,7 +12,7 @@ import (
 // route judges the edges out of a node that has a result, and ends the node.
 // If that takes more than the slice has left, the node waits to go on in the next.
 func (t *Turn) route(n *node, ended journal.Result) {
-	judged := t.judge(n, ended, &withOutputs{State: t.State, nodeID: n.ID, outputs: ended.Outputs}, 0)
+	judged := t.judge(n, ended, &withOutputs{Scope: t, nodeID: n.ID, outputs: ended.Outputs}, 0)
 	if judged.Next == len(n.Out) {
 		t.emitEnd(n, ended, judged.Routing, nil)
 	} else {
@@ -57,7 +57,7 @@ func (t *Turn) judge(n *node, ended journal.Result, scope expr.Scope, from int) 
 
 // withOutputs is the run as a condition sees it: with the outputs that its source is about to log.
 type withOutputs struct {
-	*State
+	expr.Scope
 	nodeID  string
 	outputs expr.Values
 }
@@ -66,7 +66,7 @@ func (s *withOutputs) Outputs(nodeID string) (expr.Values, bool) {
 	if nodeID == s.nodeID {
 		return s.outputs, true
 	}
-	return s.State.Outputs(nodeID)
+	return s.Scope.Outputs(nodeID)
 }
 
 // routing is the wait of a node whose conditions take several commits.
@@ -74,9 +74,9 @@ type routing struct {
 	plainWait
 	result journal.Result
 	judged journal.RoutingAdvanced
-	// scope is the run as the first condition saw it. Other nodes may end between
+	// then is the run as the first condition saw it. Other nodes may end between
 	// commits, and then x > 1 and x <= 1 could otherwise both be true.
-	scope expr.Scope
+	then *State
 	// answered says that the result is a gate's answer.
 	answered bool
 }
@@ -86,7 +86,7 @@ func (s *State) routingBegun(n *node, f *journal.RoutingBegun) {
 		id: s.id, workflow: s.workflow, header: s.header, start: s.start,
 		variables: maps.Clone(s.variables), nodes: slices.Clone(s.nodes),
 	}
-	w := &routing{result: f.Result, scope: &withOutputs{State: then, nodeID: n.ID, outputs: f.Result.Outputs}}
+	w := &routing{result: f.Result, then: then}
 	_, w.answered = n.wait.(*answer)
 	if w.add(f.SoFar); f.Result.Failure != nil {
 		s.noteSetback(n)
@@ -126,7 +126,8 @@ func (*routing) due() int64 { return atOnce }
 func (w *routing) restartsAt(i interruption) bool { return i == fork && !w.answered }
 
 func (w *routing) resume(t *Turn, n *node) {
-	more := t.judge(n, w.result, w.scope, w.judged.Next)
+	scope := &withOutputs{Scope: &Turn{State: w.then, env: t.env}, nodeID: n.ID, outputs: w.result.Outputs}
+	more := t.judge(n, w.result, scope, w.judged.Next)
 	if t.emit(n, &more); more.Next == len(n.Out) {
 		t.emitEnd(n, w.result, w.judged.Routing, nil)
 	}

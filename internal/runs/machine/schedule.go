@@ -186,7 +186,7 @@ func (t *Turn) countExecution(n *node) bool {
 }
 
 func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
-	scope := &expr.Shared{Scope: t.State}
+	scope := &expr.Shared{Scope: t}
 	inputs, err := t.inputsOf(n, scope)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
 )
@@ -40,6 +41,8 @@ type Host interface {
 	SliceIsFull() bool
 	// OutOfTime is SliceIsFull for work that only computes, and adds nothing to the commit.
 	OutOfTime() bool
+	// Pace is called in the midst of long work.
+	expr.Pacer
 }
 
 // A Command is something that happens to a run from outside. Handle takes it.
@@ -70,6 +73,13 @@ type Turn struct {
 	reportedEnd     bool
 	// timersDone spares each later step a search for waits whose time has come.
 	timersDone bool
+}
+
+// Run implements expr.Scope, for expressions that the Host paces.
+func (t *Turn) Run() expr.Run {
+	run := t.State.Run()
+	run.Pacer = t.env.Host
+	return run
 }
 
 // Begin starts a turn. The state changes as the turn goes, so it must be thrown

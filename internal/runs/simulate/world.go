@@ -93,6 +93,9 @@ func (w *World) SliceIsFull() bool { return w.EndSlice != nil && w.EndSlice() }
 // OutOfTime implements machine.Host.
 func (w *World) OutOfTime() bool { return w.SliceIsFull() }
 
+// Pace implements machine.Host. A simulation shares its processor with nobody.
+func (*World) Pace() {}
+
 func (w *World) add(id ids.Bound, wf *workflow.Workflow) *Run {
 	run := &Run{State: machine.New(id, wf), wakeAt: machine.Never}
 	w.Runs, w.byID[id] = append(w.Runs, run), run
