@@ -16,6 +16,7 @@ import (
 	"container/list"
 	"context"
 	"sync"
+	"sync/atomic"
 )
 
 // Limits say how much there is, and how much of it one tenant may have.
@@ -46,6 +47,8 @@ type Pool struct {
 	accounts map[string]*account
 	// turns lists the accounts that have waiters, the longest unserved first.
 	turns list.List
+	// waitingTenants is their number, for a reader without the lock.
+	waitingTenants atomic.Int64
 }
 
 // account is a tenant that holds something or waits.
@@ -115,6 +118,7 @@ func (p *Pool) AcquireFunc(tenant string, amount int64, granted func()) (withdra
 	p.waiters++
 	if a.turn == nil {
 		a.turn = p.turns.PushBack(a)
+		p.waitingTenants.Add(1)
 	}
 	p.grantAndUnlock()
 	return func() bool {
@@ -253,6 +257,7 @@ func (p *Pool) dequeue(a *account, w *waiter) {
 	if a.waiters.Len() == 0 {
 		p.turns.Remove(a.turn)
 		a.turn = nil
+		p.waitingTenants.Add(-1)
 	}
 }
 

@@ -45,6 +45,7 @@ type capacity struct {
 	// requests counts open requests; the other two count bytes.
 	requests, bodies, slowReaders *fair.Pool
 	turns                         *fair.Pool
+	throttle                      fair.Throttle
 	// hooks divides the share that hooks have of the requests between the tenants that they name.
 	hooks *fair.Pool
 }

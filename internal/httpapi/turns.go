@@ -33,13 +33,22 @@ var stopsRuns = map[string]bool{"cancelRun": true, "pauseRun": true, "bulkCancel
 
 // inTurn calls handle once the tenant may start another write.
 func (l *capacity) inTurn(c *call, handle handler) error {
-	if c.request.Method == http.MethodGet || c.op == pages || stopsRuns[c.op.id] && len(c.body) < turnBytes {
+	if c.op == pages || stopsRuns[c.op.id] && len(c.body) < turnBytes {
 		return handle(c)
 	}
 	account, weight := c.account, int64(1+len(c.body)/turnBytes)
 	if c.op.id == "receiveHook" {
 		// Its signature is not checked yet, so it cannot spend the turns of the tenant's own keys.
 		account += "/" + c.arg("tenant").text
+	}
+	// Callers with no tenant yet share an account, in which one would slow the rest.
+	if c.tenant != "" || c.hookOf != "" {
+		if err := l.throttle.Wait(c.ctx, account); err != nil {
+			return err
+		}
+	}
+	if c.request.Method == http.MethodGet {
+		return handle(c)
 	}
 	if err := l.turns.Acquire(c.ctx, account, weight); err != nil {
 		return err

@@ -54,6 +54,7 @@ func parseAttempts(log string) (attempts []Attempt) {
 }
 
 func (d *dispatcher) attempt(row *delivery) {
+	_ = d.throttle.Wait(d.sending, row.id.Tenant) // a shutdown cuts the attempt short too
 	started := d.db.Now()
 	sent, origin := d.send(store.ForTenant(d.sending, row.id.Tenant), row)
 	if d.sending.Err() != nil && sent.Status == 0 && sent.Verdict != Accepted {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/loop"
@@ -57,6 +58,7 @@ type dispatcher struct {
 	attempts sync.WaitGroup
 	results  results
 	healthy  recentlyHealthy
+	throttle fair.Throttle
 }
 
 // Run sends what is in the outbox until ctx ends. It returns once every attempt

@@ -30,14 +30,15 @@ const (
 func (e *Engine) newTimers() *due.Queue {
 	return due.New(due.Options{
 		DB:      e.db,
-		Table:   lease.Table{Name: "runs", Due: "wake_at", Where: "format <= " + strconv.Itoa(journal.Format), Returning: "tenant, opaque, coalesce(root_id, id)", NoSync: true},
+		Table:   lease.Table{Name: "runs", Due: "wake_at", Where: "format <= " + strconv.Itoa(journal.Format), Returning: "tenant, opaque, coalesce(root_id, id), status", NoSync: true},
 		Workers: fair.Limits{Size: hostWakers, PerTenant: tenantWakers, Headroom: true, Assured: 1},
 		Skip:    e.tenants.Suspended,
 		Claimed: func(row store.Row) (string, func(context.Context), error) {
 			var id ids.Bound
 			var root int64
-			err := row.Scan(&id.Tenant, &id.Opaque, &root)
-			return id.Tenant, func(ctx context.Context) { e.wakeFamily(ctx, root, id) }, err
+			var status Status
+			err := row.Scan(&id.Tenant, &id.Opaque, &root, &status)
+			return id.Tenant, func(ctx context.Context) { e.wakeFamily(ctx, root, id, status == Cancelling) }, err
 		},
 	})
 }
@@ -57,11 +58,13 @@ func (e *Engine) runTimers(ctx context.Context) {
 }
 
 // wakeFamily wakes a run, and any of its relatives that are claimed meanwhile.
-func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound) {
+func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound, stopping bool) {
 	if !e.waking.add(root, id) {
 		return
 	}
-	stopping := false
+	if !stopping {
+		_ = e.waking.throttle.Wait(ctx, id.Tenant) // a shutdown is dealt with below
+	}
 	for first := true; ; first = false {
 		batch := e.waking.take(root, sliceRuns)
 		if len(batch) == 0 {

@@ -4,12 +4,15 @@ import (
 	"container/heap"
 	"sync"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 )
 
 // waking holds the claimed runs of each family that a worker is waking. A family
 // commits one change at a time, so more workers would only wait for its lock.
 type waking struct {
+	throttle fair.Throttle
+
 	mu     sync.Mutex
 	byRoot map[int64]*claimedRuns
 }
