@@ -234,3 +234,27 @@ func TestMountNeedsTheScopesOfTheAPI(t *testing.T) {
 		t.Errorf("a batch got %s", response.Status)
 	}
 }
+
+func TestMountGivesATaskOnlyForARunThatIsNotQuick(t *testing.T) {
+	t.Parallel()
+	bank := hosttest.NewReceiver(t)
+	server := hosttest.Start(t, hosttest.WithWorkflows(t, anyonesGateWorkflow, `
+id: pay
+nodes: [{id: pay, type: core.openwop.http.fetch, config: {url: "`+bank.URL+`", method: POST}}]
+`))
+	zoe := server.As("acme", "zoe")
+	call := func(tool string) hosttest.JSON {
+		return zoe.Post("/mcp", hosttest.Object{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": hosttest.Object{
+			"name": tool, "_meta": hosttest.Object{
+				mcp.MetaKeyProtocolVersion:    newestRevision,
+				mcp.MetaKeyClientCapabilities: hosttest.Object{"extensions": hosttest.Object{"io.modelcontextprotocol/tasks": hosttest.Object{}}},
+			},
+		}}, "Accept", "application/json, text/event-stream", "MCP-Protocol-Version", newestRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool).
+			Want(http.StatusOK).At("result")
+	}
+	if result := call("anyones-gate"); result.Text("resultType") != "task" {
+		t.Errorf("a call that waits for a person gave %s", result)
+	}
+	// On a stalled machine one call may be slow, but not every one.
+	hosttest.Eventually(t, "a quick call to give its result", func() bool { return call("pay").Text("structuredContent.outputs.status") == "204" })
+}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/client"
@@ -83,12 +85,39 @@ func voteCommand(action string) *cobra.Command {
 			v.Question = args[1]
 		}
 		path := client.Path("runs", approval.RunID.String(), "interrupts", approval.NodeID)
-		if err := c.Call(cmd.Context(), client.Request{Method: http.MethodPost, Path: path, Body: resolution{v}}, nil); err != nil {
+		var run runState
+		if err := c.Call(cmd.Context(), client.Request{Method: http.MethodPost, Path: path, Body: resolution{v}, Wait: new(voteWaitSeconds)}, &run); err != nil {
 			return err
 		}
-		return callAndShow(cmd, c, client.Request{Method: http.MethodGet, Path: client.Path("approvals", approval.ID.String())}, []column{
-			{"Title", "title"}, {"Outcome", "outcome"}, {"Accepts", "accepts"}, {"Needs", "requiredApprovals"},
-		})
+		return showVoted(cmd, c, approval, run)
+	})
+}
+
+// voteWaitSeconds is how long a vote waits to say what came of it. A slower run is shown as running.
+const voteWaitSeconds = 3
+
+// runState is how far a run has come. The host gives outputs and error only to those who may read the run.
+type runState struct {
+	Status  string         `json:"status"`
+	Outputs jsontext.Value `json:"outputs,omitzero"`
+	Error   jsontext.Value `json:"error,omitzero"`
+}
+
+func showVoted(cmd *cobra.Command, c *client.Client, approval interrupt.Summary, run runState) error {
+	voted := struct {
+		Approval jsontext.Value `json:",embed"`
+		Run      runState       `json:"run"`
+	}{Run: run}
+	if err := c.Get(cmd.Context(), client.Path("approvals", approval.ID.String()), &voted.Approval); err != nil {
+		return err
+	}
+	text, err := json.Marshal(voted)
+	if err != nil {
+		return err
+	}
+	return showOne(cmd, text, []column{
+		{"Title", "title"}, {"Outcome", "outcome"}, {"Accepts", "accepts"}, {"Needs", "requiredApprovals"},
+		{"Run status", "run.status"}, {"Run error", "run.error.message"},
 	})
 }
 

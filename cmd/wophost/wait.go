@@ -121,8 +121,15 @@ const abandonedReason = "the command that was waiting for it ended"
 // on. Each next key follows from that run, so tries that overlap still share one.
 // A run that had an approval is not passed over, as it may have acted on it.
 func createOrJoin(ctx context.Context, c *client.Client, create client.Request) (run createdRun, err error) {
+	// The true status, but at once: --cancel-on-exit can do nothing until it has the id.
+	create.Wait = new(0)
 	for {
-		if err := c.Call(ctx, create, &run); err != nil || create.IdempotencyKey == "" {
+		var created struct {
+			createdRun
+			Status string `json:"status"`
+		}
+		err := c.Call(ctx, create, &created)
+		if run = created.createdRun; err != nil || create.IdempotencyKey == "" || created.Status != "cancelled" {
 			return run, notCreated(err)
 		}
 		end, err := c.Peek(ctx, run.RunID)

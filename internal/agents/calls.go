@@ -58,8 +58,6 @@ type Call struct {
 	IsTask bool
 }
 
-func ownerOf(caller auth.Principal) string { return caller.Kind + " " + caller.Name() }
-
 // Digest is the same for the same caller's same call, whatever the order of its members.
 // It is keyed, since inputs may be sensitive.
 func (s *Service) Digest(caller auth.Principal, call Call) ([]byte, error) {
@@ -69,7 +67,7 @@ func (s *Service) Digest(caller auth.Principal, call Call) ([]byte, error) {
 		return nil, fault.Invalid("arguments", "the arguments are not valid JSON, or give a member twice")
 	}
 	mac := hmac.New(sha256.New, s.digestKey)
-	fmt.Fprintf(mac, "%q %q %q %q %s", caller.Tenant, ownerOf(caller), call.WorkflowID, call.Scope, []byte(inputs))
+	fmt.Fprintf(mac, "%q %q %q %q %s", caller.Tenant, caller.OwnerName(), call.WorkflowID, call.Scope, []byte(inputs))
 	return mac.Sum(nil), nil
 }
 
@@ -97,7 +95,7 @@ func (s *Service) start(ctx context.Context, caller auth.Principal, digest []byt
 	request := runs.CreateRequest{WorkflowID: call.WorkflowID, Inputs: call.Inputs, Transport: "mcp", IsTask: call.IsTask}
 	created, err := s.Runs.Create(ctx, caller, request, func(w *store.Write, created runs.Created) error {
 		w.MustChange(errRaced, `INSERT INTO agent_calls (id, tenant, opaque, owner, digest, is_task) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`,
-			created.RunID.Key(), caller.Tenant, created.RunID.Opaque, ownerOf(caller), digest, call.IsTask)
+			created.RunID.Key(), caller.Tenant, created.RunID.Opaque, caller.OwnerName(), digest, call.IsTask)
 		return nil
 	})
 	if err != nil {
@@ -144,7 +142,7 @@ func (s *Service) Claim(ctx context.Context, caller auth.Principal, id ids.Bound
 	}
 	var w store.Write
 	w.MustChange(fault.New(fault.InterruptAlreadyResolved, "this call's result has been claimed, or the call is not yours"),
-		`DELETE FROM agent_calls WHERE id = $1 AND owner = $2`, id.Key(), ownerOf(caller))
+		`DELETE FROM agent_calls WHERE id = $1 AND owner = $2`, id.Key(), caller.OwnerName())
 	return ack.Commit(ctx, s.DB, &w, none)
 }
 

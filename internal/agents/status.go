@@ -48,6 +48,11 @@ type Status struct {
 	// Approval is the request that ApprovalID names, if there is one.
 	Approval           *interrupt.View `json:"-"`
 	StartedAt, EndedAt string          `json:"-"`
+
+	// sequence is that of the run's last event.
+	sequence int64
+	// working says that the run will get further with nobody's help.
+	working bool
 }
 
 // Progress is one line for the person who watches the agent.

@@ -2,11 +2,7 @@ package agents
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
@@ -29,19 +25,38 @@ func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, 
 	follower := s.Runs.Follow(id)
 	defer follower.Close()
 	deadline := time.Now().Add(wait)
-	first, sequence, err := s.status(ctx, caller, id, follower)
+	first, err := s.status(ctx, caller, id)
 	status := first
 	for err == nil && status.State == Waiting && status.openRequest() == first.openRequest() && time.Now().Before(deadline) {
-		if open := status.openRequest(); open.IsZero() {
-			_, err = follower.Next(ctx, sequence, min(time.Until(deadline), lookEvery))
-		} else {
-			_, err = s.Interrupts.Await(ctx, caller, open, interrupt.Poll{Wait: time.Until(deadline), AsksSeen: new(len(status.Approval.Asks))})
+		switch open, left := status.openRequest(), time.Until(deadline); {
+		case !open.IsZero():
+			_, err = s.Interrupts.Await(ctx, caller, open, interrupt.Poll{Wait: left, AsksSeen: new(len(status.Approval.Asks))})
+		case status.working:
+			_, err = s.Runs.AwaitRest(ctx, id, min(left, lookEvery), true)
+		default:
+			_, err = follower.Next(ctx, status.sequence, min(left, lookEvery))
 		}
 		if err == nil {
-			status, sequence, err = s.status(ctx, caller, id, follower)
+			status, err = s.status(ctx, caller, id)
 		}
 	}
 	return status, err
+}
+
+// AwaitRest is to a call what Prefer: wait is to a run. It gives the status once the run waits
+// for someone or has ended, or wait has passed. The call stands, so a failure gives the status from before.
+func (s *Service) AwaitRest(ctx context.Context, caller auth.Principal, before Status, wait time.Duration) Status {
+	if !before.working {
+		return before
+	}
+	if _, err := s.Runs.AwaitRest(ctx, before.RunID, wait, true); err != nil {
+		return before
+	}
+	after, err := s.status(ctx, caller, before.RunID)
+	if err != nil {
+		return before
+	}
+	return after
 }
 
 func (s Status) openRequest() ids.Bound {
@@ -51,29 +66,32 @@ func (s Status) openRequest() ids.Bound {
 	return s.ApprovalID
 }
 
-// status also gives the sequence of the run's last event.
-func (s *Service) status(ctx context.Context, caller auth.Principal, id ids.Bound, follower *runs.Follower) (Status, int64, error) {
+func (s *Service) status(ctx context.Context, caller auth.Principal, id ids.Bound) (Status, error) {
 	run, err := s.read(ctx, caller, id)
 	if err != nil {
-		return Status{}, 0, err
+		return Status{}, err
 	}
-	status := Status{RunID: id, StartedAt: run.StartedAt, EndedAt: run.CompletedAt}
+	// The read has just brought the cache up to date.
+	standing, err := s.Runs.AwaitRest(ctx, id, 0, true)
+	if err != nil {
+		return Status{}, err
+	}
+	status := Status{
+		RunID: id, StartedAt: run.StartedAt, EndedAt: run.CompletedAt,
+		sequence: run.LastSequence, working: !standing.AtRest || standing.Status != run.Status,
+	}
 	if request, err := s.latestRequest(ctx, caller, run); err == nil {
 		status.Approval, status.ApprovalID = &request, request.ID
 	} else if !fault.Is(err, fault.NotFound) {
-		return Status{}, 0, err
+		return Status{}, err
 	}
 	if !run.Status.Terminal() {
 		status.State, status.Message = describeOpen(status.Approval)
-		return status, run.LastSequence, nil
+		return status, nil
 	}
-	if run.Status == runs.Completed {
-		if status.Outputs, err = outputsOf(ctx, follower, run.LastSequence); err != nil {
-			return Status{}, 0, err
-		}
-	}
+	status.Outputs = standing.Outputs
 	status.State, status.Message = describeEnd(run, status)
-	return status, run.LastSequence, nil
+	return status, nil
 }
 
 // latestRequest includes the requests of the run's children.
@@ -88,20 +106,3 @@ func (s *Service) latestRequest(ctx context.Context, caller auth.Principal, run 
 }
 
 func hasChildren(run runs.Snapshot) bool { return run.Workflow != nil && len(run.Workflow.Calls) > 0 }
-
-func outputsOf(ctx context.Context, follower *runs.Follower, lastSequence int64) (jsontext.Value, error) {
-	log, err := follower.Next(ctx, lastSequence-1, 0)
-	if err != nil {
-		return nil, err
-	}
-	var completed struct {
-		Payload struct {
-			Outputs jsontext.Value `json:"outputs"`
-		} `json:"payload"`
-	}
-	if len(log.Events) == 0 {
-		return nil, fmt.Errorf("a completed run has no event %d", lastSequence)
-	}
-	err = json.Unmarshal(log.Events[0].JSON, &completed)
-	return completed.Payload.Outputs, err
-}

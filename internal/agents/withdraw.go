@@ -52,7 +52,7 @@ func (s *Service) checkOwner(ctx context.Context, caller auth.Principal, id ids.
 		return err
 	}
 	err := s.DB.QueryRow(ctx, `SELECT id FROM agent_calls WHERE id = $1 AND opaque = $2 AND tenant = $3 AND owner = $4`,
-		id.Key(), id.Opaque, caller.Tenant, ownerOf(caller)).Scan(new(int64))
+		id.Key(), id.Opaque, caller.Tenant, caller.OwnerName()).Scan(new(int64))
 	if errors.Is(err, store.ErrNoRows) {
 		return fault.New(fault.NotFound, "you have no open call with this id")
 	}

@@ -62,6 +62,10 @@ func Operator(tenant string) Principal {
 	}
 }
 
+// OwnerName says whose an idempotency key or an agent's call is. Unlike Name, it tells
+// a person from a service of the same name. It is stored, so its form must not change.
+func (p Principal) OwnerName() string { return p.Kind + " " + p.Name() }
+
 // Did is the audit entry for an act of p's.
 func (p Principal) Did(action, target, detail string) audit.Entry {
 	return audit.Entry{Tenant: p.Tenant, Actor: p.Name(), Surface: p.Surface, Action: action, Target: target, Detail: detail}

@@ -76,8 +76,22 @@ type Request struct {
 	IdempotencyKey string
 	// Strict asks the host to refuse what it would otherwise let pass unread.
 	Strict bool
+	// Wait, for a create or a resolve, asks for the run's true status once it has
+	// stopped for someone or ended, or after this many seconds.
+	Wait *int
 	// Traceparent puts a run that the request starts inside that trace.
 	Traceparent string
+}
+
+func (r Request) preferences() string {
+	var all []string
+	if r.Strict {
+		all = append(all, "handling=strict")
+	}
+	if r.Wait != nil {
+		all = append(all, "wait="+strconv.Itoa(*r.Wait))
+	}
+	return strings.Join(all, ", ")
 }
 
 // Path joins segments, escaping each, so that an id stays one segment.
@@ -177,8 +191,8 @@ func (c *Client) attempt(ctx context.Context, r Request, body []byte) ([]byte, e
 	if r.Traceparent != "" {
 		request.Header.Set("Traceparent", r.Traceparent)
 	}
-	if r.Strict {
-		request.Header.Set("Prefer", "handling=strict")
+	if preferences := r.preferences(); preferences != "" {
+		request.Header.Set("Prefer", preferences)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {

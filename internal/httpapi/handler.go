@@ -92,7 +92,7 @@ func (c *call) idempotent(key string) idempotency.Request {
 		request.Target = c.claims.InterruptID.String()
 		return request
 	}
-	request.Subject = c.caller.Kind + " " + c.caller.Name()
+	request.Subject = c.caller.OwnerName()
 	for _, arg := range c.arguments {
 		if arg.in != openapi3.ParameterInHeader {
 			request.Target += arg.name + "=" + arg.text + "\x00"

@@ -18,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/client"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/userschema"
 )
 
@@ -49,13 +50,17 @@ func (p *proxy) ask(ctx context.Context, call *toolCall) (approved, error) {
 	}, &status); err != nil {
 		return approved{}, err
 	}
-	began, leave := time.Now(), p.waiters.Add(status.RunID)
-	status, err = p.wait(ctx, call, status)
-	switch last := leave(); {
+	status, err = p.holds.Keep(agents.Hold{
+		Limit: p.Wait, HearsProgress: call.Meta.ProgressToken != nil,
+		Wait: func(beat int, status agents.Status, wait time.Duration) (agents.Status, error) {
+			p.reportProgress(ctx, call, beat, status)
+			return p.poll(ctx, status.RunID, wait)
+		},
+		Abandoned: func() bool { return ctx.Err() != nil },
+		Withdraw:  func(withdrawal agents.Withdrawal) { p.withdraw(ctx, status.RunID, withdrawal) },
+	}, status)
+	switch {
 	case ctx.Err() != nil:
-		if last {
-			p.withdraw(ctx, status, time.Since(began))
-		}
 		return approved{}, ctx.Err()
 	case err != nil:
 		return approved{}, err
@@ -77,24 +82,12 @@ func (p *proxy) ask(ctx context.Context, call *toolCall) (approved, error) {
 	return yes, err
 }
 
-func (p *proxy) wait(ctx context.Context, call *toolCall, status agents.Status) (agents.Status, error) {
-	patience := agents.NewPatience(p.Wait, call.Meta.ProgressToken != nil && !status.Impatient)
-	for beat := 1; status.State == agents.Waiting; beat++ {
-		wait, more := patience.Next()
-		if !more {
-			break
-		}
-		p.reportProgress(ctx, call, beat, status)
-		var next agents.Status
-		if err := p.Host.Call(ctx, client.Request{
-			Method: http.MethodGet, Path: client.Path("mcp", "calls", status.RunID.String()),
-			Query: url.Values{"wait": {strconv.Itoa(int((wait + time.Second - 1) / time.Second))}},
-		}, &next); err != nil {
-			return status, err
-		}
-		status = next
-	}
-	return status, nil
+func (p *proxy) poll(ctx context.Context, runID ids.Bound, wait time.Duration) (status agents.Status, err error) {
+	err = p.Host.Call(ctx, client.Request{
+		Method: http.MethodGet, Path: client.Path("mcp", "calls", runID.String()),
+		Query: url.Values{"wait": {strconv.Itoa(int((wait + time.Second - 1) / time.Second))}},
+	}, &status)
+	return status, err
 }
 
 func (p *proxy) reportProgress(ctx context.Context, call *toolCall, beat int, status agents.Status) {
@@ -112,14 +105,13 @@ func (p *proxy) reportProgress(ctx context.Context, call *toolCall, beat int, st
 	}
 }
 
-func (p *proxy) withdraw(ctx context.Context, status agents.Status, waited time.Duration) {
+func (p *proxy) withdraw(ctx context.Context, runID ids.Bound, withdrawal agents.Withdrawal) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawTimeout)
 	defer cancel()
 	if err := p.Host.Call(ctx, client.Request{
-		Method: http.MethodPost, Path: client.Path("mcp", "calls", status.RunID.String(), "withdraw"),
-		Body: agents.Withdrawal{MayReturn: waited > p.Wait},
+		Method: http.MethodPost, Path: client.Path("mcp", "calls", runID.String(), "withdraw"), Body: withdrawal,
 	}, nil); err != nil {
-		p.Log.Warn("cannot withdraw a request", "run", status.RunID, "error", err)
+		p.Log.Warn("cannot withdraw a request", "run", runID, "error", err)
 	}
 }
 

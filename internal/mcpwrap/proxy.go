@@ -42,7 +42,7 @@ type proxy struct {
 	Options
 	agent, server mcp.Connection
 	held          sync.WaitGroup
-	waiters       agents.Waiters
+	holds         agents.Holds
 
 	mu sync.Mutex
 	// giveUp ends the wait of each held call.

@@ -69,8 +69,10 @@ func (m *Mount) callTool(ctx context.Context, request *mcp.CallToolRequest) (mcp
 	if err != nil {
 		return nil, err
 	}
-	if call.IsTask && !status.State.Ended() {
-		return newTask(status, "task"), nil
+	if call.IsTask {
+		if status = m.Calls.AwaitRest(ctx, x.Caller, status, taskWait); !status.State.Ended() {
+			return newTask(status, "task"), nil
+		}
 	}
 	if status, err = m.hold(ctx, x, request, status, answered); err != nil {
 		return nil, err
@@ -109,38 +111,32 @@ func (m *Mount) hold(ctx context.Context, x *exchange, request *mcp.CallToolRequ
 	waiting, stop := context.WithCancel(x.connected)
 	defer stop()
 	defer context.AfterFunc(x.Serving, stop)()
-	began, leave := time.Now(), m.waiters.Add(status.RunID)
 	token := request.Params.GetProgressToken()
-	patience := agents.NewPatience(m.Wait, token != nil && !status.Impatient)
-
-	var err error
-	for beat := 1.0; err == nil && status.State == agents.Waiting && !x.wouldElicit(status, answered); beat++ {
-		wait, more := patience.Next()
-		if !more {
-			break
-		}
-		if err = x.Recheck(); err != nil {
-			break
-		}
-		if token != nil {
-			// A client that has gone ends the wait below.
-			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: beat, Message: status.Progress()})
-		}
-		var next agents.Status
-		if next, err = m.Calls.Get(waiting, x.Caller, status.RunID, wait); err == nil {
-			status = next
-		}
-	}
-	switch last := leave(); {
+	abandoned := func() bool { return x.Serving.Err() == nil && x.connected.Err() != nil }
+	held, err := m.holds.Keep(agents.Hold{
+		Limit: m.Wait, HearsProgress: token != nil, Abandoned: abandoned,
+		CanAnswer: func(status agents.Status) bool { return x.wouldElicit(status, answered) },
+		Wait: func(beat int, status agents.Status, wait time.Duration) (agents.Status, error) {
+			if err := x.Recheck(); err != nil {
+				return status, err
+			}
+			if token != nil {
+				// A client that has gone ends the wait below.
+				_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: float64(beat), Message: status.Progress()})
+			}
+			return m.Calls.Get(waiting, x.Caller, status.RunID, wait)
+		},
+		Withdraw: func(withdrawal agents.Withdrawal) {
+			if _, err := m.Calls.Withdraw(context.WithoutCancel(ctx), x.Caller, status.RunID, withdrawal, nil); err != nil && !fault.Is(err, fault.NotFound) {
+				m.Calls.Log.Warn("cannot withdraw an abandoned call", "run", status.RunID, "error", err)
+			}
+		},
+	}, status)
+	switch {
 	case x.Serving.Err() != nil:
-		return status, nil
-	case x.connected.Err() == nil:
-		return status, err
-	case last:
-		_, err := m.Calls.Withdraw(context.WithoutCancel(ctx), x.Caller, status.RunID, agents.Withdrawal{MayReturn: time.Since(began) > m.Wait}, nil)
-		if err != nil && !fault.Is(err, fault.NotFound) {
-			m.Calls.Log.Warn("cannot withdraw an abandoned call", "run", status.RunID, "error", err)
-		}
+		return held, nil
+	case abandoned():
+		return held, context.Canceled
 	}
-	return status, context.Canceled
+	return held, err
 }

@@ -52,7 +52,7 @@ type Options struct {
 // Mount is safe for concurrent use.
 type Mount struct {
 	Options
-	waiters agents.Waiters
+	holds   agents.Holds
 	cancels cancellable
 	// handler gives the SDK's handler that answers with JSON, or the one that can stream progress.
 	handler func() (plain, streaming http.Handler)

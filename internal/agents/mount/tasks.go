@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -19,6 +20,8 @@ const tasksExtension = "io.modelcontextprotocol/tasks"
 const (
 	pollWorking = 1000 // milliseconds
 	pollPeople  = 5000
+	// taskWait is as long as the client would wait before it polled. A run that is quicker spares it that poll.
+	taskWait = pollWorking * time.Millisecond
 )
 
 // task is a run as the extension shows it. Its id is the run's.
@@ -119,7 +122,10 @@ func (m *Mount) updateTask(ctx context.Context, x *exchange, status agents.Statu
 		// A task does not say which revision its user saw. After an edit, they decide on the page.
 		request := *status.Approval
 		request.Revision = 0
-		err = m.respond(ctx, x, status.RunID, &request, response)
+		if err = m.respond(ctx, x, status.RunID, &request, response); err == nil {
+			// The client's next tasks/get then sees what came of the response.
+			_, _ = m.Calls.Runs.AwaitRest(ctx, status.RunID, taskWait, true)
+		}
 	}
 	if status.State == agents.Questioned {
 		err = errors.Join(err, m.replyByForm(ctx, x, status))
