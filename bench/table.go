@@ -75,5 +75,3 @@ func figure(n float64) string {
 func milliseconds(d time.Duration) string { return figure(d.Seconds() * 1000) }
 
 func mebibytes(n uint64) string { return whole(float64(n) / (1 << 20)) }
-
-func times(ratio float64) string { return figure(ratio) + "×" }
