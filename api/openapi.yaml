@@ -1340,6 +1340,18 @@ paths:
         "200": {description: One page., content: {application/json: {schema: {$ref: "#/components/schemas/RunSummaryPage"}}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /admin/runs/{runId}/waits:
+    get:
+      operationId: getRunWaits
+      summary: See what a run and its children wait for
+      tags: [Admin]
+      security: [bearer: ["runs:read"]]
+      parameters:
+        - $ref: "#/components/parameters/RunId"
+      responses:
+        "200": {description: The list is empty once the run has ended., content: {application/json: {schema: {$ref: "#/components/schemas/RunWaits"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /admin/runs/{runId}/retry:
     get:
       operationId: previewRetry
@@ -1996,6 +2008,35 @@ components:
         alreadyRetried: {type: boolean}
         changes: {type: array, items: {type: string}, description: What the latest definitions do differently.}
       examples: [{runId: acme/0Tq8Ha5RcYf3uJm6DxEo9g, sourceRunId: acme/0Tq7mXc4LbN9sVd2KpWz1e, alreadyRetried: false}]
+
+    RunWaits:
+      type: object
+      additionalProperties: false
+      required: [runId, status, waits]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        status: {$ref: "#/components/schemas/RunStatus"}
+        waits: {type: array, items: {$ref: "#/components/schemas/RunWait"}, description: "The run's own first, then its descendants', up to 20."}
+        truncated: {type: boolean}
+      examples:
+        - runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
+          status: running
+          waits: [{runId: acme/0Tq7mXc4LbN9sVd2KpWz1e, workflowId: access, nodeId: hold, kind: timer, message: a timer, until: "2030-01-07T13:00:00.000Z"}]
+
+    RunWait:
+      type: object
+      additionalProperties: false
+      required: [runId, workflowId, kind, message]
+      properties:
+        runId: {$ref: "#/components/schemas/Id"}
+        workflowId: {type: string}
+        nodeId: {type: string, description: Absent when the whole run waits.}
+        kind: {type: string, enum: [request, timer, retry, call, result, children, quota, resume, host]}
+        message: {type: string, description: "What it waits for, in words."}
+        problem: {type: string, description: "What is wrong, if anything is."}
+        hint: {type: string, description: What to do about the problem.}
+        until: {type: string, format: date-time, description: When the wait ends by itself.}
+        approvalId: {$ref: "#/components/schemas/Id"}
 
     RetryPreview:
       type: object

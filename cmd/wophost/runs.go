@@ -38,7 +38,15 @@ func runsCommand() *cobra.Command {
 		return cancelRequest(args[0], *reason), nil
 	})
 
-	return group("runs", "Start, follow, cancel and retry runs", runsCreateCommand(), list, get, runsWatchCommand(), cancel, runsRetryCommand())
+	return group("runs", "Start, follow, pause, cancel and retry runs", runsCreateCommand(), list, get, runsWhyCommand(), runsWatchCommand(),
+		pauseCommand("pause", "Pause a run and its children"), pauseCommand("resume", "Let a paused run go on"), cancel, runsRetryCommand())
+}
+
+func pauseCommand(verb, short string) *cobra.Command {
+	cmd := define(verb+" RUN", short, "wophost runs "+verb+` "$RUN"`)
+	return calling(cmd, []column{{"Run", "runId"}, {"Status", "status"}}, func(args []string) (client.Request, error) {
+		return client.Request{Method: http.MethodPost, Path: client.Path("runs", args[0]) + ":" + verb}, nil
+	})
 }
 
 func cancelRequest(runID, reason string) client.Request {
@@ -71,7 +79,7 @@ func runsCreateCommand() *cobra.Command {
 	pairs := f.StringArrayP("input", "i", nil, "an input, as `name=text` or name:=JSON")
 	file := f.String("inputs", "", "read a JSON or YAML object of inputs from this `file`, or - for standard input")
 	f.StringArrayVar(&run.Tags, "tag", nil, "a `tag` to find the run by")
-	f.StringVar(&run.CallbackURL, "callback-url", "", "`URL` that is told of each of the run's interrupts")
+	f.StringVar(&run.CallbackURL, "callback-url", "", "`URL` that is told whenever the run waits at a gate")
 	key := f.String("key", "", "a name for this request, such as a CI job's id: repeating it within a day joins the same run")
 	// WOPHOST_KEY is the API key. Read as this flag, it would make every run the same run.
 	ignoreEnvironment(cmd, "key")

@@ -32,6 +32,8 @@ type runDetail struct {
 	*history
 	// Retry is set for a run that went wrong.
 	Retry *runs.RetryPreview
+	// Waits says why it has not ended.
+	Waits runs.Waits
 	// Forker is set with ForkMode.
 	Starter, Forker string
 	Graph           graph
@@ -107,7 +109,7 @@ func (c *console) readRun(v *visit, id ids.Bound) (run runDetail, err error) {
 	}
 	run.InEffect = inputsInEffect(run.Snapshot)
 	for _, read := range []func(*visit, *runDetail) error{
-		c.readTimeline, c.readGraph, c.readPeople, c.readRequests, c.readFamily, c.readDeliveries, c.readRetry,
+		c.readTimeline, c.readGraph, c.readPeople, c.readRequests, c.readFamily, c.readDeliveries, c.readRetry, c.readWaits,
 	} {
 		if err := read(v, &run); err != nil {
 			return run, err
@@ -155,6 +157,13 @@ func (c *console) readPeople(v *visit, run *runDetail) (err error) {
 func (c *console) readFamily(v *visit, run *runDetail) (err error) {
 	run.Children, err = c.readChildren(v.Context(), run.history, new(maxShownChildren))
 	run.MoreChildren = len(run.children) - len(run.Children)
+	return err
+}
+
+func (c *console) readWaits(v *visit, run *runDetail) (err error) {
+	if !run.Status.Terminal() && !run.Quarantined {
+		run.Waits, err = c.Runs.Waits(v.Context(), *v.viewer, run.RunID)
+	}
 	return err
 }
 

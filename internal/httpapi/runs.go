@@ -30,6 +30,7 @@ func (s *Server) runHandlers() map[string]handler {
 		"listRunSummaries": query(s.listRunSummaries),
 		"diffRun":          query(func(c *call) (runs.Diff, error) { return s.Runs.Diff(c.ctx, c.id, c.arg("against").id) }),
 		"getRunEffects":    query(func(c *call) (runs.Ledger, error) { return s.Runs.Effects(c.ctx, c.id) }),
+		"getRunWaits":      query(func(c *call) (runs.Waits, error) { return s.Runs.Waits(c.ctx, c.caller, c.id) }),
 		"listAnnotations":  query(func(c *call) (runs.Annotations, error) { return s.Runs.Annotations(c.ctx, c.id) }),
 	}
 }

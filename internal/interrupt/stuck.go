@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
@@ -83,6 +84,15 @@ func (s *Service) Stuck(ctx context.Context, tenant, cursor string, limit int) (
 		page.NextCursor = s.key.Cursor(list, before)
 	}
 	return page, nil
+}
+
+// WhyUndecidable says why nobody could decide an open request as the directory now stands, and is empty if someone could.
+func (s *Service) WhyUndecidable(ctx context.Context, caller auth.Principal, id ids.Bound) (string, error) {
+	r, err := s.find(ctx, caller, id)
+	if err != nil || r.outcome != gate.Pending {
+		return "", err
+	}
+	return s.whyUndecidable(ctx, &r.Gate)
 }
 
 // whyUndecidable goes further than Undecidable: a name that is nobody's lets a gate wait, but cannot end the wait.

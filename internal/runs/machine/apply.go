@@ -245,6 +245,7 @@ func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
 func (s *State) nodeRetried(n *node, f *journal.NodeRetried) {
 	s.closeAttempt(n, effectReleased)
 	n.retries++
+	n.lastError = f.LastError.Message
 	n.shown = "retrying"
 	s.await(n, &backoff{until: s.now + f.DelayMs})
 }

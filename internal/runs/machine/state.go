@@ -132,6 +132,8 @@ type execution struct {
 	startedAt int64
 	starts    int
 	retries   int
+	// lastError is the message of the failure that was last retried.
+	lastError string
 	// overwritten holds the earlier values of variables that it set.
 	overwritten map[string]*expr.Value
 	// action is what a gate was answered with.
