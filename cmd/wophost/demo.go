@@ -163,7 +163,7 @@ func (d *demo) startReceiver(ctx context.Context) (<-chan jsontext.Value, error)
 			first <- body
 		},
 	}
-	d.tasks.Go(func() error { return r.serve(ctx, d.inbox) })
+	d.tasks.Go(func() error { return serveUntilDone(ctx, d.inbox, r) })
 	return first, nil
 }
 

@@ -31,9 +31,9 @@ type receiver struct {
 	telling sync.Mutex
 }
 
-// serve blocks until ctx ends.
-func (r *receiver) serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: r, ReadTimeout: 30 * time.Second}
+// serveUntilDone blocks until ctx ends.
+func serveUntilDone(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second}
 	context.AfterFunc(ctx, func() { server.Close() })
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -77,11 +77,30 @@ func (r *receiver) verify(header http.Header, content io.Reader) (jsontext.Value
 	return body, err
 }
 
+// mockService plays a service that a workflow calls. It prints no header, since those hold credentials.
+func mockService(out io.Writer, status int, reply string) http.Handler {
+	var printing sync.Mutex
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxDeliveryBytes))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		printing.Lock()
+		fmt.Fprintln(out, printable(request.Method+" "+request.RequestURI+" "+string(body)))
+		printing.Unlock()
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		fmt.Fprint(w, reply)
+	})
+}
+
 func listenCommand() *cobra.Command {
 	cmd := define("listen", "Receive deliveries on this machine, verify them and print them",
-		"wophost listen", `wophost listen --secret "$WEBHOOK_SECRET" --status 500`)
+		"wophost listen", `wophost listen --secret "$WEBHOOK_SECRET" --status 500`, `wophost listen --mock --reply '{"paid": true}'`)
 	cmd.Long = "Receive callbacks and webhooks, verify their signatures and print them.\n\n" +
 		"Without --secret it asks the host for the tenant's callback secret, which takes an admin's WOPHOST_KEY.\n" +
+		"With --mock it plays a service that a workflow calls: it prints any request, and verifies nothing.\n" +
 		"The host must be allowed to reach it: wophost serve --egress-allow http://127.0.0.1:9000"
 	r := &receiver{
 		onDelivery: func(header http.Header, body jsontext.Value) { showDelivery(cmd, header, body) },
@@ -90,13 +109,28 @@ func listenCommand() *cobra.Command {
 	address := cmd.Flags().String("address", "127.0.0.1:9000", "`address` to listen on")
 	cmd.Flags().StringArrayVar(&r.secrets, "secret", nil, "a signing `secret` to accept; repeat it for several")
 	cmd.Flags().IntVar(&r.status, "status", http.StatusNoContent, "status to answer with; 500 shows the host's retries")
+	mock := cmd.Flags().Bool("mock", false, "play a service that a workflow calls: print and answer any request")
+	reply := cmd.Flags().String("reply", "{}", "the `JSON` that --mock answers with")
 	urlFlag(cmd)
 	jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if r.status < 200 || r.status > 599 {
 			return usageErrorf("--status is %d, but must be from 200 to 599", r.status)
 		}
-		if len(r.secrets) == 0 {
+		var handler http.Handler = r
+		switch {
+		case *mock && (cmd.Flags().Changed("secret") || wantsJSON(cmd)):
+			return usageErrorf("--mock verifies nothing and prints plain lines, so it takes neither --secret nor --json")
+		case *mock && !jsontext.Value(*reply).IsValid():
+			return usageErrorf("--reply is not JSON")
+		case *mock:
+			if !cmd.Flags().Changed("status") {
+				r.status = http.StatusOK
+			}
+			handler = mockService(cmd.OutOrStdout(), r.status, *reply)
+		case cmd.Flags().Changed("reply"):
+			return usageErrorf("--reply needs --mock")
+		case len(r.secrets) == 0:
 			if os.Getenv("WOPHOST_KEY") == "" {
 				return usageErrorf("give --secret, or set WOPHOST_KEY to an admin's key to use the tenant's callback secret")
 			}
@@ -115,7 +149,7 @@ func listenCommand() *cobra.Command {
 			return fmt.Errorf("%w (choose another address with --address)", err)
 		}
 		cmd.PrintErrf("Receiving at http://%s\n", listener.Addr())
-		return r.serve(cmd.Context(), listener)
+		return serveUntilDone(cmd.Context(), listener, handler)
 	}
 	return cmd
 }
