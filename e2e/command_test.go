@@ -114,7 +114,7 @@ func wantLacks(t *testing.T, text string, parts ...string) {
 // shell runs a script as a reader of the manual would, with wophost on PATH.
 func shell(t *testing.T, script string) *job {
 	t.Helper()
-	for _, program := range []string{"bash", "curl"} {
+	for _, program := range []string{"bash", "curl", "openssl"} {
 		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
 			t.Skip(err)
 		}

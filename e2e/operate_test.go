@@ -146,10 +146,10 @@ func TestMetrics(t *testing.T) {
 		`wophost_egress_refusals_total{kind="malformed",purpose="callback"} 1`)
 	wantLacks(t, page, "wophost_commit_seconds_count 0", "sign-off", receiver.URL)
 
-	manual := readText(t, "../docs/deployment.md")
+	manual := readPage(t, "monitoring.md")
 	for _, metric := range regexp.MustCompile(`# TYPE (wophost_\w+)`).FindAllStringSubmatch(page, -1) {
 		if !strings.Contains(manual, "`"+metric[1]+"`") {
-			t.Errorf("docs/deployment.md lacks %s", metric[1])
+			t.Errorf("docs/monitoring.md lacks %s", metric[1])
 		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -52,23 +51,10 @@ func (s *ledgerService) count(request string) int {
 	return s.accepted[request]
 }
 
-// blocksOf returns a page's code in one language, with its example services replaced by the test's own.
-func blocksOf(t *testing.T, page, language string, service *ledgerService) (blocks []string) {
-	text := regexp.MustCompile(`https://\w+\.example\.com`).ReplaceAllString(readText(t, "../docs/"+page), service.URL)
-	for _, block := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(text, -1) {
-		blocks = append(blocks, block[1])
-	}
-	return blocks
-}
-
-func shellAs(t *testing.T, c *hosttest.Client, runID, script string) *job {
-	return shell(t, fmt.Sprintf("export WOPHOST_URL=%s WOPHOST_KEY=%s RUN=%s\n%s", c.URL, c.Key, runID, script))
-}
-
 func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 	bank := newLedgerService(t)
 	bank.fail("/payments", http.StatusServiceUnavailable)
-	payout := strings.Replace(blocksOf(t, "retry.md", "yaml", bank)[0], "method: POST", "retry: {maxAttempts: 1}, method: POST", 1)
+	payout := strings.Replace(workflowOf(t, "retry.md", bank.URL), "method: POST", "retry: {maxAttempts: 1}, method: POST", 1)
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, payout, `{id: order, variables: [{name: invoice, type: string}],
   nodes: [{id: call, type: core.subWorkflow, config: {workflowId: payout, inputMapping: {invoice: invoice}}}]}`))
 	admin := server.Admin("acme")
@@ -111,10 +97,10 @@ func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 	terminalOf(t, admin).start("runs", "retry", "--since", "2h").wantExit(0, "No run has failed")
 }
 
-func TestMendingFailedRunsGoesAsWritten(t *testing.T) {
+func TestRetryCommandSkipsARejectionAndNamesAChange(t *testing.T) {
 	bank := newLedgerService(t)
 	admin := hosttest.Start(t).Admin("acme")
-	payout, commands := blocksOf(t, "retry.md", "yaml", bank)[0], blocksOf(t, "retry.md", "sh", bank)
+	payout := workflowOf(t, "retry.md", bank.URL)
 	push := func(definition string) {
 		terminalOf(t, admin).ok("workflows", "push", hosttest.WorkflowDir(t, definition))
 	}
@@ -132,7 +118,8 @@ func TestMendingFailedRunsGoesAsWritten(t *testing.T) {
 	bank.fail("/payments", http.StatusForbidden)
 	first, rejected := failed("A", "accept"), failed("B", "reject")
 	bank.fail("/payments", 0)
-	shellAs(t, admin, first, commands[0]+commands[1]).wantExit(0, "403", "at payout/pay", "1 would be retried, 1 skipped", "1 retried, 1 skipped", "not granted")
+	terminalOf(t, admin).start("runs", "retry", "--since", "2h", "--dry-run").wantExit(0, "at payout/pay", "1 would be retried, 1 skipped")
+	terminalOf(t, admin).start("runs", "retry", "--since", "2h").wantExit(0, "1 retried, 1 skipped", "not granted")
 	paid("A")
 	terminalOf(t, admin).start("runs", "retry", first, rejected).wantExit(1, "1 already retried", "1 run cannot be retried")
 	terminalOf(t, admin).start("runs", "retry", "--workflow", "payout").wantExit(2, "--since")
@@ -141,20 +128,23 @@ func TestMendingFailedRunsGoesAsWritten(t *testing.T) {
 	bank.fail("/paymnets", http.StatusNotFound)
 	mistyped := failed("C", "accept")
 	push(payout)
-	shellAs(t, admin, mistyped, commands[2]).wantExit(0, "/paymnets to "+bank.URL+"/payments", "1 retried")
+	terminalOf(t, admin).start("runs", "retry", mistyped, "--definition", "latest").wantExit(0, "/paymnets to "+bank.URL+"/payments", "1 retried")
 	paid("C")
 	wantHolds(t, admin.Get("/admin/audit").String(), "run.retry", "pay.config.url")
 }
 
-func TestAccessIsRevokedAsWrittenAndAfterACrash(t *testing.T) {
+func TestAccessIsRevokedAfterACrash(t *testing.T) {
 	iam := newLedgerService(t)
-	server := hosttest.StartProcess(t, "--egress-allow", iam.URL)
+	server := hosttest.StartProcess(t, "--egress-allow", iam.URL, "--workflows", hosttest.WorkflowDir(t, workflowOf(t, "cleanup.md", iam.URL)))
 	admin := server.Admin("acme")
-	commands := blocksOf(t, "cleanup.md", "sh", iam)
 	iam.fail("/revoke", http.StatusServiceUnavailable)
-	script := "cat > access.yaml <<'END'\n" + blocksOf(t, "cleanup.md", "yaml", iam)[0] + "END\n" + commands[0] + commands[1] + `echo "run=$RUN"`
-	_, id, _ := strings.Cut(strings.TrimSpace(shellAs(t, admin, "", script).wantExit(0, "cancelling").stdout.String()), "run=")
+	admin.Do(http.MethodPut, "/admin/approvers/bo", inGroup("on-call")).Want(http.StatusOK)
+	id := startWith(admin, "access", hosttest.Object{"user": "ana"}).ID
+	server.As("acme", "bo").Run(id).Resolve("approve", acceptAction).Want(http.StatusOK)
+	hosttest.Eventually(t, "the grant", func() bool { return iam.count(`/grant {"user":"ana"}`) > 0 })
+	terminalOf(t, admin).start("runs", "cancel", id).wantExit(0, "cancelling")
 	hosttest.Eventually(t, "the revoke has failed once", func() bool { return len(admin.Run(id).Events("node.retried")) > 0 })
+	terminalOf(t, admin).start("runs", "why", id).wantExit(0, "access/revoke waits for", "to clean up", "503")
 
 	server.Kill()
 	iam.fail("/revoke", 0)
