@@ -110,13 +110,20 @@ func atRest(ctx context.Context, h *host, record recorder) error {
 	if err := pause(ctx, h.bench.duration); err != nil {
 		return err
 	}
+	idleCPU, idleErr := h.idleCPU(ctx)
+	record("Idle CPU, % of a core", idleCPU)
+	idle, err := h.footprint()
+	record("Idle RSS after that start, MiB", idle.memory())
+	return errors.Join(idleErr, err)
+}
+
+// idleCPU is a percentage of one core, for the host and its database.
+func (h *host) idleCPU(ctx context.Context) (string, error) {
 	span := 5 * h.bench.duration
-	before, beforeErr := h.footprint()
+	before, beforeErr := h.effort()
 	pauseErr := pause(ctx, span)
-	after, err := h.footprint()
-	record("Idle CPU, % of a core", fmt.Sprintf("%.1f", 100*(after.cpu()-before.cpu()).Seconds()/span.Seconds()))
-	record("Idle RSS after that start, MiB", after.memory())
-	return errors.Join(beforeErr, pauseErr, err)
+	after, err := h.effort()
+	return fmt.Sprintf("%.1f", 100*(after.cpu-before.cpu).Seconds()/span.Seconds()), errors.Join(beforeErr, pauseErr, err)
 }
 
 // growingLists includes filters that match nothing, which only an index answers quickly.

@@ -137,7 +137,6 @@ func freeAddress() (string, error) {
 
 // usage is a sum over processes. Sizes are in bytes.
 type usage struct {
-	cpu time.Duration
 	rss uint64
 	// peak is the highest RSS since the start.
 	peak uint64
@@ -182,7 +181,6 @@ func (u *usage) add(pid int) error {
 	}
 	status, statusErr := proc.NewStatus()
 	maps, mapsErr := proc.ProcSMapsRollup()
-	u.cpu += cpuTime(pid)
 	u.rss += status.VmRSS
 	u.peak += status.VmHWM
 	u.pss += maps.Pss

@@ -35,7 +35,7 @@ func holdStreams(ctx context.Context, h *host, record recorder) error {
 	if err != nil {
 		return err
 	}
-	ctx, closeStreams := context.WithTimeout(ctx, patience)
+	ctx, closeStreams := context.WithTimeoutCause(ctx, patience, errors.New("opening and ending the streams took too long"))
 	defer closeStreams()
 	streams := make([]io.Reader, len(runs))
 	err = spread(ctx, t.clients(manyClients), len(runs), func(c *client, i int) (err error) {
@@ -45,7 +45,8 @@ func holdStreams(ctx context.Context, h *host, record recorder) error {
 	if err != nil {
 		return err
 	}
-	if err := pause(ctx, h.bench.duration); err != nil {
+	idleCPU, err := h.idleCPU(ctx)
+	if err != nil {
 		return err
 	}
 	after, err := h.footprint()
@@ -66,6 +67,7 @@ func holdStreams(ctx context.Context, h *host, record recorder) error {
 	if err == nil {
 		each := (float64(after.own.rss) - float64(before.own.rss)) / 1024 / float64(len(runs))
 		record("KiB for each of "+whole(len(runs))+" open streams, on another host", figure(each))
+		record("Idle CPU with those streams, % of a core", idleCPU)
 	}
 	return err
 }

@@ -99,8 +99,6 @@ func (s *system) footprint() (f footprint, err error) {
 	return f, errors.Join(errs[:]...)
 }
 
-func (f footprint) cpu() time.Duration { return f.own.cpu + f.database.cpu }
-
 func (f footprint) memory() string {
 	if f.database.pss == 0 {
 		return mebibytes(f.own.rss)
