@@ -37,7 +37,9 @@ func (g *Gate) Overdue(now time.Time) bool {
 	return !deadline.IsZero() && !now.Before(deadline)
 }
 
-func (env Env) budget() *userschema.Budget { return &userschema.Budget{Cancelled: env.Cancelled} }
+func (env Env) budget() *userschema.Budget {
+	return &userschema.Budget{Cancelled: env.Cancelled, Tenant: env.Tenant}
+}
 
 // Decide judges one response: whether the person may give it, whether it is valid,
 // and what it adds up to. The person is nobody for a bare token. It leaves g as it is.

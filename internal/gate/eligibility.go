@@ -30,6 +30,8 @@ type Env struct {
 	Revise Reviser
 	// Cancelled, if set, can end the checking of a response against a schema.
 	Cancelled func() error
+	// Tenant names whose turn a long check takes.
+	Tenant string
 }
 
 // Seat is one place among a gate's deciders. It holds one vote, and a person fills one seat.

@@ -47,7 +47,8 @@ type capacity struct {
 	turns                         *fair.Pool
 	throttle                      fair.Throttle
 	// hooks divides the share that hooks have of the requests between the tenants that they name.
-	hooks *fair.Pool
+	// hookBodies does the same for their share of the bodies.
+	hooks, hookBodies *fair.Pool
 }
 
 func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
@@ -56,6 +57,7 @@ func newCapacity(maxInFlight int, perSecond float64) (*capacity, error) {
 		maxInFlight: int64(maxInFlight), perSecond: perSecond, buckets: buckets, turns: newTurns(),
 		requests:    fair.NewPool(fair.Limits{Size: int64(maxInFlight), Headroom: true, Assured: assuredRequests}),
 		hooks:       fair.NewPool(fair.Limits{Size: int64(max(maxInFlight/2, assuredRequests)), Headroom: true}),
+		hookBodies:  fair.NewPool(fair.Limits{Size: largeBodyBudget / 2, Headroom: true}),
 		bodies:      fair.NewPool(fair.Limits{Size: largeBodyBudget, Headroom: true}),
 		slowReaders: fair.NewPool(fair.Limits{Size: slowReaderBudget, Headroom: true}),
 	}, err
@@ -119,6 +121,9 @@ func (l *capacity) leave(c *call) {
 	}
 	if c.reserved > 0 {
 		l.bodies.Release(c.account, c.reserved)
+		if c.hookOf != "" {
+			l.hookBodies.Release(c.hookOf, c.reserved)
+		}
 	}
 	l.inFlight.Add(-1)
 }
@@ -134,13 +139,22 @@ type meteredBody struct {
 
 func (b *meteredBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
-	if b.size += int64(n); b.size > smallBodyBytes {
-		if !b.call.server.capacity.bodies.TryAcquire(b.call.account, int64(n)) {
-			return 0, errNoRoomForBody
-		}
-		b.call.reserved += int64(n)
+	if b.size += int64(n); b.size > smallBodyBytes && !b.call.server.capacity.reserveBody(b.call, int64(n)) {
+		return 0, errNoRoomForBody
 	}
 	return n, err
+}
+
+func (l *capacity) reserveBody(c *call, bytes int64) bool {
+	if !l.bodies.TryAcquire(c.account, bytes) {
+		return false
+	}
+	if c.hookOf != "" && !l.hookBodies.TryAcquire(c.hookOf, bytes) {
+		l.bodies.Release(c.account, bytes)
+		return false
+	}
+	c.reserved += bytes
+	return true
 }
 
 // watchReader gives a client slowAfter to take a response of size bytes. It then

@@ -11,6 +11,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/wophost/wophost/internal/fair"
+	"github.com/wophost/wophost/internal/must"
 )
 
 func TestSlowReadersShareABudget(t *testing.T) {
@@ -64,5 +65,18 @@ func TestOneTenantsHooksLeaveRoomForAnothers(t *testing.T) {
 	}
 	if err := hook("globex"); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestOneTenantsHooksLeaveMemoryForAnothers(t *testing.T) {
+	limits := must.Get(newCapacity(DefaultMaxInFlight, 0))
+	flood, other := &call{account: "/receiveHook", hookOf: "acme"}, &call{account: "/receiveHook", hookOf: "globex"}
+	for limits.reserveBody(flood, maxBodyBytes) {
+	}
+	if !limits.reserveBody(other, maxBodyBytes) {
+		t.Error("there is no room for the second tenant's hook")
+	}
+	if used, _ := limits.bodies.Usage(); used != flood.reserved+other.reserved {
+		t.Errorf("%d bytes are held, and the calls know of %d", used, flood.reserved+other.reserved)
 	}
 }

@@ -18,7 +18,7 @@ type directory struct {
 
 func (s *Service) env(ctx context.Context, tenant string) gate.Env {
 	now := s.db.Now()
-	return gate.Env{Now: now, Cancelled: ctx.Err, People: directory{ctx: ctx, service: s, tenant: tenant, now: now}}
+	return gate.Env{Now: now, Cancelled: ctx.Err, Tenant: tenant, People: directory{ctx: ctx, service: s, tenant: tenant, now: now}}
 }
 
 func (d directory) Lookup(who identity.Identity) (identity.Member, error) {

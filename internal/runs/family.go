@@ -64,7 +64,7 @@ func (c *commit) followAncestors(r *run) error {
 		case !parent.PassesCancelTo(r.State):
 			return nil
 		default:
-			stopping = parent.Stopping()
+			stopping = parent.Stopping() || parent.IsSendingBack(r.State)
 		}
 		if stopping {
 			// From the top down, so that no parent takes its child's end for a failure to handle.

@@ -45,7 +45,7 @@ func (m *meter) charge(steps int) {
 		panic(stop{errTooCostly})
 	}
 	if m.unpaced += steps; m.unpaced >= stepsPerPace {
-		m.unpaced, m.work.Tenant = 0, "/schemas"
+		m.unpaced = 0
 		_ = m.work.Pace(context.Background()) // that context never ends
 	}
 	if m.cancelled != nil {

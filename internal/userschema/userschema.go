@@ -22,6 +22,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/wophost/wophost/internal/clip"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/pattern"
 )
 
@@ -121,7 +122,9 @@ func (e *patternEngine) compile(source string) (jsonschema.Regexp, error) {
 type Budget struct {
 	// Cancelled, if set, is asked as the work goes on, and ends it with its error. A context's Err suits.
 	Cancelled func() error
-	spent     int
+	// Tenant names whose turn a long check takes. Those that name none share one.
+	Tenant string
+	spent  int
 }
 
 // Validate is ValidateWithin for one value.
@@ -147,7 +150,7 @@ func (s *Schema) ValidateWithin(budget *Budget, value jsontext.Value) error {
 		}
 		defer s.spares.Put(v)
 	}
-	v.meter = meter{cancelled: budget.Cancelled, left: maxSteps - budget.spent}
+	v.meter = meter{cancelled: budget.Cancelled, left: maxSteps - budget.spent, work: fair.Computation{Tenant: budget.Tenant}}
 	defer func() { budget.spent, v.meter = min(maxSteps-v.left, maxSteps), meter{} }()
 	if fits, err := v.fits(v.root, instance); fits || err != nil {
 		return err

@@ -63,7 +63,11 @@ func TestAHangingOriginIsParkedAndDelaysNoOtherCallback(t *testing.T) {
 		}
 	})
 	const backlog = 3 * outbox.EndpointSlots
-	r.notify(acme, slices.Repeat([]string{slow.URL}, backlog)...)
+	urls := make([]string, backlog)
+	for i := range urls {
+		urls[i] = fmt.Sprint(slow.URL, "/", i)
+	}
+	r.notify(acme, urls...)
 	r.await(r.notify(acme, newReceiver(t, status(http.StatusOK)).URL).Event, outbox.Delivered)
 	r.awaitInFlight(outbox.EndpointSlots)
 	r.awaitCount("outbox WHERE queue = endpoint", backlog-outbox.EndpointSlots)
@@ -71,6 +75,29 @@ func TestAHangingOriginIsParkedAndDelaysNoOtherCallback(t *testing.T) {
 	close(proceed)
 	r.awaitCount("outbox WHERE state = 'pending'", 0)
 	equal(t, "requests", len(slow.requests), backlog)
+}
+
+func TestAHangingPathLeavesSlotsForTheRestOfItsOrigin(t *testing.T) {
+	t.Parallel()
+	r, proceed := newRig(t, patient).start(), make(chan struct{})
+	receiver := newReceiver(t, func(_ http.ResponseWriter, got received) {
+		if got.URL.Path == "/hangs" {
+			select {
+			case <-proceed:
+			case <-t.Context().Done():
+			}
+		}
+	})
+	const backlog = 2 * outbox.EndpointSlots
+	r.notify(acme, slices.Repeat([]string{receiver.URL + "/hangs"}, backlog)...)
+	r.await(r.notify(acme, receiver.URL+"/good").Event, outbox.Delivered)
+	equal(t, "attempts spent", r.count("outbox WHERE attempts > 0"), 1)
+
+	close(proceed)
+	r.eventually("the backlog to be sent", func() bool {
+		r.advance(time.Second)
+		return r.count("outbox WHERE state = 'delivered' AND attempts = 1") == backlog+1
+	})
 }
 
 func TestManyOriginsWinATenantNoMoreCapacity(t *testing.T) {

@@ -84,11 +84,14 @@ func (s *Service) sendWebhook(ctx context.Context, sub *subscription, id ids.Bou
 type Composer func(context.Context, outbox.Notice) ([]byte, error)
 
 // Callbacks returns the outbox's Callback channel.
-func (s *Service) Callbacks(compose Composer) outbox.Channel { return callbacks{s, compose} }
+func (s *Service) Callbacks(compose Composer) outbox.Channel {
+	return callbacks{s, compose, &paths{origins: map[[2]string]*busyOrigin{}}}
+}
 
 type callbacks struct {
 	*Service
 	compose Composer
+	paths   *paths
 }
 
 func (callbacks) Origin(url string) string { return originOf(url) }
@@ -96,6 +99,10 @@ func (callbacks) Origin(url string) string { return originOf(url) }
 func (callbacks) Slots() int { return outbox.EndpointSlots }
 
 func (c callbacks) Send(ctx context.Context, id ids.Bound, n outbox.Notice) outbox.Outcome {
+	return c.paths.inTurn(ctx, id.Tenant, n.Address, func() outbox.Outcome { return c.send(ctx, id, n) })
+}
+
+func (c callbacks) send(ctx context.Context, id ids.Bound, n outbox.Notice) outbox.Outcome {
 	secrets, err := c.callbackSecrets.Get(ctx, id.Tenant)
 	if err != nil {
 		return outbox.NotSent("the callback secret could not be read", err)

@@ -33,7 +33,10 @@ func (wf *Workflow) Takes(name string) bool {
 // Seed gives a new run its variables: the constants, and the inputs over the
 // defaults. An input of null counts as absent. Undeclared inputs pass through,
 // unless they look like a slip or the workflow is built in.
-func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
+func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) { return wf.SeedFor("", inputs) }
+
+// SeedFor is Seed that takes the tenant's turns at a processor if the inputs are slow to check.
+func (wf *Workflow) SeedFor(tenant string, inputs expr.Values) (expr.Values, error) {
 	if err := wf.guard.check(nil); err != nil {
 		return nil, err
 	}
@@ -43,7 +46,7 @@ func (wf *Workflow) Seed(inputs expr.Values) (expr.Values, error) {
 	var problems []fault.Problem
 	refuse := func(name, why string) { problems = append(problems, inputProblem(name, why)) }
 	undeclared := len(inputs)
-	var budget userschema.Budget
+	budget := userschema.Budget{Tenant: tenant}
 	for i := range wf.Variables {
 		declared := &wf.Variables[i]
 		value, named := inputs[declared.Name]

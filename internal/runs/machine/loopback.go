@@ -6,6 +6,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/runs/journal"
 )
 
@@ -40,6 +41,38 @@ func (s *State) isRearmed(n *node) bool {
 }
 
 func (n *node) exhausted() bool { return len(n.history) >= n.Loopback.MaxIterations }
+
+// sendsBack reports whether the node is a gate that has been answered with refine, and has yet to act on it.
+func (n *node) sendsBack() bool {
+	w, answered := n.wait.(*answer)
+	return answered && n.Loopback != nil && w.resolution.Action == gate.ActionRefine && !w.resolution.Rejected() && !n.exhausted()
+}
+
+// releaseSentBack cancels one child of a list that the gate is sending back, since
+// a list may have thousands. It reports false once sendBack has few enough left.
+// The gate stays first on the agenda meanwhile, so the list starts no others.
+func (t *Turn) releaseSentBack(answered *node) bool {
+	if !answered.sendsBack() {
+		return false
+	}
+	for _, member := range answered.Loopback.Region {
+		n := &t.nodes[member.Index]
+		if w, is := n.wait.(*children); is && len(w.running) > 1 {
+			w.cancel(t, n)
+			return true
+		}
+	}
+	return false
+}
+
+// IsSendingBack reports whether s is about to cancel a run that it started, for a loopback.
+func (s *State) IsSendingBack(run *State) bool {
+	if len(s.agenda) == 0 || !s.agenda[0].sendsBack() {
+		return false
+	}
+	caller := s.node(run.header.Parent.NodeID)
+	return caller != nil && slices.Contains(s.agenda[0].Loopback.Region, caller.Node)
+}
 
 // sendBack completes a gate whose answer was refine.
 func (t *Turn) sendBack(gate *node, outputs expr.Values) {

@@ -116,7 +116,9 @@ func (t *Turn) work(n *node) {
 		}
 		t.emit(n, &journal.NodeSkipped{NodeID: n.ID, Reason: reason})
 	case waiting:
-		t.resume(n)
+		if !t.releaseSentBack(n) {
+			t.resume(n)
+		}
 	default:
 		t.startNode(n)
 	}

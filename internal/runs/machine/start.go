@@ -23,7 +23,7 @@ func (c Start) run(t *Turn) error {
 
 // FirstEvent checks a run's inputs against its workflow, and returns its run.started.
 func FirstEvent(wf *workflow.Workflow, owner journal.Owner, inputs expr.Values) (*journal.RunStarted, error) {
-	variables, err := wf.Seed(inputs)
+	variables, err := wf.SeedFor(owner.Tenant, inputs)
 	if err != nil {
 		return nil, err
 	}
