@@ -127,7 +127,7 @@ func (l *Log) PublicKey() string {
 func (l *Log) Record(w *store.Write, e Entry) {
 	id := l.db.NewKey()
 	text := l.dated(e).canonical()
-	w.Exec(`INSERT INTO audit_queue (id, tenant, entry, mac) VALUES ($1, $2, $3, $4)`,
+	w.Insert(`INSERT INTO audit_queue (id, tenant, entry, mac) VALUES ($1, $2, $3, $4)`,
 		id, e.Tenant, text, l.queueMAC(id, e.Tenant, text))
 }
 

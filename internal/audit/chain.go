@@ -141,7 +141,7 @@ func (l *Log) extend(ctx context.Context, w *store.Write, tenant string, entries
 		entry.Seq = h.seq + 1
 		text := entry.canonical()
 		h.seq, h.hash = entry.Seq, hashOf(text)
-		w.Exec(`INSERT INTO audit_entries (tenant, seq, entry, hash) VALUES ($1, $2, $3, $4)`, tenant, h.seq, text, h.hash)
+		w.Insert(`INSERT INTO audit_entries (tenant, seq, entry, hash) VALUES ($1, $2, $3, $4)`, tenant, h.seq, text, h.hash)
 		leaves = append(leaves, h.hash)
 		if h.anchorBy == 0 {
 			h.anchorBy = now.Add(anchorAfter).UnixMilli()

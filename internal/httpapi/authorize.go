@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"strings"
@@ -32,7 +33,7 @@ func (s *Server) authenticate(c *call) (err error) {
 	if bearer == "" {
 		return fault.New(fault.Unauthenticated, "send an API key in the header Authorization: Bearer <key>")
 	}
-	if err := s.DB.Refresh(c.ctx); err != nil {
+	if err := c.refresh(); err != nil {
 		return err
 	}
 	c.caller, err = s.Auth.Authenticate(c.ctx, bearer)
@@ -40,6 +41,32 @@ func (s *Server) authenticate(c *call) (err error) {
 		return err
 	}
 	return s.actFor(c, c.caller.Tenant)
+}
+
+// movesRun has the operations that are worth sparing every read. Each does nothing but commit, so it can be tried twice.
+var movesRun = map[string]bool{"createRun": true, "resolveInterruptByRun": true, "resolveInterruptByToken": true}
+
+// refresh makes sure that the call goes by the keys and workflows of this moment.
+func (c *call) refresh() (err error) {
+	if movesRun[c.op.id] && !c.isRechecked {
+		c.ctx, err = c.server.DB.RefreshLazily(c.ctx)
+		return err
+	}
+	return c.server.DB.Refresh(c.ctx)
+}
+
+// recheck takes what came of a step. If the step went by stale caches, it authorises the call
+// again and returns that error, or else reports that the step must be taken again.
+func (c *call) recheck(outcome error) (again bool, err error) {
+	if !movesRun[c.op.id] || fault.Is(outcome, fault.Unavailable) {
+		return false, outcome
+	}
+	c.isRechecked = true
+	if stale, err := c.server.DB.WasStale(c.ctx); !stale {
+		return false, cmp.Or(err, outcome)
+	}
+	err = c.server.authorize(c)
+	return err == nil, err
 }
 
 // actFor makes the call one tenant's, unless that tenant is suspended.
@@ -59,7 +86,7 @@ func (s *Server) reauthorize(c *call) error {
 }
 
 func (s *Server) authorizeToken(c *call, escaped string) error {
-	if err := s.DB.Refresh(c.ctx); err != nil {
+	if err := c.refresh(); err != nil {
 		return err
 	}
 	token, _ := url.PathUnescape(escaped) // a broken escape leaves no token, which is refused

@@ -36,6 +36,9 @@ type call struct {
 	caller auth.Principal    // zero without a bearer credential
 	claims *interrupt.Claims // of the resolve token in the path
 
+	// isRechecked says that the call may presume no more that its caches are fresh.
+	isRechecked bool
+
 	id        ids.Bound // the tenant-bound id in the path
 	arguments []argument
 	body      []byte

@@ -26,11 +26,15 @@ func query[Out any](read func(*call) (Out, error)) handler {
 func action[Out any](mutate func(*call, store.Ack[Out]) (Out, error)) handler {
 	return func(c *call) error {
 		result, recorded, err := once(c, func(ack store.Ack[Out]) (Out, error) { return mutate(c, ack) })
-		if err != nil || recorded.Status == 0 {
-			return respond(c, result, err)
-		}
-		return c.send(recorded)
+		return respondOnce(c, result, recorded, err)
 	}
+}
+
+func respondOnce[Out any](c *call, result Out, recorded idempotency.Answer, err error) error {
+	if err != nil || recorded.Status == 0 {
+		return respond(c, result, err)
+	}
+	return c.send(recorded)
 }
 
 // once runs a mutation, unless the call's Idempotency-Key has an answer already. Without a key, nothing is recorded.
@@ -86,7 +90,7 @@ func commandBy[In, Out any](mutate func(context.Context, auth.Principal, In, sto
 // idempotent describes the call in terms that do not vary with how an id is
 // spelled, or with which of an interrupt's tokens a retry happens to hold.
 func (c *call) idempotent(key string) idempotency.Request {
-	request := idempotency.Request{Tenant: c.tenant, Endpoint: c.op.id, Key: key, Body: c.body}
+	request := idempotency.Request{Tenant: c.tenant, Endpoint: c.op.id, Key: key, Body: c.body, OnlyCommits: movesRun[c.op.id]}
 	if c.claims != nil {
 		request.Subject = c.claims.Credential()
 		request.Target = c.claims.InterruptID.String()

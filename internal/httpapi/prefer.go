@@ -54,23 +54,22 @@ func restedResolve(resolved runs.Resolved) rested {
 // runCommand is a command that moves a run, and honours Prefer: wait. An Idempotency-Key
 // records the answer from before the wait, so a repeat may wait again, or not at all.
 func runCommand[In, Out any](mutate func(*call, In, store.Ack[Out]) (Out, error), answerOf func(Out) rested) handler {
-	atOnce := command(mutate)
 	return func(c *call) error {
-		seconds, err := strconv.ParseUint(c.preference("wait"), 10, 64)
-		if err != nil {
-			// The RFC has a server ignore a preference that it does not understand.
-			return atOnce(c)
-		}
 		var in In
 		if err := c.decodeBody(&in); err != nil {
 			return err
 		}
-		result, recorded, err := once(c, func(ack store.Ack[Out]) (Out, error) { return mutate(c, in, ack) })
+		try := func(ack store.Ack[Out]) (Out, error) { return mutate(c, in, ack) }
+		result, recorded, err := once(c, try)
+		again, err := c.recheck(err)
+		if again {
+			result, recorded, err = once(c, try)
+		}
+		// The RFC has a server ignore a preference that it does not understand.
+		seconds, unreadable := strconv.ParseUint(c.preference("wait"), 10, 64)
 		switch {
-		case err != nil:
-			return err
-		case recorded.Status >= http.StatusBadRequest:
-			return c.send(recorded)
+		case err != nil || unreadable != nil || recorded.Status >= http.StatusBadRequest:
+			return respondOnce(c, result, recorded, err)
 		case recorded.Replayed:
 			if err := json.Unmarshal(recorded.Body, &result); err != nil {
 				return err

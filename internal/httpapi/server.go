@@ -181,8 +181,20 @@ func (s *Server) run(c *call, handle handler) (err error) {
 		return err
 	}
 	if err := s.authorize(c); err != nil {
-		return err
+		if _, err := c.recheck(err); err != nil {
+			return err
+		}
 	}
+	if err = s.runAuthorized(c, handle); err != nil {
+		// A key that has been revoked is told so, whatever else is wrong.
+		if again, refusal := c.recheck(err); !again {
+			return refusal
+		}
+	}
+	return err
+}
+
+func (s *Server) runAuthorized(c *call, handle handler) error {
 	if err := s.capacity.enterShare(c); err != nil {
 		return err
 	}

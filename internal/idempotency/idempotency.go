@@ -11,6 +11,7 @@ import (
 	"errors"
 	"net/http"
 	"regexp"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,6 +28,10 @@ const Retention = 24 * time.Hour
 // duplicateWait is how long a duplicate waits for the request ahead of it.
 const duplicateWait = 15 * time.Second
 
+// calmRequests is how many requests in a row must have been no repeat before the look for a record is left out.
+// A repeat that is found only by its commit has its whole group committed again.
+const calmRequests = 32
+
 // Options are what a Store needs.
 type Options struct {
 	DB  *store.DB
@@ -39,6 +44,8 @@ type Store struct {
 	key       *seal.Key
 	lookupKey []byte
 	running   keylock.Locks[lookup]
+	// firsts counts the requests since one was last found to be a repeat.
+	firsts atomic.Int64
 }
 
 // New returns a Store.
@@ -53,6 +60,8 @@ type Request struct {
 	// Subject, Target and Body must be the same for the answer to be replayed.
 	Subject, Target string
 	Body            []byte
+	// OnlyCommits says that the mutation has no effect but its commit, so it may be tried without looking for a record first.
+	OnlyCommits bool
 }
 
 // Answer is an HTTP status and its JSON body.
@@ -90,8 +99,10 @@ func Do[T any](ctx context.Context, s *Store, request Request, status int, mutat
 		return Answer{}, err
 	}
 	defer s.running.Unlock(record.lookup)
-	if answer, err := record.read(ctx); !errors.Is(err, store.ErrNoRows) {
-		return answer, err
+	if calm := s.firsts.Add(1) > calmRequests; !calm || !request.OnlyCommits {
+		if answer, err := record.read(ctx); !errors.Is(err, store.ErrNoRows) {
+			return answer, err
+		}
 	}
 
 	var answer Answer

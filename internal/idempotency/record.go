@@ -54,6 +54,7 @@ func (r record) read(ctx context.Context) (Answer, error) {
 	if err := r.store.db.QueryRow(ctx, `SELECT answer FROM idempotency WHERE lookup = $1`, r.lookup[:]).Scan(&sealed); err != nil {
 		return Answer{}, err
 	}
+	r.store.firsts.Store(0)
 	plain, err := r.store.key.Open(r.label(), sealed)
 	if err != nil {
 		return Answer{}, err

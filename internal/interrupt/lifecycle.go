@@ -46,7 +46,7 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requ
 	if !g.Request.Policy.NamesPeople() && g.Request.Kind != gate.ExternalEvent {
 		everyone = 1
 	}
-	w.Exec(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
+	w.Insert(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
 		g.ID.Key(), g.RunID.Key(), r.tenant(), everyone, marshalChecked(r.summary()), r.sealedCallback, requested.JSON)
 	if g.Request.ArtifactSchema != nil {
 		w.Exec(`UPDATE interrupts SET result = $2 WHERE id = $1`, g.ID.Key(), marshalChecked(editsOf(g)))
@@ -56,7 +56,7 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requ
 
 func index(w *store.Write, g *gate.Gate, refs []identity.Ref) {
 	for _, ref := range refs {
-		w.Exec(`INSERT INTO interrupt_refs (tenant, ref, interrupt) VALUES ($1, $2, $3)`, g.RunID.Tenant, string(ref), g.ID.Key())
+		w.Insert(`INSERT INTO interrupt_refs (tenant, ref, interrupt) VALUES ($1, $2, $3)`, g.RunID.Tenant, string(ref), g.ID.Key())
 	}
 }
 

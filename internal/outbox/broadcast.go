@@ -60,7 +60,7 @@ func (o *Outbox) addDeliveries(w *store.Write, tenant string, subscriptions []in
 	eventKey, now := o.db.NewKey(), o.now()
 	for _, subscription := range subscriptions {
 		last = o.db.NewKey()
-		w.Exec(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at)
+		w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at)
 			VALUES ($1, $2, $3, $4, 'webhook', $5, $5, $6, $7)`, last, tenant, ids.New(tenant, last).Opaque, eventKey, subscription, now, createdAt)
 		// This wakes only this host. If it dies first, another's survey finds the row.
 		w.AfterCommit(func() { o.schedule.announce(tenant, endpointRef{Webhook, subscription}, now) })
@@ -71,7 +71,7 @@ func (o *Outbox) addDeliveries(w *store.Write, tenant string, subscriptions []in
 const eventColumns = `run, run_opaque, event_id, type, sequence, size, envelope`
 
 func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byte) {
-	w.Exec(`INSERT INTO outbox_events (id, last_delivery, `+eventColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+	w.Insert(`INSERT INTO outbox_events (id, last_delivery, `+eventColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
 		key, lastDelivery, e.RunID.Key(), e.RunID.Opaque, e.ID, e.Type, e.Sequence, len(e.JSON), envelope)
 }
 

@@ -72,7 +72,7 @@ func (o *Outbox) Notify(w *store.Write, n Notice) error {
 	if !o.schedule.hasQueue(tenant, queue.key) {
 		queue = sharedQueue
 	}
-	w.Exec(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at, subject, address)
+	w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at, subject, address)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
 		key, tenant, id.Opaque, eventKey, string(n.Channel), to.key, queue.key, due, now, n.Subject, o.key.Seal(addressLabel(id), plain))
 	storeEvent(w, eventKey, key, n.Event, nil)

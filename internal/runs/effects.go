@@ -81,18 +81,15 @@ func (e calls) WantsCall(ctx context.Context, call machine.Call) error {
 }
 
 func (e calls) EndCall(ctx context.Context, call machine.Call, ended machine.AttemptEnded) error {
-	// The events must reach a subscription that another host added during the call.
-	if e.db.Shared() {
-		if err := e.db.Refresh(ctx); err != nil {
-			return err
-		}
-	}
 	superseded := false
-	err := e.withRow(ctx, call.RunID, call.Lease, func(c *commit, r *run) error {
-		if superseded = !r.Wants(call.NodeID, call.Lease); superseded {
-			return nil
-		}
-		return c.handle(r, ended)
+	// The events must reach a subscription that another host added during the call.
+	err := e.db.WithFreshCaches(ctx, func(ctx context.Context) error {
+		return e.withRow(ctx, call.RunID, call.Lease, func(c *commit, r *run) error {
+			if superseded = !r.Wants(call.NodeID, call.Lease); superseded {
+				return nil
+			}
+			return c.handle(r, ended)
+		})
 	})
 	if err == nil && superseded {
 		return machine.ErrSuperseded

@@ -84,7 +84,7 @@ func (e *Engine) committed(r *run, now *loader.Run) {
 // appendRow adds one commit's facts to a run's log, and returns them as stored.
 func (e *Engine) appendRow(w *store.Write, id ids.Bound, lastSequence, version int64, facts []journal.Entry) []byte {
 	lines := journal.Row(e.key, id.Tenant, facts)
-	w.Exec(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, id.Key(), lastSequence, version, lines)
+	w.Insert(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, id.Key(), lastSequence, version, lines)
 	e.tenants.Stored(w, id.Tenant, len(lines))
 	return lines
 }
@@ -96,11 +96,11 @@ func insertRow(w *store.Write, r *run, version int64, wake, ended *int64) {
 		parent, root = new(link.RunID.Key()), &link.Root
 	}
 	opened, _ := r.Times()
-	w.Exec(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, root_id, format, title)
+	w.Insert(`INSERT INTO runs (id, tenant, opaque, workflow_id, status, version, last_sequence, started_at, ended_at, wake_at, parent_id, root_id, format, title)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
 		id.Key(), id.Tenant, id.Opaque, r.Workflow().ID, string(r.Status()), version, r.LastSequence(), opened, ended, wake, parent, root, journal.Format, r.Title())
 	for _, tag := range slices.Compact(slices.Sorted(slices.Values(r.Tags()))) {
-		w.Exec(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, id.Tenant, []byte(tag), id.Key())
+		w.Insert(`INSERT INTO run_tags (tenant, tag, run_id) VALUES ($1, $2, $3)`, id.Tenant, []byte(tag), id.Key())
 	}
 }
 

@@ -35,11 +35,12 @@ type revision struct {
 
 	started  atomic.Int64
 	failures atomic.Int64
+	// value is the counter as last read, and calm counts the reads since anything was found changed.
+	value, calm atomic.Int64
 
 	// mu is held while the counter is read.
 	mu       sync.Mutex
 	finished int64
-	value    int64
 	err      error
 
 	// invalidating keeps a tenant's epoch from being set back by a slower goroutine.
@@ -49,6 +50,7 @@ type revision struct {
 func (r *revision) invalidate(tenant string) {
 	r.invalidating.Lock()
 	defer r.invalidating.Unlock()
+	r.calm.Store(0)
 	r.staleBefore.Store(tenant, r.epoch.Add(1))
 }
 
@@ -99,21 +101,26 @@ func (db *DB) shareRevisionRead(ctx context.Context) error {
 func (db *DB) readRevision(ctx context.Context) error {
 	r := &db.revision
 	latest, err := Column[int64](db.QueryRow(ctx, `SELECT value FROM counters WHERE name = 'revision'`))
-	if err != nil || latest == r.value {
+	if err != nil {
 		return err
 	}
-	tenants, err := Collect(ctx, db, Column[string], `SELECT tenant FROM invalidations WHERE revision > $1 AND revision <= $2`, r.value, latest)
+	known := r.value.Load()
+	if latest == known {
+		r.calm.Add(1)
+		return nil
+	}
+	tenants, err := Collect(ctx, db, Column[string], `SELECT tenant FROM invalidations WHERE revision > $1 AND revision <= $2`, known, latest)
 	if err != nil {
 		return err
 	}
 	// This process is too far behind, or a host raised the counter without saying for whom.
-	if int64(len(tenants)) != latest-r.value {
+	if int64(len(tenants)) != latest-known {
 		tenants = []string{EveryTenant}
 	}
 	for _, tenant := range tenants {
 		r.invalidate(tenant)
 	}
-	r.value = latest
+	r.value.Store(latest)
 	return nil
 }
 

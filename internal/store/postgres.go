@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -67,113 +66,6 @@ func (p *postgres) sampleClock(ctx context.Context, session postgresSession) err
 		p.clock.Store(&clockSample{database: database, local: asked.Add(took / 2)})
 	}
 	return nil
-}
-
-// commit sends the group as one pipeline, which PostgreSQL runs as one
-// transaction. A job that fails or is slow aborts it, and the others are sent again.
-func (p *postgres) commit(group []*job) {
-	for len(group) > 0 {
-		culprit, err := send(p.writer, group)
-		switch {
-		case err == nil:
-			return
-		case heldUp(err) && culprit >= 0:
-			group[culprit].err = errSetAside
-		case errors.Is(err, errUnavailable):
-			for _, j := range group {
-				j.err = err
-			}
-			return
-		case culprit >= 0 || len(group) == 1:
-			culprit = max(culprit, 0)
-			group[culprit].err = err
-		default:
-			for _, j := range group {
-				p.commit([]*job{j})
-			}
-			return
-		}
-		group = slices.Concat(group[:culprit], group[culprit+1:])
-	}
-}
-
-// commitAlone commits one job on a pooled connection, where it may take its time.
-func (p *postgres) commitAlone(j *job) error {
-	for {
-		// After a deadlock nothing was kept, and the other transaction can now finish.
-		if _, err := send(p.pool, []*job{j}); sqlState(err) != deadlockDetected {
-			return err
-		}
-	}
-}
-
-// send returns the index of the job that failed, or -1 if that is not known.
-func send(pool *pgxpool.Pool, group []*job) (culprit int, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
-	defer cancel()
-	var batch pgx.Batch
-	locks := locksInOrder(group)
-	for _, lock := range locks {
-		batch.Queue(`SELECT pg_advisory_xact_lock($1)`, lock.key)
-	}
-	for _, j := range group {
-		for _, statement := range j.statements {
-			batch.Queue(postgresText(statement.query, statement.ifUnchanged != nil), statement.args...)
-		}
-	}
-	conn, err := pool.Acquire(ctx)
-	if err != nil {
-		return -1, postgresError(err)
-	}
-	defer conn.Release()
-	// The driver empties its own cache of every statement in a batch that fails, and
-	// losing a race to another host is such a failure. What is prepared by name stays.
-	for _, queued := range batch.QueuedQueries {
-		if _, err := conn.Conn().Prepare(ctx, queued.SQL, queued.SQL); err != nil {
-			return blame(0, err), postgresError(err)
-		}
-	}
-	results := conn.SendBatch(ctx, &batch)
-	defer results.Close()
-	for _, lock := range locks {
-		if _, err := results.Exec(); err != nil {
-			return blame(lock.job, err), postgresError(err)
-		}
-	}
-	for i, j := range group {
-		for _, statement := range j.statements {
-			if _, err := results.Exec(); statement.ifUnchanged != nil && sqlState(err) == divisionByZero {
-				return i, statement.ifUnchanged
-			} else if err != nil {
-				return blame(i, err), postgresError(err)
-			}
-		}
-	}
-	return -1, postgresError(results.Close())
-}
-
-// blame names the job whose turn it was only if the error is sure to be its own.
-// One from preparing or encoding any statement is reported for the first.
-func blame(job int, err error) int {
-	if heldUp(err) {
-		return job
-	}
-	return -1
-}
-
-type groupLock struct {
-	key int64
-	job int
-}
-
-func locksInOrder(group []*job) (locks []groupLock) {
-	for i, j := range group {
-		for _, key := range j.locks {
-			locks = append(locks, groupLock{key: key, job: i})
-		}
-	}
-	slices.SortFunc(locks, func(a, b groupLock) int { return cmp.Compare(a.key, b.key) })
-	return locks
 }
 
 func (p *postgres) transact(ctx context.Context, work func(Tx) error) error {

@@ -22,11 +22,13 @@ const defaultPoolSize = 4
 // With synchronous_commit off, a commit is acknowledged before it is on disk. A
 // stricter isolation fails writes that only wait for each other. Every query has
 // an index, and a plan made while a table was small must not go on scanning it.
+// The default way to compress a row of over 2 kB takes several times as long as storing it.
 const sessionSettings = `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-	SET default_transaction_isolation = 'read committed'; SET jit = off; SET enable_seqscan = off;`
+	SET default_transaction_isolation = 'read committed'; SET jit = off; SET enable_seqscan = off;
+	SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals);`
 
 // writerSettings bound how long one write holds up the others in its group before it is set aside.
-const writerSettings = `SET lock_timeout = '100ms'; SET statement_timeout = '1s'`
+const writerSettings = `SET lock_timeout = '100ms'; SET statement_timeout = '1s'; SET plan_cache_mode = force_generic_plan`
 
 func openPostgres(ctx context.Context, options Options) (*postgres, error) {
 	config, err := poolConfig(options.DatabaseURL, sessionSettings)

@@ -27,11 +27,20 @@ type statement struct {
 	args  []any
 	// ifUnchanged, when set, fails the write if the statement changes no row.
 	ifUnchanged error
+	// isRow marks what Insert added.
+	isRow bool
 }
 
 // Exec adds a statement.
 func (w *Write) Exec(query string, args ...any) {
 	w.add(statement{query: query, args: args})
+}
+
+// Insert adds one new row: INSERT INTO table (columns) VALUES (…), with nothing after it.
+// It may be stored together with other writes' rows, last in the commit. So no other write
+// may count on seeing it because both hold a lock; the rest of this write sees it as usual.
+func (w *Write) Insert(query string, args ...any) {
+	w.add(statement{query: query, args: args, isRow: true})
 }
 
 // MustChange adds an INSERT, UPDATE or DELETE without RETURNING. If it changes
@@ -106,9 +115,11 @@ func (db *DB) Commit(ctx context.Context, w *Write) error {
 		db.noteUnnamed(ctx, s.query, s.args)
 	}
 	if len(w.statements) > 0 {
-		if err := db.submit(ctx, &job{statements: w.statements, locks: w.locks, cost: w.cost}); err != nil {
+		presumed := presumptionIn(ctx)
+		if err := db.submit(ctx, &job{statements: w.statements, locks: w.locks, cost: w.cost, presumed: presumed}); err != nil {
 			return err
 		}
+		presumed.settle()
 	}
 	for _, tenant := range w.invalidated {
 		db.revision.invalidate(tenant)

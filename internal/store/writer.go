@@ -35,6 +35,7 @@ var errSetAside = errors.New("the write must be committed by itself")
 type job struct {
 	statements []statement
 	locks      []int64
+	presumed   *presumption
 	work       func(Tx) error
 	cost       int64
 	err        error

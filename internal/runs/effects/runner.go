@@ -145,7 +145,7 @@ func (r *Runner) Enqueue(w *store.Write, run ids.Bound, nodeID string) {
 
 func (r *Runner) insert(w *store.Write, run ids.Bound, nodeID string, dueAt, holder int64) int64 {
 	key := r.db.NewKey()
-	w.Exec(`INSERT INTO run_calls (id, tenant, opaque, node_id, format, due_at, holder) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+	w.Insert(`INSERT INTO run_calls (id, tenant, opaque, node_id, format, due_at, holder) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		key, run.Tenant, run.Opaque, nodeID, journal.Format, dueAt, holder)
 	return key
 }
