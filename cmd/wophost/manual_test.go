@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
 )
@@ -84,6 +86,16 @@ func TestTheManualNamesOnlyCommandsAndFlagsThatExist(t *testing.T) {
 					t.Errorf("%s: %s has no --%s", path, cmd.CommandPath(), flag)
 				}
 			}
+		}
+	}
+}
+
+func TestTheManualsMCPSettingsParse(t *testing.T) {
+	for _, page := range []string{"agents.md", "../README.md"} {
+		var args []string
+		must.Do(json.Unmarshal([]byte(captures(`"args": (\[.*\])`, readPage(t, page))[0]), &args))
+		if err := parse(args); err != nil {
+			t.Errorf("%s: %v", page, err)
 		}
 	}
 }

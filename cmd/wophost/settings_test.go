@@ -48,7 +48,7 @@ func withTable(page, heading, table string) string {
 }
 
 // Flags, variables, URLs, paths and patterns in a flag's help are set as code.
-var codeInHelp = regexp.MustCompile(`--[a-z-]*[a-z]|\b[A-Z]+_[A-Z_]+|[a-z]+://[^\s,;]+|\B/[a-z]+|\*\.[a-z]+|\b[a-z]+=[a-z]+`)
+var codeInHelp = regexp.MustCompile(`--[a-z-]*[a-z]|\b[A-Z]+_[A-Z_]+|[a-z]+://[^\s,;]+|\B/[a-z]+|\*\.[a-z]+|\b[a-z]+=[a-z.]*[a-z]`)
 
 func tableOf(flags *pflag.FlagSet) string {
 	var table strings.Builder

@@ -15,6 +15,7 @@ func TestARunShowsHowFarItsListHasGot(t *testing.T) {
 	b.open(s.URL + runPage(s.admin.CreateRun(object{"workflowId": "orders"})))
 	b.signIn(s.admin.Key)
 	b.see("#list-each", "3 of 4 items ended", "2 completed", "1 waiting for a person", "1 failed", "must be a number")
+	b.see("#waits", "orders/each waits for a child run", "order/gate waits for approval of")
 	b.inspect("run-list")
 	b.follow("#list-each .tree a")
 	b.see("#requests", "gate")

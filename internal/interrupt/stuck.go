@@ -3,6 +3,7 @@ package interrupt
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/gate"
@@ -99,8 +100,11 @@ func (s *Service) WhyUndecidable(ctx context.Context, caller auth.Principal, id 
 func (s *Service) whyUndecidable(ctx context.Context, g *gate.Gate) (string, error) {
 	tenant, policy := g.RunID.Tenant, g.Request.Policy
 	shortfall, err := g.Shortfall(s.env(ctx, tenant))
-	if err != nil || shortfall != "" {
-		return shortfall, err
+	if err != nil {
+		return "", err
+	} else if shortfall != "" {
+		empty, err := s.emptyGroups(ctx, g)
+		return strings.Join(append([]string{shortfall}, empty...), "; "), err
 	}
 	names := g.Deciders(s.db.Now())
 	if !policy.NamesPeople() || len(names.Groups)+len(names.Roles) > 0 {
