@@ -8,12 +8,13 @@ import (
 
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
 func TestEveryTypeRefusesUnknownKeys(t *testing.T) {
 	for _, typeID := range nodes.NewCatalog().Types() {
-		if _, err := parse("type: "+typeID+", config: {colour: red}", ""); err == nil || !strings.Contains(err.Error(), "colour") {
+		if _, err := nodetest.Parse(fetch.Options{}, "type: "+typeID+", config: {colour: red}", ""); err == nil || !strings.Contains(err.Error(), "colour") {
 			t.Errorf("%s: %v", typeID, err)
 		}
 	}
@@ -55,7 +56,7 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 		},
 	} {
 		for config, want := range cases {
-			_, err := parse("type: "+typeID+", config: {"+config+"}", "")
+			_, err := nodetest.Parse(fetch.Options{}, "type: "+typeID+", config: {"+config+"}", "")
 			if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "test.yaml:5") {
 				t.Errorf("%s {%s}: got %v, want %q on line 5", typeID, config, err, want)
 			}

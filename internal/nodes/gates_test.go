@@ -7,6 +7,8 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 )
 
 func TestGateSettingsThatCannotWorkAreRefused(t *testing.T) {
@@ -23,22 +25,22 @@ func TestGateSettingsThatCannotWorkAreRefused(t *testing.T) {
 		wantRefusal(t, `type: core.approvalGate, config: {`+config+`}`, want)
 	}
 	wantRefusal(t, `type: core.clarificationGate, config: {questions: [{id: q, question: "PIN?", schema: {writeOnly: true}}]}`, "must not ask for a password")
-	start[nodes.Ask](t, `type: core.approvalGate, config: {overrideBypassesQuorum: false}`, nil)
+	nodetest.Start[nodes.Ask](t, `type: core.approvalGate, config: {overrideBypassesQuorum: false}`, nil)
 }
 
 func TestPeopleAreReadAsTypedAndKnownAsComputed(t *testing.T) {
-	policy := start[nodes.Ask](t, `type: core.approvalGate, config: {approversList: ["Doe, Ana <ana@example.com>", "${a}"]}`,
-		variables{"a": plain(`" bo, cy"`)}).Request.Policy
+	policy := nodetest.Start[nodes.Ask](t, `type: core.approvalGate, config: {approversList: ["Doe, Ana <ana@example.com>", "${a}"]}`,
+		nodetest.Variables{"a": nodetest.Plain(`" bo, cy"`)}).Request.Policy
 	if !slices.Equal(policy.Approvers, []string{"ana@example.com", "bo", "cy"}) || !slices.Equal(policy.Computed, []string{"bo", "cy"}) {
 		t.Errorf("got %+v", policy)
 	}
-	startFails(t, `type: core.approvalGate, config: {approversList: "${a}"}`, variables{"a": plain(`", ,  "`)}, fault.Validation, "approversList")
-	startFails(t, `type: core.approvalGate, config: {autoApprove: a < 50}`, variables{"a": plain(`"5"`)}, fault.Validation, "autoApprove")
+	nodetest.StartFails(t, `type: core.approvalGate, config: {approversList: "${a}"}`, nodetest.Variables{"a": nodetest.Plain(`", ,  "`)}, fault.Validation, "approversList")
+	nodetest.StartFails(t, `type: core.approvalGate, config: {autoApprove: a < 50}`, nodetest.Variables{"a": nodetest.Plain(`"5"`)}, fault.Validation, "autoApprove")
 }
 
 func wantRefusal(t *testing.T, node, want string) {
 	t.Helper()
-	if _, err := parse(node, ""); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := nodetest.Parse(fetch.Options{}, node, ""); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%s: got %v, want %q", node, err, want)
 	}
 }

@@ -11,20 +11,21 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 	"github.com/wophost/wophost/internal/secrets/oauth"
 )
 
 func TestBasicAuth(t *testing.T) {
 	s := newService(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "got ", r.Header.Get("Authorization")) })
 	const config = `url: SERVICE, auth: {type: basic, username: "${a}", password: "${secrets.KEY}"}`
-	outputs := s.mustFetch(t, config, variables{"a": plain(`"zoë"`)})
+	outputs := s.mustFetch(t, config, nodetest.Variables{"a": nodetest.Plain(`"zoë"`)})
 	r, _, _ := s.received()
 	if user, password, _ := r.BasicAuth(); user != "zoë" || password != secret {
 		t.Errorf("sent %s and %s", user, password)
 	}
-	wantJSON(t, outputs["body"].Logged(), `"got Basic [REDACTED]"`)
-	_, err := s.fetch(t, config, "", variables{"a": plain(`"admin:x"`)})
-	_ = wantFailure(t, err, fault.Validation, "colon")
+	nodetest.WantJSON(t, outputs["body"].Logged(), `"got Basic [REDACTED]"`)
+	_, err := s.fetch(t, config, "", nodetest.Variables{"a": nodetest.Plain(`"admin:x"`)})
+	_ = nodetest.WantFailure(t, err, fault.Validation, "colon")
 }
 
 // issuer is a token endpoint and the API behind it, which takes only the latest token.
@@ -103,7 +104,7 @@ func TestATokenIsSharedRenewedAndNeverShown(t *testing.T) {
 
 	i.revoked.Store(true)
 	_, err := i.fetch(t, withOAuth, "", nil)
-	if wantFailure(t, err, fault.UpstreamUnavailable, `401 Unauthorized: {"echo":"Bearer [REDACTED]"}`).Retryable {
+	if nodetest.WantFailure(t, err, fault.UpstreamUnavailable, `401 Unauthorized: {"echo":"Bearer [REDACTED]"}`).Retryable {
 		t.Error("a second 401 would be retried")
 	}
 	i.want(t, 6, 14)
@@ -125,7 +126,7 @@ func TestWithNoTokenNothingIsSent(t *testing.T) {
 	} {
 		i.status.Store(c.status)
 		_, err := i.fetch(t, strings.Replace(withOAuth, "vendors", c.provider, 1), routeOnStatus, nil)
-		if failure := wantFailure(t, err, c.code, c.message); failure.Retryable != (c.status == 503) || failure.Outputs != nil || failure.OutcomeUnknown {
+		if failure := nodetest.WantFailure(t, err, c.code, c.message); failure.Retryable != (c.status == 503) || failure.Outputs != nil || failure.OutcomeUnknown {
 			t.Errorf("%+v", failure)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 )
 
 func TestMistakesAreFoundAtLoad(t *testing.T) {
@@ -43,7 +44,7 @@ func TestMistakesAreFoundAtLoad(t *testing.T) {
 		post + `retry: {maxAttempts: 0}`:                                             "from 1 to 100",
 		post + `retry: {initialDelayMs: 9, maxDelayMs: 8}`:                           "at least initialDelayMs",
 	} {
-		_, err := parse(fetch.Options{}, "type: core.openwop.http.fetch, config: {"+config+"}", "")
+		_, err := nodetest.Parse(fetch.Options{}, "type: core.openwop.http.fetch, config: {"+config+"}", "")
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "test.yaml:5") {
 			t.Errorf("{%s}: got %v, want %q on line 5", config, err, want)
 		}

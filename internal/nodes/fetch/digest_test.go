@@ -8,13 +8,14 @@ import (
 
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 )
 
 // digests gives the hash of the stored request, and the digest of the call that it makes.
-func digests(t *testing.T, config string, scope variables) (stored, call string) {
+func digests(t *testing.T, config string, scope nodetest.Variables) (stored, call string) {
 	t.Helper()
-	node := load(t, fetch.Options{}, `type: core.openwop.http.fetch, config: {method: POST, `+config+`}`, "")
-	outcome, err := startNode(t, node, scope)
+	node := nodetest.Load(t, fetch.Options{}, `type: core.openwop.http.fetch, config: {method: POST, `+config+`}`, "")
+	outcome, err := nodetest.StartNode(t, node, scope)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,7 +29,7 @@ func digests(t *testing.T, config string, scope variables) (stored, call string)
 
 // Databases hold both digests for 14 days. The first column is what the first release stored.
 func TestDigestsAreFrozen(t *testing.T) {
-	scope := variables{"a": plain(`{"id":"é 7","amount":10.50,"tags":["x",2]}`), "b": sensitive(`"4111 1111"`)}
+	scope := nodetest.Variables{"a": nodetest.Plain(`{"id":"é 7","amount":10.50,"tags":["x",2]}`), "b": nodetest.Sensitive(`"4111 1111"`)}
 	for _, c := range []struct{ stored, call, config string }{
 		{"20b237c14729fa42", "d79bb42dadebe124", `url: "https://pay.example.com/refunds"`},
 		{"ae4eef2e0b0a6a03", "5c9ab0620bc0e260", `url: "https://pay.example.com/orders/${a.id}?v=2", query: {tag: "${a.tags}", key: "${secrets.KEY}"}`},
@@ -61,8 +62,8 @@ func TestADigestIgnoresOnlyCredentialsOrderAndSpelling(t *testing.T) {
 		{`query: {id: "${a}"}`, `"007"`, `"7"`, false},
 		{`headers: {Stripe-Account: "${a}"}`, `"first"`, `"second"`, false},
 	} {
-		_, first := digests(t, url+c.config, variables{"a": sensitive(c.first)})
-		_, second := digests(t, url+c.config, variables{"a": sensitive(c.second)})
+		_, first := digests(t, url+c.config, nodetest.Variables{"a": nodetest.Sensitive(c.first)})
+		_, second := digests(t, url+c.config, nodetest.Variables{"a": nodetest.Sensitive(c.second)})
 		if (first == second) != c.same {
 			t.Errorf("%s with %s and %s: same is %v", c.config, c.first, c.second, !c.same)
 		}

@@ -25,6 +25,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/nodes/fetch"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/secrets"
 	"github.com/wophost/wophost/internal/secrets/oauth"
@@ -88,10 +89,10 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 }
 
 // fetch makes one attempt. In config, SERVICE stands for the server's origin.
-func (s *service) fetch(t *testing.T, config, edges string, scope variables) (expr.Values, error) {
+func (s *service) fetch(t *testing.T, config, edges string, scope nodetest.Variables) (expr.Values, error) {
 	t.Helper()
-	node := load(t, s.options, `type: core.openwop.http.fetch, config: {`+strings.ReplaceAll(config, "SERVICE", s.URL)+`}`, edges)
-	outcome, err := startNode(t, node, scope)
+	node := nodetest.Load(t, s.options, `type: core.openwop.http.fetch, config: {`+strings.ReplaceAll(config, "SERVICE", s.URL)+`}`, edges)
+	outcome, err := nodetest.StartNode(t, node, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,7 @@ func (s *service) fetch(t *testing.T, config, edges string, scope variables) (ex
 	return node.Step.(nodes.Performer).Perform(t.Context(), nodes.Attempt{Tenant: "acme", Request: request, IdempotencyKey: "key-1", Number: 1})
 }
 
-func (s *service) mustFetch(t *testing.T, config string, scope variables) expr.Values {
+func (s *service) mustFetch(t *testing.T, config string, scope nodetest.Variables) expr.Values {
 	t.Helper()
 	outputs, err := s.fetch(t, config, "", scope)
 	if err != nil {
@@ -123,7 +124,7 @@ func TestAnyTextArrivesAsTheValueItWas(t *testing.T) {
 	for seed := range 60 {
 		text := strings.Join(rapid.SliceOfN(awkward, 1, 5).Example(seed), "")
 		s.mustFetch(t, `method: POST, url: "SERVICE/items/${a}/x?p=${a}", query: {q: "${a}"}, headers: {X-Value: "<${a}>"},
-          body: {whole: "${a}", inside: "<${a}>", signed: "${a}:${secrets.KEY}"}`, variables{"a": expr.String(text)})
+          body: {whole: "${a}", inside: "<${a}>", signed: "${a}:${secrets.KEY}"}`, nodetest.Variables{"a": expr.String(text)})
 		r, body, _ := s.received()
 		var got map[string]string
 		if err := json.Unmarshal([]byte(body), &got); err != nil || len(got) != 3 || got["whole"] != text || got["inside"] != "<"+text+">" || got["signed"] != text+":"+secret {
@@ -141,7 +142,7 @@ func TestAnyTextArrivesAsTheValueItWas(t *testing.T) {
 
 func TestRequestShapes(t *testing.T) {
 	s := newService(t, nil)
-	scope := variables{"a": plain(`"x<&y"`), "b": plain(`{"id":9007199254740993,"tags":["p q",2],"none":null,"base":"` + s.URL + `/v1"}`)}
+	scope := nodetest.Variables{"a": nodetest.Plain(`"x<&y"`), "b": nodetest.Plain(`{"id":9007199254740993,"tags":["p q",2],"none":null,"base":"` + s.URL + `/v1"}`)}
 	for config, want := range map[string]string{
 		`url: "SERVICE", query: {tag: "${b.tags}", skip: "${b.none}", n: 1}`:                                                 `GET /?n=1&tag=p+q&tag=2   `,
 		`url: "${b.base}/orders/${b.id}", method: delete`:                                                                    `DELETE /v1/orders/9007199254740993 key-1  `,
@@ -163,7 +164,7 @@ func TestRequestShapes(t *testing.T) {
 
 func TestFormsSpellOutWhatIsNested(t *testing.T) {
 	s := newService(t, nil)
-	scope := variables{"a": plain(`{"amount":10.50,"none":null,"items":[{"price":"p&1","tags":["x"]}]}`)}
+	scope := nodetest.Variables{"a": nodetest.Plain(`{"amount":10.50,"none":null,"items":[{"price":"p&1","tags":["x"]}]}`)}
 	for body, want := range map[string]string{
 		`{amount: 900, metadata: {order: 1042}, tag: [p, q]}`: `amount=900&metadata[order]=1042&tag=p&tag=q`,
 		`{order: "${a}"}`: `order[amount]=10.50&order[items][0][price]=p&1&order[items][0][tags][0]=x`,
@@ -214,8 +215,8 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "${a}"`, `"http://api.example.com/"`, fault.EgressDenied, "not sent"},
 	} {
 		// Routing on status does not turn any of these into an output.
-		_, err := s.fetch(t, c.config, routeOnStatus, variables{"a": plain(c.a)})
-		if failure := wantFailure(t, err, c.code, c.message); failure.Retryable || failure.Outputs != nil {
+		_, err := s.fetch(t, c.config, routeOnStatus, nodetest.Variables{"a": nodetest.Plain(c.a)})
+		if failure := nodetest.WantFailure(t, err, c.code, c.message); failure.Retryable || failure.Outputs != nil {
 			t.Errorf("%s: %+v", c.config, failure)
 		}
 	}
@@ -270,10 +271,10 @@ func TestAFailedCallIsNeverASuccess(t *testing.T) {
 			config += ", timeoutMs: 100"
 		}
 		_, err := s.fetch(t, config, routeOnStatus, nil)
-		if failure := wantFailure(t, err, fault.UpstreamUnavailable, want.message); failure.Retryable != want.retryable || failure.RetryAfter != want.after {
+		if failure := nodetest.WantFailure(t, err, fault.UpstreamUnavailable, want.message); failure.Retryable != want.retryable || failure.RetryAfter != want.after {
 			t.Errorf("%s: %+v", path, failure)
 		}
-		outputs := wantFailure(t, err, fault.UpstreamUnavailable, want.message).Outputs
+		outputs := nodetest.WantFailure(t, err, fault.UpstreamUnavailable, want.message).Outputs
 		if _, explained := outputs["networkError"]; outputs["status"].Text() != want.status || explained != (want.status == "0") {
 			t.Errorf("%s, routed: %s", path, outputs.Object().Real)
 		}
@@ -285,7 +286,7 @@ func TestOnlyRepeatableRequestsRetryByDefault(t *testing.T) {
 		`method: GET`: 2, `method: POST`: 2, `method: POST, idempotency: {mode: disabled}`: 0,
 		`method: POST, idempotency: {mode: disabled}, retry: {maxAttempts: 5}`: 4,
 	} {
-		if got := load(t, fetch.Options{}, `type: core.openwop.http.fetch, config: {url: "https://example.com", `+config+`}`, "").Retry.Max; got != want {
+		if got := nodetest.Load(t, fetch.Options{}, `type: core.openwop.http.fetch, config: {url: "https://example.com", `+config+`}`, "").Retry.Max; got != want {
 			t.Errorf("%s: %d retries, want %d", config, got, want)
 		}
 	}
@@ -330,19 +331,19 @@ func TestEchoedSecretsAreScrubbed(t *testing.T) {
 func TestEchoedSensitiveValuesAreMasked(t *testing.T) {
 	s, answer := echoing(t)
 	const config = `method: POST, url: SERVICE, headers: {X-Sent: "${a}"}, body: {note: "${'card ' + a}", pin: "${b.pin}"}`
-	scope := variables{"a": sensitive(`"4111 1111"`), "b": sensitive(`{"pin":42}`)}
+	scope := nodetest.Variables{"a": nodetest.Sensitive(`"4111 1111"`), "b": nodetest.Sensitive(`{"pin":42}`)}
 
 	const body = `{"id":"re_7","card":"ends 4111+1111","pin":42,"count":420}`
 	answer("application/json", body)
 	outputs := s.mustFetch(t, config, scope)
-	wantJSON(t, outputs["body"].Real, body)
-	wantJSON(t, outputs["body"].Shown, `{"id":"re_7","card":"[REDACTED]","pin":"[REDACTED]","count":420}`)
+	nodetest.WantJSON(t, outputs["body"].Real, body)
+	nodetest.WantJSON(t, outputs["body"].Shown, `{"id":"re_7","card":"[REDACTED]","pin":"[REDACTED]","count":420}`)
 	if headers := string(outputs["headers"].Logged()); strings.Contains(headers, "4111") || strings.Contains(headers, "session") {
 		t.Errorf("the headers show %s", headers)
 	}
 
 	answer("text/plain", `["\u0034111 1111"]`)
-	wantJSON(t, s.mustFetch(t, config, scope)["body"].Logged(), `"[\"[REDACTED]\"]"`)
+	nodetest.WantJSON(t, s.mustFetch(t, config, scope)["body"].Logged(), `"[\"[REDACTED]\"]"`)
 
 	many, _ := json.Marshal(rapid.SliceOfNDistinct(rapid.Int(), 101, 101, rapid.ID).Example(1))
 	for _, c := range []struct{ contentType, body, b string }{
@@ -351,21 +352,21 @@ func TestEchoedSensitiveValuesAreMasked(t *testing.T) {
 		{"application/json", `{"unrelated":true}`, `{"pin":` + string(many) + `}`},
 	} {
 		answer(c.contentType, c.body)
-		scope["b"] = sensitive(c.b)
-		wantJSON(t, s.mustFetch(t, config, scope)["body"].Logged(), `"[REDACTED]"`)
+		scope["b"] = nodetest.Sensitive(c.b)
+		nodetest.WantJSON(t, s.mustFetch(t, config, scope)["body"].Logged(), `"[REDACTED]"`)
 	}
 }
 
 func TestOneRequestIsAlwaysRecordedTheSame(t *testing.T) {
 	const node = `type: core.openwop.http.fetch, config: {method: POST, url: "https://example.com", body: "${'for ' + inputs.to}", businessKey: "refund:${a}"},
       inputs: {to: "${b.to}", unsent: "${b.cookie}"}`
-	first := start[nodes.Effect](t, node, variables{"a": plain(`"é 7\n"`), "b": sensitive(`{"to":"ada","cookie":"first"}`)})
-	second := start[nodes.Effect](t, node, variables{"a": plain(`"é 7\n"`), "b": sensitive(`{"to":"ada","cookie":"second"}`)})
+	first := nodetest.Start[nodes.Effect](t, node, nodetest.Variables{"a": nodetest.Plain(`"é 7\n"`), "b": nodetest.Sensitive(`{"to":"ada","cookie":"first"}`)})
+	second := nodetest.Start[nodes.Effect](t, node, nodetest.Variables{"a": nodetest.Plain(`"é 7\n"`), "b": nodetest.Sensitive(`{"to":"ada","cookie":"second"}`)})
 	if first.BusinessKey != "refund:é 7\n" {
 		t.Errorf("the key is %q", first.BusinessKey)
 	}
 	// The first release made its keys of numbers as they were spelt.
-	if spelt := start[nodes.Effect](t, node, variables{"a": plain(`10.50`), "b": plain(`{"to":"","cookie":""}`)}); spelt.BusinessKey != "refund:10.5" || spelt.KeyAsSpelt != "refund:10.50" {
+	if spelt := nodetest.Start[nodes.Effect](t, node, nodetest.Variables{"a": nodetest.Plain(`10.50`), "b": nodetest.Plain(`{"to":"","cookie":""}`)}); spelt.BusinessKey != "refund:10.5" || spelt.KeyAsSpelt != "refund:10.50" {
 		t.Errorf("the key is %q, and was %q", spelt.BusinessKey, spelt.KeyAsSpelt)
 	}
 	if string(first.Request.Real) != string(second.Request.Real) || !first.Request.IsSensitive() {

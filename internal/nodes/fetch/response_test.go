@@ -11,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/nodes/nodetest"
 )
 
 func TestResponsesAreDecodedAsDeclared(t *testing.T) {
@@ -55,7 +56,7 @@ func TestADamagedResponseFailsTheNode(t *testing.T) {
 	} {
 		answer(c[0], c[1])
 		_, err := s.fetch(t, `url: SERVICE`, routeOnStatus, nil)
-		if failure := wantFailure(t, err, fault.UpstreamUnavailable, c[2]); failure.Retryable || !failure.OutcomeUnknown || failure.Outputs["status"].Text() != "0" {
+		if failure := nodetest.WantFailure(t, err, fault.UpstreamUnavailable, c[2]); failure.Retryable || !failure.OutcomeUnknown || failure.Outputs["status"].Text() != "0" {
 			t.Errorf("%s: %+v", c[1], failure)
 		}
 	}
@@ -72,10 +73,10 @@ func TestCompressedResponses(t *testing.T) {
 		fmt.Fprintf(zipped, `{"asked":%q}`, r.Header.Get("Accept-Encoding"))
 		_ = zipped.Close()
 	})
-	wantJSON(t, s.mustFetch(t, `url: "SERVICE?coding=gzip"`, nil)["body"].Real, `{"asked":"identity"}`)
+	nodetest.WantJSON(t, s.mustFetch(t, `url: "SERVICE?coding=gzip"`, nil)["body"].Real, `{"asked":"identity"}`)
 	for target, want := range map[string]string{"/bomb?coding=gzip": "larger than 1 MiB", "?coding=br": "other than gzip", "?coding=deflate": "not compressed as"} {
 		_, err := s.fetch(t, `url: "SERVICE`+target+`"`, "", nil)
-		_ = wantFailure(t, err, fault.UpstreamUnavailable, want)
+		_ = nodetest.WantFailure(t, err, fault.UpstreamUnavailable, want)
 	}
 }
 
@@ -90,7 +91,7 @@ func TestARefusalKeepsItsReason(t *testing.T) {
 		fmt.Fprintf(w, `{"detail": "the checksum is wrong", "iban": %q, "key": %q}`, r.Header.Get("Iban"), "got "+r.Header.Get("Key"))
 	})
 	const config, answered = `url: SERVICE, headers: {Iban: "${a}", Key: "${secrets.KEY}"}`, "the service answered 422 Unprocessable Entity"
-	scope := variables{"a": sensitive(`"XX00 1234"`)}
+	scope := nodetest.Variables{"a": nodetest.Sensitive(`"XX00 1234"`)}
 	for config, want := range map[string]string{
 		config: answered + `: {"detail":"the checksum is wrong","iban":"[REDACTED]","key":"got [REDACTED]"}`,
 		config + `}, outputSensitivity: {body: true`: answered,
@@ -115,11 +116,11 @@ func TestAConflictIsRetriedOnlyForARepeatedKey(t *testing.T) {
 		{`method: POST, idempotency: {mode: disabled}`, nodes.Attempt{Number: 2}, false},
 		{`method: POST, idempotency: {mode: disabled}, headers: {idempotency-key: mine}`, nodes.Attempt{Number: 2}, true},
 	} {
-		node := load(t, s.options, `type: core.openwop.http.fetch, config: {url: "`+s.URL+`", `+c.config+`}`, "")
-		outcome, _ := startNode(t, node, nil)
+		node := nodetest.Load(t, s.options, `type: core.openwop.http.fetch, config: {url: "`+s.URL+`", `+c.config+`}`, "")
+		outcome, _ := nodetest.StartNode(t, node, nil)
 		c.attempt.Tenant, c.attempt.IdempotencyKey, c.attempt.Request = "acme", "key-1", outcome.(nodes.Effect).Request
 		_, err := node.Step.(nodes.Performer).Perform(t.Context(), c.attempt)
-		if failure := wantFailure(t, err, fault.UpstreamUnavailable, "409"); failure.Retryable != c.want || failure.OutcomeUnknown != c.want {
+		if failure := nodetest.WantFailure(t, err, fault.UpstreamUnavailable, "409"); failure.Retryable != c.want || failure.OutcomeUnknown != c.want {
 			t.Errorf("%s, attempt %d: %+v", c.config, c.attempt.Number, failure)
 		}
 	}
@@ -128,15 +129,15 @@ func TestAConflictIsRetriedOnlyForARepeatedKey(t *testing.T) {
 func TestAMaskIsNeverSentOn(t *testing.T) {
 	s, answer := echoing(t)
 	answer("application/json", `{"ref":`+string(expr.String("INV-"+secret).Real)+`,"id":7}`)
-	scope := variables{"a": s.mustFetch(t, `url: SERVICE, headers: {A: "${secrets.KEY}"}`, nil)["body"], "b": sensitive(`"[REDACTED]"`)}
-	wantJSON(t, scope["a"].Logged(), `{"ref":"INV-[REDACTED]","id":7}`)
+	scope := nodetest.Variables{"a": s.mustFetch(t, `url: SERVICE, headers: {A: "${secrets.KEY}"}`, nil)["body"], "b": nodetest.Sensitive(`"[REDACTED]"`)}
+	nodetest.WantJSON(t, scope["a"].Logged(), `{"ref":"INV-[REDACTED]","id":7}`)
 	for value, want := range map[string]string{
 		`${a}`: "secret was taken out", `${a.ref}`: "secret was taken out", `for ${a.ref}`: "secret was taken out",
 		`${a.ref.lowerAscii()}`: "secret was taken out", `${a.ref == 'x'}`: "secret was taken out", `${[a]}`: "secret was taken out",
 		`${b}`: "give the real value",
 	} {
 		_, err := s.fetch(t, `url: SERVICE, method: POST, body: {v: "`+value+`"}`, "", scope)
-		_ = wantFailure(t, err, fault.Validation, want)
+		_ = nodetest.WantFailure(t, err, fault.Validation, want)
 	}
 	answer("text/plain", "")
 	s.mustFetch(t, `url: SERVICE, method: POST, body: {next: "${a.id + 1}"}`, scope)
