@@ -2,6 +2,7 @@ package effects
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -72,6 +73,9 @@ func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Value
 		return nil, err
 	case earlier == nil:
 	case earlier.isSameCall(result, call.Attempt.Request.Real):
+		if len(earlier.CallDigest) == 0 {
+			return earlier.Outputs.WithOldMasksScrubbed(), nil
+		}
 		return earlier.Outputs, nil
 	default:
 		return nil, KeyMismatch()
@@ -132,20 +136,22 @@ type keyState struct {
 	result *businessResult
 	// isHeld is a call under way, and wasAbandoned one that ended with no known outcome.
 	isHeld, wasAbandoned bool
+	// sent is that call's Idempotency-Key. The column holder has it, except in a hold of format 1.
+	sent string
 }
 
 func (r *Runner) readKey(ctx context.Context, effectID ids.Bound, lease int64) (state keyState, err error) {
 	var sealed []byte
 	var taken int64
-	err = r.db.QueryRow(ctx, `SELECT result, CASE WHEN `+keyIsTaken+` THEN 1 ELSE 0 END FROM business_effects WHERE effect_id = $1`,
-		effectID.String(), r.db.Now().UnixMilli(), lease).Scan(&sealed, &taken)
+	err = r.db.QueryRow(ctx, `SELECT result, CASE WHEN call_id IS NULL THEN '' ELSE holder END, CASE WHEN `+keyIsTaken+` THEN 1 ELSE 0 END FROM business_effects WHERE effect_id = $1`,
+		effectID.String(), r.db.Now().UnixMilli(), lease).Scan(&sealed, &state.sent, &taken)
 	switch {
 	case errors.Is(err, store.ErrNoRows):
 		return state, nil
 	case err != nil:
 		return state, err
 	case sealed == nil || taken == 0:
-		return keyState{isHeld: taken == 1, wasAbandoned: sealed == nil}, nil
+		return keyState{isHeld: taken == 1, wasAbandoned: sealed == nil, sent: state.sent}, nil
 	}
 	plain, err := r.sealer.Open(resultLabel(effectID), sealed)
 	if err == nil {
@@ -155,6 +161,9 @@ func (r *Runner) readKey(ctx context.Context, effectID ids.Bound, lease int64) (
 }
 
 func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (*businessResult, error) {
+	// Format 1 sent the id of the key as spelt, and kept no row of a call with no answer. So that
+	// spelling is sent, unless a call that may have arrived is known to have sent another.
+	sent := cmp.Or(call.FormerID.Opaque, call.EffectID.Opaque)
 	for _, effectID := range []ids.Bound{call.FormerID, call.EffectID} {
 		if effectID.IsZero() {
 			continue
@@ -165,19 +174,17 @@ func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (*businessResu
 		case state.isHeld:
 			return nil, errHeld
 		case state.wasAbandoned:
-			call.Attempt.MayRepeat = true
+			call.Attempt.MayRepeat, sent = true, cmp.Or(state.sent, effectID.Opaque)
 		}
 	}
+	call.Attempt.IdempotencyKey = sent
 	now, key := r.db.Now(), call.EffectID.String()
 	var w store.Write
-	w.MustChange(errHeld, `INSERT INTO business_effects (effect_id, holder, expires_at, call_id) VALUES ($1, '', $4, $3)
-		ON CONFLICT (effect_id) DO UPDATE SET holder = '', expires_at = excluded.expires_at, call_id = excluded.call_id, result = NULL
-		WHERE NOT (`+keyIsTaken+`)`, key, now.UnixMilli(), call.Lease, now.Add(longestHold).UnixMilli())
+	w.MustChange(errHeld, `INSERT INTO business_effects (effect_id, holder, expires_at, call_id) VALUES ($1, $5, $4, $3)
+		ON CONFLICT (effect_id) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at, call_id = excluded.call_id, result = NULL
+		WHERE NOT (`+keyIsTaken+`)`, key, now.UnixMilli(), call.Lease, now.Add(BusinessMemory).UnixMilli(), sent)
 	return nil, r.db.Commit(ctx, &w)
 }
-
-// longestHold outlasts any attempt, and is about as long as services remember a key. A hold that was abandoned is then pruned.
-const longestHold = 24 * time.Hour
 
 // Prune forgets business keys whose time is up.
 func (r *Runner) Prune(ctx context.Context) error {
