@@ -174,26 +174,6 @@ func (c Claim) Impossible() (impossible bool, steps int) {
 	return true, cases * size
 }
 
-// IsGap reports whether the claim is about one number, and holds for some values of it but not for the lowest.
-func (c Claim) IsGap() bool {
-	literals := map[string][]string{}
-	if size := c.collect(literals); len(literals) != 1 || size*size > maxClaimSteps {
-		return false
-	}
-	subject := slices.Collect(maps.Keys(literals))[0]
-	slices.SortFunc(literals[subject], compareLiterals)
-	literals[subject] = slices.CompactFunc(literals[subject], func(a, b string) bool { return compareLiterals(a, b) == 0 })
-	if jsontext.Value(literals[subject][0]).Kind() != '0' {
-		return false
-	}
-	for place := range 2*len(literals[subject]) + 1 {
-		if c.holds(literals, map[string]int{subject: place}) {
-			return place > 0
-		}
-	}
-	return false
-}
-
 // OptionalVariables lists those that the program can do without, as in has(vars.a) and vars.?a.
 func (p *Program) OptionalVariables() (names []string) {
 	if !strings.Contains(p.source, string(Variables)) {

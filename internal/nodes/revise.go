@@ -22,6 +22,8 @@ import (
 type Reviser interface {
 	// Revise is a gate.Reviser. It calls inputs for the node's inputs as they would be in another scope.
 	Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) (expr.Values, error)
+	// Suppose returns the scope as it would be if the artifact had been made from the edited values.
+	Suppose(scope expr.Scope, edited expr.Value) (expr.Scope, error)
 }
 
 // WriteBack returns the variables that an approved artifact sets.
@@ -109,6 +111,10 @@ func (e editor) checkRule(scope expr.Scope, inputs func(expr.Scope) (expr.Values
 		return gate.InvalidEdit(nil, "this edit breaks the gate's rule: "+e.ruleText)
 	}
 	return nil
+}
+
+func (e editor) Suppose(scope expr.Scope, edited expr.Value) (expr.Scope, error) {
+	return e.overlay(scope, edited)
 }
 
 // overlay returns the scope as it would be if each member's source held the edited value.

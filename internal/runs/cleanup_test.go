@@ -173,7 +173,7 @@ func TestFinallyIsNoWayRoundAGateOrAnEdit(t *testing.T) {
 	for saying, body := range map[string]string{
 		"only from the call that it undoes": "nodes:\n" + askNode + s.call("pay") + "edges: [ask -> pay]\nfinally: [pay]",
 		"cannot wait for an answer":         "nodes:\n" + askNode + s.call("pay") + "finally: [ask]",
-		"has nothing to undo":               "nodes:\n" + askNode + s.call("pay") + "finally: [pay]",
+		"is in finally, and runs":           "nodes:\n" + askNode + s.call("pay") + "finally: [pay]",
 		"no edge leaves":                    "nodes:\n" + s.call("a") + s.call("pay") + "edges: [a -> pay]\nfinally: [a]",
 		"keeps its old value":               editable + s.call("pay", `body: {a: "${order.a}", why: "${run.outcome}"}`) + "finally: [pay]",
 		"only in a node that finally lists": "nodes:\n" + s.call("pay", `body: {a: "${run.outcome}"}`),

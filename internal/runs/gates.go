@@ -11,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 // ResolveRequest is one response to an interrupt, which is named by its id, its node or both.
@@ -42,7 +43,10 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 		if err != nil {
 			return err
 		}
-		asking := interrupt.Run{Revise: r.Reviser(open.NodeID), MasksAnswer: r.MasksAnswer(open.NodeID)}
+		link := func(wf *workflow.Workflow) (*workflow.Link, error) {
+			return e.workflows.Link(c.ctx, request.RunID.Tenant, wf)
+		}
+		asking := interrupt.Run{Revise: r.Reviser(open.NodeID, link), MasksAnswer: r.MasksAnswer(open.NodeID)}
 		asking.Events, asking.EventsDigest = r.EventsDigest()
 		verdict, err := e.interrupts.Decide(c.ctx, &c.write, open, request.Actor, request.ResumeValue, asking)
 		if err != nil {

@@ -27,7 +27,8 @@ type File struct {
 	people   directory
 	services *services
 	// nodes has every node of the Workflows under its full name.
-	nodes map[string]*workflow.Node
+	nodes  map[string]*workflow.Node
+	linker *workflow.Linker
 }
 
 // Load reads a test file and its workflows. The error lists every mistake, each with its line.
@@ -74,6 +75,8 @@ func (f *File) read(root *document.Item, report *document.Report) error {
 		report: report, root: root, test: f.Path,
 		catalog: nodes.NewCatalog(fetch.Type(f.services.options())), found: map[string]*workflow.Workflow{},
 	}
+	f.linker = &workflow.Linker{Catalog: finder.catalog, Find: func(id string) (*workflow.Workflow, error) { return finder.found[id], nil }}
+	finder.linker = f.linker
 	var err error
 	if f.Workflows, err = finder.family(f.spec); f.Workflows != nil {
 		(&checker{File: f, report: report}).check(root)
@@ -88,6 +91,7 @@ type finder struct {
 	test    string
 	catalog workflow.Catalog
 	found   map[string]*workflow.Workflow
+	linker  *workflow.Linker
 	// searched is set once every workflow of the folder is in found.
 	searched bool
 }
@@ -142,13 +146,12 @@ func (f *finder) family(spec fileSpec) ([]*workflow.Workflow, error) {
 
 // link applies the rules that reach across calls, as a host does when it starts a run.
 func (f *finder) link(family []*workflow.Workflow) ([]*workflow.Workflow, error) {
-	linker := workflow.Linker{Catalog: f.catalog, Find: func(id string) (*workflow.Workflow, error) { return f.found[id], nil }}
 	for _, wf := range family {
-		if err := linker.Check(wf); err != nil {
+		if err := f.linker.Check(wf); err != nil {
 			return nil, err
 		}
 	}
-	link, err := linker.Link(family[0])
+	link, err := f.linker.Link(family[0])
 	if err != nil {
 		return nil, err
 	}

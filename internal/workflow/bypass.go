@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,9 +10,8 @@ import (
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-// The rules here find graphs in which a step acts without the approval that it
-// seems to follow, or does not act on one that was given. A notice looks just like
-// a payment, so where the shape may be meant, "condition: true" on the edge says so.
+// unapproved.go sees to it that an action has its approval. The rules here are about
+// an approval that would be acted on twice, against its own terms, or not at all.
 
 // acts reports whether a step may change something outside the run.
 func (t Traits) acts() bool { return t.SideEffect && !t.ReadOnly && !t.OnlyTells || t.Calls != "" }
@@ -47,21 +47,30 @@ func (a *analysis) behind(chosen func(*Node) bool) []bool {
 	return marked
 }
 
-func (e *Edge) isMeant() bool { return strings.TrimSpace(e.condition.text) == "true" }
+func (e *Edge) isAlwaysTrue() bool { return strings.TrimSpace(e.condition.text) == "true" }
 
 // isChoice reports whether the edge has a condition that can be false.
-func (e *Edge) isChoice() bool { return e.condition.holds != nil && !e.isMeant() }
+func (e *Edge) isChoice() bool { return e.condition.holds != nil && !e.isAlwaysTrue() }
 
 func (e *Edge) takesFailure() bool { return e.Target.Rule == AnyFailed || e.Target.Rule == AllComplete }
 
 func (a *analysis) refuseEdge(edge *Edge, format string, nodes ...*Node) {
+	a.reportNodes(a.report.Add, a.edgeItems[edge.Index].At(), format, nodes...)
+}
+
+// refuseAction is for a step that must not be carried out, even in a stored definition.
+func (a *analysis) refuseAction(action *Node, format string, nodes ...*Node) {
+	a.reportNodes(a.report.Unsafe, a.def.Nodes[action.Index].Item.At(), format, nodes...)
+}
+
+func (a *analysis) reportNodes(report func(document.Place, string, ...any), at document.Place, format string, nodes ...*Node) {
 	names := make([]any, len(nodes))
 	for i, node := range nodes {
 		names[i] = document.Quote(node.ID)
 	}
 	// Once the analysis has given up, what it could not rule out means nothing.
 	if !a.exhausted() {
-		a.report.Add(a.edgeItems[edge.Index].At(), format, names...)
+		report(at, format, names...)
 	}
 }
 
@@ -70,139 +79,26 @@ func (a *analysis) checkBypasses() {
 	if !slices.ContainsFunc(a.wf.Nodes, a.acts) || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
-	races := slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
-		return n.Rule != AnySuccess || len(n.In) < 2 || a.actions[n.Index] == nil
-	})
 	twins := a.findTwins()
-	outlivesFailure := a.behind(func(n *Node) bool {
-		return slices.ContainsFunc(n.Out, func(e *Edge) bool { return e.takesFailure() || e.TestsStatus() })
-	})
-	enabled := a.mayRun(func(e *Edge) bool { return e.Source.Disabled })
 	for _, node := range a.wf.Nodes {
 		if a.exhausted() || a.report.Full() {
 			return
 		}
 		a.checkFallback(node)
 		a.checkSecondTry(node)
-		a.checkTiers(node)
 		if !a.asksApproval(node) {
 			continue
 		}
-		a.checkAfterRefusal(node, slices.ContainsFunc(node.In, func(e *Edge) bool { return outlivesFailure[e.Source.Index] }))
-		a.checkOvertaking(node, races)
+		a.checkUnapproved(node)
 		a.checkConditionsBind(node)
-		a.checkLeadsSomewhere(node)
-		a.checkSkips(node)
 		a.checkTwins(node, twins)
 		a.checkAbsorbed(node)
-		if action := a.actionWithout(node, enabled); action != nil {
-			a.report.Add(a.def.Nodes[node.Index].Item.At(), "a disabled node before %s skips it, and %s would run unapproved; remove that node and join its edges",
-				document.Quote(node.ID), document.Quote(action.ID))
-		}
 	}
 	a.checkCycleExits()
 }
 
-// actionWithout finds an action after the gate that is among the nodes that run, although the gate is not.
-func (a *analysis) actionWithout(gate *Node, runs []bool) *Node {
-	if runs[gate.Index] {
-		return nil
-	}
-	for i, follows := range a.walk(gate, forwardTargets) {
-		if follows && runs[i] && a.actions[i] == a.wf.Nodes[i] && !a.wf.Nodes[i].Disabled {
-			return a.wf.Nodes[i]
-		}
-	}
-	return nil
-}
-
 func outcomeIs(outcome string) expr.Claim {
 	return expr.ClaimEqual(outputReference(outcomeOutput), expr.String(outcome).Real)
-}
-
-// checkAfterRefusal follows a rejection through the graph, to an action that all_complete lets run with nothing having looked at it.
-// A gate is skippable if the run can outlive a failure before it.
-func (a *analysis) checkAfterRefusal(gate *Node, skippable bool) {
-	if !slices.ContainsFunc(gate.Out, (*Edge).takesFailure) && !skippable {
-		return // A rejection ends the run, and so does any failure before it.
-	}
-	for _, edge := range gate.Out {
-		if action := a.actions[edge.Target.Index]; action != nil && edge.takesFailure() &&
-			a.impossible(a.claim(edge), outcomeIs("rejected")) && !a.impossible(a.claim(edge), outcomeIs("any other")) {
-			a.refuseEdge(edge, `this also leads to %s when %s times out or cannot be asked; name the outcomes that it is for, as in outputs.outcome in ["approved", "timed-out"]`, action, gate)
-		}
-	}
-	// stopped holds the gate and what its rejection skips. loose holds, for a node that runs regardless, the edge that let it.
-	stopped, loose := map[*Node]bool{gate: true}, map[*Node]*Edge{}
-	showsRefusal := func(d datum) bool {
-		return d.root == expr.Nodes && stopped[d.node] && (len(d.path) == 0 || d.path[0] != artifactName) ||
-			d.root == expr.Variables && slices.ContainsFunc(a.writers[d.variable], func(writer *Node) bool { return stopped[writer] })
-	}
-	a.steps += len(a.uses) + len(a.wf.Edges)
-	for _, node := range a.order {
-		var way *Edge
-		skipped, meant := false, false
-		for _, edge := range node.In {
-			looks := slices.ContainsFunc(a.tests[edge], showsRefusal)
-			switch {
-			case edge.Back:
-			case stopped[edge.Source] && node.Rule == AllComplete:
-				// A condition stops such a node only if it is evaluated, and no other edge leads in.
-				evaluated := !skippable && !slices.ContainsFunc(node.In, func(e *Edge) bool { return e.Source != gate || e.condition.holds == nil })
-				way, meant = edge, meant || edge.isMeant() || looks && evaluated
-			case stopped[edge.Source]:
-				skipped = true
-			case loose[edge.Source] != nil && !looks && node.Rule != AnyFailed:
-				way = loose[edge.Source]
-			}
-		}
-		reads := slices.ContainsFunc(slices.Concat(a.into[portsOf(node)], a.into[configOf(node)]), func(f flow) bool { return showsRefusal(f.from) })
-		switch {
-		case skipped && node.Rule != AnyFailed && (way == nil || node.Rule != AnySuccess):
-			stopped[node] = true
-		case way == nil || meant || reads || a.asksApproval(node):
-		case a.acts(node):
-			a.refuseEdge(way, "under all_complete, %s runs after %s is rejected or skipped too; leave the triggerRule out or, if that is meant, say so with condition: true", node, gate)
-			return
-		default:
-			loose[node] = way
-		}
-	}
-}
-
-// behindOtherGate marks the nodes that wait for an approval which does not lead to the gate.
-func (a *analysis) behindOtherGate(gate *Node, t timing) []bool {
-	return a.behind(func(n *Node) bool { return n != gate && !t.before[n.Index] && a.asksApproval(n) })
-}
-
-// checkOvertaking refuses a way into an any_success node that does not wait for the gate. Another gate may stand in for it.
-func (a *analysis) checkOvertaking(gate *Node, races []*Node) {
-	if len(races) == 0 {
-		return
-	}
-	t := a.timingOf(gate)
-	approved := a.behindOtherGate(gate, t)
-	onAnyFailure := a.behind(func(n *Node) bool {
-		return n.Rule == AnyFailed && slices.ContainsFunc(n.In, func(e *Edge) bool { return e.condition.holds == nil })
-	})
-	for _, node := range races {
-		a.steps += len(node.In)
-		if !slices.ContainsFunc(node.In, func(e *Edge) bool { return !e.Back && t.after[e.Source.Index] && t.runs[e.Source.Index] && !t.dead[e] }) {
-			continue
-		}
-		// Ways may join once the approval has been acted on, as for a closing notice.
-		guards := slices.ContainsFunc(gate.Out, func(e *Edge) bool { return !t.dead[e] && a.actions[e.Target.Index] == a.actions[node.Index] })
-		for _, edge := range node.In {
-			switch i := edge.Source.Index; {
-			case edge.Back || approved[i] || edge.isMeant():
-			case !t.runs[i] && onAnyFailure[i] && guards:
-				a.refuseEdge(edge, "this edge leads from a failure or a rejection to %s, round %s; end that way before it or, if that is meant, say so with condition: true", a.actions[node.Index], gate)
-			case !t.after[i] && t.runs[i] && !t.dead[edge]:
-				a.refuseEdge(edge, "under any_success, this edge lets %s run while %s still waits; leave the triggerRule out, and it waits for the gate unless that is skipped",
-					a.actions[node.Index], gate)
-			}
-		}
-	}
 }
 
 // checkConditionsBind refuses a condition on a gate's answer that holds nothing back, because another edge runs its target anyway.
@@ -213,13 +109,14 @@ func (a *analysis) checkConditionsBind(gate *Node) {
 	}
 	for _, edge := range gate.Out {
 		target := edge.Target
-		if edge.condition.holds == nil || edge.isMeant() || edge.Back || edge.takesFailure() || len(target.In) < 2 || a.actions[target.Index] == nil || a.exhausted() {
+		if edge.condition.holds == nil || edge.isAlwaysTrue() || edge.Back || edge.takesFailure() || len(target.In) < 2 || a.actions[target.Index] == nil || a.exhausted() {
 			continue
 		}
 		leads, noWay := a.walk(target, forwardSources), []expr.Claim{approval}
+		var ways []*Edge
 		for _, way := range gate.Out {
 			if way.Target == target || leads[way.Target.Index] {
-				noWay = append(noWay, a.claim(way).Not())
+				noWay, ways = append(noWay, a.claim(way).Not()), append(ways, way)
 			}
 		}
 		if a.impossible(noWay...) {
@@ -228,104 +125,16 @@ func (a *analysis) checkConditionsBind(gate *Node) {
 		if t := a.timingOf(gate); a.mayRun(func(e *Edge) bool { return e.Source == gate || t.dead[e] })[target.Index] {
 			a.refuseEdge(edge, "%s runs even when this condition is false, since another edge leads into %s; lead that edge into %s instead, or test the condition after they have joined",
 				a.actions[target.Index], target, gate)
+			target.guard.needs = append(target.guard.needs, permission{after: gate, edges: ways,
+				reason: fmt.Sprintf("the condition on the edge from %s is false, and another edge runs %s anyway", document.Quote(gate.ID), document.Quote(target.ID))})
 		}
 	}
-}
-
-// checkLeadsSomewhere catches a forgotten edge: a request goes out beside the gate, and at most a notice waits for the approval.
-func (a *analysis) checkLeadsSomewhere(gate *Node) {
-	excused := a.behind(func(n *Node) bool { return a.asksApproval(n) || slices.ContainsFunc(n.In, (*Edge).isMeant) })
-	before := a.walk(gate, forwardSources)
-	beside := slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
-		return excused[n.Index] || before[n.Index] || !a.sendsChange(n) || !a.timingOf(gate).beside(n)
-	})
-	if len(beside) == 0 {
-		return
-	}
-	// Where requests go out on both sides, the one that the gate is about sends what it shows.
-	if allowed := a.actionsOnApproval(gate); len(allowed) > 0 {
-		shown, _ := a.sourcesOf(givenTo(gate), isInside)
-		sendsShown := func(n *Node) bool {
-			_, sent := a.sourcesOf(givenTo(n), func(flow) bool { return true })
-			return slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(shown, d); return found })
-		}
-		beside = slices.DeleteFunc(beside, func(n *Node) bool { return !sendsShown(n) })
-		if slices.ContainsFunc(allowed, sendsShown) {
-			return
-		}
-	}
-	if len(beside) > 0 && !a.exhausted() {
-		a.report.Add(a.def.Nodes[gate.Index].Item.At(), "%[2]s does not wait for %[1]s, and so runs unapproved; add an edge from %[1]s to it or, if that is meant, put condition: true on the edge into it",
-			document.Quote(gate.ID), document.Quote(beside[0].ID))
-	}
-}
-
-// actionsOnApproval lists the actions that follow the gate, but for those that report a rejection or any outcome at all.
-func (a *analysis) actionsOnApproval(gate *Node) []*Node {
-	follows := a.walk(gate, func(from *Node, visit func(*Node)) {
-		for _, edge := range from.Out {
-			if !edge.Back && (from != gate || edge.Target.Rule != AnyFailed) {
-				visit(edge.Target)
-			}
-		}
-	})
-	return slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
-		return !follows[n.Index] || !a.acts(n) || n.Rule == AllComplete && !slices.ContainsFunc(n.In, (*Edge).isChoice)
-	})
 }
 
 // sendsChange reports whether the node sends a request that acts, itself or in a child.
 func (a *analysis) sendsChange(node *Node) bool {
 	child := a.children[a.traits[node.Index].Calls]
 	return a.sendsRequest(node) && a.acts(node) || child != nil && child.gates.sends && !node.Disabled
-}
-
-// checkSkips refuses a condition that skips the gate as a by-product, while a side path goes on to act: one on a step
-// before the gate, or one whose other branch ends elsewhere. A lone condition on the gate's own edge says when to ask.
-func (a *analysis) checkSkips(gate *Node) {
-	before := a.walk(gate, forwardSources)
-	for _, fork := range a.wf.Nodes {
-		if !before[fork.Index] || a.exhausted() {
-			continue
-		}
-		a.steps += len(fork.Out)
-		var way *Edge
-		for _, edge := range fork.Out {
-			if edge.isChoice() && !edge.Back && (edge.Target == gate || way == nil && before[edge.Target.Index]) {
-				way = edge
-			}
-		}
-		if way == nil || way.Target == gate && !slices.ContainsFunc(fork.Out, func(e *Edge) bool { return e != way && e.isChoice() }) {
-			continue
-		}
-		runs := a.mayRun(func(e *Edge) bool { return e.Source == fork && e.isChoice() })
-		for i, excused := range a.behind(func(n *Node) bool {
-			return n != gate && !before[n.Index] && (a.asksApproval(n) || slices.ContainsFunc(n.In, (*Edge).isMeant))
-		}) {
-			runs[i] = runs[i] && !excused
-		}
-		if action := a.actionWithout(gate, runs); action != nil {
-			a.checkSkip(way, gate, action)
-		}
-	}
-}
-
-// checkSkip is for an action that runs without the gate when no condition out of the way's source holds.
-func (a *analysis) checkSkip(way *Edge, gate, action *Node) {
-	leads := a.walk(action, forwardSources)
-	noWay, endsElsewhere := []expr.Claim{sourceSucceeded}, false
-	for _, edge := range way.Source.Out {
-		switch {
-		case !edge.isChoice():
-		case edge.Back || edge.Target == action || leads[edge.Target.Index]:
-			noWay = append(noWay, a.claim(edge).Not())
-		case !edge.takesFailure() && a.impossible(a.claim(edge), a.claim(way)):
-			endsElsewhere = true
-		}
-	}
-	if (way.Target != gate || endsElsewhere) && !a.impossible(noWay...) {
-		a.refuseEdge(way, "when this condition is false, %[1]s is skipped and %[2]s still runs, by another edge; lead that edge into %[1]s instead or, if that is meant, put condition: true on it", gate, action)
-	}
 }
 
 // sendsRequest reports whether the node calls a service that its config names.
@@ -377,7 +186,7 @@ func (a *analysis) checkAbsorbed(call *Node) {
 	}
 	for _, edge := range call.Out {
 		if action := a.actions[edge.Target.Index]; action != nil && edge.Target.Rule != AnyFailed && !slices.Contains(edge.condition.reads, "childStatus") {
-			a.refuseEdge(edge, `%s would run when %s fails or is cancelled before its approval; add the condition outputs.childStatus == "completed"`, action, call)
+			a.refuseAction(action, `%s would run when %s fails or is cancelled before its approval; add the condition outputs.childStatus == "completed"`, action, call)
 		}
 	}
 }
@@ -428,32 +237,7 @@ func (a *analysis) checkSecondTry(call *Node) {
 	}
 	for _, edge := range call.Out {
 		if action := a.actions[edge.Target.Index]; edge.takesFailure() && edge.condition.holds == nil && !edge.Back && action != nil && bodyOf(call) != "" && bodyOf(call) == bodyOf(action) {
-			a.refuseEdge(edge, "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that this edge is for, as in condition: outputs.status == 422 with no triggerRule", call, action)
-		}
-	}
-}
-
-// checkTiers refuses ranges that leave a value out, where a side path then acts on it with no gate at all.
-func (a *analysis) checkTiers(fork *Node) {
-	var noWay []expr.Claim
-	isTier := func(e *Edge) bool { return e.Source == fork && e.condition.program != nil && !e.takesFailure() }
-	for _, edge := range fork.Out {
-		if isTier(edge) {
-			noWay = append(noWay, edge.condition.program.Claim().Not())
-		}
-	}
-	if len(noWay) < 2 || !expr.All(noWay...).IsGap() {
-		return
-	}
-	runs := a.mayRun(isTier)
-	for _, gate := range a.wf.Nodes {
-		if !a.asksApproval(gate) || a.exhausted() {
-			continue
-		}
-		if action := a.actionWithout(gate, runs); action != nil {
-			a.refuseEdge(fork.Out[slices.IndexFunc(fork.Out, isTier)],
-				"the conditions out of %s leave a gap, in which %s is skipped and %s still runs; cover every value, as with > 500 and <= 500", fork, gate, action)
-			return
+			a.refuseAction(action, "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule", call, action)
 		}
 	}
 }
@@ -476,8 +260,8 @@ func (a *analysis) checkCycleExits() {
 			goesOn := func(e *Edge) bool {
 				return inCycle(e.Target) && !a.impossible(a.claim(e), sourceSucceeded) && !e.TestsStatus()
 			}
-			if action != nil && edge.condition.holds == nil && edge.Target.Rule != AnyFailed && inCycle(edge.Source) && !inCycle(edge.Target) && slices.ContainsFunc(edge.Source.Out, goesOn) {
-				a.refuseEdge(edge, "this edge is taken on every pass of the cycle, so one approval runs %s again and again; give it the condition that ends the cycle or, if that is meant, condition: true", action)
+			if action != nil && !a.def.Nodes[action.Index].WithoutApproval && edge.condition.holds == nil && edge.Target.Rule != AnyFailed && inCycle(edge.Source) && !inCycle(edge.Target) && slices.ContainsFunc(edge.Source.Out, goesOn) {
+				a.refuseAction(action, "%s runs on every pass of the cycle through %s, on one approval; give its edge the condition that ends the cycle. If it needs no approval, give it withoutApproval: true", action, edge.Source)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		timedOut                  = `outputs.outcome == "timed-out"`
 		note                      = "n node type: wophost.notify, config: {to: [requester], title: Done}"
 		forgotten                 = `"pay" does not wait for "g"`
-		skipped                   = `"g" is skipped and "pay" still runs, by another edge`
+		skipped                   = `"pay" still runs when "g" is skipped`
 	)
 	l := func(lines ...string) []string { return append(lines, "g gate title: '${amount}'", "pay post amount") }
 	tiers := func(low, high string) []string {
@@ -32,11 +32,11 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 	}
 	news := `x set name: amount, value: "${nodes.look.body.total}"`
 	checkLoads(t, payment, []loadCase{
-		{"a join of all outcomes", `"pay" runs after "g" is rejected`, l("j", under(complete, "g", "j", ""), "j -> pay")},
+		{"a join of all outcomes", `"pay" runs under all_complete after "g" is rejected`, l("j", under(complete, "g", "j", ""), "j -> pay")},
 		{"a join that is then tested", "", l("j", under(complete, "g", "j", ""), when("j", "pay", `nodes.g.outcome == "approved"`))},
 		{"a condition about something else", "under all_complete", l(under(complete, "g", "pay", "amount > 0"))},
 		{"a condition that another edge voids", "under all_complete", l("s", under(complete, "s", "pay", ""), under(complete, "g", "pay", `outputs.outcome == "approved"`))},
-		{"a condition that a skip voids", "under all_complete", l("look get", "end", "look -> g", under(failed, "look", "end", ""), under(complete, "g", "pay", `outputs.outcome == "approved"`))},
+		{"a condition that a skip voids", skipped, l("look get", "end", "look -> g", under(failed, "look", "end", ""), under(complete, "g", "pay", `outputs.outcome == "approved"`))},
 		{"a condition for each gate", "under all_complete", l("h gate", under(complete, "g", "pay", `outputs.outcome == "approved"`), under(complete, "h", "pay", `outputs.outcome == "approved"`))},
 		{"a second bank", "may have gone through", l("other post amount", "g -> pay", under(failed, "pay", "other", ""))},
 		{"a second bank when no result came", "may have gone through", l(`job node type: core.openwop.http.fetch, config: {method: POST, url: "https://b.example", body: {to: "${resumeUrl}", v: "${amount}"}, await: {timeout: 1d}}`,
@@ -50,32 +50,50 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"a lookup wins the race", "under any_success", l("look get", "j", under(success, "look", "j", ""), under(success, "g", "j", ""), "j -> pay")},
 		{"the first gate overtakes the second", `while "h" still waits`, l("h gate", when("g", "h", "amount > 5"), under(success, "g", "pay", ""), under(success, "h", "pay", ""))},
 		{"ways that exclude each other", "", l("s", when("s", "g", "amount > 5"), under(success, "s", "pay", "amount <= 5"), under(success, "g", "pay", ""))},
-		{"a rejection that rejoins", "leads from a failure", l("x", under(success, "g", "pay", ""), under(failed, "g", "x", ""), under(success, "x", "pay", ""))},
-		{"a closing notice", "", l("x", "tell post topic", "g -> pay", under(success, "pay", "tell", ""), under(failed, "g", "x", ""), under(success, "x", "tell", ""))},
+		{"a rejection that rejoins", `also runs after "g" is rejected`, l("x", under(success, "g", "pay", ""), under(failed, "g", "x", ""), under(success, "x", "pay", ""))},
+		{"a closing notice", "", l("x", "tell free topic", "g -> pay", under(success, "pay", "tell", ""), under(failed, "g", "x", ""), under(success, "x", "tell", ""))},
 		{"a forgotten edge", forgotten, l("s", "s -> g", "s -> pay")},
-		{"a notice beside a last gate", "", l("s", "s -> g", when("s", "pay", "true"))},
+		{"a condition that says nothing", forgotten, l("s", "s -> g", when("s", "pay", "true"))},
+		{"a chat message that quotes the amount", forgotten, l("s", "tell post [amount, topic]", "s -> g -> tell", "s -> pay")},
+		{"a second gate that leads nowhere", `"pay" does not wait for "h"`, l("h gate", "g -> pay", when("g", "h", "amount > 5"))},
+		{"two gates, each with its own step", "", l("h gate", "other post topic", "g -> pay", "h -> other")},
+		{"small ones, beside another gate", `"pay" does not wait for "h"`, l("s", "h gate", "other post topic", when("s", "g", "amount > 5"), when("s", "pay", "amount <= 5"), "g -> pay", "h -> other")},
+		{"a draft before the gate", "", l("draft post topic", "draft -> g -> pay")},
+		{"one notice for every failure", "", l("look get", "tell post topic", "look -> g -> pay", under(failed, "look", "tell", ""), under(failed, "g", "tell", ""), under(failed, "pay", "tell", ""))},
+		{"a notice for a status", "", l("look get", "more get", "tell post topic", "look -> g -> pay", "more -> g", when("look", "tell", "outputs.status == 404"))},
+		{"a person steps in when a check fails", "", l("look get", under(failed, "look", "g", ""), under(success, "look", "pay", ""), under(success, "g", "pay", ""))},
+		{"a failed check that rejoins", skipped, l("look get", "x", "look -> g", under(failed, "look", "x", ""), under(success, "x", "pay", ""), under(success, "g", "pay", ""))},
+		{"a rejection that is escalated", "name the outcomes", l("h gate", under(success, "g", "pay", ""), under(failed, "g", "h", `outputs.error.code == "approval_rejected"`), under(success, "h", "pay", ""))},
+		{"a rejection that the next gate overrules", "under all_complete", l("h gate", under(complete, "g", "h", ""), "h -> pay")},
+		{"an appeal", "", l("h gate", under(success, "g", "pay", ""), under(failed, "g", "h", `outputs.outcome == "rejected"`), under(success, "h", "pay", ""))},
+		{"an approver passes large ones on", "", l("h gate", when("g", "h", "amount > 5"), "g -> pay", "h -> pay")},
+		{"both sides of an if, and a lookup", "", l("i if amount > 5", "look get", when("i", "g", `outputs.branch == "then"`), when("i", "pay", `outputs.branch == "else"`), "g -> pay", "look -> pay")},
+		{"an else that may end early", skipped, l("s", "x", "look get", when("s", "g", "amount > 5"), when("s", "x", "amount <= 5"), when("x", "pay", `topic != ""`), "g -> pay", "look -> pay")},
+		{"two reasons to ask, and neither holds", skipped, l("s", "x", "look get", when("s", "g", "amount > 5"), when("x", "g", `topic != ""`), "g -> pay", "look -> pay")},
+		{"a poll before the gate", "", l("s", "poll get", "w", "s -> poll", when("poll", "w", "outputs.body.busy"), "w -> poll", when("poll", "g", "!outputs.body.busy"), "g -> pay", "s -> pay")},
+		{"none_failed after a skip", skipped, l("s", when("s", "g", "amount > 5"), under("none_failed", "g", "pay", ""))},
 		{"a gate that leads only to a note", forgotten, l("s", note, "s -> g -> n", "s -> pay")},
 		{"a gate that leads only to a lookup", forgotten, l("s", "look get", "s -> g -> look", "s -> pay")},
 		{"a gate whose outcome is only reported", forgotten, l("s", "tell post nodes.g.outcome", "s -> g", under(complete, "g", "tell", ""), "s -> pay")},
 		{"a gate that leads only to a chat message", forgotten, l("s", "tell post topic", "s -> g -> tell", "s -> pay")},
-		{"a notice of the amount beside a gate", "", l("s", "tell post [amount, topic]", "s -> g -> pay", "s -> tell")},
-		{"a notice beside a gate that leads on", "", l("s", note, "tell post topic", "s -> g -> n -> pay", "s -> tell")},
+		{"a notice of the amount beside a gate", "", l("s", "tell free [amount, topic]", "s -> g -> pay", "s -> tell")},
+		{"a notice beside a gate that leads on", `"tell" does not wait`, l("s", note, "tell post topic", "s -> g -> n -> pay", "s -> tell")},
 		{"an optional step", skipped, l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay", "s -> pay")},
 		{"an optional step, further up", skipped, l("s", "x", "y", "look get", when("s", "x", `topic != ""`), "x -> y -> g -> pay", "look -> pay")},
 		{"an optional step and no side path", "", l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay")},
 		{"an optional step that rejoins at the gate", "", l("s", "x", when("s", "x", `topic != ""`), "x -> g -> pay", "s -> g", "s -> pay")},
 		{"a threshold before a step", "", l("s", "x", "look get", when("s", "x", "amount > 5"), when("s", "pay", "amount <= 5"), "x -> g -> pay", "look -> pay")},
-		{"a skip that is meant", "", l("s", "x", when("s", "x", "amount > 5"), "x -> g -> pay", when("s", "pay", "true"))},
 		{"an optional review before the last", "", l("s", "x", "h gate", when("s", "x", "amount > 5"), "x -> g -> h -> pay", "s -> h")},
-		{"a threshold on the gate's own edge", "", l("s", when("s", "g", "amount > 5"), "g -> pay", "s -> pay")},
+		{"a threshold on the gate's own edge", skipped, l("s", when("s", "g", "amount > 5"), "g -> pay", "s -> pay")},
 		{"a check that turns the request away", skipped, l("s", note, "look get", when("s", "g", "amount > 0"), when("s", "n", "amount <= 0"), "g -> pay", "look -> pay")},
 		{"tiers that overlap", "makes the same request", l("s", "now post amount", when("s", "g", "amount >= 5"), when("s", "now", "amount <= 5"), "g -> pay")},
-		{"tiers with a gap", "leave a gap", tiers("amount < 5", "amount > 5")},
-		{"tiers with no top", "leave a gap", tiers("amount <= 5", "amount > 5 && amount < 9")},
-		{"small ones need no gate", "", tiers("amount > 1 && amount <= 5", "amount > 5")},
+		{"tiers with a gap", "still runs when", tiers("amount < 5", "amount > 5")},
+		{"tiers with no top", "still runs when", tiers("amount <= 5", "amount > 5 && amount < 9")},
+		{"tiers with no bottom", "still runs when", tiers("amount > 1 && amount <= 5", "amount > 5")},
+		{"tiers that cover every value", "", tiers("amount <= 5", "amount > 5")},
 		{"a condition beside a side path", "even when this condition is false", l("s", "s -> g", "s -> pay", when("g", "pay", `outputs.feedback == ""`))},
 		{"a second gate for some", "", l("s", "h gate", "s -> g", "s -> pay", when("g", "pay", "amount <= 5"), when("g", "h", "amount > 5"), "h -> pay")},
-		{"a disabled step", "a disabled node before", l("s", "x node type: core.noop, disabled: true", "s -> x -> g -> pay", "s -> pay")},
+		{"a disabled step", skipped, l("s", "x node type: core.noop, disabled: true", "s -> x -> g -> pay", "s -> pay")},
 		{"an escalation that cannot rejoin", `keeps "pay" from running`, l("h gate", "g -> pay", under(failed, "g", "h", timedOut), "h -> pay")},
 		{"an escalation that can", "", l("h gate", under(success, "g", "pay", ""), under(failed, "g", "h", timedOut), under(success, "h", "pay", ""))},
 		{"every pass of a poll", "on every pass", l("poll get", "w", "g -> poll -> pay", when("poll", "w", "outputs.body.busy"), "w -> poll")},
@@ -102,6 +120,9 @@ func TestAnEditRuleSpeaksOfWhatWasDecidedBefore(t *testing.T) {
 	checkLoads(t, payment, []loadCase{
 		{"another member", "edited.sum <= original.sum", l(`edited.note != ""`)},
 		{"one of two", "edited.topic == original.topic", l("edited.sum <= original.sum")},
+		{"a floor", "edited.sum <= original.sum", l("edited.sum > 0 && edited.topic == original.topic")},
+		{"a way out", "edited.sum <= original.sum", l(`(edited.sum <= original.sum || edited.note != "") && edited.topic == original.topic`)},
+		{"a margin and a list", "", l(`!(edited.sum - original.sum > 10) && edited.topic in ["tea", original.topic]`)},
 		{"both", "", l("edited.sum <= original.sum && edited.topic == original.topic")},
 	})
 }
@@ -117,8 +138,8 @@ func TestAChildsGateCountsAsTheParentsOwn(t *testing.T) {
 		{"an editRule in child", []string{editAmount, "end", "g -> end"}, tiers},
 		{"<nil>", []string{editAmount + ", editRule: edited.amount <= 5", "end", "g -> end"}, tiers},
 		{"as an expression", []string{"g gate"}, []string{"look get", call, "{from: look, to: c, condition: {type: truthy, left: body.risky}}", "c -> pay"}},
-		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", when("c", "pay", "true")}},
-		{"<nil>", []string{"look get"}, []string{"h gate", "c call workflowId: child", when("c", "pay", "true")}},
+		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
+		{"<nil>", []string{"look get"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
 		{"fails or is cancelled", []string{"n call workflowId: inner"}, []string{call + ", onChildFailure: absorb", "c -> pay"}},
 	} {
 		_, err := workflow.Load([]string{write(t, map[string]string{
@@ -155,8 +176,94 @@ func TestAnEditThatNothingReadsIsFound(t *testing.T) {
 		`{"id":"7","sum":650,"to":{"iban":"a","name":"b"}}`:   "sum",
 		`{"id":"7","sum":720,"to":{"iban":"a","name":"x"}}`:   "to.name",
 	} {
-		if path, _ := gate.IgnoredEdit(original, expr.Plain(jsontext.Value(edited)), false, nil); strings.Join(path, ".") != want {
+		if path, _ := gate.IgnoredEdit(original, expr.Plain(jsontext.Value(edited)), workflow.EditReaders{}); strings.Join(path, ".") != want {
 			t.Errorf("%s: got %v, want %q", edited, path, want)
+		}
+	}
+}
+
+func TestAnEditThatAChildOrAMessageDoesNotActOnIsFound(t *testing.T) {
+	const original = `{"sum":720,"lines":[{"id":1,"qty":1},{"id":2,"qty":1}]}`
+	each := `c node type: wophost.forEach, config: {workflowId: child, items: "${nodes.g.artifact.lines}", inputs: {sum: "${amount}"}}`
+	chat := `tell node type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example", body: {text: "Paid ${amount} EUR"}}`
+	for _, c := range []struct{ childSends, edited, want string }{
+		{"item.id", strings.Replace(original, "720", "650", 1), "sum"},
+		{"[item.id, sum]", strings.Replace(original, "720", "650", 1), ""},
+		{"item.id", `{"sum":720,"lines":[{"id":2,"qty":1}]}`, ""},
+		{"item.id", `{"sum":720,"lines":[{"id":2,"qty":5}]}`, "lines.0.qty"},
+		{"item", `{"sum":720,"lines":[{"id":2,"qty":5}]}`, ""},
+	} {
+		child := mustParse(t, flowOf("id: child\nvariables: [{name: sum, type: number}, {name: item, type: object}]", "pay post "+c.childSends))
+		parent := mustParse(t, flowOf(payment, `g edit artifact: {sum: "${amount}", lines: "${order.lines}"}`, each, chat, "g -> c", when("c", "tell", "outputs.failed == 0")))
+		link, err := (&workflow.Linker{Catalog: catalog, Find: func(string) (*workflow.Workflow, error) { return child, nil }}).Link(parent)
+		if err != nil || len(link.Problems) > 0 {
+			t.Fatal(err, link.Problems)
+		}
+		path, _ := parent.Node("g").IgnoredEdit(expr.Plain([]byte(original)), expr.Plain([]byte(c.edited)), workflow.EditReaders{Link: link})
+		if strings.Join(path, ".") != c.want {
+			t.Errorf("%s, %s: got %v, want %q", c.childSends, c.edited, path, c.want)
+		}
+	}
+}
+
+func TestAnEditCrossesNoThreshold(t *testing.T) {
+	const rule = ", editRule: edited.amount <= original.amount * 1.1"
+	wf := mustParse(t, flowOf(payment, "s", editAmount+rule, strings.Replace(editAmount, "g", "h", 1)+rule, "pay post amount",
+		when("s", "g", "amount <= 5000"), when("s", "h", "amount > 5000"), "g -> pay", "h -> pay"))
+	at := func(amount int64) scope {
+		return scope{expr.Values{"amount": expr.Int(amount)}, map[string]expr.Values{"s": {}}}
+	}
+	for _, c := range []struct {
+		gate     string
+		from, to int64
+		want     *workflow.Node
+	}{{"g", 4900, 5000, nil}, {"g", 4900, 5100, wf.Node("h")}, {"h", 5100, 400, nil}} {
+		edit := workflow.Edit{Original: at(c.from).variables.Object(), Edited: at(c.to).variables.Object(), Before: at(c.from), After: at(c.to)}
+		if got := wf.Node(c.gate).MissedGate(edit); got != c.want {
+			t.Errorf("%d to %d: got %v", c.from, c.to, got)
+		}
+	}
+}
+
+func TestCleanupWaitsForAnApprovalToo(t *testing.T) {
+	l := func(lines ...string) []string { return append(lines, "g gate") }
+	const head = payment + "\nfinally: [last]"
+	checkLoads(t, head, []loadCase{
+		{"it undoes an approved call", "", l("grant post topic", "last post topic", "g -> grant -> last")},
+		{"it undoes a call before the gate", `runs once "hold" was sent`, l("hold post topic", "last post amount", "hold -> g", "hold -> last")},
+		{"and says so", "", l("hold post topic", "last free amount", "hold -> g", "hold -> last")},
+		{"a second gate comes later", `even if "h" is then rejected`, l("h gate", "tell post topic", "last post amount", "g -> tell -> h", "tell -> last")},
+		{"it is the only action", "is in finally", l("last post amount")},
+		{"it reports the outcome", "", l("last post run.outcome")},
+	})
+	wf := mustParse(t, flowOf(head, l("tell post topic", "last post amount", "g -> tell")...))
+	if undoes := wf.Node("last").Undoes; len(undoes) != 1 || undoes[0].ID != "tell" || len(wf.Warnings) != 1 {
+		t.Errorf("with no edge, it undoes %v; warnings: %v", undoes, wf.Warnings)
+	}
+}
+
+func TestAStoredStepFailsOnlyWhereItLacksItsApproval(t *testing.T) {
+	granted, rejected := values(t, `{"outcome":"approved"}`), values(t, `{"outcome":"rejected","error":{}}`)
+	type ended = map[string]expr.Values
+	for _, c := range []struct {
+		name, step string
+		lines      []string
+		ended      ended
+		fails      bool
+	}{
+		{"granted", "pay", []string{under("all_complete", "g", "pay", "")}, ended{"g": granted}, false},
+		{"rejected", "pay", []string{under("all_complete", "g", "pay", "")}, ended{"g": rejected}, true},
+		{"beside the gate", "pay", nil, nil, true},
+		{"a notice beside the gate", "tell", []string{"tell free topic", "g -> pay"}, nil, false},
+		{"under a lone threshold", "pay", []string{"s", when("s", "g", "amount > 9"), "s -> pay", "g -> pay"}, ended{"s": {}}, false},
+		{"in a gap", "pay", []string{"s", "x", when("s", "g", "amount > 5"), when("s", "pay", "amount < 5"), "x -> pay", "g -> pay"}, ended{"s": {}}, true},
+		{"below the gap", "pay", []string{"s", "x", when("s", "g", "amount > 9"), when("s", "pay", "amount < 9"), "x -> pay", "g -> pay"}, ended{"s": {}}, false},
+	} {
+		today := mustParse(t, flowOf(payment, append(c.lines, "g gate title: '${amount}'", "pay free amount")...))
+		wf := restore(t, []byte(strings.ReplaceAll(string(today.Document), `"withoutApproval":true,`, "")), catalog)
+		_, err := wf.Node(c.step).Bind(scope{expr.Values{"amount": expr.Int(5)}, c.ended}, nil)
+		if (err != nil) != c.fails || len(wf.Problems) == 0 {
+			t.Errorf("%s: got %v, with the problems %v", c.name, err, wf.Problems)
 		}
 	}
 }

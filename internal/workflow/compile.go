@@ -165,6 +165,7 @@ func (c *compiler) check() {
 	if a.exhausted() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
+	a.noteUsed()
 }
 
 var (

@@ -34,8 +34,12 @@ func (d datum) at(path ...string) datum { return datum{d.owner, slices.Concat(d.
 
 // holds reports whether other is d or a part of it.
 func (d datum) holds(other datum) bool {
-	return d.owner == other.owner && len(other.path) >= len(d.path) && slices.Equal(d.path, other.path[:len(d.path)])
+	return d.owner == other.owner && len(other.path) >= len(d.path) &&
+		slices.EqualFunc(d.path, other.path[:len(d.path)], func(a, b string) bool { return a == b || a == anyItem || b == anyItem })
 }
+
+// anyItem stands in a path for each index of a list.
+const anyItem = "\x01"
 
 func (d datum) overlaps(other datum) bool { return d.holds(other) || other.holds(d) }
 

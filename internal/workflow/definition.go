@@ -54,6 +54,7 @@ type nodeDefinition struct {
 	Inputs             map[string]*document.Item `json:"inputs" doc:"The node's input ports."`
 	Settings           nodeSettings              `json:"settings"`
 	Disabled           bool                      `json:"disabled" doc:"Skips the node, as a false condition would."`
+	WithoutApproval    bool                      `json:"withoutApproval" doc:"Lets it act although a gate of the workflow has not been granted, as a notice or a clean-up does."`
 	OutputRole         string                    `json:"outputRole" enum:"primary secondary"`
 	OutputSensitivity  map[string]bool           `json:"outputSensitivity" doc:"The outputs to mask wherever they are shown."`
 	Notes              string                    `json:"notes"`

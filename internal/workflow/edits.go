@@ -17,7 +17,7 @@ type edit struct {
 	node *Node
 	// shown is what the approver may change.
 	shown []datum
-	// bounded is the part of that which an editRule speaks of.
+	// bounded is the part of that which an editRule bounds.
 	bounded []datum
 	// fresh holds the variables that get the edited value, and outdated those that the node sets to an old one.
 	fresh    map[string]bool
@@ -84,7 +84,7 @@ func (a *analysis) editAt(node *Node) *edit {
 	e := &edit{node: node, fresh: map[string]bool{}, advice: "read " + approved.String() + " instead, which holds what was approved"}
 	if artifact, given := a.artifactOf(node); given {
 		e.shown = []datum{artifact}
-		for _, path := range a.editRuleReads(node) {
+		for _, path := range a.editRuleBounds(node) {
 			e.bounded = append(e.bounded, artifact.at(path...))
 		}
 	}
@@ -96,23 +96,19 @@ func (a *analysis) editAt(node *Node) *edit {
 	return e
 }
 
-// editRuleReads lists the members of the edited artifact that a gate's editRule looks at.
-func (a *analysis) editRuleReads(gate *Node) (paths [][]string) {
+// editRuleBounds lists the members of the edited artifact that a gate's editRule bounds.
+func (a *analysis) editRuleBounds(gate *Node) (paths [][]string) {
 	a.steps += len(a.expressions)
 	for _, x := range a.expressions {
 		if x.site.node != gate || !slices.Contains(x.site.given, "edited") {
 			continue
 		}
-		for _, reference := range x.program.References() {
-			if reference.Root == expr.Variables && reference.Path[0] == "edited" {
-				paths = append(paths, reference.Path[1:])
-			}
-		}
+		paths = append(paths, x.program.Bounded("edited")...)
 	}
 	return paths
 }
 
-// unbounded finds a part of what is shown that has its source in common with the data, and of which no editRule speaks.
+// unbounded finds a part of what is shown that has its source in common with the data, and that no editRule bounds.
 func (a *analysis) unbounded(e *edit, data ...datum) (member datum, found bool) {
 	_, sources := a.sourcesOf(data, func(f flow) bool { return e.before[f.by.Index] })
 	_, results := a.resultsOf(sources, func(f flow) bool { return !f.outside && (e.before[f.by.Index] || f.by == e.node) })
@@ -230,6 +226,15 @@ func (a *analysis) isRefreshed(e *edit, d datum, reader *Node) bool {
 func (a *analysis) checkEarlierDecisions(e *edit) {
 	at := a.def.Nodes[e.node.Index].Item.At("config", "actions")
 	var advice string
+	// A stored gate can still be accepted or rejected.
+	refuse := func(format string, args ...any) {
+		if a.traits[e.node.Index].IsGate {
+			a.report.Add(at, format, args...)
+			e.node.editRefusal = fmt.Sprintf(format, args...)
+		} else {
+			a.report.Unsafe(at, format, args...)
+		}
+	}
 	firstStale := func(data []datum) (datum, bool) {
 		for _, d := range data {
 			if _, _, stale := a.find(e.stale, d); !stale {
@@ -245,14 +250,13 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 	who := slices.DeleteFunc(a.policyOf(e.node), func(d datum) bool { return d.path[0] == "autoApprove" })
 	_, policy := a.sourcesOf(who, func(f flow) bool { return f.by == e.node })
 	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale && a.traits[e.node.Index].IsGate {
-		a.report.Add(at, "%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
+		refuse("%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
 	}
 	for _, edge := range a.wf.Edges {
 		if !e.before[edge.Source.Index] || edge.Target == e.node || a.exhausted() {
 			continue
 		}
-		d, stale := firstStale(a.tests[edge])
-		if !stale {
+		if !slices.ContainsFunc(a.tests[edge], func(d datum) bool { _, _, stale := a.find(e.stale, d); return stale }) {
 			continue
 		}
 		reached := a.walk(edge.Target, func(from *Node, visit func(*Node)) {
@@ -261,8 +265,12 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 			}
 		})
 		other := slices.IndexFunc(a.wf.Nodes, func(n *Node) bool { return n != e.node && (n == edge.Target || reached[n.Index]) && a.asksApproval(n) })
-		if other >= 0 && a.mayRun(func(e *Edge) bool { return e == edge })[e.node.Index] {
-			a.report.Add(at, "%s decides whether %s is asked, and an approver here may then edit it; %s", d, document.Quote(a.wf.Nodes[other].ID), advice)
+		if other < 0 || !a.mayRun(func(e *Edge) bool { return e == edge })[e.node.Index] {
+			continue
+		}
+		e.node.tiers = append(e.node.tiers, tier{edge, a.wf.Nodes[other]})
+		if d, stale := firstStale(a.tests[edge]); stale {
+			refuse("%s decides whether %s is asked, and an approver here may then edit it; %s", d, document.Quote(a.wf.Nodes[other].ID), advice)
 			return
 		}
 	}
@@ -277,7 +285,7 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 	// One trace for them all spares a long chain of gates one for each.
 	if _, found := a.unbounded(e, approved...); found {
 		if d, stale := firstStale(approved); stale {
-			a.report.Add(at, "an approver here may change what %s has approved; %s", document.Quote(d.node.ID), advice)
+			refuse("an approver here may change what %s has approved; %s", document.Quote(d.node.ID), advice)
 		}
 	}
 }

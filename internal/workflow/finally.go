@@ -43,19 +43,14 @@ func (c *compiler) buildFinallyEdge(def edgeDefinition, source, target *Node) {
 	target.Undoes = append(target.Undoes, source)
 }
 
-// checkFinally keeps cleanup from waiting for people, and from doing what a gate was to allow.
+// checkFinally keeps cleanup from waiting for people, and an edge to it from passing for an order.
 func (a *analysis) checkFinally() {
-	hasGate := slices.ContainsFunc(a.wf.Nodes, a.asksApproval)
 	for _, node := range a.wf.Finally {
-		traits, at, name := a.traits[node.Index], a.def.Nodes[node.Index].Item.At(), document.Quote(node.ID)
-		switch {
-		case traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput):
-			a.report.Unsafe(at, "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", name)
-		case !hasGate || !a.changesSomething(node) || node.Undoes != nil || a.readsOutcome(node):
-		case !slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return !n.IsFinally && a.acts(n) }):
-			a.report.Add(at, "%s runs even if nobody approves, and has nothing to undo; put it after the gate or, if it reports how the run ended, have it send run.outcome", name)
-		default:
-			a.report.Warn(at, "%s runs even if nobody approves; if it undoes a call, add an edge from that call, and it runs only once the call was sent", name)
+		traits := a.traits[node.Index]
+		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
+			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))
+		} else if a.sendsChange(node) && node.Undoes == nil && !a.def.Nodes[node.Index].WithoutApproval && !a.readsOutcome(node) {
+			a.undoEveryCall(node)
 		}
 	}
 	for _, edge := range a.def.Edges {
@@ -65,6 +60,22 @@ func (a *analysis) checkFinally() {
 				document.Quote(target.ID), document.Quote(source.ID))
 		}
 	}
+}
+
+// undoEveryCall has cleanup that names no call wait for any, where there is a gate. So it waits for a grant if they all do.
+func (a *analysis) undoEveryCall(cleanup *Node) {
+	a.steps += len(a.wf.Nodes)
+	// What a child has sent is not known here.
+	if len(a.wf.Calls) > 0 || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
+		return
+	}
+	for _, call := range a.wf.Nodes {
+		if !call.IsFinally && a.sendsChange(call) {
+			cleanup.Undoes = append(cleanup.Undoes, call)
+		}
+	}
+	a.report.Warn(a.def.Nodes[cleanup.Index].Item.At(), "%s has no approval of its own, so it runs only once another call was sent; "+
+		"add an edge from the call that it undoes, or give it withoutApproval: true to run it after a rejection too", document.Quote(cleanup.ID))
 }
 
 // ChangesSomething reports whether the node makes a call that could need undoing.

@@ -23,6 +23,8 @@ type analysis struct {
 	// timings caches timingOf, and actions holds findActions.
 	timings map[*Node]timing
 	actions []*Node
+	// unapproved lists the steps that have been refused for lack of an approval.
+	unapproved []*Node
 	// steps counts the work done, since several of the questions grow with the square of the workflow.
 	steps int
 }

@@ -18,8 +18,10 @@ type gateFacts struct {
 	deciders []string
 	// edited went into an artifact that an approver may edit, and outdated keep a value from before the edit.
 	edited, outdated []string
-	// unbounded are those of edited of which no editRule speaks.
+	// unbounded are those of edited that no editRule bounds.
 	unbounded []string
+	// used are the paths, each from a variable's name, that have a bearing on what it does.
+	used [][]string
 	// nested is set when a child of its own has a gate.
 	nested bool
 	// sends is set when it, or a child, sends a request that a parent's gate could be there to allow.
@@ -35,6 +37,8 @@ type Link struct {
 	outline *Workflow
 	// differs is set when the children change how a run of the workflow may start.
 	differs bool
+	// heeded holds, by the id of each editable gate, what is read after it now that the children are known.
+	heeded map[string]*heeded
 }
 
 // Linker applies the rules that reach across calls, to one set of workflows.
@@ -100,6 +104,12 @@ func (l *Linker) Link(wf *Workflow) (*Link, error) {
 	*link = Link{
 		Problems: c.report.Problems(), outline: outline,
 		differs: outline.gates.restricted != wf.gates.restricted || outline.guard.reason != wf.guard.reason || len(outline.Inputs()) != len(wf.Inputs()),
+		heeded:  map[string]*heeded{},
+	}
+	for _, node := range c.wf.Nodes {
+		if node.heeded != nil {
+			link.heeded[node.ID] = node.heeded
+		}
 	}
 	return link, nil
 }
@@ -131,6 +141,8 @@ func newRefusal(alone, linked *Workflow) string {
 	for i, node := range linked.Nodes {
 		if node.Refusal() != "" && alone.Nodes[i].Refusal() == "" {
 			return node.Refusal()
+		} else if len(node.guard.needs) > len(alone.Nodes[i].guard.needs) {
+			return node.guard.needs[len(node.guard.needs)-1].reason
 		}
 	}
 	for i, edge := range linked.Edges {

@@ -44,7 +44,7 @@ func (a *analysis) claim(edge *Edge) expr.Claim {
 	}
 	left := outputReference(strings.Split(edge.condition.left, ".")...)
 	switch cond := edge.condition; {
-	case edge.isMeant():
+	case edge.isAlwaysTrue():
 	case cond.program != nil:
 		claim = cond.program.Claim()
 	case cond.kind == "equals":

@@ -8,15 +8,22 @@ import (
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-// The protocol's schema admits no other members at the top of a definition or
-// in a variable. So on its route, this host's own travel under
+// The protocol's schema admits no other members at the top of a definition, in
+// a variable or in a node. So on its route, this host's own travel under
 // metadata.customProperties, and a definition that is pushed back regains them.
 
 const ownMembersKey = "wophost.definition"
 
 var (
 	ownWorkflowKeys = []string{"constants", "finally"}
-	ownVariableKeys = []string{"input", "enum", "minimum", "maximum", "pattern"}
+	// ownListKeys are those of the elements of a list, each known by its name.
+	ownListKeys = []struct {
+		list, name string
+		keys       []string
+	}{
+		{"variables", "name", []string{"input", "enum", "minimum", "maximum", "pattern"}},
+		{"nodes", "id", []string{"withoutApproval"}},
+	}
 )
 
 // ProtocolDocument is Document as the protocol's schema admits it.
@@ -25,14 +32,17 @@ func (wf *Workflow) ProtocolDocument() jsontext.Value {
 	if err != nil {
 		return wf.Document // It was read when the workflow was compiled.
 	}
-	own, variables := takeMembers(root, ownWorkflowKeys), document.Object()
-	for _, variable := range root.Get("variables").Elements() {
-		if taken := takeMembers(variable, ownVariableKeys); len(taken.Children) > 0 {
-			variables.Append(taken.Named(variable.Get("name").Text()))
+	own := takeMembers(root, ownWorkflowKeys)
+	for _, l := range ownListKeys {
+		byName := document.Object()
+		for _, element := range root.Get(l.list).Elements() {
+			if taken := takeMembers(element, l.keys); len(taken.Children) > 0 {
+				byName.Append(taken.Named(element.Get(l.name).Text()))
+			}
 		}
-	}
-	if len(variables.Children) > 0 {
-		own.Append(variables.Named("variables"))
+		if len(byName.Children) > 0 {
+			own.Append(byName.Named(l.list))
+		}
 	}
 	if len(own.Children) == 0 {
 		return wf.Document
@@ -60,10 +70,6 @@ func (c *compiler) regainOwnMembers(root *document.Item) {
 		return
 	}
 	own := takeMembers(properties, []string{ownMembersKey}).Get(ownMembersKey)
-	variables := map[string]*document.Item{}
-	for _, variable := range root.Get("variables").Elements() {
-		variables[variable.Get("name").Text()] = variable
-	}
 	regain := func(object *document.Item, members []*document.Item) {
 		taken := map[string]bool{}
 		for _, member := range object.Members() {
@@ -71,14 +77,20 @@ func (c *compiler) regainOwnMembers(root *document.Item) {
 		}
 		for _, member := range members {
 			if object.Kind() != '{' || taken[member.Key] {
-				c.report.Add(properties.At(), "%s has a %s that is given twice, or is for a variable that does not exist", ownMembersKey, document.Quote(member.Key))
+				c.report.Add(properties.At(), "%s has a %s that is given twice, or is for a variable or a node that does not exist", ownMembersKey, document.Quote(member.Key))
 			} else {
 				object.Append(member)
 			}
 		}
 	}
-	for _, variable := range takeMembers(own, []string{"variables"}).Get("variables").Members() {
-		regain(variables[variable.Key], variable.Members())
+	for _, l := range ownListKeys {
+		byName := map[string]*document.Item{}
+		for _, element := range root.Get(l.list).Elements() {
+			byName[element.Get(l.name).Text()] = element
+		}
+		for _, element := range takeMembers(own, []string{l.list}).Get(l.list).Members() {
+			regain(byName[element.Key], element.Members())
+		}
 	}
 	regain(root, own.Members())
 }

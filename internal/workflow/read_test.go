@@ -265,10 +265,16 @@ func TestAPinnedTypeLoads(t *testing.T) {
 	if got := wf.Node("a").TypeID; got != "core.openwop.http.fetch" {
 		t.Error(got)
 	}
+	if _, err := parse("id: w\nnodes: [{id: a, type: core.noop@3.0.0}]"); err == nil || !strings.Contains(err.Error(), "no version") {
+		t.Errorf("a later major version: %v", err)
+	}
 }
 
 func TestOwnMembersSurviveTheProtocolsForm(t *testing.T) {
-	wf := mustParse(t, constrained)
+	wf := mustParse(t, strings.Replace(constrained, "type: core.", "withoutApproval: true, type: core.", 1))
+	if err := fitsUpstream(wf.ProtocolDocument()); err != nil {
+		t.Error(err)
+	}
 	again := mustParse(t, string(wf.ProtocolDocument()))
 	if _, moved := expr.Plain(wf.ProtocolDocument()).At("metadata", "customProperties", "wophost.definition", "constants", "limit"); !moved || !expr.Equal(again.Document, wf.Document) {
 		t.Errorf("%s\n%s", wf.ProtocolDocument(), again.Document)

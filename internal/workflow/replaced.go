@@ -73,7 +73,7 @@ func (a *analysis) checkReplaced(name string, gate, from *Node, judges func(*Nod
 		later := onward(writer)
 		for _, f := range a.from[variable(name)] {
 			if action := a.actions[f.by.Index]; action != nil && later[f.by.Index] {
-				a.report.Add(a.def.Nodes[writer.Index].Item.At(), format, document.Quote(writer.ID), name, document.Quote(gate.ID), document.Quote(f.by.ID))
+				a.report.Unsafe(a.def.Nodes[writer.Index].Item.At(), format, document.Quote(writer.ID), name, document.Quote(gate.ID), document.Quote(f.by.ID))
 				return
 			}
 		}
@@ -117,7 +117,7 @@ func (a *analysis) checkSecondLookup(gate *Node, lookups []*Node) {
 			for _, first := range lookups {
 				approved := datum{outputsOf(first), read.datum.path}
 				if _, _, isShown := a.find(shown, approved); isShown {
-					a.report.Add(a.def.Nodes[read.origin.node.Index].Item.At(), "%s may differ from %s, which %s has approved; read that, or compare the two in a condition",
+					a.report.Unsafe(a.def.Nodes[read.origin.node.Index].Item.At(), "%s may differ from %s, which %s has approved; read that, or compare the two in a condition",
 						read.datum, approved, document.Quote(gate.ID))
 					return
 				}

@@ -74,11 +74,44 @@ type guard struct {
 	reason string
 	// defaults are variables that the part may rely on only while they hold their defaults.
 	defaults []*Variable
+	// needs are for a step that is unsafe only in some runs.
+	needs []permission
+}
+
+// permission is had by a run in which one of the gates was granted, or one of the edges taken.
+type permission struct {
+	reason string
+	gates  []*Node
+	edges  []*Edge
+	// after, if set, is a node that must have ended for the permission to be needed.
+	after *Node
+}
+
+func (p permission) isGiven(scope expr.Scope) bool {
+	if p.after != nil {
+		if _, ended := scope.Outputs(p.after.ID); !ended {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.gates, func(gate *Node) bool {
+		outputs, ended := scope.Outputs(gate.ID)
+		_, failed := outputs[errorOutput]
+		return ended && !failed && outputs[outcomeOutput].Text() != "sent-back"
+	}) || slices.ContainsFunc(p.edges, func(edge *Edge) bool {
+		outputs, ended := scope.Outputs(edge.Source.ID)
+		holds, _ := edge.Holds(scope, outputs) // One that cannot be evaluated does not hold.
+		return ended && holds
+	})
 }
 
 func (g *guard) check(scope expr.Scope) error {
 	if g.reason != "" {
 		return unsafeError(g.reason)
+	}
+	for _, needed := range g.needs {
+		if !needed.isGiven(scope) {
+			return unsafeError(needed.reason)
+		}
 	}
 	for _, variable := range g.defaults {
 		if value, ok := scope.Variable(variable.Name); !ok || !expr.Equal(value.Real, variable.Default) {
@@ -95,6 +128,9 @@ func unsafeError(reason string) error {
 // Refusal says why the node fails whenever a run reaches it. It is empty unless
 // the node is an unsafe one of a stored definition.
 func (n *Node) Refusal() string { return n.guard.reason }
+
+// MayBeRefused reports whether the node fails in some runs, or all, as an unsafe one of a stored definition.
+func (n *Node) MayBeRefused() bool { return n.guard.reason != "" || n.guard.needs != nil }
 
 // Refusal is Node.Refusal for an edge.
 func (e *Edge) Refusal() string { return e.guard.reason }

@@ -24,6 +24,7 @@ func flowOf(head string, lines ...string) string {
 			"gate": "type: core.approvalGate, config: {" + rest + "}",
 			"edit": "type: core.approvalGate, config: {actions: [accept, reject, edit-accept], " + rest + "}",
 			"post": `type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example", body: {v: "${` + rest + `}"}}`,
+			"free": `type: core.openwop.http.fetch, withoutApproval: true, config: {method: POST, url: "https://a.example", body: {v: "${` + rest + `}"}}`,
 			"get":  `type: core.openwop.http.fetch, config: {url: "https://a.example"}`,
 			"set":  "type: core.setVariable, config: {" + rest + "}",
 			"copy": "type: core.identity, inputs: {" + rest + "}",
@@ -130,7 +131,7 @@ func TestNoWayLeadsPastAGateUnnoticed(t *testing.T) {
 		{"the outcome", "", l(refine, when("g", "pay", `outputs.outcome == "approved"`))},
 		{"a refine goes its own way", "", l(`g gate actions: [edit-accept, refine], artifact: {a: "${amount + 1}"}`, "end", when("g", "end", `outputs.outcome == "edited"`), when("g", "pay", `outputs.outcome == "sent-back"`))},
 		{"all_complete", "under all_complete", l("g gate", "{from: g, to: pay, triggerRule: all_complete}")},
-		{"all_complete, meant", "", l("g gate", "{from: g, to: pay, triggerRule: all_complete, condition: true}")},
+		{"all_complete, meant", "", l("g gate", "undo free amount", "g -> pay", "{from: g, to: undo, triggerRule: all_complete}")},
 		{"any_success", "under any_success", l("s", "g gate", "s -> g", "{from: s, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},
 		{"either gate", "", l("g gate", "h gate", "{from: h, to: pay, triggerRule: any_success}", "{from: g, to: pay, triggerRule: any_success}")},
 	})

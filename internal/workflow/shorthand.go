@@ -23,7 +23,10 @@ var (
 const arrow = "->"
 
 // pinnedType is a node type with the version of its pack. A host has one of each type.
-var pinnedType = regexp.MustCompile(`^(.+)@\d+\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?$`)
+var pinnedType = regexp.MustCompile(`^(.+)@(\d+)\.\d+\.\d+(?:[-+][0-9A-Za-z.+-]+)?$`)
+
+// A later major version may mean something else by the same config.
+var knownMajorVersions = []string{"0", "1", "2"}
 
 // expandShorthand rewrites what people write into what the protocol defines.
 // It leaves alone whatever has the wrong shape, for decoding to report.
@@ -33,6 +36,10 @@ func (c *compiler) expandShorthand(root *document.Item) {
 	for _, node := range root.Get("nodes").Elements() {
 		c.rename(node, nodeAliases)
 		if pinned := pinnedType.FindStringSubmatch(node.Get("typeId").Text()); pinned != nil {
+			if !slices.Contains(knownMajorVersions, pinned[2]) {
+				c.report.Add(node.At("typeId"), "this host has no version %s of %s; its types are those of OpenWOP 2, so pin 2.0.0 or leave the version out",
+					document.Quote(pinned[2]), document.Quote(pinned[1]))
+			}
 			node.Get("typeId").Become(document.String(pinned[1]))
 		}
 		for _, port := range node.Get("inputs").Members() {

@@ -113,7 +113,9 @@ type Node struct {
 	ports            []port
 	sensitiveOutputs []string
 	// heeded is nil if any part of its artifact may be edited.
-	heeded *heeded
+	heeded      *heeded
+	tiers       []tier
+	editRefusal string
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.

@@ -1,12 +1,10 @@
 package machine
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -199,24 +197,6 @@ func (t *Turn) raise(n *node, raised *gate.Gate) {
 	t.intend(OpenGate{Gate: open, Requested: requested})
 	if open.Request.AutoApproved != "" {
 		t.closeGate(n, open.ApproveByRule())
-	}
-}
-
-// Reviser returns a gate's node's part in an edit. It reads the state, so it must be used before that changes.
-func (s *State) Reviser(nodeID string) gate.Reviser {
-	n := s.node(nodeID)
-	reviser, is := n.Step.(nodes.Reviser)
-	if !is {
-		return nil
-	}
-	return func(original, edited expr.Value) (expr.Values, error) {
-		revised, err := reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
-		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
-		if path, ignored := n.IgnoredEdit(original, edited, parent.Acts, parent.Takes); err == nil && ignored {
-			return nil, gate.InvalidEdit(path, "no later step reads "+cmp.Or(strings.Join(path, "."), "the artifact")+
-				", so this edit would not change what happens; leave that as it was, or reject the request")
-		}
-		return revised, err
 	}
 }
 

@@ -10,12 +10,13 @@ import (
 // performer makes a node's attempts. A call that was queued before an upgrade is not
 // started again, so this is where it meets a rule that has since found its node unsafe.
 func (s *State) performer(n *node) nodes.Performer {
-	if n.Refusal() == "" {
-		return n.Step.(nodes.Performer)
+	if n.MayBeRefused() {
+		if _, err := s.inputsOf(n, s); err != nil {
+			why := describe(err)
+			return refusal{&nodes.Failure{Code: why.Code, Message: why.Message}}
+		}
 	}
-	_, err := s.inputsOf(n, s)
-	why := describe(err)
-	return refusal{&nodes.Failure{Code: why.Code, Message: why.Message}}
+	return n.Step.(nodes.Performer)
 }
 
 // refusal fails an attempt without sending anything.

@@ -86,6 +86,24 @@ func (r *Registry) ownFindings(ctx context.Context, s *listing, id string) (Find
 	return found, nil
 }
 
+// Link judges a run's own definition, which may be an old one, with the children that it would start now.
+func (r *Registry) Link(ctx context.Context, tenant string, wf *workflow.Workflow) (*workflow.Link, error) {
+	s, err := r.listings.Get(ctx, tenant)
+	if err != nil {
+		return nil, err
+	}
+	if _, loaded := s.entries[wf.ID]; loaded {
+		if current, err := r.open(ctx, s, wf.ID); err == nil && current.Hash == wf.Hash {
+			return r.link(ctx, tenant, s, wf.ID)
+		}
+	}
+	if err := r.linking.Lock(ctx, tenant); err != nil {
+		return nil, err
+	}
+	defer r.linking.Unlock(tenant)
+	return r.linker(ctx, s).Link(wf)
+}
+
 // link judges a workflow with its children, once for each listing.
 func (r *Registry) link(ctx context.Context, tenant string, s *listing, id string) (*workflow.Link, error) {
 	if link, known := s.links.Load(id); known {

@@ -1,0 +1,51 @@
+package machine
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/nodes"
+	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// Reviser returns a gate's node's part in an edit. It reads the state, so it must be used before that changes.
+// It calls link only for an edit in a workflow that has children.
+func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.Link, error)) gate.Reviser {
+	n := s.node(nodeID)
+	reviser, is := n.Step.(nodes.Reviser)
+	if !is {
+		return nil
+	}
+	return func(original, edited expr.Value) (expr.Values, error) {
+		if reason := n.EditRefusal(); reason != "" {
+			return nil, gate.InvalidEdit(nil, "accept or reject this request as it is, since its stored definition is unsafe to edit: "+reason)
+		}
+		revised, err := reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
+		if err != nil {
+			return nil, err
+		}
+		after, err := reviser.Suppose(s, edited)
+		if err != nil {
+			return nil, err
+		}
+		if missed := n.MissedGate(workflow.Edit{Original: original, Edited: edited, Before: s, After: after}); missed != nil {
+			return nil, gate.InvalidEdit(nil, "with these values the request would have gone to "+cmp.Or(missed.Name, missed.ID)+
+				", which was not asked; reject it, so that it can be made again with them")
+		}
+		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
+		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes}
+		if len(s.workflow.Calls) > 0 {
+			if readers.Link, err = link(s.workflow); err != nil {
+				return nil, err
+			}
+		}
+		if path, ignored := n.IgnoredEdit(original, edited, readers); ignored {
+			return nil, gate.InvalidEdit(path, "no later step acts on "+cmp.Or(strings.Join(path, "."), "the artifact")+
+				", so this edit would not change what happens; leave that as it was, or reject the request")
+		}
+		return revised, nil
+	}
+}

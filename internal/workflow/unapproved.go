@@ -1,0 +1,330 @@
+package workflow
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// The one rule about graphs: for every gate, a step that acts has a place that its author wrote down.
+// It leads to the gate, waits for the gate's grant, lies on a branch that is taken instead, or says
+// withoutApproval. A chat message looks just like a payment, so nothing is guessed from what it sends.
+//
+// Two questions cover every run: what can act once the gate is asked and until it is granted (this
+// file), and what that follows the gate can act when it is not asked at all (unasked.go).
+
+// gateCheck holds what is known while those questions are put about one gate.
+type gateCheck struct {
+	*analysis
+	timing
+	gate *Node
+	// onGrant marks the nodes that its grant leads to.
+	onGrant []bool
+	// branches are the edges by which the author chose to go on without its grant.
+	branches []*Edge
+	// found lists the steps that break the rule, each once.
+	found []unapprovedStep
+}
+
+type unapprovedStep struct {
+	node *Node
+	// why completes a sentence that starts with the node's name.
+	why string
+	// isDoubtful marks a shape that is also a common way to write something harmless.
+	isDoubtful bool
+}
+
+func (a *analysis) checkUnapproved(gate *Node) {
+	c := &gateCheck{analysis: a, timing: a.timingOf(gate), gate: gate}
+	c.onGrant = a.walk(gate, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			if !edge.Back && edge.Target.Rule != AnyFailed && (from != gate || !c.dead[edge]) {
+				visit(edge.Target)
+			}
+		}
+	})
+	c.checkWhileUngranted()
+	c.checkWhenUnasked()
+	// Once the analysis has given up, what it could not rule out means nothing.
+	if a.exhausted() {
+		return
+	}
+	for _, step := range c.found {
+		message := fmt.Sprintf("%s %s. If it needs no approval, give it withoutApproval: true", document.Quote(step.node.ID), step.why)
+		// One mistake is often a mistake for several gates.
+		if !slices.Contains(a.unapproved, step.node) {
+			a.unapproved = append(a.unapproved, step.node)
+			a.report.Add(a.def.Nodes[step.node.Index].Item.At(), "%s", message)
+		}
+		if a.report.Stored && !step.isDoubtful {
+			c.guardAgainst(step.node, message)
+		}
+	}
+}
+
+// guardAgainst fails a step of a stored definition in just those runs in which it lacks its approval.
+func (c *gateCheck) guardAgainst(step *Node, message string) {
+	leads, allowed := c.walk(step, forwardSources), permission{reason: message, gates: []*Node{c.gate}}
+	for _, other := range c.wf.Nodes {
+		if leads[other.Index] && c.standsIn(other) && step.Rule != AllComplete {
+			allowed.gates = append(allowed.gates, other)
+		}
+	}
+	for _, edge := range c.branches {
+		if edge.Target == step || leads[edge.Target.Index] {
+			allowed.edges = append(allowed.edges, edge)
+		}
+	}
+	step.guard.needs = append(step.guard.needs, allowed)
+}
+
+// needsApproval reports whether the rule applies to the node.
+func (c *gateCheck) needsApproval(node *Node) bool {
+	return node != c.gate && c.sendsChange(node) && !c.def.Nodes[node.Index].WithoutApproval &&
+		!slices.ContainsFunc(c.found, func(step unapprovedStep) bool { return step.node == node })
+}
+
+// standsIn reports whether the node's approval can take the place of the gate's. A child that is
+// not at hand may have a gate, and is judged when the two are linked.
+func (c *gateCheck) standsIn(node *Node) bool {
+	calls := c.traits[node.Index].Calls
+	return node != c.gate && !c.before[node.Index] && (c.asksApproval(node) || calls != "" && c.children[calls] == nil)
+}
+
+// isVerdict reports whether the datum says how the gate ended.
+func (c *gateCheck) isVerdict(d datum) bool {
+	if d.root == expr.RunFacts {
+		return slices.Contains(d.path, "outcome")
+	}
+	return d.owner == outputsOf(c.gate) && len(d.path) > 0 && slices.Contains([]string{outcomeOutput, errorOutput, "childStatus", "childRejected"}, d.path[0])
+}
+
+// sendsVerdict reports whether the node tells its service how the gate ended, and so is meant for a refusal too.
+func (c *gateCheck) sendsVerdict(node *Node) bool {
+	_, sent := c.sourcesOf(givenTo(node), func(f flow) bool { return !f.outside && f.by != c.gate })
+	return slices.ContainsFunc(sent, c.isVerdict)
+}
+
+// endedAs claims an outcome of the gate, as an edge out of it or a later one would name it.
+func (c *gateCheck) endedAs(outcome string) expr.Claim {
+	later := expr.Reference{Root: expr.Nodes, Path: []string{c.gate.ID, outcomeOutput}}
+	return expr.All(outcomeIs(outcome), expr.ClaimEqual(later, expr.String(outcome).Real))
+}
+
+// namesOutcomes reports whether the edge's condition picks the gate's outcomes that it is for.
+// One that only rules some out also lets through a gate that could not be asked.
+func (c *gateCheck) namesOutcomes(edge *Edge) bool {
+	if !c.traits[c.gate.Index].IsGate {
+		return slices.ContainsFunc(c.tests[edge], c.isVerdict)
+	}
+	return c.testsOutcome(edge) && c.impossible(c.claim(edge), c.endedAs("any other"))
+}
+
+func (c *gateCheck) testsOutcome(edge *Edge) bool {
+	return slices.ContainsFunc(c.tests[edge], datum{outputsOf(c.gate), []string{outcomeOutput}}.holds)
+}
+
+// handlesFailure reports whether the edge is taken only when its source has failed.
+func (a *analysis) handlesFailure(edge *Edge) bool {
+	status := func(code int64) expr.Claim {
+		return expr.ClaimEqual(outputReference(statusOutput), expr.Int(code).Real)
+	}
+	return edge.Target.Rule == AnyFailed ||
+		edge.TestsStatus() && a.sendsRequest(edge.Source) && (!slices.Contains(edge.condition.reads, statusOutput) ||
+			a.impossible(a.claim(edge), expr.Any(status(200), status(201), status(202), status(204))))
+}
+
+// standing is where a node or an edge is while the gate has been asked and not granted. A later one outweighs an earlier.
+type standing int
+
+const (
+	// notTaken is no part of a run that asks the gate.
+	notTaken standing = iota
+	// held waits for the grant.
+	held
+	// chosen lies on a branch that names its case, or behind another approval.
+	chosen
+	// afterFailure lies on a branch for failures of any kind, which may report one but not rejoin the approved way.
+	afterFailure
+	// loose runs regardless.
+	loose
+)
+
+// way is a standing, with the edge that brought it about.
+type way struct {
+	standing
+	cause *Edge
+}
+
+// checkWhileUngranted refuses a step that can act while the gate waits, or after it was refused.
+func (c *gateCheck) checkWhileUngranted() {
+	c.steps += len(c.wf.Nodes) + len(c.wf.Edges)
+	ways := make([]way, len(c.wf.Nodes))
+	approved := c.approvedElsewhere()
+	for _, node := range c.order {
+		w := c.wayInto(node, ways)
+		switch {
+		case node.IsFinally || node.Disabled:
+			continue
+		case c.before[node.Index] || node == c.gate:
+			ways[node.Index] = way{standing: loose}
+			continue
+		case w.standing < afterFailure || w.standing == afterFailure && !c.onGrant[node.Index]:
+		case w.cause == nil && approved[node.Index]:
+		case c.needsApproval(node) && !c.sendsVerdict(node) && (!c.asksApproval(node) || c.onGrant[node.Index] && node.Rule == AllComplete || w.cause == nil):
+			c.refuseUngranted(node, w)
+		}
+		// Another approver overrules a rejection only where an edge names that outcome.
+		if c.standsIn(node) && w.cause != nil && w.cause.Source != c.gate && w.cause.Target.Rule != AllComplete {
+			w = way{standing: chosen}
+		}
+		ways[node.Index] = w
+	}
+	c.checkCleanup(ways)
+}
+
+// approvedElsewhere marks the nodes that may act beside the gate, since they wait for an approval of their own.
+// If the gate leads to no action, an edge was forgotten, and none may.
+func (c *gateCheck) approvedElsewhere() []bool {
+	child := c.children[c.traits[c.gate.Index].Calls]
+	if (child == nil || !child.gates.sends) && !slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.acts(n) }) {
+		return make([]bool, len(c.wf.Nodes))
+	}
+	isOther := func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) }
+	approved := c.behind(isOther)
+	skirts := make([]bool, len(c.wf.Nodes))
+	for _, node := range c.order {
+		skirts[node.Index] = !isOther(node) && slices.ContainsFunc(node.In, func(e *Edge) bool {
+			return !e.Back && !c.dead[e] && (skirts[e.Source.Index] || e.isChoice() && !approved[e.Source.Index])
+		})
+	}
+	for i := range approved {
+		approved[i] = approved[i] && !skirts[i]
+	}
+	return approved
+}
+
+// wayInto joins the edges into a node by its trigger rule.
+func (c *gateCheck) wayInto(node *Node, ways []way) (joined way) {
+	if len(node.In) == 0 {
+		return way{standing: loose}
+	}
+	var waitsFor *Edge
+	for _, edge := range node.In {
+		if edge.Back {
+			continue
+		}
+		w := c.wayAlong(edge, ways[edge.Source.Index])
+		if w.standing == held {
+			waitsFor = edge
+		}
+		if w.standing > joined.standing || w.standing == joined.standing && joined.cause == nil {
+			joined = w
+		}
+	}
+	follows := waitsFor != nil || slices.ContainsFunc(node.In, func(e *Edge) bool { return e.Source == c.gate })
+	switch {
+	case waitsFor == nil && !follows:
+	case node.Rule == AllSuccess || node.Rule == NoneFailed:
+		return way{standing: held}
+	case node.Rule == AllComplete && !slices.ContainsFunc(c.gate.Out, (*Edge).takesFailure):
+		return way{standing: held} // A refusal ends the run.
+	case node.Rule == AllComplete && waitsFor != nil:
+		return way{loose, waitsFor}
+	case node.Rule == AnySuccess && joined.standing == loose && joined.cause == nil && c.overtakers(node, ways) == nil:
+		return way{standing: chosen}
+	case joined.standing == loose && joined.cause == nil:
+		joined.cause = node.In[0]
+	}
+	return joined
+}
+
+// overtakers lists the edges into a node that need neither the gate nor one that stands in for it.
+func (c *gateCheck) overtakers(node *Node, ways []way) (edges []*Edge) {
+	approved := c.behind(c.standsIn)
+	for _, edge := range node.In {
+		if !edge.Back && !approved[edge.Source.Index] && c.wayAlong(edge, ways[edge.Source.Index]).standing == loose {
+			edges = append(edges, edge)
+		}
+	}
+	return edges
+}
+
+func (c *gateCheck) wayAlong(edge *Edge, from way) way {
+	isLenient := edge.Target.Rule == AllComplete || edge.Target.Rule == NoneFailed
+	switch {
+	case edge.Source == c.gate && !edge.takesFailure() || from.standing == held:
+		return way{standing: held}
+	case from.standing == notTaken || c.dead[edge] && edge.Source != c.gate:
+		if isLenient && (from.standing == notTaken || edge.condition.holds == nil) {
+			return way{standing: loose}
+		}
+		return way{}
+	case c.namesOutcomes(edge):
+		c.branches = append(c.branches, edge)
+		return way{chosen, edge}
+	case edge.Source == c.gate && (edge.Target.Rule == AllComplete || c.testsOutcome(edge)):
+		return way{loose, edge}
+	case edge.Source == c.gate || edge.Target.Rule == AnyFailed || c.before[edge.Source.Index] && c.handlesFailure(edge):
+		return way{afterFailure, edge}
+	}
+	return from
+}
+
+func (c *gateCheck) refuseUngranted(node *Node, w way) {
+	gate, step := document.Quote(c.gate.ID), unapprovedStep{node: node}
+	switch {
+	case w.cause == nil:
+		step.why = fmt.Sprintf("does not wait for %s; add an edge from the gate to it, or make their conditions opposites", gate)
+	case w.standing == afterFailure && w.cause.Source == c.gate:
+		step.why = fmt.Sprintf(`also runs after %s is rejected, by way of %s; end that branch before it, or name the outcomes that it is for, as in outputs.outcome == "timed-out"`,
+			gate, document.Quote(w.cause.Target.ID))
+	case w.standing == afterFailure:
+		step.why = fmt.Sprintf("also runs when %s fails, with no grant from %s; end that branch before it", document.Quote(w.cause.Source.ID), gate)
+	case w.cause.Source == c.gate && c.testsOutcome(w.cause) && !c.namesOutcomes(w.cause):
+		step.why = fmt.Sprintf(`also runs when %s times out or cannot be asked; name the outcomes that its edge is for, as in outputs.outcome in ["approved", "timed-out"]`, gate)
+	case w.cause.Target.Rule == AllComplete:
+		step.why = fmt.Sprintf("runs under all_complete after %s is rejected too; leave the triggerRule out, or have it send the gate's outcome", gate)
+	default:
+		step.why = fmt.Sprintf("can run under %s while %s still waits; leave the triggerRule out", w.cause.Target.Rule, gate)
+	}
+	step.isDoubtful = c.looksLikeNotice(node)
+	c.found = append(c.found, step)
+}
+
+// looksLikeNotice is for stored definitions, whose authors could not say withoutApproval. It holds
+// for a step that sends nothing of what the gate shows, where another step waits for the grant and does.
+func (c *gateCheck) looksLikeNotice(node *Node) bool {
+	if !c.report.Stored {
+		return false
+	}
+	always := func(flow) bool { return true }
+	shown, all := c.sourcesOf(givenTo(c.gate), always)
+	sendsShown := func(n *Node) bool {
+		_, sent := c.sourcesOf(givenTo(n), always)
+		return slices.ContainsFunc(sent, func(d datum) bool { _, _, found := c.find(shown, d); return found })
+	}
+	showsNothing := len(all) == len(givenTo(c.gate))
+	return !sendsShown(node) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
+		return n != node && c.onGrant[n.Index] && c.acts(n) && (showsNothing || sendsShown(n))
+	})
+}
+
+// checkCleanup applies the rule to finally, where a call runs once any that it undoes was sent.
+func (c *gateCheck) checkCleanup(ways []way) {
+	for _, node := range c.wf.Finally {
+		if !c.needsApproval(node) || c.sendsVerdict(node) && node.Undoes == nil {
+			continue
+		}
+		why := fmt.Sprintf("is in finally, and runs even if %s is rejected; put it after the gate, or add an edge from the approved call that it undoes", document.Quote(c.gate.ID))
+		early := slices.IndexFunc(node.Undoes, func(call *Node) bool { return ways[call.Index].standing > chosen })
+		if early >= 0 {
+			why = fmt.Sprintf("is in finally, and runs once %s was sent, even if %s is then rejected; put it after the gate", document.Quote(node.Undoes[early].ID), document.Quote(c.gate.ID))
+		}
+		if early >= 0 || node.Undoes == nil {
+			c.found = append(c.found, unapprovedStep{node: node, why: why})
+		}
+	}
+}
