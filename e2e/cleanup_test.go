@@ -16,7 +16,7 @@ triggers: [manual]
 nodes:
   - {id: grant, type: core.openwop.http.fetch, config: {method: POST, url: "https://api.example.com/grant"}}
   - {id: hold, type: core.approvalGate}
-  - {id: revoke, type: core.openwop.http.fetch, config: {method: POST, url: "https://payments.example.com/revoke"}}
+  - {id: revoke, withoutApproval: true, type: core.openwop.http.fetch, config: {method: POST, url: "https://payments.example.com/revoke"}}
 edges: [grant -> hold, grant -> revoke]
 finally: [revoke]`, `
 id: outer

@@ -71,6 +71,8 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"an else that may end early", skipped, l("s", "x", "look get", when("s", "g", "amount > 5"), when("s", "x", "amount <= 5"), when("x", "pay", `topic != ""`), "g -> pay", "look -> pay")},
 		{"two reasons to ask, and neither holds", skipped, l("s", "x", "look get", when("s", "g", "amount > 5"), when("x", "g", `topic != ""`), "g -> pay", "look -> pay")},
 		{"a poll before the gate", "", l("s", "poll get", "w", "s -> poll", when("poll", "w", "outputs.body.busy"), "w -> poll", when("poll", "g", "!outputs.body.busy"), "g -> pay", "s -> pay")},
+		{"a failure beside the gate that ends the wait", "under all_complete", l("look get", "x", "g -> x", "look -> x", under(complete, "look", "pay", ""), under(complete, "x", "pay", ""))},
+		{"a tier that may be skipped stands in", "under any_success", l("s", "h gate", "x", when("s", "h", "amount > 5"), when("s", "x", "amount <= 5"), "h -> x", under(success, "x", "pay", ""), under(success, "g", "pay", ""))},
 		{"none_failed after a skip", skipped, l("s", when("s", "g", "amount > 5"), under("none_failed", "g", "pay", ""))},
 		{"a gate that leads only to a note", forgotten, l("s", note, "s -> g -> n", "s -> pay")},
 		{"a gate that leads only to a lookup", forgotten, l("s", "look get", "s -> g -> look", "s -> pay")},

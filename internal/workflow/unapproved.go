@@ -192,7 +192,11 @@ func (c *gateCheck) approvedElsewhere() []bool {
 	if (child == nil || !child.gates.sends) && !slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.acts(n) }) {
 		return make([]bool, len(c.wf.Nodes))
 	}
-	isOther := func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) }
+	return c.behindOnly(func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) })
+}
+
+// behindOnly marks the nodes that are, or follow, one of those other gates, and to which no branch leads round it.
+func (c *gateCheck) behindOnly(isOther func(*Node) bool) []bool {
 	approved := c.behind(isOther)
 	skirts := make([]bool, len(c.wf.Nodes))
 	for _, node := range c.order {
@@ -217,7 +221,7 @@ func (c *gateCheck) wayInto(node *Node, ways []way) (joined way) {
 			continue
 		}
 		w := c.wayAlong(edge, ways[edge.Source.Index])
-		if w.standing == held {
+		if w.standing == held && (waitsFor == nil || waitsFor.Source != c.gate) {
 			waitsFor = edge
 		}
 		if w.standing > joined.standing || w.standing == joined.standing && joined.cause == nil {
@@ -229,11 +233,11 @@ func (c *gateCheck) wayInto(node *Node, ways []way) (joined way) {
 	case waitsFor == nil && !follows:
 	case node.Rule == AllSuccess || node.Rule == NoneFailed:
 		return way{standing: held}
-	case node.Rule == AllComplete && !slices.ContainsFunc(c.gate.Out, (*Edge).takesFailure):
+	case node.Rule == AllComplete && !slices.ContainsFunc(c.gate.Out, (*Edge).takesFailure) && !c.mayBeCutOff(waitsFor.Source):
 		return way{standing: held} // A refusal ends the run.
 	case node.Rule == AllComplete && waitsFor != nil:
 		return way{loose, waitsFor}
-	case node.Rule == AnySuccess && joined.standing == loose && joined.cause == nil && c.overtakers(node, ways) == nil:
+	case node.Rule == AnySuccess && joined.standing == loose && joined.cause == nil && !c.isOvertaken(node, ways):
 		return way{standing: chosen}
 	case joined.standing == loose && joined.cause == nil:
 		joined.cause = node.In[0]
@@ -241,15 +245,23 @@ func (c *gateCheck) wayInto(node *Node, ways []way) (joined way) {
 	return joined
 }
 
-// overtakers lists the edges into a node that need neither the gate nor one that stands in for it.
-func (c *gateCheck) overtakers(node *Node, ways []way) (edges []*Edge) {
-	approved := c.behind(c.standsIn)
-	for _, edge := range node.In {
-		if !edge.Back && !approved[edge.Source.Index] && c.wayAlong(edge, ways[edge.Source.Index]).standing == loose {
-			edges = append(edges, edge)
-		}
+// mayBeCutOff reports whether a failure beside the gate, which the run outlives, can skip a node that waits for the gate.
+func (c *gateCheck) mayBeCutOff(node *Node) bool {
+	if node == c.gate {
+		return false
 	}
-	return edges
+	leads := c.walk(node, forwardSources)
+	return slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool {
+		return leads[e.Source.Index] && c.beside(e.Source) && (e.takesFailure() || e.TestsStatus())
+	})
+}
+
+// isOvertaken reports whether an edge into the node needs neither the gate nor one that stands in for it.
+func (c *gateCheck) isOvertaken(node *Node, ways []way) bool {
+	approved := c.behindOnly(c.standsIn)
+	return slices.ContainsFunc(node.In, func(e *Edge) bool {
+		return !e.Back && !approved[e.Source.Index] && c.wayAlong(e, ways[e.Source.Index]).standing == loose
+	})
 }
 
 func (c *gateCheck) wayAlong(edge *Edge, from way) way {

@@ -87,7 +87,7 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 	case *journal.NodeStarted:
 		s.nodeStarted(n)
 	case *journal.NodeCompleted:
-		s.nodeCompleted(n, f)
+		s.nodeCompleted(n, f, format)
 	case *journal.NodeFailed:
 		s.nodeFailed(n, f)
 	case *journal.NodeRetried:
@@ -97,7 +97,9 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 	case *journal.NodeCancelled:
 		s.nodeCancelled(n)
 	case *journal.VariableChanged:
-		s.variableChanged(n, f)
+		if s.variableChanged(n, f); format == 1 {
+			s.variables[f.Name] = f.Value().WithOldMaskScrubbed()
+		}
 	case *journal.CycleRepeated:
 		s.repeatCycle(n)
 	case *journal.Slept:
@@ -181,7 +183,7 @@ func (s *State) setFatal(n *node, why journal.EventFailure) {
 	s.fatal = cmp.Or(s.fatal, &journal.RunFailed{Error: why, FailedNodeID: n.ID})
 }
 
-func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
+func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted, format int) {
 	if f.Private.FailedCall != nil {
 		s.closeAttempt(n, effectReleased)
 	} else {
@@ -194,6 +196,8 @@ func (s *State) nodeCompleted(n *node, f *journal.NodeCompleted) {
 	n.shown = "completed"
 	if n.outputs = f.Outputs.With(f.Private.Hidden); n.outputs == nil {
 		n.outputs = expr.Values{}
+	} else if format == 1 {
+		n.outputs = n.outputs.WithOldMasksScrubbed()
 	}
 	if n.collectedRejection() {
 		n.outcome = gate.Rejected
