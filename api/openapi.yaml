@@ -1943,7 +1943,7 @@ components:
           runId: acme/0Tq7mXc4LbN9sVd2KpWz1e
           workflowId: refund
           status: waiting-approval
-          owner: {tenant: acme, subject: {issuer: wophost, subjectId: shop, tenant: acme, lane: api-key, kind: workload}}
+          owner: {tenant: acme, subject: {issuer: "urn:wophost:api-key", subjectId: shop, tenant: acme, lane: api-key, kind: workload}}
           currentNodeId: review
           inputs: {order: A-1001, amount: 900}
           nodeStates: {review: suspended}

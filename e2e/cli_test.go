@@ -71,6 +71,7 @@ func TestCLIErrorsSayWhatToTry(t *testing.T) {
 func TestCLIApproversAndSecrets(t *testing.T) {
 	server := hosttest.Start(t)
 	admin, bo := terminalOf(t, server.Admin("acme")), terminalOf(t, server.As("acme", "bo@example.com"))
+	admin.start("runs", "create", "approval", "-i", "title=Too soon?").wantExit(0, "Status: failed: nobody could decide")
 	admin.ok("approvers", "set", "bo@example.com", "--name", "Bo Li", "--group", "approvers,finance")
 	wantHolds(t, admin.ok("approvers", "list", "--group", "finance"), "Bo Li")
 
@@ -78,9 +79,14 @@ func TestCLIApproversAndSecrets(t *testing.T) {
 	admin.start("approvals", "accept", id).wantExit(1)
 	wantHolds(t, bo.ok("approvals", "list"), "Drop the table?")
 	bo.start("approvals", "accept", id, "--revision", "3").wantExit(1)
-	bo.start("approvals", "accept", id, "-m", "fine").wantExit(0, "approved")
+	bo.start("approvals", "accept", id, "-m", "fine").wantExit(0, "approved", "Run status:  completed")
 	bo.start("approvals", "reject", id).wantExit(1, "already closed: approved")
 	wantHolds(t, admin.ok("approvals", "get", id), "fine")
+	created := admin.json("runs", "create", "approval", "-i", "title=Drop the other?")
+	voted := bo.json("approvals", "reject", created.Text("runId"))
+	if created.Text("status") != "waiting-approval" || voted.Text("outcome") != "rejected" || voted.Text("run.status") != "failed" {
+		t.Errorf("the create gave %s, and the vote %s", created, voted)
+	}
 	admin.ok("approvers", "delete", "bo@example.com")
 	admin.start("approvers", "get", "bo@example.com").wantExit(1)
 

@@ -181,7 +181,7 @@ func (d *demo) invite(callback jsontext.Value, key string) {
 4. Decide in your browser:
      %s
    or as a program would:
-     curl -H 'Content-Type: application/json' -d '{"resumeValue":{"action":"accept"}}' %s
+     curl -H 'Content-Type: application/json' -H 'Prefer: wait=10' -d '{"resumeValue":{"action":"accept"}}' %s
 
    The console is at %s/console. Sign in with this key, which also serves the command line:
      export WOPHOST_URL=%[3]s WOPHOST_KEY=%s

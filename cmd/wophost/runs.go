@@ -70,7 +70,7 @@ func runsCreateCommand() *cobra.Command {
 	cmd := define("create WORKFLOW", "Start a run, and wait for its approval if asked to",
 		"wophost runs create refund -i customer=ana -i amount:=720",
 		`wophost runs create approval -i title='Deploy v2?' --require-approval --timeout 2h --key "$CI_JOB_ID" --cancel-on-exit`)
-	cmd.Long = "Start a run and print its id.\n\nWith --wait, " + exitCodesHelp
+	cmd.Long = "Start a run and print its id. Its status goes to standard error.\n\nWith --wait, " + exitCodesHelp
 	var (
 		run     newRun
 		waiting waiter
@@ -99,7 +99,8 @@ func runsCreateCommand() *cobra.Command {
 		if run.Inputs, err = readInputs(cmd.InOrStdin(), *file, *pairs); err != nil {
 			return err
 		}
-		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run, Strict: true}
+		// The true status, but at once, since a script may start many runs.
+		request := client.Request{Method: http.MethodPost, Path: "/runs", Body: run, Strict: true, Wait: new(0)}
 		if *key != "" {
 			// A job may start several workflows.
 			request.IdempotencyKey = idempotencyKey(run.WorkflowID, *key)
@@ -115,6 +116,11 @@ func runsCreateCommand() *cobra.Command {
 			return showJSON(cmd.OutOrStdout(), created)
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), textAt(created, "runId"))
+		status := textAt(created, "status")
+		if why := textAt(created, "error.message"); why != "" {
+			status += ": " + why
+		}
+		cmd.PrintErrln("Status:", status)
 		return err
 	})
 }
