@@ -38,7 +38,7 @@ func backUp(cmd *cobra.Command, dataDir, dest string) error {
 	if entries, _ := os.ReadDir(dest); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; a backup goes into a new folder", dest)
 	}
-	if err := os.MkdirAll(dest, 0o700); err != nil {
+	if err := store.MakePrivateDir(dest); err != nil {
 		return err
 	}
 	shown := -1

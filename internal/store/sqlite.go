@@ -100,7 +100,7 @@ func (s *sqlite) connections() fair.Limits {
 // createPrivate makes the file before SQLite does, because SQLite would let
 // others read it. The log and index files beside it inherit its mode.
 func createPrivate(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := MakePrivateDir(dir); err != nil {
 		return err
 	}
 	// Closing a file drops this process's POSIX locks on it, so never open one that exists.

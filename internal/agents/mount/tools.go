@@ -16,7 +16,9 @@ import (
 )
 
 const (
+	// A page ends with the tool that reaches either of these.
 	toolsInPage = 100
+	pageBytes   = 1 << 20
 	// listTTL is how long a client may keep the list, in milliseconds. A call is always judged by today's definition.
 	listTTL = 10_000
 )
@@ -37,17 +39,19 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 	}
 	slices.Sort(names)
 	list := &mcp.ListToolsResult{Tools: []*mcp.Tool{}, Cacheable: mcp.Cacheable{TTLMs: listTTL, CacheScope: "private"}}
+	size := 0
 	for _, name := range slices.Compact(names) {
 		switch {
 		case name <= after:
-		case len(list.Tools) == toolsInPage:
-			list.NextCursor = list.Tools[toolsInPage-1].Name
+		case len(list.Tools) == toolsInPage || size >= pageBytes:
+			list.NextCursor = list.Tools[len(list.Tools)-1].Name
 			return list, nil
 		case name == agents.ReplyTool:
 			list.Tools = append(list.Tools, &mcp.Tool{Name: name, Description: agents.ReplyDescription, InputSchema: agents.ReplySchema})
 		default:
 			if wf, err := m.Calls.Workflows.Startable(ctx, tenant, name); err == nil {
-				list.Tools = append(list.Tools, toolOf(wf))
+				tool, bytes := toolOf(wf)
+				list.Tools, size = append(list.Tools, tool), size+bytes
 			} else if fault.From(err).Code.Status() >= http.StatusInternalServerError {
 				return nil, err
 			}
@@ -56,7 +60,7 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 	return list, nil
 }
 
-func toolOf(wf *workflow.Workflow) *mcp.Tool {
+func toolOf(wf *workflow.Workflow) (_ *mcp.Tool, bytes int) {
 	properties := expr.Values{}
 	var required []expr.Value
 	for _, input := range wf.Inputs() {
@@ -75,5 +79,6 @@ func toolOf(wf *workflow.Workflow) *mcp.Tool {
 	schema := expr.Values{
 		"type": expr.String("object"), "properties": properties.Object(), "required": expr.Array(required), "additionalProperties": expr.Bool(false),
 	}
-	return &mcp.Tool{Name: wf.ID, Title: wf.Name, Description: cmp.Or(wf.Description, wf.Name), InputSchema: json.RawMessage(schema.Object().Real)}
+	encoded, description := json.RawMessage(schema.Object().Real), cmp.Or(wf.Description, wf.Name)
+	return &mcp.Tool{Name: wf.ID, Title: wf.Name, Description: description, InputSchema: encoded}, len(encoded) + len(description)
 }
