@@ -94,7 +94,8 @@ func (d *demo) tour(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.client, err = client.New(d.host.ListenURL(), key); err != nil {
+	if d.client, err = client.New(d.host.ListenURL(),
+		clientEnvironment(d.host.ListenURL(), key)); err != nil {
 		return err
 	}
 	if err := d.client.Call(ctx, putWorkflow("refund", demoWorkflow), nil); err != nil {
@@ -184,7 +185,7 @@ func (d *demo) invite(callback jsontext.Value, key string) {
      curl -H 'Content-Type: application/json' -H 'Prefer: wait=10' -d '{"resumeValue":{"action":"accept"}}' %s
 
    The console is at %s/console. Sign in with this key, which also serves the command line:
-     export WOPHOST_URL=%[3]s WOPHOST_KEY=%s
+     %s
 
 Waiting for your decision. Ctrl-C ends the demo.`, textAt(callback, "approvalUrl"), textAt(callback, "interruptUrl"), d.host.ListenURL(), key)
 }

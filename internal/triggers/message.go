@@ -2,6 +2,7 @@ package triggers
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -34,6 +36,8 @@ type message struct {
 	// That matters only if something reads it.
 	damaged map[string]error
 	isForm  bool
+	// tenant names whose turn a long expression takes.
+	tenant string
 }
 
 var errEmpty = fault.New(fault.EnvelopeInvalid, "the message is empty, so no run was started; send a JSON object of the run's inputs")
@@ -167,7 +171,7 @@ func (m message) checkDamage(wf *workflow.Workflow, hook workflow.Webhook) error
 var credentialHeader = regexp.MustCompile(`(?i)signature|hmac|authorization|cookie|token|api-?key`)
 
 // scope is what a trigger's expressions see.
-func (m message) scope(wf *workflow.Workflow, hook workflow.Webhook) messageScope {
+func (m message) scope(wf *workflow.Workflow, hook workflow.Webhook) *messageScope {
 	headers := expr.Values{}
 	add := func(name string) {
 		if values := m.header.Values(name); len(values) > 0 && !credentialHeader.MatchString(name) {
@@ -188,25 +192,33 @@ func (m message) scope(wf *workflow.Workflow, hook workflow.Webhook) messageScop
 	if slices.ContainsFunc(wf.Variables, func(v workflow.Variable) bool { return v.Sensitive }) {
 		body = expr.Sensitive(body.Real)
 	}
-	return messageScope{workflow.MessageBody: body, workflow.MessageHeaders: headers.Object()}
+	return &messageScope{expr.Values{workflow.MessageBody: body, workflow.MessageHeaders: headers.Object()}, fair.Computation{Tenant: m.tenant}}
 }
 
-type messageScope expr.Values
+type messageScope struct {
+	values expr.Values
+	work   fair.Computation
+}
 
-func (s messageScope) Variable(name string) (expr.Value, bool) {
-	v, ok := s[name]
+func (s *messageScope) Variable(name string) (expr.Value, bool) {
+	v, ok := s.values[name]
 	return v, ok
 }
 
-func (messageScope) Outputs(string) (expr.Values, bool) { return nil, false }
-func (messageScope) Run() expr.Run                      { return expr.Run{} }
+func (*messageScope) Outputs(string) (expr.Values, bool) { return nil, false }
+func (s *messageScope) Run() expr.Run                    { return expr.Run{Pacer: s} }
+
+// Pace implements expr.Pacer.
+func (s *messageScope) Pace() { _ = s.work.Pace(context.Background()) } // that context never ends
 
 // isWanted evaluates the trigger's when.
 func (m message) isWanted(wf *workflow.Workflow, hook workflow.Webhook) (bool, error) {
 	if hook.When == nil {
 		return true, nil
 	}
-	wanted, err := hook.When.Holds(m.scope(wf, hook), nil)
+	scope := m.scope(wf, hook)
+	defer scope.work.Rest()
+	wanted, err := hook.When.Holds(scope, nil)
 	if err != nil {
 		return false, invalid("the trigger's when: %v", err)
 	}
@@ -216,7 +228,9 @@ func (m message) isWanted(wf *workflow.Workflow, hook workflow.Webhook) (bool, e
 func (m message) inputs(wf *workflow.Workflow, hook workflow.Webhook) (jsontext.Value, error) {
 	given, hint := m.body, "; the trigger's inputs can name it, as in {items: body}"
 	if hook.Inputs != nil {
-		computed, err := hook.Inputs.Eval(m.scope(wf, hook), nil)
+		scope := m.scope(wf, hook)
+		computed, err := hook.Inputs.Eval(scope, nil)
+		scope.work.Rest()
 		if err != nil {
 			return nil, invalid("the trigger's inputs: %v", err)
 		}

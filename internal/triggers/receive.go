@@ -174,6 +174,7 @@ func (m message) probe(verify string) (challenge string, isProbe bool) {
 
 func (s *Service) start(ctx context.Context, d *delivery, m message, mark fingerprint) (Receipt, error) {
 	hook := d.trigger.Webhook
+	m.tenant = d.address.Tenant
 	if err := m.checkDamage(d.wf, hook); err != nil {
 		return Receipt{}, err
 	}
