@@ -46,6 +46,7 @@ func TestARunThatCannotBeFoldedIsQuarantined(t *testing.T) {
 	equal(t, must.Get(g.Summaries(g.ctx, "acme", Filter{})).Runs[1].Quarantined, true)
 	equal(t, must.Get(g.List(g.ctx, "acme", Filter{})).Runs[1].Quarantined, true)
 	refused(t, g.answer(ada, broken, "gate", `{"action":"accept"}`), fault.RunStateConflict)
+	equal(t, must.Get(g.Waits(g.ctx, ada, broken)).Waits[0].Message, "a host that can read its log")
 	equal(t, strings.Count(log.String(), broken.String()), 1)
 
 	equal(t, must.Get(g.Cancel(g.ctx, ada, broken, ControlRequest{Reason: "stuck"}, nil)).Status, Cancelled)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
@@ -51,7 +52,9 @@ func (e *Engine) Waits(ctx context.Context, caller auth.Principal, id ids.Bound)
 	for queue, read := []ids.Bound{id}, 0; read < len(queue); read++ {
 		runID := queue[read]
 		run, err := e.readWaits(ctx, runID)
-		if err != nil {
+		if read > 0 && fault.Is(err, fault.NotFound) {
+			continue // a fork may name its source's children, which may have been pruned
+		} else if err != nil {
 			return all, err
 		}
 		all.Status = cmp.Or(all.Status, run.status)
@@ -139,7 +142,10 @@ func describeWait(w machine.Wait) Wait {
 
 func (e *Engine) describeRequest(ctx context.Context, caller auth.Principal, wait *Wait) error {
 	request, err := e.interrupts.Get(ctx, caller, wait.ApprovalID, 0)
-	if err != nil {
+	if fault.Is(err, fault.NotFound) {
+		wait.Message = "an answer at its gate"
+		return nil
+	} else if err != nil {
 		return err
 	}
 	wait.Until = request.Deadline

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/workflow"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -191,18 +193,15 @@ func replaceValue(t *rapid.T, source, scrap string) string {
 }
 
 func TestTheManualsWorkflowsLoad(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/workflows.md")
-	blocks := strings.Split(string(manual), "```yaml")[1:]
-	if err != nil || len(blocks) == 0 {
-		t.Fatalf("%d examples, %v", len(blocks), err)
-	}
-	for _, block := range blocks {
-		source, _, _ := strings.Cut(block, "```")
-		if warnings := mustParse(t, source).WarningLines(); len(warnings) > 0 {
-			t.Error(warnings)
+	whole := regexp.MustCompile("(?s)```yaml\n(id: [^`]*\nnodes:.*?)```")
+	for _, page := range append(must.Get(filepath.Glob("../../docs/*.md")), "../../README.md") {
+		for _, block := range whole.FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
+			if warnings := mustParse(t, block[1]).WarningLines(); len(warnings) > 0 {
+				t.Error(page, warnings)
+			}
 		}
 	}
-	first, _, _ := strings.Cut(blocks[0], "```")
+	first := whole.FindStringSubmatch(string(must.Get(os.ReadFile("../../docs/workflows.md"))))[1]
 	editable := strings.Replace(first, "      title:", "      actions: [accept, edit-accept]\n      artifactData: {amount: \"${amount}\"}\n      title:", 1)
 	if bound := mustParse(t, editable).Node("approve").Artifact; len(bound) != 1 || bound[0].Variable.Name != "amount" {
 		t.Errorf("with an edit, the first example writes back %+v", bound)
