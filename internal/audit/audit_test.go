@@ -33,7 +33,7 @@ type trail struct {
 var masterKey = seal.NewKey([32]byte{7})
 
 func open(t *testing.T) trail {
-	clock, options := new(storetest.Clock), storetest.Options(t)
+	clock, options := new(storetest.Clock), storetest.Migrated(t)
 	options.Clock = clock.Now
 	db := storetest.OpenWith(t, options)
 	return trail{audit.New(audit.Options{DB: db, Key: masterKey}), t, db, clock}

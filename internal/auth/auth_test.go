@@ -39,7 +39,7 @@ func (p process) create(tenant string, request auth.KeyRequest) auth.CreatedKey 
 }
 
 func TestKeyStandsForItsSubjectAndScopes(t *testing.T) {
-	p := start(t, storetest.Options(t))
+	p := start(t, storetest.Migrated(t))
 	person := must.Get(p.Authenticate(t.Context(), p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret))
 	want := auth.Subject{Issuer: auth.KeyIssuer, ID: "alice", Tenant: "acme", Lane: "api-key", Kind: "user"}
 	if person.Subject != want || person.Require(auth.ProtocolScopes()...) != nil || person.Has(auth.Admin) || person.Has(auth.WorkflowsWrite) {
@@ -52,7 +52,7 @@ func TestKeyStandsForItsSubjectAndScopes(t *testing.T) {
 }
 
 func TestOnlyTheExactKeyIsAccepted(t *testing.T) {
-	p := start(t, storetest.Options(t))
+	p := start(t, storetest.Migrated(t))
 	key := p.create("acme", auth.KeyRequest{Subject: "alice"})
 	must.Get(p.Authenticate(t.Context(), key.Secret))
 	for _, wrong := range []string{"", "junk", "wop_", key.ID, "wop_" + key.ID + "_", key.Secret + "x", key.Secret[4:], key.Secret[:len(key.Secret)-1]} {
@@ -63,7 +63,7 @@ func TestOnlyTheExactKeyIsAccepted(t *testing.T) {
 }
 
 func TestAKeyIsStoredOnlyAsAHash(t *testing.T) {
-	p := start(t, storetest.Options(t))
+	p := start(t, storetest.Migrated(t))
 	secret := p.create("acme", auth.KeyRequest{Subject: "alice"}).Secret
 	var opaque string
 	var hash []byte
@@ -76,7 +76,7 @@ func TestAKeyIsStoredOnlyAsAHash(t *testing.T) {
 }
 
 func TestBadRequestsNameTheFieldAndStoreNothing(t *testing.T) {
-	p := start(t, storetest.Options(t))
+	p := start(t, storetest.Migrated(t))
 	for _, test := range []struct {
 		tenant, field string
 		request       auth.KeyRequest
@@ -101,7 +101,7 @@ func TestBadRequestsNameTheFieldAndStoreNothing(t *testing.T) {
 }
 
 func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
-	options, ctx := storetest.Options(t), t.Context()
+	options, ctx := storetest.Migrated(t), t.Context()
 	server, command := start(t, options), start(t, options)
 	key := command.create("acme", auth.KeyRequest{Subject: "alice"})
 	session := must.Get(command.sessions.OpenWithKey(ctx, key.Secret, func(string) error { return nil }))
@@ -133,7 +133,7 @@ func TestRevokingEndsTheKeyAndItsSessionInAnotherProcess(t *testing.T) {
 }
 
 func TestSessionEndsOnSignOutAndOnExpiry(t *testing.T) {
-	options, clock, ctx := storetest.Options(t), new(storetest.Clock), t.Context()
+	options, clock, ctx := storetest.Migrated(t), new(storetest.Clock), t.Context()
 	options.Clock = clock.Now
 	p := start(t, options)
 	login := auth.Principal{Subject: auth.Subject{ID: "u1", Tenant: "acme", Lane: auth.LaneOIDC}, Groups: []string{"ops"}}
@@ -158,7 +158,7 @@ func TestSessionEndsOnSignOutAndOnExpiry(t *testing.T) {
 }
 
 func TestListPagesOneTenantWithoutSecrets(t *testing.T) {
-	p := start(t, storetest.Options(t))
+	p := start(t, storetest.Migrated(t))
 	oldest := p.create("acme", auth.KeyRequest{Subject: "alice"})
 	p.create("other", auth.KeyRequest{Subject: "eve"})
 	p.create("acme", auth.KeyRequest{Subject: "bob"})

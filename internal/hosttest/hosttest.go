@@ -18,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/egress/egresstest"
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/httpapi/apitest"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
 
@@ -34,8 +35,7 @@ type Instance struct {
 	output Output
 }
 
-func newStorage(tb testing.TB) host.Storage {
-	options := storetest.Options(tb)
+func storageOf(options store.Options) host.Storage {
 	storage := host.Storage{DataDir: options.DataDir, DatabaseURL: options.DatabaseURL}
 	if storage.DatabaseURL != "" {
 		storage.MasterKey = MasterKey
@@ -131,7 +131,7 @@ func Start(tb testing.TB, configure ...func(*host.Config)) *Server {
 	}
 	s.Names.Set("localhost", "127.0.0.1")
 	c := &s.Config
-	c.Listen, c.Storage, c.Clock, c.RetryBase = "127.0.0.1:0", newStorage(tb), s.Clock.Now, 50*time.Millisecond
+	c.Listen, c.Storage, c.Clock, c.RetryBase = "127.0.0.1:0", storageOf(storetest.Migrated(tb)), s.Clock.Now, 50*time.Millisecond
 	c.Egress.AllowPrivate, c.Egress.Resolver, c.Egress.Dialer = true, s.Names, s.Dialer
 	c.Log = slog.New(slog.NewTextHandler(&s.output, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	for _, change := range configure {

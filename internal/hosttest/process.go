@@ -16,6 +16,7 @@ import (
 
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/repotest"
+	"github.com/wophost/wophost/internal/store/storetest"
 )
 
 // BinaryVariable names the environment variable that puts another binary, such as a release, in this build's place.
@@ -86,7 +87,7 @@ type Process struct {
 // settings except for args and a free loopback port.
 func StartProcess(tb testing.TB, args ...string) *Process {
 	tb.Helper()
-	return StartProcessOn(tb, newStorage(tb), args...)
+	return StartProcessOn(tb, storageOf(storetest.Options(tb)), args...)
 }
 
 // StartProcessOn is StartProcess on given storage, such as another host's.

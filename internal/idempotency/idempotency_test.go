@@ -37,7 +37,7 @@ type till struct {
 
 func newTill(t *testing.T) *till {
 	shop := &till{}
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = shop.clock.Now
 	shop.db = storetest.OpenWith(t, options)
 	if err := shop.db.Exec(t.Context(), `INSERT INTO counters (name, value) VALUES ('paid', 0)`); err != nil {

@@ -62,7 +62,7 @@ func newFixture(t *testing.T) *fixture {
 	t.Cleanup(server.Close)
 	f.receiver = server.URL
 
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = f.clock.Now
 	db, key := storetest.OpenWith(t, options), seal.NewKey([seal.KeyBytes]byte{1})
 	log := audit.New(audit.Options{DB: db, Key: key})

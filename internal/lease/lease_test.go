@@ -13,7 +13,7 @@ import (
 func TestLeases(t *testing.T) {
 	ctx := t.Context()
 	var clock storetest.Clock
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = clock.Now
 	db := storetest.OpenWith(t, options)
 	must := func(err error) {

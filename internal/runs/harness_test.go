@@ -53,7 +53,7 @@ var ada = person("ada")
 // newRig's engine may reach only the given origins, which are the test's own servers.
 func newRig(t testing.TB, origins ...string) *rig {
 	clock := &storetest.Clock{}
-	storage := storetest.Options(t)
+	storage := storetest.Migrated(t)
 	storage.Clock = clock.Now
 	db, key := storetest.OpenWith(t, storage), seal.NewKey([32]byte{7})
 	log := audit.New(audit.Options{DB: db, Key: key})

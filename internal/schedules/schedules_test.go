@@ -50,7 +50,7 @@ type fixture struct {
 func open(t *testing.T, folder ...string) *fixture {
 	f := &fixture{t: t}
 	f.at("2038-10-30T00:30:00Z")
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = f.clock.Now
 	f.db = storetest.OpenWith(t, options)
 	f.restart(folder...)

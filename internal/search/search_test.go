@@ -80,7 +80,7 @@ func notesIndex(db *store.DB) *Index {
 
 // Two hosts index rows that commit out of order and are pruned, and every search gives what a scan would.
 func TestSearchAgreesWithAScan(t *testing.T) {
-	clock, options := &storetest.Clock{}, storetest.Options(t)
+	clock, options := &storetest.Clock{}, storetest.Migrated(t)
 	options.Clock = clock.Now
 	db, ctx, random := storetest.OpenWith(t, options), t.Context(), rand.New(rand.NewPCG(1, 2))
 	check := func(err error) {

@@ -49,7 +49,7 @@ type fixture struct {
 
 func open(t *testing.T) *fixture {
 	f := &fixture{t: t, clock: &storetest.Clock{}}
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = f.clock.Now
 	f.db = storetest.OpenWith(t, options)
 	key := seal.NewKey([seal.KeyBytes]byte{1})

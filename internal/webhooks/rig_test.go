@@ -65,7 +65,7 @@ type rigOptions struct {
 
 // newRig returns a host whose dispatcher has not started.
 func newRig(tb testing.TB, configure ...func(*rigOptions)) *rig {
-	return newRigOn(tb, storetest.Options(tb), &storetest.Clock{}, configure...)
+	return newRigOn(tb, storetest.Migrated(tb), &storetest.Clock{}, configure...)
 }
 
 func newRigOn(tb testing.TB, storage store.Options, clock *storetest.Clock, configure ...func(*rigOptions)) *rig {

@@ -71,7 +71,7 @@ func newService(t *testing.T, answer http.HandlerFunc) *service {
 		t.Fatal(err)
 	}
 	t.Cleanup(client.Close)
-	options := storetest.Options(t)
+	options := storetest.Migrated(t)
 	options.Clock = s.clock.Now
 	db, key := storetest.OpenWith(t, options), seal.NewKey([seal.KeyBytes]byte{1})
 	s.options = fetch.Options{Egress: client, Secrets: secrets.New(secrets.Options{DB: db, Key: key, Audit: audit.New(audit.Options{DB: db, Key: key})})}

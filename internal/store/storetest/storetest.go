@@ -23,7 +23,7 @@ const ServerVariable = "WOPHOST_TEST_POSTGRES"
 // OnPostgres reports whether this test run uses PostgreSQL.
 func OnPostgres() bool { return os.Getenv(ServerVariable) != "" }
 
-// Options names a new, empty database on the engine under test.
+// Options names a new, empty database on the engine under test. Unless the test is of a first start, use Migrated.
 func Options(tb testing.TB) store.Options {
 	tb.Helper()
 	options := store.Options{DataDir: tb.TempDir(), Serve: true}
@@ -36,7 +36,7 @@ func Options(tb testing.TB) store.Options {
 // Open returns a new, empty store that closes when the test ends.
 func Open(tb testing.TB) *store.DB {
 	tb.Helper()
-	return OpenWith(tb, Options(tb))
+	return OpenWith(tb, Migrated(tb))
 }
 
 // OpenWith opens a store that closes when the test ends.
@@ -57,18 +57,31 @@ func OpenWith(tb testing.TB, options store.Options) *store.DB {
 // NewDatabase creates a database on a PostgreSQL server and returns its URL.
 func NewDatabase(tb testing.TB, serverURL string) string {
 	tb.Helper()
+	return copyDatabase(tb, serverURL, "template1")
+}
+
+func copyDatabase(tb testing.TB, serverURL, template string) string {
+	tb.Helper()
 	name := "test_" + strings.ToLower(rand.Text())
-	if err := administer(serverURL, "CREATE DATABASE "+name); err != nil {
+	if err := administer(serverURL, "CREATE DATABASE "+name+" TEMPLATE "+template); err != nil {
 		tb.Fatal(err)
 	}
 	// This only saves space, and the server may be gone already.
 	tb.Cleanup(func() { _ = administer(serverURL, "DROP DATABASE "+name+" WITH (FORCE)") })
-	address, err := url.Parse(serverURL)
+	address, err := databaseURL(serverURL, name)
 	if err != nil {
 		tb.Fatal(err)
 	}
+	return address
+}
+
+func databaseURL(serverURL, name string) (string, error) {
+	address, err := url.Parse(serverURL)
+	if err != nil {
+		return "", err
+	}
 	address.Path = "/" + name
-	return address.String()
+	return address.String(), nil
 }
 
 func administer(serverURL, statement string) error {
