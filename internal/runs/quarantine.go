@@ -59,7 +59,8 @@ func (c *commit) endQuarantined(id ids.Bound, cancel machine.Cancel) error {
 	case row.Status.Terminal():
 		return fault.New(fault.RunTerminal, "the run has already ended").With(fault.Details{RunStatus: string(row.Status)})
 	}
-	last, err := journal.NewEntry(now, "", &journal.RunCancelled{
+	// The event holds no value that could be shared, so its writer need not know the log.
+	last, err := new(journal.Writer).NewEntry(now, "", &journal.RunCancelled{
 		Reason: cancel.Reason, CancelledBy: cancel.By, ParentRunID: cancel.Parent, DurationMs: max(now-row.StartedAt, 0),
 	})
 	if err != nil {

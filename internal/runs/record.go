@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -48,7 +50,10 @@ func (e *Engine) eventsDigests(ctx context.Context, votes []audit.Chained) (map[
 		of[key], keys = append(of[key], vote), append(keys, key)
 	}
 	var current int64
-	var digest *journal.Digest
+	var check *voteCheck
+	var reader journal.Reader
+	// apart holds the runs with a value that could not be found from inside the query.
+	var apart []int64
 	err := e.db.Query(ctx, func(row store.Row) error {
 		var key int64
 		var lines []byte
@@ -56,21 +61,64 @@ func (e *Engine) eventsDigests(ctx context.Context, votes []audit.Chained) (map[
 			return err
 		}
 		if key != current {
-			current, digest = key, journal.NewDigest()
-			for _, vote := range of[key] {
-				digests[vote.Seq] = ""
-			}
+			current, check, reader = key, newVoteCheck(of[key], digests), journal.Reader{}
 		}
 		records, _ := journal.Parse(lines) // a row that is damaged adds nothing, and so shows in the digest
-		for _, record := range records {
-			digest.Add(record)
-			for _, vote := range of[key] {
-				if vote.Events == digest.Events && vote.Events > 0 {
-					digests[vote.Seq] = digest.String()
-				}
+		for i := 0; i < len(records) && len(check.ahead) > 0; i++ {
+			if reader.Fill(ctx, &records[i]) != nil {
+				apart, check.ahead = append(apart, key), nil
 			}
+			check.add(records[i])
 		}
 		return nil
 	}, `SELECT run_id, records FROM run_log WHERE run_id IN {keys}($1){/keys} ORDER BY run_id, last_sequence, version`, store.KeyList(keys))
+	for i := 0; i < len(apart) && err == nil; i++ {
+		err = e.digestApart(ctx, of[apart[i]], digests)
+	}
 	return digests, err
+}
+
+func (e *Engine) digestApart(ctx context.Context, votes []audit.Chained, digests map[int64]string) error {
+	log := e.loader.Open(votes[0].Run())
+	defer log.Close()
+	for check := newVoteCheck(votes, digests); len(check.ahead) > 0; {
+		switch record, ok, err := log.Read(ctx); {
+		case ok:
+			check.add(record)
+		case fault.Is(err, fault.NotFound):
+			for _, vote := range votes {
+				delete(digests, vote.Seq)
+			}
+			return nil
+		case loader.IsQuarantined(err):
+			return nil
+		default:
+			return err
+		}
+	}
+	return nil
+}
+
+// voteCheck follows one run's log, and notes its digest at each vote. That of a vote which is not reached is empty.
+type voteCheck struct {
+	ahead   []audit.Chained
+	digest  *journal.Digest
+	digests map[int64]string
+}
+
+func newVoteCheck(votes []audit.Chained, digests map[int64]string) *voteCheck {
+	for _, vote := range votes {
+		digests[vote.Seq] = ""
+	}
+	return &voteCheck{ahead: slices.Clone(votes), digest: journal.NewDigest(), digests: digests}
+}
+
+func (c *voteCheck) add(record journal.Record) {
+	c.digest.Add(record)
+	c.ahead = slices.DeleteFunc(c.ahead, func(vote audit.Chained) bool {
+		if vote.Events == c.digest.Events && vote.Events > 0 {
+			c.digests[vote.Seq] = c.digest.String()
+		}
+		return vote.Events <= c.digest.Events
+	})
 }

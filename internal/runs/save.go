@@ -83,8 +83,9 @@ func (e *Engine) committed(r *run, now *loader.Run) {
 
 // appendRow adds one commit's facts to a run's log, and returns them as stored.
 func (e *Engine) appendRow(w *store.Write, id ids.Bound, lastSequence, version int64, facts []journal.Entry) []byte {
-	lines := journal.Row(e.key, id.Tenant, facts)
-	w.Insert(`INSERT INTO run_log (run_id, last_sequence, version, records) VALUES ($1, $2, $3, $4)`, id.Key(), lastSequence, version, lines)
+	lines, repeated := journal.Row(e.key, id.Tenant, facts)
+	w.Insert(`INSERT INTO run_log (run_id, last_sequence, version, records, repeated) VALUES ($1, $2, $3, $4, $5)`,
+		id.Key(), lastSequence, version, lines, repeated)
 	e.tenants.Stored(w, id.Tenant, len(lines))
 	return lines
 }

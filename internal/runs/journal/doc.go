@@ -6,6 +6,11 @@
 //
 //	time <TAB> kind <TAB> node <TAB> event's JSON <TAB> sealed private JSON
 //
+// Users' JSON of 1 KiB or more is stored once in a log, on a line of the kind ".value"
+// before the first fact that holds it. Facts have its name in its place, also inside JSON
+// that wraps it. A value that no event has shown is sealed. A Writer takes values out, and
+// a Reader puts them back byte for byte; neither parses a value that it has seen before.
+//
 // Runs wait for days across upgrades, so what was once written must always be read
 // the same way:
 //

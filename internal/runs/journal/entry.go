@@ -2,7 +2,6 @@ package journal
 
 import (
 	"encoding/base64"
-	"fmt"
 	"reflect"
 	"strconv"
 
@@ -60,37 +59,39 @@ var strictly = json.JoinOptions(Exactly, json.RejectUnknownMembers(true))
 type Entry struct {
 	Record
 	Fact Fact
-	// unsealed is the private JSON of a new entry, which Append seals.
+	// unsealed is the private JSON of a new entry, which Row seals.
 	unsealed []byte
-	// Size is about how many bytes the entry takes in the store. It is the same when read back.
+	// Size is about how many bytes the entry would take in the store if it shared no value, and so
+	// what it costs a reader. It is the same when read back.
 	Size int
 }
 
-func sizeOf(payload, private []byte) int {
-	if len(private) == 0 {
-		return len(payload)
+func sizeOf(payload, private int) int {
+	if private == 0 {
+		return payload
 	}
-	const nonceAndTag = 28
-	return len(payload) + base64.RawStdEncoding.EncodedLen(len(private)+nonceAndTag)
+	return payload + sealedSize(private)
 }
 
-// NewEntry encodes a fact about a node, or about the whole run if nodeID is empty.
-func NewEntry(at int64, nodeID string, f Fact) (e Entry, err error) {
-	e = Entry{Record: Record{Format: Format, At: at, Kind: f.kind(), NodeID: nodeID}, Fact: f}
-	if e.IsEvent() {
-		e.Payload, err = json.Marshal(f, Exactly)
+func sealedSize(plain int) int {
+	const nonceAndTag = 28
+	return base64.RawStdEncoding.EncodedLen(plain + nonceAndTag)
+}
+
+// repeated is about how many bytes of a new entry's Size are not stored with it, since the log has them already.
+func (e *Entry) repeated() int {
+	if e.sharing == nil {
+		return 0
 	}
-	// Most private parts are empty, and one that is left out is read back as that.
-	if part := privatePart(f); part != nil && err == nil && !reflect.ValueOf(part).Elem().IsZero() {
-		if e.unsealed, err = json.Marshal(part, Exactly); string(e.unsealed) == "{}" {
-			e.unsealed = nil
+	stored := sizeOf(len(e.payloadText().outline), len(e.unsealed)) + len(e.Sealed)
+	for _, v := range e.sharing.added {
+		if v.sealed {
+			stored += sealedSize(len(v.json))
+		} else {
+			stored += len(v.json)
 		}
 	}
-	if err != nil {
-		return e, fmt.Errorf("encode %s: %w", e.Kind, err)
-	}
-	e.Size = sizeOf(e.Payload, e.unsealed)
-	return e, nil
+	return max(e.Size-stored, 0)
 }
 
 // Sealer encrypts under a label, and opens only under the same one.
@@ -101,59 +102,39 @@ type Sealer interface {
 
 func sealLabel(tenant string) string { return "run-log " + tenant }
 
-// Row returns the lines that store entries.
-func Row(sealer Sealer, tenant string, entries []Entry) []byte {
+// Row returns the lines that store a Writer's entries, and about how many more bytes they come to when read.
+func Row(sealer Sealer, tenant string, entries []Entry) (lines []byte, repeated int) {
 	const frame = 48
 	size := frame
 	for i := range entries {
 		size += frame + len(entries[i].NodeID) + entries[i].Size
+		repeated += entries[i].repeated()
 	}
-	lines, format := make([]byte, 0, size), 0
+	lines = make([]byte, 0, size-repeated)
+	add := func(r Record, unsealed []byte) {
+		if lines = r.appendTo(lines); unsealed != nil {
+			lines = append(base64.RawStdEncoding.AppendEncode(lines[:len(lines)-1], sealer.Seal(sealLabel(tenant), unsealed)), '\n')
+		}
+	}
+	format := 0
 	for i := range entries {
 		e := &entries[i]
 		// A fork's row holds records of its source's format between its own.
 		if e.Format != format {
 			format = e.Format
-			lines = Record{At: e.At, Kind: formatKind, Payload: []byte(strconv.Itoa(format))}.appendTo(lines)
+			add(Record{At: e.At, Kind: formatKind, Payload: []byte(strconv.Itoa(format))}, nil)
 		}
-		if lines = e.appendTo(lines); e.unsealed != nil {
-			lines = append(base64.RawStdEncoding.AppendEncode(lines[:len(lines)-1], sealer.Seal(sealLabel(tenant), e.unsealed)), '\n')
+		if e.sharing != nil {
+			for _, v := range e.sharing.added {
+				if line := (Record{At: e.At, Kind: valueKind, NodeID: v.name}); v.sealed {
+					add(line, v.json)
+				} else {
+					line.Payload = v.json
+					add(line, nil)
+				}
+			}
 		}
+		add(e.Record, e.unsealed)
 	}
-	return lines
-}
-
-// Decode reads a record's fact. Its error is an ErrDamaged or an ErrNewer.
-func Decode(sealer Sealer, tenant string, r Record) (Entry, error) {
-	if r.Format > Format {
-		return Entry{}, fmt.Errorf("%w: it has format %d, and this host reads up to %d", ErrNewer, r.Format, Format)
-	}
-	kind, known := facts[r.Kind]
-	if !known {
-		return Entry{}, fmt.Errorf("%w: unknown kind %q", ErrDamaged, r.Kind)
-	}
-	e := Entry{Record: r, Fact: reflect.New(kind).Interface().(Fact)}
-	private, err := unseal(sealer, tenant, r.Sealed)
-	if err == nil && r.IsEvent() {
-		err = json.Unmarshal(r.Payload, e.Fact, Exactly)
-	}
-	if err == nil && private != nil {
-		err = json.Unmarshal(private, privatePart(e.Fact), strictly)
-	}
-	if err != nil {
-		return Entry{}, fmt.Errorf("%w: %s: %w", ErrDamaged, r.Kind, err)
-	}
-	e.Size = sizeOf(r.Payload, private)
-	return e, nil
-}
-
-func unseal(sealer Sealer, tenant string, text []byte) ([]byte, error) {
-	if len(text) == 0 {
-		return nil, nil
-	}
-	sealed, err := base64.RawStdEncoding.AppendDecode(nil, text)
-	if err != nil {
-		return nil, err
-	}
-	return sealer.Open(sealLabel(tenant), sealed)
+	return lines, repeated
 }

@@ -1,8 +1,7 @@
 package journal
 
 import (
-	"bytes"
-
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -18,13 +17,14 @@ type InterruptRequested struct {
 
 func (*InterruptRequested) kind() string { return "interrupt.requested" }
 
-// MarshalJSON implements json.Marshaler.
-func (f *InterruptRequested) MarshalJSON() ([]byte, error) { return f.Payload, nil }
+// MarshalJSONTo implements json.MarshalerTo.
+func (f *InterruptRequested) MarshalJSONTo(out *jsontext.Encoder) error {
+	return json.MarshalEncode(out, &f.Payload)
+}
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (f *InterruptRequested) UnmarshalJSON(payload []byte) error {
-	f.Payload = bytes.Clone(payload)
-	return nil
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (f *InterruptRequested) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	return json.UnmarshalDecode(in, &f.Payload)
 }
 
 // NodeSuspended opens a gate.

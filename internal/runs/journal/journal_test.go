@@ -89,7 +89,7 @@ func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 		later + line(".slept", "", `{"until":5}`):                                    ErrNewer,
 		later + line(".dreamt", "", ""):                                              ErrNewer,
 	} {
-		if _, err := Decode(noSealing{}, "acme", must.Get(Parse([]byte(lines)))[0]); !errors.Is(err, want) {
+		if _, err := (&Reader{Sealer: noSealing{}}).Decode(t.Context(), must.Get(Parse([]byte(lines)))[0]); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", lines, err, want)
 		}
 	}
@@ -97,9 +97,9 @@ func TestWhatIsNotUnderstoodIsRefused(t *testing.T) {
 
 // A host of format 1 refuses a kind that it does not know, so it cannot build on such a row.
 func TestEachRowStartsWithItsFormatAndCopiesKeepTheirs(t *testing.T) {
-	copied := must.Get(Decode(noSealing{}, "acme", must.Get(Parse([]byte(line(".slept", "", `{"until":5}`))))[0]))
-	own := must.Get(NewEntry(1, "", &Forked{}))
-	row := Row(noSealing{}, "acme", []Entry{own, copied, own})
+	copied := must.Get((&Reader{Sealer: noSealing{}}).Decode(t.Context(), must.Get(Parse([]byte(line(".slept", "", `{"until":5}`))))[0]))
+	own := must.Get(new(Writer).NewEntry(1, "", &Forked{}))
+	row, _ := Row(noSealing{}, "acme", []Entry{own, copied, own})
 	if want := fmt.Sprintf("1\t.format\t\t%d\t\n", Format); !strings.HasPrefix(string(row), want) {
 		t.Fatalf("the row is %q", row)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"time"
 
@@ -26,57 +27,105 @@ var (
 	ErrNewer = errors.New("a later release has written to the run's log")
 )
 
-// Record is one line of a log. It holds nothing of its run's identity, so a fork copies it unchanged.
+// Record is one line of a log. It holds nothing of its run's identity, so a fork can copy it.
 type Record struct {
 	Format int
 	At     int64 // Unix milliseconds
 	// Kind is an event's type, or starts with a dot for a private fact.
 	Kind   string
 	NodeID string
-	// Payload is an event's compact JSON, and empty for a private fact.
+	// Payload is an event's compact JSON, and empty for a private fact. In a record
+	// from Parse that refers to values, it is nil until a Reader fills it.
 	Payload []byte
 	// Sealed is the base64 of the sealed private JSON, if there is any.
 	Sealed []byte
+
+	sharing *sharing
 }
 
 // IsEvent reports whether the record is public and has a sequence.
 func (r Record) IsEvent() bool { return r.Kind[0] != '.' }
 
+func (r Record) payloadText() text {
+	if r.sharing != nil && len(r.sharing.payload.holes) > 0 {
+		return r.sharing.payload
+	}
+	return text{outline: r.Payload}
+}
+
+// referringMark follows the time of a line whose payload refers to values. To a host
+// of format 1 the line is malformed, which keeps it from serving the payload as an event.
+const referringMark = "*"
+
 func (r Record) appendTo(lines []byte) []byte {
-	lines = append(strconv.AppendInt(lines, r.At, 10), '\t')
-	lines = append(append(lines, r.Kind...), '\t')
+	payload := r.payloadText()
+	if lines = strconv.AppendInt(lines, r.At, 10); len(payload.holes) > 0 {
+		lines = append(lines, referringMark...)
+	}
+	lines = append(append(append(lines, '\t'), r.Kind...), '\t')
 	lines = append(append(lines, r.NodeID...), '\t')
-	lines = append(append(lines, r.Payload...), '\t')
+	lines = append(append(lines, payload.stored()...), '\t')
 	return append(append(lines, r.Sealed...), '\n')
 }
 
-// Parse splits whole rows into records that share their memory. It takes any
-// format, since events read the same in all; Decode refuses a later one.
+// Parse returns all the Records.
 func Parse(lines []byte) ([]Record, error) {
 	records := make([]Record, 0, bytes.Count(lines, []byte{'\n'}))
+	for r, err := range Records(lines) {
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, r)
+	}
+	return records, nil
+}
+
+// Records splits whole rows into records that share their memory, and ends at an error. It
+// takes any format, so that events can be read; Decode refuses a later one.
+func Records(lines []byte) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) { splitRecords(lines, yield) }
+}
+
+func splitRecords(lines []byte, yield func(Record, error) bool) {
 	format := 1
+	var values []Record
 	for line := range bytes.Lines(lines) {
 		var fields [4][]byte
 		found := true
 		for i := range fields {
 			fields[i], line, found = bytes.Cut(line, []byte{'\t'})
 		}
-		at, err := strconv.ParseInt(string(fields[0]), 10, 64)
+		millis, refers := bytes.CutSuffix(fields[0], []byte(referringMark))
+		at, err := strconv.ParseInt(string(millis), 10, 64)
 		isMark := string(fields[1]) == formatKind
 		if err == nil && isMark {
 			format, err = strconv.Atoi(string(fields[3]))
 		}
 		if !found || err != nil || len(fields[1]) == 0 {
-			return nil, fmt.Errorf("%w: a line is malformed", ErrDamaged)
+			yield(Record{}, fmt.Errorf("%w: a line is malformed", ErrDamaged))
+			return
 		}
-		if !isMark {
-			records = append(records, Record{
-				Format: format, At: at, Kind: string(fields[1]), NodeID: string(fields[2]), Payload: fields[3],
-				Sealed: bytes.TrimSuffix(line, []byte{'\n'}),
-			})
+		if isMark {
+			continue
+		}
+		r := Record{
+			Format: format, At: at, Kind: string(fields[1]), NodeID: string(fields[2]), Payload: fields[3],
+			Sealed: bytes.TrimSuffix(line, []byte{'\n'}),
+		}
+		if r.Kind == valueKind {
+			values = append(values, r)
+			continue
+		}
+		if refers || values != nil {
+			r.sharing, values = &sharing{lines: values}, nil
+		}
+		if refers {
+			r.sharing.unfilled, r.Payload = r.Payload, nil
+		}
+		if !yield(r, nil) {
+			return
 		}
 	}
-	return records, nil
 }
 
 // Event is one entry of a run's public log.

@@ -1,9 +1,12 @@
 package journal
 
 import (
-	"bytes"
+	"cmp"
+	"errors"
 	"maps"
+	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -14,13 +17,37 @@ import (
 // The fact keeps those in its private part, and With puts them back.
 type Masked expr.Values
 
-// MarshalJSON implements json.Marshaler.
-func (m Masked) MarshalJSON() ([]byte, error) { return expr.Values(m).Object().Logged(), nil }
+// MarshalJSONTo implements json.MarshalerTo. It hands on each value by itself, for a Writer to see.
+func (m Masked) MarshalJSONTo(out *jsontext.Encoder) error {
+	names := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.Sort(names)
+	err := out.WriteToken(jsontext.BeginObject)
+	for _, name := range names {
+		logged := m[name].Logged()
+		if len(logged) == 0 {
+			logged = expr.Null.Real
+		}
+		err = cmp.Or(err, out.WriteValue(expr.String(name).Real), json.MarshalEncode(out, &logged))
+	}
+	return cmp.Or(err, out.WriteToken(jsontext.EndObject))
+}
 
-// UnmarshalJSON implements json.Unmarshaler.
-func (m *Masked) UnmarshalJSON(object []byte) error {
-	members, err := expr.Plain(bytes.Clone(object)).Members()
-	*m = Masked(members)
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (m *Masked) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() != '{' {
+		return errors.New("the value is not a JSON object")
+	}
+	*m = Masked{}
+	_, err := in.ReadToken()
+	for err == nil && in.PeekKind() == '"' {
+		var name string
+		var logged jsontext.Value
+		err = cmp.Or(json.UnmarshalDecode(in, &name), json.UnmarshalDecode(in, &logged))
+		(*m)[name] = expr.Plain(logged)
+	}
+	if err == nil {
+		_, err = in.ReadToken()
+	}
 	return err
 }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-// A page of a log ends with the row that fills it. Nearly every log is one page.
+// A page of a log ends with the row that fills it, counting a value each time that it is read. Nearly every log is one page.
 const (
 	pageBytes = 1 << 20
 	pageRows  = 512
@@ -27,6 +27,7 @@ type Cursor struct {
 
 	loader *Loader
 	id     ids.Bound
+	reader journal.Reader
 	// version and sequence are those of the last row that was fetched.
 	version, sequence int64
 	ahead             []journal.Record
@@ -44,7 +45,9 @@ type Cursor struct {
 }
 
 // Open returns a cursor at the start of a run's log.
-func (l *Loader) Open(id ids.Bound) *Cursor { return &Cursor{loader: l, id: id, sequence: -1} }
+func (l *Loader) Open(id ids.Bound) *Cursor {
+	return &Cursor{loader: l, id: id, reader: l.Reader(id), sequence: -1}
+}
 
 // OpenPair returns cursors on two runs of one tenant, for a caller that reads them side by side.
 func (l *Loader) OpenPair(a, b ids.Bound) (first, second *Cursor) {
@@ -60,7 +63,8 @@ func (l *Loader) FoldLines(ctx context.Context, id ids.Bound, lines []byte) (*ma
 	if err != nil {
 		return nil, l.explain(ctx, id, err)
 	}
-	c := &Cursor{loader: l, id: id, ahead: records, atEnd: true}
+	c := l.Open(id)
+	c.ahead, c.atEnd = records, true
 	err = c.FoldAll(ctx, nil)
 	return c.State, err
 }
@@ -83,6 +87,13 @@ func (c *Cursor) Rest() {
 
 // Read returns the next record, or false at the end of the log. A later call looks for more.
 func (c *Cursor) Read(ctx context.Context) (r journal.Record, ok bool, err error) {
+	if r, ok, err = c.next(ctx); ok {
+		err = c.reader.Fill(ctx, &r)
+	}
+	return r, ok && err == nil, err
+}
+
+func (c *Cursor) next(ctx context.Context) (r journal.Record, ok bool, err error) {
 	if c.isLarge {
 		err = c.work.Pace(ctx)
 	}
@@ -94,7 +105,9 @@ func (c *Cursor) Read(ctx context.Context) (r journal.Record, ok bool, err error
 		c.Rest()
 		return r, false, err
 	}
-	if r, c.ahead = c.ahead[0], c.ahead[1:]; len(c.ahead) == 0 {
+	// Clearing the record lets go of the payload that it is about to be given.
+	r, c.ahead[0] = c.ahead[0], journal.Record{}
+	if c.ahead = c.ahead[1:]; len(c.ahead) == 0 {
 		c.ahead = nil
 	}
 	return r, true, nil
@@ -106,7 +119,7 @@ type Witness func(s *machine.State, e journal.Entry) error
 // Fold applies the next fact, or returns false at the end of the log. If the log
 // cannot be folded, the run is put in quarantine.
 func (c *Cursor) Fold(ctx context.Context, see Witness) (bool, error) {
-	r, ok, err := c.Read(ctx)
+	r, ok, err := c.next(ctx)
 	if ok {
 		err = c.apply(ctx, r, see)
 	}
@@ -131,7 +144,7 @@ func (c *Cursor) FoldAll(ctx context.Context, see Witness) error {
 }
 
 func (c *Cursor) apply(ctx context.Context, r journal.Record, see Witness) error {
-	e, err := journal.Decode(c.loader.sealer, c.id.Tenant, r)
+	e, err := c.reader.Decode(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -168,24 +181,26 @@ func (c *Cursor) fetch(ctx context.Context) error {
 		limit, c.plan = c.plan[0], c.plan[1:]
 	}
 	var lines []byte
-	rows := 0
+	rows, size := 0, 0
 	err := c.loader.db.Query(ctx, func(row store.Row) error {
 		var records []byte
-		err := row.Scan(&c.version, &c.sequence, &records)
+		var repeated int
+		err := row.Scan(&c.version, &c.sequence, &records, &repeated)
+		size += len(records) + repeated
 		if rows++; rows == 1 {
 			lines = records
 		} else {
 			lines = append(lines, records...)
 		}
-		if err == nil && !planned && (rows == limit || len(lines) >= pageBytes) {
+		if err == nil && !planned && (rows == limit || size >= pageBytes) {
 			return errPageFull
 		}
 		return err
-	}, `SELECT l.version, l.last_sequence, l.records`+rowsAfter+` LIMIT CAST($6 AS BIGINT)`, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version, limit)
+	}, `SELECT l.version, l.last_sequence, l.records, l.repeated`+rowsAfter+` LIMIT CAST($6 AS BIGINT)`, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version, limit)
 	c.whole = nil
 	switch {
 	case errors.Is(err, errPageFull):
-		err = c.planPages(ctx, len(lines))
+		err = c.planPages(ctx, size)
 	case err == nil && (c.version == 0 || planned && rows == 0):
 		err = NotFound()
 	case !planned:
@@ -209,7 +224,7 @@ func (c *Cursor) planPages(ctx context.Context, read int) error {
 		c.plan[len(c.plan)-1]++
 		total, inPage = total+size, inPage+size
 		return err
-	}, `SELECT length(l.records)`+rowsAfter, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version)
+	}, `SELECT length(l.records) + l.repeated`+rowsAfter, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version)
 	if c.isLarge = true; c.work == nil {
 		c.work = &fair.Computation{Tenant: c.id.Tenant}
 	}

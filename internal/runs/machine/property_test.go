@@ -1,6 +1,7 @@
 package machine_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -173,7 +174,8 @@ func (d driver) checkEnd(run *simulate.Run) error {
 // rebuilt is a run's state as another host would have it, from stored lines alone.
 type rebuilt struct {
 	*machine.State
-	facts int
+	reader journal.Reader
+	facts  int
 }
 
 type noSealing struct{}
@@ -185,14 +187,15 @@ func (d driver) checkRebuilt() error {
 	for _, run := range d.Runs {
 		other := d.rebuilt[run]
 		if other == nil {
-			other = &rebuilt{State: machine.New(run.ID(), run.Workflow())}
+			other = &rebuilt{State: machine.New(run.ID(), run.Workflow()), reader: journal.Reader{Sealer: noSealing{}}}
 			d.rebuilt[run] = other
 		}
 		if other.facts == len(run.Facts) {
 			continue
 		}
-		for _, r := range must.Get(journal.Parse(journal.Row(noSealing{}, "acme", run.Facts[other.facts:]))) {
-			if err := other.Apply(must.Get(journal.Decode(noSealing{}, "acme", r))); err != nil {
+		row, _ := journal.Row(noSealing{}, "acme", run.Facts[other.facts:])
+		for _, r := range must.Get(journal.Parse(row)) {
+			if err := other.Apply(must.Get(other.reader.Decode(context.Background(), r))); err != nil {
 				return err
 			}
 		}

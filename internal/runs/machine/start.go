@@ -76,9 +76,10 @@ type Inherit struct {
 }
 
 func (c Inherit) run(t *Turn) error {
-	t.Facts = append(t.Facts, c.Entry)
+	entry := t.writer.Copy(c.Entry)
+	t.Facts = append(t.Facts, entry)
 	t.Inherited = len(t.Facts)
-	t.apply(&c.Entry, t.node(c.Entry.NodeID))
+	t.apply(&entry, t.node(entry.NodeID))
 	return nil
 }
 

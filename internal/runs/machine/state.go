@@ -28,6 +28,7 @@ type State struct {
 	droppedBytes int
 	// digest is nil for a run that needs none.
 	digest *journal.Digest
+	writer journal.Writer
 
 	variables expr.Values
 	nodes     []node
@@ -222,12 +223,13 @@ func (s *State) LogBytes() int { return s.logBytes }
 func (s *State) Bytes() int {
 	const perRun, perNode, perEdge, perAttempt = 1024, 256, 16, 160
 	graph := len(s.nodes)*(perNode+len(s.cycles)) + len(s.edges)*perEdge
-	return perRun + graph + len(s.ledger)*perAttempt + s.logBytes - s.droppedBytes
+	return perRun + graph + len(s.ledger)*perAttempt + s.logBytes - max(s.droppedBytes-s.writer.Bytes(), 0)
 }
 
 // countBytes adds a fact to the sizes. A node's next execution replaces what it
 // held but its outputs, unless a loopback keeps its rounds.
 func (s *State) countBytes(e *journal.Entry, n *node) {
+	s.writer.Follow(e)
 	if s.logBytes += e.Size; n == nil {
 		return
 	}

@@ -112,7 +112,7 @@ func (t *Turn) emit(n *node, f journal.Fact) {
 	if n != nil {
 		nodeID = n.ID
 	}
-	entry, err := journal.NewEntry(t.time(), nodeID, f)
+	entry, err := t.writer.NewEntry(t.time(), nodeID, f)
 	check(err)
 	if t.Facts == nil {
 		t.Facts = make([]journal.Entry, 0, 9)

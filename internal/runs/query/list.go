@@ -221,7 +221,7 @@ func (q *Reader) fitting(ctx context.Context, summaries []Summary) (count int, l
 		err := row.Scan(&key, &size)
 		sizes[key] += size
 		return err
-	}, `SELECT run_id, length(records) FROM run_log WHERE run_id IN {keys}($1){/keys}`, keyList(summaries))
+	}, `SELECT run_id, length(records) + repeated FROM run_log WHERE run_id IN {keys}($1){/keys}`, keyList(summaries))
 	var total int64
 	for i, summary := range summaries {
 		if total += sizes[summary.RunID.Key()]; total > listPageBytes {

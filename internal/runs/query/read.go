@@ -41,71 +41,94 @@ func (q *Reader) Read(ctx context.Context, id ids.Bound, after int64) (Log, erro
 
 var errEnough = errors.New("the page is full")
 
-// page gathers events from the rows of a log.
+// page gathers the records of some rows of a log.
 type page struct {
-	Log
-	id           ids.Bound
-	after        int64
-	bytesAllowed int
+	records []journal.Record
+	// last is the sequence of the last event among them.
+	last  int64
+	bytes int
 }
 
-// add takes the records of a row whose last event has the given sequence.
 func (p *page) add(lines []byte, last int64) error {
 	records, err := journal.Parse(lines)
-	if err != nil {
-		return err
+	if p.records != nil {
+		records = append(p.records, records...)
 	}
-	sequence := last
-	for _, r := range records {
+	p.records, p.last, p.bytes = records, last, p.bytes+len(lines)
+	return err
+}
+
+// events returns those after a sequence, until they fill the page.
+func (p *page) events(ctx context.Context, reader *journal.Reader, after int64, pageBytes int) ([]journal.Event, error) {
+	sequence := p.last
+	for _, r := range p.records {
 		if r.IsEvent() {
 			sequence--
 		}
 	}
-	p.Events = slices.Grow(p.Events, int(last-max(sequence, p.after)))
-	for _, r := range records {
-		if !r.IsEvent() {
+	events := slices.Grow([]journal.Event(nil), int(max(p.last-max(sequence, after), 0)))
+	for _, r := range p.records {
+		if r.IsEvent() {
+			sequence++
+		}
+		if !r.IsEvent() || sequence <= after {
+			reader.Skip(r)
 			continue
 		}
-		if sequence++; sequence > p.after {
-			event := r.Event(p.id, sequence)
-			p.Events = append(p.Events, event)
-			if p.bytesAllowed -= len(event.JSON); p.bytesAllowed <= 0 {
-				return errEnough
-			}
+		if err := reader.Fill(ctx, &r); err != nil {
+			return nil, err
+		}
+		event := r.Event(reader.Run, sequence)
+		if events, pageBytes = append(events, event), pageBytes-len(event.JSON); pageBytes <= 0 {
+			break
 		}
 	}
-	return nil
+	return events, nil
 }
 
-func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
-	p := page{id: id, after: after, bytesAllowed: pageBytes}
-	var err error
+func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (log Log, err error) {
+	var p page
 	if run := q.loader.Cached(ctx, id); run != nil && (run.Log != nil || after >= run.LastSequence) {
-		if p.Status, p.LastSequence = run.Status, run.LastSequence; after < run.LastSequence {
+		if log.Status, log.LastSequence = run.Status, run.LastSequence; after < run.LastSequence {
 			err = p.add(run.Log, run.LastSequence)
 		}
 	} else {
-		// One statement, so that the status and the events are of the same moment.
-		err = q.db.Query(ctx, func(row store.Row) error {
-			var last *int64
-			var lines []byte
-			if err := row.Scan(&p.Status, &p.LastSequence, &last, &lines); err != nil || last == nil {
-				return err
-			}
-			return p.add(lines, *last)
-		}, `SELECT r.status, r.last_sequence, l.last_sequence, l.records
-			FROM runs r LEFT JOIN run_log l ON l.run_id = r.id AND l.last_sequence > $4
-			WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3
-			ORDER BY l.last_sequence, l.version LIMIT $5 + 0`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
+		log, err = q.readRows(ctx, id, after, pageBytes, &p)
+	}
+	if err == nil {
+		reader := q.loader.Reader(id)
+		log.Events, err = p.events(ctx, &reader, after, pageBytes)
 	}
 	if loader.IsQuarantined(err) {
 		return Log{}, fault.New(fault.RunStateConflict, loader.QuarantineMessage).Because(err)
 	}
-	if err != nil && !errors.Is(err, errEnough) {
+	if err != nil {
 		return Log{}, err
 	}
-	if p.Status == "" {
-		return Log{}, loader.NotFound()
+	return log, nil
+}
+
+// readRows uses one statement, so that the status and the events are of the same moment.
+func (q *Reader) readRows(ctx context.Context, id ids.Bound, after int64, pageBytes int, p *page) (log Log, err error) {
+	err = q.db.Query(ctx, func(row store.Row) error {
+		var last *int64
+		var lines []byte
+		if err := row.Scan(&log.Status, &log.LastSequence, &last, &lines); err != nil || last == nil {
+			return err
+		}
+		if err := p.add(lines, *last); err != nil || p.bytes < pageBytes {
+			return err
+		}
+		return errEnough
+	}, `SELECT r.status, r.last_sequence, l.last_sequence, l.records
+		FROM runs r LEFT JOIN run_log l ON l.run_id = r.id AND l.last_sequence > $4
+		WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3
+		ORDER BY l.last_sequence, l.version LIMIT $5 + 0`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
+	switch {
+	case errors.Is(err, errEnough):
+		return log, nil
+	case err == nil && log.Status == "":
+		return log, loader.NotFound()
 	}
-	return p.Log, nil
+	return log, err
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/search"
 	"github.com/wophost/wophost/internal/store"
@@ -103,7 +103,7 @@ func (q *Reader) starts(ctx context.Context, keys []int64) (starts map[int64]*st
 		var lines []byte
 		var s start
 		err := row.Scan(&key, &s.opaque, &s.workflowID, &s.title, &lines)
-		starts[key], s.inputs, s.large = &s, inputsIn(lines), lines == nil
+		starts[key], s.inputs, s.large = &s, inputsIn(ctx, lines), lines == nil
 		return err
 	}, `SELECT id, opaque, workflow_id, title, (SELECT CASE WHEN length(records) <= $2 THEN records END`+firstRow+`)
 		FROM runs r WHERE id IN {keys}($1){/keys}`, list, smallRowBytes)
@@ -123,7 +123,7 @@ func (q *Reader) starts(ctx context.Context, keys []int64) (starts map[int64]*st
 		if s := starts[keys[taken]]; s != nil && s.large {
 			var lines []byte
 			err = q.db.QueryRow(ctx, `SELECT (SELECT records`+firstRow+`) FROM runs r WHERE id = $1`, keys[taken]).Scan(&lines)
-			if s.inputs, s.large, read = inputsIn(lines), false, read+len(lines); errors.Is(err, store.ErrNoRows) {
+			if s.inputs, s.large, read = inputsIn(ctx, lines), false, read+len(lines); errors.Is(err, store.ErrNoRows) {
 				err = nil
 			}
 		}
@@ -133,14 +133,12 @@ func (q *Reader) starts(ctx context.Context, keys []int64) (starts map[int64]*st
 
 // inputsIn returns the texts and numbers among the inputs in a log's first row, alone or in a list.
 // It reads the public event, in which whatever is sensitive has been masked.
-func inputsIn(lines []byte) (texts []string) {
+func inputsIn(ctx context.Context, lines []byte) (texts []string) {
 	const most = 256
-	_, payload, _ := bytes.Cut(lines, []byte("\trun.started\t\t"))
-	payload, _, _ = bytes.Cut(payload, []byte{'\t'})
 	var event struct {
 		Inputs map[string]jsontext.Value `json:"inputs"`
 	}
-	_ = json.Unmarshal(payload, &event) // a damaged log has no words, and holds up no other
+	_ = json.Unmarshal(firstEvent(ctx, lines), &event) // a damaged log has no words, and holds up no other
 	var listed []jsontext.Value
 	add := func(value jsontext.Value) {
 		if kind := value.Kind(); kind == '"' || kind == '0' {
@@ -157,4 +155,19 @@ func inputsIn(lines []byte) (texts []string) {
 		add(item)
 	}
 	return texts
+}
+
+// firstEvent returns the payload of run.started, whose values are all in the log's first row.
+func firstEvent(ctx context.Context, lines []byte) []byte {
+	var reader journal.Reader
+	for r, err := range journal.Records(lines) {
+		if err != nil {
+			break
+		}
+		if r.IsEvent() && reader.Fill(ctx, &r) == nil {
+			return r.Payload
+		}
+		reader.Skip(r)
+	}
+	return nil
 }
