@@ -29,7 +29,7 @@ var layers = []string{
 	"search seal lease telemetry",
 	"store",
 	"ids",
-	"fair keylock egress identity backoff fault loop stamp clip limits pattern suggest api spec",
+	"fair keylock egress identity backoff fault loop stamp clip rawjson limits pattern suggest api spec",
 	"textfile",
 }
 

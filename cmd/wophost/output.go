@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/wophost/wophost/internal/rawjson"
 )
 
 // column shows the member at a dotted path.
@@ -63,18 +68,8 @@ func showList[T any](cmd *cobra.Command, items []T, whenEmpty string, columns []
 		if err != nil {
 			return err
 		}
-		// A row is split once, not once for each column.
-		var members map[string]jsontext.Value
-		if err := json.Unmarshal(value, &members); err != nil {
-			return err
-		}
-		row(func(c column) string {
-			name, rest, nested := strings.Cut(c.path, ".")
-			if nested {
-				return textAt(members[name], rest)
-			}
-			return textOf(members[name])
-		})
+		text := textsOf(value)
+		row(func(c column) string { return text(c.path) })
 	}
 	return table.Flush()
 }
@@ -85,8 +80,9 @@ func showOne(cmd *cobra.Command, value jsontext.Value, fields []column) error {
 		return showJSON(cmd.OutOrStdout(), value)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	textAt := textsOf(value)
 	for _, field := range fields {
-		if text := textAt(value, field.path); text != "" {
+		if text := textAt(field.path); text != "" {
 			fmt.Fprintf(table, "%s:\t%s\n", field.heading, text)
 		}
 	}
@@ -94,14 +90,16 @@ func showOne(cmd *cobra.Command, value jsontext.Value, fields []column) error {
 }
 
 func memberAt(value jsontext.Value, path string) jsontext.Value {
-	for name := range strings.SplitSeq(path, ".") {
-		var members map[string]jsontext.Value
-		if json.Unmarshal(value, &members) != nil {
-			return nil
-		}
-		value = members[name]
+	return rawjson.At(value, strings.Split(path, ".")...)
+}
+
+// textsOf is textAt for many paths into one object, which it splits only once.
+func textsOf(object jsontext.Value) func(path string) string {
+	members := maps.Collect(rawjson.Members(object))
+	return func(path string) string {
+		names := strings.Split(path, ".")
+		return textOf(rawjson.At(members[names[0]], names[1:]...))
 	}
-	return value
 }
 
 // textAt gives a member as one safe line: a string bare, strings with commas, anything else as JSON.
@@ -125,14 +123,14 @@ func textOf(value jsontext.Value) string {
 // terminal or disguise itself. Its escapes are JSON's, so JSON stays valid.
 func printable(text string) string {
 	var safe strings.Builder
-	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			fmt.Fprintf(&safe, `\u%04x`, r)
-		} else {
-			safe.WriteRune(r)
+	done := 0
+	for i, r := range text {
+		if (r < ' ' || r > '~') && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+			fmt.Fprintf(&safe, `%s\u%04x`, text[done:i], r)
+			done = i + utf8.RuneLen(r)
 		}
 	}
-	return safe.String()
+	return strings.ToValidUTF8(safe.String()+text[done:], "\uFFFD")
 }
 
 func printableLines(text string) string {
@@ -159,7 +157,6 @@ func plural(count int, noun string) string {
 	return strconv.Itoa(count) + " " + noun
 }
 
-func itemsAt(value jsontext.Value, path string) (items []jsontext.Value) {
-	_ = json.Unmarshal(memberAt(value, path), &items) // an absent list is empty
-	return items
+func itemsAt(value jsontext.Value, path string) []jsontext.Value {
+	return slices.Collect(rawjson.Items(memberAt(value, path)))
 }

@@ -175,8 +175,9 @@ func (w *waiter) verdict(end client.End, err error) error {
 
 func showEvent(out io.Writer, event client.Event) {
 	line := []string{event.Timestamp, fmt.Sprintf("%-19s", event.Type), event.NodeID}
+	textAt := textsOf(event.Payload)
 	for _, path := range []string{"data.title", "action", "resolvedBy.subjectId", "reason", "error.message"} {
-		if text := textAt(event.Payload, path); text != "" {
+		if text := textAt(path); text != "" {
 			line = append(line, text)
 		}
 	}

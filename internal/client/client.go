@@ -3,11 +3,13 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -255,5 +257,7 @@ func (c *Client) List(ctx context.Context, path string, query url.Values, member
 			return items, false, nil
 		}
 		r.Query.Set("cursor", cursor)
+		// The host cuts this to its largest page.
+		r.Query.Set("limit", strconv.Itoa(cmp.Or(limit, math.MaxInt32)-len(items)))
 	}
 }

@@ -94,7 +94,7 @@ func (c *Client) catchUp(ctx context.Context, runID string, h *history, each fun
 	}
 	for _, raw := range page.Events {
 		event := Event{JSON: raw}
-		if err := json.Unmarshal(raw, &event); err != nil {
+		if err := json.Unmarshal(raw, &event, checked); err != nil {
 			return err
 		}
 		each(event)

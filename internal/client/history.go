@@ -50,15 +50,22 @@ type payload struct {
 	}
 }
 
+// checked is for a part of an answer, in which Call has looked for repeated names already.
+var checked = jsontext.AllowDuplicateNames(true)
+
 // read leaves alone what has another shape: users choose some of these values.
 func read[T any](value jsontext.Value) (result T) {
-	_ = json.Unmarshal(value, &result, json.MatchCaseInsensitiveNames(true))
+	_ = json.Unmarshal(value, &result, json.MatchCaseInsensitiveNames(true), checked)
 	return result
 }
 
 func (h *history) add(event Event) {
 	h.lastSequence = event.Sequence
-	p := read[payload](event.Payload)
+	var p payload
+	// These say nothing of how the run ends, and may be large.
+	if event.Type != "run.started" && event.Type != "interrupt.requested" && event.Type != "variable.changed" {
+		p = read[payload](event.Payload)
+	}
 	switch event.Type {
 	case "interrupt.resolved":
 		h.undecided = slices.DeleteFunc(h.undecided, func(gate string) bool { return gate == event.NodeID })

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/rawjson"
 )
 
 // change is one part of an artifact that differs. Old or New is nil where the part is missing.
@@ -53,8 +54,8 @@ func compare(name string, before, after jsontext.Value, depth int) (found []chan
 // partsOf numbers an array's items from 1, as a page does.
 func partsOf(value jsontext.Value) []form.Member {
 	parts := form.Members(value)
-	for i, item := range form.Items(value) {
-		parts = append(parts, form.Member{Name: strconv.Itoa(i + 1), Value: item})
+	for item := range rawjson.Items(value) {
+		parts = append(parts, form.Member{Name: strconv.Itoa(len(parts) + 1), Value: item})
 	}
 	return parts
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/rawjson"
 )
 
 // controls are the forms with which someone responds to an interrupt.
@@ -80,7 +81,7 @@ func (c *controls) addActions() {
 	if c.Offers(gate.ActionEditAccept) {
 		schema := c.view.ArtifactSchema
 		if schema == nil {
-			schema = form.At(c.view.ResumeSchema, "properties", editedMember)
+			schema = rawjson.At(c.view.ResumeSchema, "properties", editedMember)
 		}
 		c.Edit = &actionForm{
 			Artifact: form.FromValue("edit", "Content", c.view.Artifact, schema),

@@ -3,6 +3,7 @@ package console
 import (
 	"github.com/wophost/wophost/internal/console/diagram"
 	"github.com/wophost/wophost/internal/console/form"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -22,9 +23,9 @@ func newGraph(wf *workflow.Workflow, selected string) graph {
 	if g.Selected == nil {
 		return g
 	}
-	for _, node := range form.Items(form.At(wf.Document, "nodes")) {
-		if form.Plain(form.At(node, "id")) == selected {
-			g.Settings = append(form.Members(form.At(node, "config")), form.Members(form.At(node, "inputs"))...)
+	for node := range rawjson.Items(rawjson.At(wf.Document, "nodes")) {
+		if form.Plain(rawjson.At(node, "id")) == selected {
+			g.Settings = append(form.Members(rawjson.At(node, "config")), form.Members(rawjson.At(node, "inputs"))...)
 		}
 	}
 	return g

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/runs"
 	"github.com/wophost/wophost/internal/stamp"
 )
@@ -59,7 +60,14 @@ type eventPayload struct {
 }
 
 func readPayload(event runs.Event) (payload eventPayload) {
-	_ = json.Unmarshal(event.Payload, &payload) // in a type that is not read here, a member may have another shape
+	switch event.Type {
+	case "run.started", "node.started", "variable.changed", "interrupt.requested", "interrupt.resolved", "node.resumed":
+		// These hold nothing that is read here, and may be large.
+	case "node.completed", "run.completed":
+		payload.Outputs = rawjson.At(event.Payload, "outputs")
+	default:
+		_ = json.Unmarshal(event.Payload, &payload) // in a type that is not read here, a member may have another shape
+	}
 	return payload
 }
 

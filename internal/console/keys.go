@@ -5,6 +5,7 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/console/form"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -57,7 +58,7 @@ func (c *console) createKey(v *visit) error {
 	list := newKeyList()
 	// Not nil, which would ask for the default scopes.
 	request := auth.KeyRequest{Subject: list.Subject.Text(v.PostForm), Service: list.Service.Text(v.PostForm) == "true", Scopes: []string{}}
-	for _, scope := range form.Items(list.Scopes.Read(v.PostForm)) {
+	for scope := range rawjson.Items(list.Scopes.Read(v.PostForm)) {
 		request.Scopes = append(request.Scopes, form.Plain(scope))
 	}
 	created, err := once(c, v, func(ack store.Ack[auth.CreatedKey]) (none auth.CreatedKey, err error) {

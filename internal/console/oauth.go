@@ -23,6 +23,9 @@ type providerList struct {
 	Stored string
 }
 
+// Rows is for the template that this page shares.
+func (l providerList) Rows() []oauth.Provider { return l.Providers }
+
 func newProviderList() providerList {
 	return providerList{
 		Name:         &form.Field{Name: "name", Label: "Name", Hint: "A fetch names it in auth: {type: oauth2, provider: NAME}. A provider with this name is replaced.", Control: form.Line, Required: true},

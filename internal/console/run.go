@@ -2,6 +2,8 @@ package console
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/interrupt"
 	"github.com/wophost/wophost/internal/outbox"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/runs"
 )
 
@@ -50,7 +53,13 @@ type runDetail struct {
 	// Earlier and Later link to the rest of a long timeline.
 	Earlier, Later string
 	Deliveries     outbox.Page
+
+	// whole is the address of this page with no value cut short, or empty if this is that page.
+	whole string
 }
+
+// Shown arranges one of the run's values.
+func (r runDetail) Shown(value jsontext.Value) shownValue { return describeBriefly(value, r.whole) }
 
 // Open is the request that the run waits for, itself or in a child, if there is one.
 func (r runDetail) Open() *ids.Bound {
@@ -93,6 +102,11 @@ func (c *console) showRun(v *visit) error {
 	run, err := c.readRun(v, id)
 	if err != nil {
 		return err
+	}
+	if query := v.URL.Query(); !query.Has("whole") {
+		query.Del("after")
+		query.Set("whole", "1")
+		run.whole = "?" + query.Encode()
 	}
 	p := page{Template: "run", Title: run.WorkflowID + " run", Scripted: true, Data: run}
 	if !run.Status.Terminal() {
@@ -220,8 +234,7 @@ type input struct {
 }
 
 func inputsInEffect(run runs.Snapshot) (inputs []input) {
-	var given, current map[string]jsontext.Value
-	_, _ = json.Unmarshal(run.Inputs, &given), json.Unmarshal(run.Variables, &current) // both are objects
+	given, current := maps.Collect(rawjson.Members(run.Inputs)), maps.Collect(rawjson.Members(run.Variables))
 	for _, variable := range run.Workflow.Variables {
 		in := input{Member: form.Member{Name: variable.Name, Value: current[variable.Name]}}
 		first, wasGiven := given[variable.Name]
@@ -240,10 +253,8 @@ func inputsInEffect(run runs.Snapshot) (inputs []input) {
 		}
 		inputs = append(inputs, in)
 	}
-	for _, member := range form.Members(run.Inputs) {
-		if given[member.Name] != nil {
-			inputs = append(inputs, input{Member: member})
-		}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		inputs = append(inputs, input{Member: form.Member{Name: name, Value: given[name]}})
 	}
 	return inputs
 }

@@ -23,6 +23,9 @@ type secretList struct {
 	Stored string
 }
 
+// Rows is for the template that this page shares.
+func (l secretList) Rows() []secrets.Secret { return l.Secrets }
+
 func newSecretList() secretList {
 	return secretList{
 		Name:  &form.Field{Name: "name", Label: "Name", Hint: "A workflow reads it as ${secrets.NAME}. A secret with this name is replaced.", Control: form.Line, Required: true},

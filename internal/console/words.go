@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/console/form"
 	"github.com/wophost/wophost/internal/ids"
@@ -39,7 +41,14 @@ func (c *console) functions() template.FuncMap {
 		"clip":     func(most int, text string) string { return clip.Runes(text, most) },
 		"value":    describeValue,
 		"indent":   form.Indent,
+		"excerpt":  excerpt,
 	}
+}
+
+// excerpt is the start of an event's payload.
+func excerpt(payload jsontext.Value) string {
+	const most = 8000
+	return clip.Bytes(form.Indent(payload), most)
 }
 
 func itemPath(section string, id ids.Bound) string { return "/console/" + section + "/" + id.Segment() }
@@ -90,14 +99,17 @@ var deceptive = &unicode.RangeTable{
 // visible spells out the characters that could make text read as something it is not.
 func visible(text string) string {
 	var shown strings.Builder
-	for _, r := range text {
+	done := 0
+	for i, r := range text {
+		if ' ' <= r && r <= '~' {
+			continue
+		}
 		if unicode.Is(deceptive, r) || unicode.IsControl(r) && r != '\n' && r != '\r' && r != '\t' {
-			fmt.Fprintf(&shown, "‹%U›", r)
-		} else {
-			shown.WriteRune(r)
+			fmt.Fprintf(&shown, "%s‹%U›", text[done:i], r)
+			done = i + utf8.RuneLen(r)
 		}
 	}
-	return shown.String()
+	return strings.ToValidUTF8(shown.String()+text[done:], "\uFFFD")
 }
 
 // moment is a timestamp in each of the ways that pages show one.

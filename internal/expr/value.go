@@ -130,29 +130,33 @@ type Values map[string]Value
 
 // Object joins the values into one JSON object with sorted keys.
 func (vs Values) Object() Value {
-	names := slices.AppendSeq(make([]string, 0, len(vs)), maps.Keys(vs))
-	slices.Sort(names)
 	size, sensitive := len("{}"), false
 	for name, v := range vs {
 		size += len(name) + len(`"":,`) + len(v.Real)
 		sensitive = sensitive || v.IsSensitive()
 	}
-	write := func(form func(Value) jsontext.Value) jsontext.Value {
-		out := append(make([]byte, 0, size), '{')
-		for i, name := range names {
-			if i > 0 {
-				out = append(out, ',')
-			}
-			out = append(appendQuoted(out, name), ':')
-			out = append(out, orNull(form(vs[name]))...)
-		}
-		return append(out, '}')
-	}
-	object := Plain(write(func(v Value) jsontext.Value { return v.Real }))
+	object := Plain(vs.appendObject(make([]byte, 0, size), func(v Value) jsontext.Value { return v.Real }))
 	if sensitive {
-		object.Shown = write(Value.Logged)
+		object.Shown = vs.AppendLogged(nil)
 	}
 	return object
+}
+
+// AppendLogged appends the logged form of the Object.
+func (vs Values) AppendLogged(out []byte) []byte { return vs.appendObject(out, Value.Logged) }
+
+func (vs Values) appendObject(out []byte, form func(Value) jsontext.Value) []byte {
+	names := slices.AppendSeq(make([]string, 0, len(vs)), maps.Keys(vs))
+	slices.Sort(names)
+	out = append(out, '{')
+	for i, name := range names {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(appendQuoted(out, name), ':')
+		out = append(out, orNull(form(vs[name]))...)
+	}
+	return append(out, '}')
 }
 
 func orNull(v jsontext.Value) jsontext.Value {

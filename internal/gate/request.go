@@ -154,7 +154,8 @@ type Audience struct {
 
 // ReadData reads the data of a request of any kind.
 func ReadData(raw jsontext.Value) (data Data, err error) {
-	if err := json.Unmarshal(raw, &data); err != nil {
+	// Repeated names were refused when it arrived, and looking again would double the cost.
+	if err := json.Unmarshal(raw, &data, jsontext.AllowDuplicateNames(true)); err != nil {
 		return data, fmt.Errorf("read the gate's data: %w", err)
 	}
 	return data, nil

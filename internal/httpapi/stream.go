@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/wophost/wophost/internal/runs"
 )
 
@@ -98,6 +96,10 @@ func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 			return err
 		}
 
+		// An idle stream keeps no buffer.
+		if st.after >= log.LastSequence {
+			st.out = nil
+		}
 		log, err = st.next(ctx, time.Until(st.lastSent.Add(keepAlive)))
 		if err != nil && ctx.Err() == nil {
 			return err
@@ -153,27 +155,22 @@ func (st *stream) addEvents(events []runs.Event) error {
 
 // add queues the event, or in values mode the snapshot as of that event.
 func (st *stream) add(name string, event runs.Event) error {
-	data := []byte(event.JSON)
-	if st.modes.sendSnapshots() {
-		snapshot, err := st.follower.Snapshot(st.ctx, event.Sequence)
-		if err != nil {
-			return err
-		}
-		st.isFolded = true
-		if data, err = json.Marshal(snapshot, json.Deterministic(true)); err != nil {
-			return err
-		}
-	}
 	switch {
+	case st.modes.sendSnapshots():
+		out, err := st.follower.AppendSnapshot(st.ctx, appendFrameHead(st.out, name, event.Sequence), event.Sequence)
+		if err == nil {
+			st.out, st.isFolded = append(out, frameEnd...), true
+		}
+		return err
 	case st.gatherFor == 0:
-		st.addFrame(name, event.Sequence, data)
+		st.addFrame(name, event.Sequence, event.JSON)
 		return nil
 	case len(st.batch) == 0:
 		st.batch, st.batchDue = []byte{'['}, time.Now().Add(st.gatherFor)
 	default:
 		st.batch = append(st.batch, ',')
 	}
-	st.batch, st.batchID = append(st.batch, data...), event.Sequence
+	st.batch, st.batchID = append(st.batch, event.JSON...), event.Sequence
 	return nil
 }
 
@@ -186,9 +183,14 @@ func (st *stream) closeBatch() {
 
 // addFrame takes compact JSON, which has no line break to end the frame early.
 func (st *stream) addFrame(name string, id int64, data []byte) {
-	st.out = strconv.AppendInt(append(st.out, "id: "...), id, 10)
-	st.out = append(append(st.out, "\nevent: "...), name...)
-	st.out = append(append(append(st.out, "\ndata: "...), data...), "\n\n"...)
+	st.out = append(append(appendFrameHead(st.out, name, id), data...), frameEnd...)
+}
+
+const frameEnd = "\n\n"
+
+func appendFrameHead(out []byte, name string, id int64) []byte {
+	out = strconv.AppendInt(append(out, "id: "...), id, 10)
+	return append(append(append(out, "\nevent: "...), name...), "\ndata: "...)
 }
 
 func (st *stream) flush() error {
@@ -201,8 +203,8 @@ func (st *stream) flush() error {
 	if http.NewResponseController(st.response.Writer).Flush() != nil {
 		return errClientGone
 	}
-	// An idle stream keeps no buffer, and no deadline: under HTTP/2 that would end it.
-	st.out, st.lastSent = nil, time.Now()
+	// An idle stream keeps no deadline: under HTTP/2 that would end it.
+	st.out, st.lastSent = st.out[:0], time.Now()
 	st.setWriteDeadline(time.Time{})
 	return nil
 }

@@ -220,7 +220,7 @@ func (r *row) asked() (gate.Payload, error) {
 	var event struct {
 		Payload gate.Payload `json:"payload"`
 	}
-	err := json.Unmarshal(r.event, &event)
+	err := json.Unmarshal(r.event, &event, jsontext.AllowDuplicateNames(true)) // they were refused when it arrived
 	return event.Payload, err
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/must"
 )
@@ -30,6 +32,7 @@ func TestLargeSnapshotsWaitForRoom(t *testing.T) {
 	large, small := g.start("large", `{"text":"`+strings.Repeat("x", 900<<10)+`"}`), g.start("large", `{}`)
 	g.pass(0)
 	want := g.expect(large, Completed)
+	wantJSON := string(must.Get(json.Marshal(want)))
 	var followers []*Follower
 	for waited := false; !waited; {
 		if len(followers) > 32 {
@@ -37,10 +40,10 @@ func TestLargeSnapshotsWaitForRoom(t *testing.T) {
 		}
 		ctx, cancel := context.WithTimeout(g.ctx, 300*time.Millisecond)
 		follower := g.Follow(large)
-		snapshot, err := follower.Snapshot(ctx, want.LastSequence)
+		snapshot, err := follower.AppendSnapshot(ctx, nil, want.LastSequence)
 		cancel()
 		if waited = errors.Is(err, context.DeadlineExceeded); !waited {
-			equal(t, len(snapshot.Variables), len(want.Variables))
+			equal(t, string(snapshot), wantJSON)
 		}
 		followers = append(followers, follower)
 	}

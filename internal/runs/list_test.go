@@ -74,7 +74,7 @@ nodes: [{id: echo, type: core.identity, inputs: {text: "${text}"}}]`)
 	for log := (Log{}); !log.Done(); seen += int64(len(log.Events)) {
 		log = must.Get(follower.Next(g.ctx, seen-1, 0))
 		equal(t, log.Events[0].Sequence, seen)
-		equal(t, must.Get(follower.Snapshot(g.ctx, seen)).Status.Terminal(), log.Events[0].Type == "run.completed")
+		equal(t, strings.Contains(string(must.Get(follower.AppendSnapshot(g.ctx, nil, seen))), `"status":"completed"`), log.Events[0].Type == "run.completed")
 	}
 	equal(t, seen, 4)
 }

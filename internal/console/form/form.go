@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/rawjson"
 )
 
 // Control is how a field is drawn and read.
@@ -148,7 +150,7 @@ func (s schema) editor(name, label string, value jsontext.Value, depth int) *Fie
 	if members := Members(value); len(members) > 0 && len(members) <= maxMembers && depth < maxDepth-1 {
 		group := &Field{Name: name, Label: cmp.Or(s.Title, label), Hint: s.Description, Control: Group, edits: true}
 		for i, member := range members {
-			field := readSchema(At(s.Properties, member.Name)).editor(name+"."+strconv.Itoa(i), member.Name, member.Value, depth+1)
+			field := readSchema(rawjson.At(s.Properties, member.Name)).editor(name+"."+strconv.Itoa(i), member.Name, member.Value, depth+1)
 			field.Key = member.Name
 			group.Fields = append(group.Fields, field)
 		}

@@ -1,10 +1,10 @@
 package form
 
 import (
-	"bytes"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wophost/wophost/internal/rawjson"
 )
 
 // Member is one member of a JSON object.
@@ -15,19 +15,8 @@ type Member struct {
 
 // Members returns an object's members in the order written, and none for any other value.
 func Members(object jsontext.Value) (members []Member) {
-	decoder := jsontext.NewDecoder(bytes.NewReader(object))
-	if token, err := decoder.ReadToken(); err != nil || token.Kind() != '{' {
-		return nil
-	}
-	for decoder.PeekKind() == '"' {
-		name, _ := decoder.ReadToken()
-		member := Member{Name: name.String()}
-		value, err := decoder.ReadValue()
-		if err != nil {
-			return nil
-		}
-		member.Value = value.Clone()
-		members = append(members, member)
+	for name, value := range rawjson.Members(object) {
+		members = append(members, Member{name, value})
 	}
 	return members
 }
@@ -63,23 +52,12 @@ func Plain(value jsontext.Value) string {
 func Indent(value jsontext.Value) string {
 	// Indenting deep nesting multiplies the size, so a large value stays compact.
 	const largest = 128 << 10
-	indented := value.Clone()
-	if len(value) > largest || indented.Indent(jsontext.WithIndent("  ")) != nil {
-		return string(value)
-	}
-	return string(indented)
-}
-
-// At returns the value at a path of members, or nil.
-func At(value jsontext.Value, path ...string) jsontext.Value {
-	for _, name := range path {
-		var members map[string]jsontext.Value
-		if json.Unmarshal(value, &members) != nil {
-			return nil
+	if len(value) <= largest {
+		if indented := value.Clone(); indented.Indent(jsontext.WithIndent("  ")) == nil {
+			return string(indented)
 		}
-		value = members[name]
 	}
-	return value
+	return string(value)
 }
 
 // Words is Plain, but for the values that only a programmer would recognise.
@@ -97,12 +75,4 @@ func Words(value jsontext.Value) string {
 		return "None"
 	}
 	return Plain(value)
-}
-
-// Items returns an array's items, and none for any other value.
-func Items(array jsontext.Value) (items []jsontext.Value) {
-	if array.Kind() != '[' || json.Unmarshal(array, &items) != nil {
-		return nil
-	}
-	return items
 }

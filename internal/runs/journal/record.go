@@ -46,6 +46,18 @@ type Record struct {
 // IsEvent reports whether the record is public and has a sequence.
 func (r Record) IsEvent() bool { return r.Kind[0] != '.' }
 
+// Outline returns the payload of a record from Parse, with a 0 in place of each large value.
+func (r Record) Outline() []byte {
+	if r.Payload != nil {
+		return r.Payload
+	}
+	parts := bytes.Split(r.sharing.unfilled, []byte{nameMark})
+	for name := 1; name < len(parts); name += 2 {
+		parts[name] = []byte{placeholder}
+	}
+	return bytes.Join(parts, nil)
+}
+
 func (r Record) payloadText() text {
 	if r.sharing != nil && len(r.sharing.payload.holes) > 0 {
 		return r.sharing.payload

@@ -1,6 +1,9 @@
 package machine
 
 import (
+	"bytes"
+
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -28,16 +31,17 @@ type Snapshot struct {
 	EngineVersion         int              `json:"engineVersion"`
 	CurrentNodeID         string           `json:"currentNodeId,omitempty"`
 	Error                 *journal.Failure `json:"error,omitzero"`
-	Inputs                jsontext.Value   `json:"inputs"`
-	Variables             jsontext.Value   `json:"variables"`
-	// NodeStates is an object that gives each node that has been reached one of
-	// running, retrying, suspended, completed, failed, skipped and cancelled.
-	NodeStates  jsontext.Value `json:"nodeStates"`
-	StartedAt   string         `json:"startedAt"`
-	CompletedAt string         `json:"completedAt,omitempty"`
+	StartedAt             string           `json:"startedAt"`
+	CompletedAt           string           `json:"completedAt,omitempty"`
 	RunOptions
 	// ParentRunID is the source of a fork.
 	ParentRunID ids.Bound `json:"parentRunId,omitzero"`
+	// The members that can be large come last, for AppendSnapshot.
+	Inputs    jsontext.Value `json:"inputs"`
+	Variables jsontext.Value `json:"variables"`
+	// NodeStates is an object that gives each node that has been reached one of
+	// running, retrying, suspended, completed, failed, skipped and cancelled.
+	NodeStates jsontext.Value `json:"nodeStates"`
 
 	// LastSequence is that of the last event that the snapshot reflects.
 	LastSequence int64 `json:"-"`
@@ -59,14 +63,33 @@ type Snapshot struct {
 
 // Snapshot shows the run as of its latest event.
 func (s *State) Snapshot() Snapshot {
+	snapshot := s.smallSnapshot()
+	snapshot.Inputs, snapshot.Variables = expr.Values(s.start.Inputs).Object().Logged(), s.variables.Object().Logged()
+	snapshot.NodeStates, snapshot.Lists = s.appendNodeStates(nil), s.Lists()
+	return snapshot
+}
+
+// AppendSnapshot appends the Snapshot's JSON. It copies the large members once and
+// does not parse them again, as a stream sends them with every change.
+func (s *State) AppendSnapshot(out []byte) ([]byte, error) {
+	small, err := json.Marshal(s.smallSnapshot())
+	if err != nil {
+		return nil, err
+	}
+	out = append(out, bytes.TrimSuffix(small, []byte(`null,"variables":null,"nodeStates":null}`))...)
+	out = expr.Values(s.start.Inputs).AppendLogged(out)
+	out = s.variables.AppendLogged(append(out, `,"variables":`...))
+	return append(s.appendNodeStates(append(out, `,"nodeStates":`...)), '}'), nil
+}
+
+func (s *State) smallSnapshot() Snapshot {
 	snapshot := Snapshot{
 		RunID: s.id, WorkflowID: s.workflow.ID, Status: s.Status(), Owner: s.start.Owner,
 		EventLogSchemaVersion: EventLogSchemaVersion, EngineVersion: s.start.EngineVersion, Error: s.failure,
-		Inputs: expr.Values(s.start.Inputs).Object().Logged(), Variables: s.variables.Object().Logged(),
-		NodeStates: s.nodeStates(), StartedAt: stamp.Millis(s.openedAt),
+		StartedAt:    stamp.Millis(s.openedAt),
 		RunOptions:   RunOptions{Configurable: s.header.Configurable, Tags: s.Tags(), Metadata: s.metadata()},
 		LastSequence: s.lastSequence, CleansUp: s.CleansUp(), CleanupFailures: s.cleanupFailures,
-		Workflow: s.workflow, Lists: s.Lists(),
+		Workflow: s.workflow,
 	}
 	if open := s.oldestGate(); open != nil {
 		snapshot.CurrentNodeID = open.NodeID
@@ -88,12 +111,13 @@ func (s *State) Snapshot() Snapshot {
 	return snapshot
 }
 
-// nodeStates keeps the document's order. Node ids have nothing to escape.
-func (s *State) nodeStates() jsontext.Value {
-	object := []byte{'{'}
+// appendNodeStates keeps the document's order. Node ids have nothing to escape.
+func (s *State) appendNodeStates(object []byte) []byte {
+	object = append(object, '{')
+	empty := len(object)
 	for i := range s.nodes {
 		if n := &s.nodes[i]; n.shown != "" {
-			if len(object) > 1 {
+			if len(object) > empty {
 				object = append(object, ',')
 			}
 			object = append(append(append(object, '"'), n.ID...), `":"`...)

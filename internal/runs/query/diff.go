@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
@@ -139,38 +141,46 @@ var perRun = []string{
 }
 
 func sameEvent(a, b *journal.Record) bool {
-	if a.Kind != b.Kind || a.NodeID != b.NodeID {
-		return false
+	return a.Kind == b.Kind && a.NodeID == b.NodeID && sameMembers(a.Payload, b.Payload, func(name string, a, b jsontext.Value) bool {
+		if name != "outputs" {
+			return slices.Contains(perRun, name) || sameValue(a, b)
+		}
+		return sameMembers(a, b, func(port string, a, b jsontext.Value) bool {
+			return port == "childRunId" || port == "durationMs" || sameValue(a, b)
+		})
+	})
+}
+
+// sameMembers asks same about each member that is not the same bytes in both objects. One that is absent is nil.
+func sameMembers(a, b jsontext.Value, same func(name string, a, b jsontext.Value) bool) bool {
+	if bytes.Equal(a, b) {
+		return true
 	}
-	differing := changes(a.Payload, b.Payload)
-	for _, name := range perRun {
-		delete(differing, name)
+	right := maps.Collect(rawjson.Members(b))
+	for name, member := range rawjson.Members(a) {
+		if !bytes.Equal(member, right[name]) && !same(name, member, right[name]) {
+			return false
+		}
+		delete(right, name)
 	}
-	if outputs, ok := differing["outputs"]; ok {
-		ports := changes(outputs.A, outputs.B)
-		delete(ports, "childRunId")
-		if delete(ports, "durationMs"); len(ports) == 0 {
-			delete(differing, "outputs")
+	for name, member := range right {
+		if !same(name, nil, member) {
+			return false
 		}
 	}
-	return len(differing) == 0
+	return true
 }
+
+func sameValue(a, b jsontext.Value) bool { return a != nil && b != nil && expr.Equal(a, b) }
 
 // changes returns the members in which two JSON objects differ.
 func changes(a, b jsontext.Value) map[string]Change {
-	if bytes.Equal(a, b) {
-		return nil
-	}
-	var left, right map[string]jsontext.Value
-	// The host wrote both as objects.
-	_, _ = json.Unmarshal(a, &left), json.Unmarshal(b, &right)
 	differing := map[string]Change{}
-	for _, side := range []map[string]jsontext.Value{left, right} {
-		for name := range side {
-			if left[name] == nil || right[name] == nil || !expr.Equal(left[name], right[name]) {
-				differing[name] = Change{left[name], right[name]}
-			}
+	sameMembers(a, b, func(name string, a, b jsontext.Value) bool {
+		if !sameValue(a, b) {
+			differing[name] = Change{a, b}
 		}
-	}
+		return true
+	})
 	return differing
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/loader"
-	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -19,7 +18,7 @@ type Follower struct {
 	id     ids.Bound
 	watch  *store.Watch
 
-	// folded is for Snapshot, and room is the memory that its state may take.
+	// folded is for AppendSnapshot, and room is the memory that its state may take.
 	folded *loader.Cursor
 	room   room
 }
@@ -72,9 +71,9 @@ func (f *Follower) awaitSignal(ctx context.Context, wait time.Duration) (signall
 	}
 }
 
-// Snapshot returns the run as it stood at an event that Next has returned.
+// AppendSnapshot appends the JSON of the run as it stood at an event that Next has returned.
 // The sequence must not fall from one call to the next.
-func (f *Follower) Snapshot(ctx context.Context, sequence int64) (machine.Snapshot, error) {
+func (f *Follower) AppendSnapshot(ctx context.Context, out []byte, sequence int64) ([]byte, error) {
 	if f.folded == nil {
 		f.folded = f.reader.loader.Open(f.id)
 	}
@@ -91,10 +90,10 @@ func (f *Follower) Snapshot(ctx context.Context, sequence int64) (machine.Snapsh
 			err = f.growRoom(ctx)
 		}
 		if err != nil {
-			return machine.Snapshot{}, err
+			return nil, err
 		}
 	}
-	return f.folded.State.Snapshot(), nil
+	return f.folded.State.AppendSnapshot(out)
 }
 
 func (f *Follower) heldBytes() int64 { return int64(f.folded.State.Bytes()) }

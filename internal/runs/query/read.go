@@ -86,15 +86,9 @@ func (p *page) events(ctx context.Context, reader *journal.Reader, after int64, 
 	return events, nil
 }
 
-func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (log Log, err error) {
+func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
 	var p page
-	if run := q.loader.Cached(ctx, id); run != nil && (run.Log != nil || after >= run.LastSequence) {
-		if log.Status, log.LastSequence = run.Status, run.LastSequence; after < run.LastSequence {
-			err = p.add(run.Log, run.LastSequence)
-		}
-	} else {
-		log, err = q.readRows(ctx, id, after, pageBytes, &p)
-	}
+	log, err := q.readRecords(ctx, id, after, pageBytes, &p)
 	if err == nil {
 		reader := q.loader.Reader(id)
 		log.Events, err = p.events(ctx, &reader, after, pageBytes)
@@ -108,8 +102,15 @@ func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBy
 	return log, nil
 }
 
-// readRows uses one statement, so that the status and the events are of the same moment.
-func (q *Reader) readRows(ctx context.Context, id ids.Bound, after int64, pageBytes int, p *page) (log Log, err error) {
+// readRecords fills a page, and returns where the log stands.
+func (q *Reader) readRecords(ctx context.Context, id ids.Bound, after int64, pageBytes int, p *page) (log Log, err error) {
+	if run := q.loader.Cached(ctx, id); run != nil && (run.Log != nil || after >= run.LastSequence) {
+		if after < run.LastSequence {
+			err = p.add(run.Log, run.LastSequence)
+		}
+		return Log{Status: run.Status, LastSequence: run.LastSequence}, err
+	}
+	// One statement, so that the status and the events are of the same moment.
 	err = q.db.Query(ctx, func(row store.Row) error {
 		var last *int64
 		var lines []byte

@@ -4,6 +4,7 @@ package query
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,16 +71,23 @@ func (q *Reader) withoutFold(ctx context.Context, id ids.Bound, why error) (mach
 	return snapshot, nil
 }
 
-// Start returns a run's first event, without folding its log.
-func (q *Reader) Start(ctx context.Context, id ids.Bound) (start journal.RunStarted, err error) {
-	first, err := q.readPage(ctx, id, -1, typicalRowBytes)
-	if err != nil {
+// Start is the part of a run's first event that says whose it is.
+type Start struct {
+	Owner journal.Owner `json:"owner"`
+	Tags  []string      `json:"tags"`
+}
+
+// Start reads a run's first event, without folding its log or parsing its inputs.
+func (q *Reader) Start(ctx context.Context, id ids.Bound) (start Start, err error) {
+	var first page
+	if _, err := q.readRecords(ctx, id, -1, typicalRowBytes, &first); err != nil {
 		return start, err
 	}
-	if len(first.Events) == 0 {
+	at := slices.IndexFunc(first.records, journal.Record.IsEvent)
+	if at < 0 {
 		return start, journal.ErrDamaged
 	}
-	err = json.Unmarshal(first.Events[0].Payload, &start)
+	err = json.Unmarshal(first.records[at].Outline(), &start)
 	return start, err
 }
 

@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/search"
@@ -135,23 +135,23 @@ func (q *Reader) starts(ctx context.Context, keys []int64) (starts map[int64]*st
 // It reads the public event, in which whatever is sensitive has been masked.
 func inputsIn(ctx context.Context, lines []byte) (texts []string) {
 	const most = 256
-	var event struct {
-		Inputs map[string]jsontext.Value `json:"inputs"`
-	}
-	_ = json.Unmarshal(firstEvent(ctx, lines), &event) // a damaged log has no words, and holds up no other
 	var listed []jsontext.Value
 	add := func(value jsontext.Value) {
 		if kind := value.Kind(); kind == '"' || kind == '0' {
 			texts = append(texts, strings.ReplaceAll(expr.Plain(value).Text(), expr.Redacted, " "))
 		}
 	}
-	for _, value := range event.Inputs {
-		var items []jsontext.Value
-		if add(value); value.Kind() == '[' && json.Unmarshal(value, &items) == nil {
-			listed = append(listed, items[:min(len(items), most)]...)
+	// A damaged log has no words, and holds up no other.
+	for _, value := range rawjson.Members(rawjson.At(firstEvent(ctx, lines), "inputs")) {
+		add(value)
+		for item := range rawjson.Items(value) {
+			if len(listed) == most {
+				break
+			}
+			listed = append(listed, item)
 		}
 	}
-	for _, item := range listed[:min(len(listed), most)] {
+	for _, item := range listed {
 		add(item)
 	}
 	return texts
