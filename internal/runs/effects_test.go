@@ -288,3 +288,19 @@ edges: [call -> after]`)
 	_, err = g.fork(ada, child, Branch, 0)
 	refused(t, err, fault.Forbidden)
 }
+
+func TestABusinessKeyIsSentAsSpeltUnlessAnotherSpellingMayHaveArrived(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	g.define("pay", "variables: [{name: amount, type: number}]\nnodes: ["+p.payNode(`, businessKey: "refund-${amount}", retry: {maxAttempts: 1}`)+"]")
+	// The first release sent the key as it was spelt, which is what text still gives.
+	g.define("old", "nodes: ["+p.payNode(`, businessKey: "refund-${'10.50'}"`)+"]")
+	sent := func(workflowID, inputs string, status int) string {
+		g.start(workflowID, inputs)
+		defer g.effects.Queue.Wait()
+		return p.answer(status)
+	}
+	first := sent("old", `{}`, http.StatusUnprocessableEntity)
+	equal(t, sent("pay", `{"amount":10.50}`, http.StatusBadGateway), first)
+	equal(t, sent("pay", `{"amount":10.5}`, http.StatusOK), first)
+}

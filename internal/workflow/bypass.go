@@ -75,7 +75,7 @@ func (a *analysis) reportNodes(report func(document.Place, string, ...any), at d
 }
 
 func (a *analysis) checkBypasses() {
-	a.wf.gates.sends = slices.ContainsFunc(a.wf.Nodes, a.sendsChange)
+	a.wf.gates.sends, a.wf.gates.mayNotAsk = slices.ContainsFunc(a.wf.Nodes, a.sendsChange), a.mayNotAsk()
 	if !slices.ContainsFunc(a.wf.Nodes, a.acts) || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
@@ -93,6 +93,7 @@ func (a *analysis) checkBypasses() {
 		a.checkConditionsBind(node)
 		a.checkTwins(node, twins)
 		a.checkAbsorbed(node)
+		a.checkChildAsks(node)
 	}
 	a.checkCycleExits()
 }
@@ -260,7 +261,7 @@ func (a *analysis) checkCycleExits() {
 			goesOn := func(e *Edge) bool {
 				return inCycle(e.Target) && !a.impossible(a.claim(e), sourceSucceeded) && !e.TestsStatus()
 			}
-			if action != nil && !a.def.Nodes[action.Index].WithoutApproval && edge.condition.holds == nil && edge.Target.Rule != AnyFailed && inCycle(edge.Source) && !inCycle(edge.Target) && slices.ContainsFunc(edge.Source.Out, goesOn) {
+			if action != nil && !action.withoutApproval && edge.condition.holds == nil && edge.Target.Rule != AnyFailed && inCycle(edge.Source) && !inCycle(edge.Target) && slices.ContainsFunc(edge.Source.Out, goesOn) {
 				a.refuseAction(action, "%s runs on every pass of the cycle through %s, on one approval; give its edge the condition that ends the cycle. If it needs no approval, give it withoutApproval: true", action, edge.Source)
 			}
 		}

@@ -57,6 +57,8 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 		{"a chat message that quotes the amount", forgotten, l("s", "tell post [amount, topic]", "s -> g -> tell", "s -> pay")},
 		{"a second gate that leads nowhere", `"pay" does not wait for "h"`, l("h gate", "g -> pay", when("g", "h", "amount > 5"))},
 		{"two gates, each with its own step", "", l("h gate", "other post topic", "g -> pay", "h -> other")},
+		{"two gates about the same thing", `"pay" sends what "h" is asked about`, l("h gate title: '${amount}'", "tell post topic", "g -> pay", "h -> tell")},
+		{"and said to be independent", "", l("h gate", "h -> other", "g -> pay", `other node type: core.openwop.http.fetch, withoutApproval: [g], config: {method: POST, url: "https://b.example/${amount}"}`)},
 		{"small ones, beside another gate", `"pay" does not wait for "h"`, l("s", "h gate", "other post topic", when("s", "g", "amount > 5"), when("s", "pay", "amount <= 5"), "g -> pay", "h -> other")},
 		{"a draft before the gate", "", l("draft post topic", "draft -> g -> pay")},
 		{"one notice for every failure", "", l("look get", "tell post topic", "look -> g -> pay", under(failed, "look", "tell", ""), under(failed, "g", "tell", ""), under(failed, "pay", "tell", ""))},
@@ -142,6 +144,9 @@ func TestAChildsGateCountsAsTheParentsOwn(t *testing.T) {
 		{"as an expression", []string{"g gate"}, []string{"look get", call, "{from: look, to: c, condition: {type: truthy, left: body.risky}}", "c -> pay"}},
 		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
 		{"<nil>", []string{"look get"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
+		{"skips its gate", []string{"s", "g gate", when("s", "g", "amount > 0")}, []string{call, "c -> pay"}},
+		{"<nil>", []string{"s", "g gate", "no node type: core.fail", when("s", "g", "amount > 0"), when("s", "no", "amount <= 0")}, []string{call, "c -> pay"}},
+		{"<nil>", []string{"s", "g gate", "send post amount", when("s", "g", "amount > 0"), "g -> send"}, []string{call, "c -> pay"}},
 		{"fails or is cancelled", []string{"n call workflowId: inner"}, []string{call + ", onChildFailure: absorb", "c -> pay"}},
 	} {
 		_, err := workflow.Load([]string{write(t, map[string]string{

@@ -135,6 +135,7 @@ func (c *compiler) build() {
 	c.buildLabels()
 	c.buildTriggers()
 	c.buildNodes()
+	c.buildWithoutApproval()
 	c.buildFinally()
 	c.buildEdges()
 	c.buildSteps()

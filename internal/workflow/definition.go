@@ -54,7 +54,7 @@ type nodeDefinition struct {
 	Inputs             map[string]*document.Item `json:"inputs" doc:"The node's input ports."`
 	Settings           nodeSettings              `json:"settings"`
 	Disabled           bool                      `json:"disabled" doc:"Skips the node, as a false condition would."`
-	WithoutApproval    bool                      `json:"withoutApproval" doc:"Lets it act although a gate of the workflow has not been granted, as a notice or a clean-up does."`
+	WithoutApproval    *document.Item            `json:"withoutApproval" doc:"True lets it act with no gate granted, as a notice or a clean-up does. A list names the gates that it need not wait for."`
 	OutputRole         string                    `json:"outputRole" enum:"primary secondary"`
 	OutputSensitivity  map[string]bool           `json:"outputSensitivity" doc:"The outputs to mask wherever they are shown."`
 	Notes              string                    `json:"notes"`

@@ -27,6 +27,9 @@
 // nodes, or about an expression, goes in compiler.check. A rule about YAML goes in
 // package document, and a new short form in expandShorthand.
 //
+// A step that is unsafe only in some runs gets a permission in its guard instead.
+// unapproved.go has the rule about what may act without an approval.
+//
 // The definitions in testdata/stored were written by earlier releases. Their
 // test fails if one of them comes to be built differently.
 //

@@ -268,7 +268,10 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 		if other < 0 || !a.mayRun(func(e *Edge) bool { return e == edge })[e.node.Index] {
 			continue
 		}
-		e.node.tiers = append(e.node.tiers, tier{edge, a.wf.Nodes[other]})
+		e.node.tiers = append(e.node.tiers, tier{edge, a.wf.Nodes[other], slices.ContainsFunc(a.tests[edge], func(d datum) bool {
+			_, _, stale := a.find(e.stale, d)
+			return stale && !slices.ContainsFunc(e.node.Artifact, func(b Binding) bool { return b.Source != nil && a.resolve(e.node, *b.Source).overlaps(d) })
+		})})
 		if d, stale := firstStale(a.tests[edge]); stale {
 			refuse("%s decides whether %s is asked, and an approver here may then edit it; %s", d, document.Quote(a.wf.Nodes[other].ID), advice)
 			return

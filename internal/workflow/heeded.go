@@ -40,7 +40,7 @@ func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
 		case child != nil:
 			used, sendsData = append(used, a.usedByChild(node, child)...), sendsData || child.gates.sends
 		// A value that is only shown again or passed along counts where it ends up.
-		case traits.OnlyTells || a.def.Nodes[node.Index].WithoutApproval || traits.Echoes && len(node.Out) > 0:
+		case traits.OnlyTells || node.withoutApproval || traits.Echoes && len(node.Out) > 0:
 		case traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0:
 		case a.sendsChange(node) && a.isMessage(node):
 			quoted = append(quoted, givenTo(node)...)

@@ -22,6 +22,8 @@ type gateFacts struct {
 	unbounded []string
 	// used are the paths, each from a variable's name, that have a bearing on what it does.
 	used [][]string
+	// mayNotAsk is set when its approvals are for a parent to act on, and it can complete without asking for any.
+	mayNotAsk bool
 	// nested is set when a child of its own has a gate.
 	nested bool
 	// sends is set when it, or a child, sends a request that a parent's gate could be there to allow.

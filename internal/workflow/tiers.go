@@ -11,6 +11,8 @@ import (
 type tier struct {
 	way  *Edge
 	gate *Node
+	// isIndirect marks a condition on something that a node worked out from the value, which cannot be tried again.
+	isIndirect bool
 }
 
 // Edit is an artifact before and after an approver changed it, with the run as it is and as it would then be.
@@ -19,7 +21,7 @@ type Edit struct {
 	Before, After    expr.Scope
 }
 
-// MissedGate finds a gate that was not asked, and would have been for a number as high as the edit has
+// MissedGate finds a gate that was not asked, and could have been for a number as high as the edit has
 // made it. An editRule may allow a tenth more, but that must not carry an amount over a threshold.
 func (n *Node) MissedGate(edit Edit) *Node {
 	holds := func(way *Edge, scope expr.Scope) bool {
@@ -28,7 +30,7 @@ func (n *Node) MissedGate(edit Edit) *Node {
 		return ended && (holds || err != nil)
 	}
 	for _, t := range n.tiers {
-		if _, wasAsked := edit.Before.Outputs(t.gate.ID); !wasAsked && !holds(t.way, edit.Before) && holds(t.way, edit.After) && raises(edit.Original, edit.Edited) {
+		if _, wasAsked := edit.Before.Outputs(t.gate.ID); !wasAsked && !holds(t.way, edit.Before) && (t.isIndirect || holds(t.way, edit.After)) && raises(edit.Original, edit.Edited) {
 			return t.gate
 		}
 	}

@@ -10,10 +10,26 @@ import (
 
 // The one rule about graphs: for every gate, a step that acts has a place that its author wrote down.
 // It leads to the gate, waits for the gate's grant, lies on a branch that is taken instead, or says
-// withoutApproval. A chat message looks just like a payment, so nothing is guessed from what it sends.
+// withoutApproval. A chat message looks just like a payment, so what it sends excuses nothing.
 //
 // Two questions cover every run: what can act once the gate is asked and until it is granted (this
 // file), and what that follows the gate can act when it is not asked at all (unasked.go).
+
+func (c *compiler) buildWithoutApproval() {
+	for i, node := range c.wf.Nodes {
+		switch said := c.def.Nodes[i].WithoutApproval; {
+		case said == nil || said.Kind() == 'f':
+		case said.Kind() == 't':
+			node.withoutApproval = true
+		case said.Kind() != '[':
+			c.report.Add(said.At(), "must be true, or a list of the gates that this node need not wait for")
+		default:
+			for _, id := range said.Elements() {
+				node.independentOf = append(node.independentOf, c.findNode(id.At(), id.Text()))
+			}
+		}
+	}
+}
 
 // gateCheck holds what is known while those questions are put about one gate.
 type gateCheck struct {
@@ -82,7 +98,7 @@ func (c *gateCheck) guardAgainst(step *Node, message string) {
 
 // needsApproval reports whether the rule applies to the node.
 func (c *gateCheck) needsApproval(node *Node) bool {
-	return node != c.gate && c.sendsChange(node) && !c.def.Nodes[node.Index].WithoutApproval &&
+	return node != c.gate && c.sendsChange(node) && !node.withoutApproval && !slices.Contains(node.independentOf, c.gate) &&
 		!slices.ContainsFunc(c.found, func(step unapprovedStep) bool { return step.node == node })
 }
 
@@ -173,6 +189,7 @@ func (c *gateCheck) checkWhileUngranted() {
 			continue
 		case w.standing < afterFailure || w.standing == afterFailure && !c.onGrant[node.Index]:
 		case w.cause == nil && approved[node.Index]:
+			c.checkOwnApprovalIsEnough(node)
 		case c.needsApproval(node) && !c.sendsVerdict(node) && (!c.asksApproval(node) || c.onGrant[node.Index] && node.Rule == AllComplete || w.cause == nil):
 			c.refuseUngranted(node, w)
 		}
@@ -193,6 +210,22 @@ func (c *gateCheck) approvedElsewhere() []bool {
 		return make([]bool, len(c.wf.Nodes))
 	}
 	return c.behindOnly(func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) })
+}
+
+// checkOwnApprovalIsEnough refuses a step that has another gate's grant, and sends what this one is asked about.
+func (c *gateCheck) checkOwnApprovalIsEnough(node *Node) {
+	if child := c.children[c.traits[c.gate.Index].Calls]; c.needsApproval(node) && (child == nil || !child.gates.sends) && c.sendsShown(node) {
+		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, why: fmt.Sprintf(
+			"sends what %s is asked about, and does not wait for it; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
+	}
+}
+
+// sendsShown reports whether what the node sends and what the gate shows are worked out from anything in common.
+func (c *gateCheck) sendsShown(node *Node) bool {
+	always := func(flow) bool { return true }
+	shown, _ := c.sourcesOf(givenTo(c.gate), always)
+	_, sent := c.sourcesOf(givenTo(node), always)
+	return slices.ContainsFunc(sent, func(d datum) bool { _, _, found := c.find(shown, d); return found })
 }
 
 // behindOnly marks the nodes that are, or follow, one of those other gates, and to which no branch leads round it.
@@ -298,7 +331,7 @@ func (c *gateCheck) refuseUngranted(node *Node, w way) {
 	case w.cause.Source == c.gate && c.testsOutcome(w.cause) && !c.namesOutcomes(w.cause):
 		step.why = fmt.Sprintf(`also runs when %s times out or cannot be asked; name the outcomes that its edge is for, as in outputs.outcome in ["approved", "timed-out"]`, gate)
 	case w.cause.Target.Rule == AllComplete:
-		step.why = fmt.Sprintf("runs under all_complete after %s is rejected too; leave the triggerRule out, or have it send the gate's outcome", gate)
+		step.why = fmt.Sprintf("runs under all_complete after %s is rejected too; leave the triggerRule out, or test the gate's outcome on an edge before it", gate)
 	default:
 		step.why = fmt.Sprintf("can run under %s while %s still waits; leave the triggerRule out", w.cause.Target.Rule, gate)
 	}
@@ -312,15 +345,9 @@ func (c *gateCheck) looksLikeNotice(node *Node) bool {
 	if !c.report.Stored {
 		return false
 	}
-	always := func(flow) bool { return true }
-	shown, all := c.sourcesOf(givenTo(c.gate), always)
-	sendsShown := func(n *Node) bool {
-		_, sent := c.sourcesOf(givenTo(n), always)
-		return slices.ContainsFunc(sent, func(d datum) bool { _, _, found := c.find(shown, d); return found })
-	}
-	showsNothing := len(all) == len(givenTo(c.gate))
-	return !sendsShown(node) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
-		return n != node && c.onGrant[n.Index] && c.acts(n) && (showsNothing || sendsShown(n))
+	showsNothing := len(c.into[portsOf(c.gate)])+len(c.into[configOf(c.gate)]) == 0
+	return !c.sendsShown(node) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
+		return n != node && c.onGrant[n.Index] && c.acts(n) && (showsNothing || c.sendsShown(n))
 	})
 }
 

@@ -84,24 +84,12 @@ func (c *gateCheck) hasWayRound(join *Node, isBranch map[*Edge]bool, comesBy fun
 		}
 		return settled[e.Target.Index] || isBranch[e] && arrives[e.Target.Index]
 	}
-	noneOf := func(node *Node, counts func(*Edge) bool) (claims []expr.Claim) {
-		for _, edge := range node.Out {
-			if counts(edge) {
-				claims = append(claims, c.claim(edge).Not())
-			}
-		}
-		return claims
-	}
-	takesOne := func(node *Node, counts func(*Edge) bool) bool {
-		none := noneOf(node, counts)
-		return !node.Disabled && none != nil && c.impossible(append(none, c.succeeded(node))...)
-	}
 	for _, node := range slices.Backward(c.order) {
 		i := node.Index
 		// An approver may pass on only the large cases, since the rest have an approval already.
 		passesOn := c.asksApproval(node) && c.hasLoneThresholdAt(node)
-		settled[i] = node == c.gate || passesOn || leads[i] && c.standsIn(node) || node != join && takesOne(node, settles)
-		arrives[i] = node == join || settled[i] || leads[i] && takesOne(node, func(e *Edge) bool { return settles(e) || !e.Back && arrives[e.Target.Index] })
+		settled[i] = node == c.gate || passesOn || leads[i] && c.standsIn(node) || node != join && c.takesOne(node, settles)
+		arrives[i] = node == join || settled[i] || leads[i] && c.takesOne(node, func(e *Edge) bool { return settles(e) || !e.Back && arrives[e.Target.Index] })
 	}
 	survivesFailure := slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool { return c.before[e.Source.Index] && (e.takesFailure() || e.TestsStatus()) })
 	isSure := slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return len(n.In) == 0 && settled[n.Index] })
@@ -123,7 +111,7 @@ func (c *gateCheck) hasWayRound(join *Node, isBranch map[*Edge]bool, comesBy fun
 				} else if c.handlesFailure(e) {
 					return true
 				}
-				return !settled[e.Source.Index] && !c.impossible(append(noneOf(e.Source, settles), c.claim(e))...)
+				return !settled[e.Source.Index] && !c.impossible(append(c.noneOf(e.Source, settles), c.claim(e))...)
 			})
 	}
 	return open[join.Index]
@@ -133,6 +121,69 @@ func (c *gateCheck) hasWayRound(join *Node, isBranch map[*Edge]bool, comesBy fun
 func (c *gateCheck) hasLoneThresholdAt(node *Node) bool {
 	return slices.ContainsFunc(node.Out, func(e *Edge) bool { return e.Target == c.gate && !e.takesFailure() }) &&
 		!slices.ContainsFunc(node.Out, func(e *Edge) bool { return e.Target != c.gate && e.isChoice() && !e.takesFailure() })
+}
+
+// noneOf claims that none of the node's edges that count is taken.
+func (a *analysis) noneOf(node *Node, counts func(*Edge) bool) (claims []expr.Claim) {
+	for _, edge := range node.Out {
+		if counts(edge) {
+			claims = append(claims, a.claim(edge).Not())
+		}
+	}
+	return claims
+}
+
+// takesOne reports whether one of the node's edges that count is taken whenever it succeeds.
+func (a *analysis) takesOne(node *Node, counts func(*Edge) bool) bool {
+	if node.Disabled {
+		return false
+	} else if slices.ContainsFunc(node.Out, func(e *Edge) bool { return !e.isChoice() && e.Target.Rule != AnyFailed && counts(e) }) {
+		return true
+	}
+	none := a.noneOf(node, counts)
+	return none != nil && a.impossible(append(none, a.succeeded(node))...)
+}
+
+// mayNotAsk reports whether the workflow has gates that lead to no action of its own, and can complete with none of them asked.
+func (a *analysis) mayNotAsk() bool {
+	if !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
+		return false
+	}
+	// After a node in settled has succeeded, a gate is asked or the run fails.
+	settled, leadsToAction := make([]bool, len(a.wf.Nodes)), make([]bool, len(a.wf.Nodes))
+	for _, node := range slices.Backward(a.order) {
+		child := a.children[a.traits[node.Index].Calls]
+		leadsToAction[node.Index] = a.sendsChange(node) && !node.withoutApproval ||
+			slices.ContainsFunc(node.Out, func(e *Edge) bool { return !e.Back && !e.takesFailure() && leadsToAction[e.Target.Index] })
+		asks := a.asksApproval(node) && (child == nil || !child.gates.mayNotAsk)
+		if asks && leadsToAction[node.Index] {
+			return false
+		}
+		settled[node.Index] = asks || node.TypeID == "core.fail" || a.takesOne(node, func(e *Edge) bool { return e.Back || settled[e.Target.Index] })
+	}
+	return !slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return len(n.In) == 0 && settled[n.Index] })
+}
+
+// checkChildAsks refuses to take the completion of a child that may have asked nobody for an approval.
+func (a *analysis) checkChildAsks(call *Node) {
+	if child := a.children[a.traits[call.Index].Calls]; child == nil || !child.gates.mayNotAsk {
+		return
+	}
+	given := func(d datum) bool { return d.node == call || slices.Contains(a.traits[call.Index].Sets, d.variable) }
+	untested := a.walk(call, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			if edge.Target.Rule != AnyFailed && !slices.ContainsFunc(a.tests[edge], given) && !a.traits[edge.Target.Index].IsGate {
+				visit(edge.Target)
+			}
+		}
+	})
+	for _, node := range a.wf.Nodes {
+		if untested[node.Index] && a.sendsChange(node) && !a.asksApproval(node) && !node.withoutApproval {
+			a.reportNodes(a.report.Add, a.def.Nodes[node.Index].Item.At(), "%s runs even if the child of %s skips its gate; "+
+				"there, give the gate autoApprove for the cases that need nobody, and end any other way in core.fail", node, call)
+			return
+		}
+	}
 }
 
 // succeeded claims what is known of a node's outputs when it has succeeded.

@@ -109,6 +109,10 @@ type Node struct {
 	IsFinally bool
 	Undoes    []*Node
 
+	// withoutApproval frees it from every gate, and independentOf from those.
+	withoutApproval bool
+	independentOf   []*Node
+
 	guard            guard
 	ports            []port
 	sensitiveOutputs []string

@@ -32,7 +32,7 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 			return nil, err
 		}
 		if missed := n.MissedGate(workflow.Edit{Original: original, Edited: edited, Before: s, After: after}); missed != nil {
-			return nil, gate.InvalidEdit(nil, "with these values the request would have gone to "+cmp.Or(missed.Name, missed.ID)+
+			return nil, gate.InvalidEdit(nil, "with these values the request could have gone to "+cmp.Or(missed.Name, missed.ID)+
 				", which was not asked; reject it, so that it can be made again with them")
 		}
 		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
