@@ -19,8 +19,9 @@ build: ## Build ./wophost
 
 test: test-sqlite test-postgres ## Run every test on both databases; needs only Go
 
+# By default the race detector makes each package's tests sleep for a second as they exit.
 test-sqlite: ## Run the tests on SQLite, with the race detector where there is one
-	$(TEST) $(RACE) ./...
+	GORACE="atexit_sleep_ms=0 $(GORACE)" $(TEST) $(RACE) ./...
 
 test-postgres: ## Run the tests on a throwaway PostgreSQL, if it is installed
 	$(WITH_POSTGRES) $(TEST) ./...

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +34,8 @@ type Instance struct {
 
 	tb     testing.TB
 	output Output
+	// keys is the host's own service, while it runs in this process.
+	keys atomic.Pointer[auth.Keys]
 }
 
 func storageOf(options store.Options) host.Storage {
@@ -67,15 +70,19 @@ func (in *Instance) Key(tenant, subject string, scopes ...auth.Scope) string {
 	return in.NewKey(tenant, request)
 }
 
-// NewKey makes any API key, from outside the host as `wophost keys create` does.
+// NewKey makes any API key. For a Process or a stopped Server, it opens the data as `wophost keys create` does.
 func (in *Instance) NewKey(tenant string, request auth.KeyRequest) string {
 	in.tb.Helper()
-	data, err := in.Storage.Open(in.tb.Context())
-	if err != nil {
-		in.tb.Fatal(err)
+	keys := in.keys.Load()
+	if keys == nil {
+		data, err := in.Storage.Open(in.tb.Context())
+		if err != nil {
+			in.tb.Fatal(err)
+		}
+		defer data.DB.Close()
+		keys = data.Keys
 	}
-	defer data.DB.Close()
-	key, err := data.Keys.Create(in.tb.Context(), auth.Operator(tenant), request, nil)
+	key, err := keys.Create(in.tb.Context(), auth.Operator(tenant), request, nil)
 	if err != nil {
 		in.tb.Fatal(err)
 	}
@@ -158,7 +165,9 @@ func (s *Server) Restart() {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
 	go func() { served <- h.Serve(ctx) }()
+	s.keys.Store(h.Keys)
 	s.stop = sync.OnceFunc(func() {
+		s.keys.Store(nil)
 		cancel()
 		if err := <-served; err != nil {
 			s.tb.Error(err)
