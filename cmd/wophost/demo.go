@@ -94,8 +94,7 @@ func (d *demo) tour(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.client, err = client.New(d.host.ListenURL(),
-		clientEnvironment(d.host.ListenURL(), key)); err != nil {
+	if d.client, err = client.New(d.host.ListenURL(), key); err != nil {
 		return err
 	}
 	if err := d.client.Call(ctx, putWorkflow("refund", demoWorkflow), nil); err != nil {
@@ -187,7 +186,8 @@ func (d *demo) invite(callback jsontext.Value, key string) {
    The console is at %s/console. Sign in with this key, which also serves the command line:
      %s
 
-Waiting for your decision. Ctrl-C ends the demo.`, textAt(callback, "approvalUrl"), textAt(callback, "interruptUrl"), d.host.ListenURL(), key)
+Waiting for your decision. Ctrl-C ends the demo.`, textAt(callback, "approvalUrl"), textAt(callback, "interruptUrl"), d.host.ListenURL(),
+		clientEnvironment(d.host.ListenURL(), key))
 }
 
 func (d *demo) finish(ctx context.Context, runID string) error {
