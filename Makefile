@@ -43,6 +43,8 @@ settings: ## Write the tables of docs/settings.md from the flags
 soak: ## Kill loaded hosts 200 times on each database and check that nothing is lost
 	$(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
 	$(WITH_POSTGRES) $(TEST) -v -run TestSoak ./e2e/soak -kills 200 -seed $(SEED)
+	$(TEST) -run TestAnOutageIsMended ./e2e -outage-runs 1000
+	$(WITH_POSTGRES) $(TEST) -run TestAnOutageIsMended ./e2e -outage-runs 1000
 
 golden: export WOPHOST_TEST_BINARY = $(abspath $(BINARY))
 golden: ## Have a released BINARY write the golden stores named RELEASE, on both databases

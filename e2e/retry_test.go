@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"flag"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,7 +13,8 @@ import (
 	"github.com/wophost/wophost/internal/hosttest"
 )
 
-const outageRuns = 1000
+// The default is more than one page of the list of runs.
+var outageRuns = flag.Int("outage-runs", 120, "how many runs fail in the outage that two people mend")
 
 // ledgerService counts the requests that it accepts, by path and body. It pays no heed to their keys.
 type ledgerService struct {
@@ -61,7 +63,7 @@ func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 	var starting sync.WaitGroup
 	for worker := range 8 {
 		starting.Go(func() {
-			for i := worker; i < outageRuns; i += 8 {
+			for i := worker; i < *outageRuns; i += 8 {
 				workflowID := []string{"order", "payout", "payout"}[i%3]
 				run := admin.CreateRun(hosttest.Object{"workflowId": workflowID, "inputs": hosttest.Object{"invoice": fmt.Sprint(i)}})
 				asking := run
@@ -82,11 +84,11 @@ func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 	// One goes by the workflow that failed, and the other takes every failure, parents and children alike.
 	ana := terminalOf(t, server.As("acme", "ana")).start("runs", "retry", "--workflow", "payout", "--since", "2h", "--json")
 	bo := terminalOf(t, server.As("acme", "bo")).start("runs", "retry", "--since", "2h", "--json")
-	if made := strings.Count(ana.wantExit(0).stdout.String()+bo.wantExit(0).stdout.String(), `"retried"`); made != outageRuns {
+	if made := strings.Count(ana.wantExit(0).stdout.String()+bo.wantExit(0).stdout.String(), `"retried"`); made != *outageRuns {
 		t.Errorf("%d retries were made", made)
 	}
 	hosttest.Eventually(t, "every retry has ended", settled)
-	for i := range outageRuns {
+	for i := range *outageRuns {
 		if paid := bank.count(fmt.Sprintf(`/payments {"invoice":"%d"}`, i)); paid != 1 {
 			t.Errorf("invoice %d was paid %d times", i, paid)
 		}
