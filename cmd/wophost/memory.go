@@ -7,18 +7,14 @@ import (
 	"runtime/metrics"
 )
 
-// headroom is how far the heap may grow between collections, at least. The live
-// heap is a few megabytes, and by default a busy host would collect a hundred times a second.
-// That costs a quarter more processor time for an approval round trip at 64 clients.
+// headroom is how far the heap may grow between collections. The live heap is some
+// megabytes, and by default a busy host would collect a hundred times a second. That costs
+// a quarter more processor time for an approval round trip at 64 clients.
 // A fixed, higher GOGC would save as much, but would multiply a large heap too.
-const headroom = 32 << 20
+const headroom = 64 << 20
 
-// A large heap grows by mostHeadroom, or by a quarter if that is more, and not by
-// as much again. The host's memory is at its peak just then.
-const (
-	mostHeadroom = 64 << 20
-	leastPercent = 25
-)
+// A large heap grows by a quarter if that is more, and not by as much again. The host's memory is at its peak just then.
+const leastPercent = 25
 
 // tuneCollector gives back what starting up used, and then keeps the headroom.
 // It leaves the collector to an operator who has set GOGC.
@@ -40,6 +36,5 @@ func keepHeadroom(struct{}) {
 func growthPercent(live uint64) int {
 	// The runtime scales its own floor of 4 MiB by the same percentage.
 	const floor = 4 << 20
-	growth := min(max(live, headroom), mostHeadroom)
-	return int(max(leastPercent, 100*growth/max(live, floor)))
+	return int(max(leastPercent, 100*headroom/max(live, floor)))
 }

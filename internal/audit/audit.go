@@ -18,6 +18,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/hex"
+	"hash"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -87,7 +88,7 @@ type Log struct {
 	db      *store.DB
 	key     *seal.Key
 	log     *slog.Logger
-	macKey  []byte
+	macs    sync.Pool // of hash.Hash, since keying one costs more than using it
 	signer  func() ed25519.PrivateKey
 	linking sync.Mutex
 
@@ -101,15 +102,16 @@ func New(options Options) *Log {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	l := &Log{
-		index:  search.New(options.DB, options.Key.Derive("search"), options.Log),
-		db:     options.DB,
-		key:    options.Key,
-		log:    options.Log,
-		macKey: options.Key.Derive("audit-mac"),
+		index: search.New(options.DB, options.Key.Derive("search"), options.Log),
+		db:    options.DB,
+		key:   options.Key,
+		log:   options.Log,
 		signer: sync.OnceValue(func() ed25519.PrivateKey {
 			return ed25519.NewKeyFromSeed(options.Key.Derive("audit-checkpoint"))
 		}),
 	}
+	macKey := options.Key.Derive("audit-mac")
+	l.macs.New = func() any { return hmac.New(sha256.New, macKey) }
 	l.index.Follow(l.source())
 	return l
 }
@@ -152,7 +154,9 @@ func (l *Log) queueMAC(id int64, tenant, entry string) string {
 }
 
 func (l *Log) mac(message string) string {
-	mac := hmac.New(sha256.New, l.macKey)
+	mac := l.macs.Get().(hash.Hash)
+	defer l.macs.Put(mac)
+	mac.Reset()
 	mac.Write([]byte(message))
 	return hex.EncodeToString(mac.Sum(nil))
 }

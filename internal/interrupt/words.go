@@ -16,8 +16,8 @@ import (
 // ofRun marks the words that an approval has from its run's tags and inputs.
 const ofRun = "run:"
 
-// RunWords returns the words of runs, by key. It may stop early, after at least one, when they are large.
-type RunWords func(ctx context.Context, runs []int64) (words map[int64][]string, read int, err error)
+// RunWords adds the words of runs to those known, by key. It may stop early, after at least one, when they are large.
+type RunWords func(ctx context.Context, runs []int64, known map[int64][]string) (read int, err error)
 
 // listed is the little of a row that search and lists of runs need.
 type listed struct {
@@ -57,10 +57,10 @@ func (s *Service) Source(runWords RunWords) search.Source {
 			for i, r := range rows {
 				runs[i] = r.run
 			}
-			ofRuns, read, err := runWords(ctx, runs)
+			read, err := runWords(ctx, runs, batch.RunWords)
 			for _, r := range rows[:read] {
 				keys = append(keys, r.key)
-				r.addTo(batch, ofRuns[r.run])
+				r.addTo(batch, batch.RunWords[r.run])
 			}
 			return keys, read < len(rows) || read == search.BatchRows, err
 		},

@@ -71,7 +71,8 @@ type step struct {
 
 func (x *Index) advance(ctx context.Context, tenant string, urgent bool) (more bool, err error) {
 	err = x.change(ctx, tenant, func(w *store.Write, m *manifest) (bool, error) {
-		s := step{tenant: tenant, batch: Batch{keys: map[Collection]map[string][]int64{}, dates: map[Collection]Dates{}}, now: x.db.Now(), urgent: urgent}
+		s := step{tenant: tenant, batch: Batch{keys: map[Collection]map[string][]int64{}, dates: map[Collection]Dates{}, RunWords: map[int64][]string{}},
+			now: x.db.Now(), urgent: urgent}
 		for _, source := range x.sources {
 			if m.Marks[source.Name] == nil {
 				m.Marks[source.Name] = &mark{}

@@ -108,6 +108,8 @@ func (x *Index) change(ctx context.Context, tenant string, edit func(*store.Writ
 type Batch struct {
 	keys  map[Collection]map[string][]int64
 	dates map[Collection]Dates
+	// RunWords holds the words of the runs that this step has read, for the sources that come after.
+	RunWords map[int64][]string
 }
 
 // Add makes a row findable by terms, beside any that it has. They are Words, or

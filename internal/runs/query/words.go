@@ -53,7 +53,8 @@ func (q *Reader) Source() search.Source {
 			starts, taken, err := q.starts(ctx, keys)
 			for _, key := range keys[:taken] {
 				if s := starts[key]; s != nil {
-					batch.Add(search.Runs, key, s.terms()...)
+					batch.RunWords[key] = s.words()
+					batch.Add(search.Runs, key, slices.Concat(batch.RunWords[key], s.labels())...)
 				}
 			}
 			return keys[:taken], taken < len(keys) || taken == search.BatchRows, err
@@ -61,16 +62,28 @@ func (q *Reader) Source() search.Source {
 	}
 }
 
-// Words returns the words of the first few runs, and how many that is.
-func (q *Reader) Words(ctx context.Context, keys []int64) (map[int64][]string, int, error) {
-	starts, taken, err := q.starts(ctx, keys)
-	words := make(map[int64][]string, taken)
-	for _, key := range keys[:taken] {
-		if s := starts[key]; s != nil {
-			words[key] = s.words()
+// Words adds the words of the first few runs to those that are known, and returns how many runs that is.
+func (q *Reader) Words(ctx context.Context, keys []int64, known map[int64][]string) (int, error) {
+	var missing []int64
+	listed := map[int64]bool{}
+	for _, key := range keys {
+		if known[key] == nil && !listed[key] {
+			missing, listed[key] = append(missing, key), true
 		}
 	}
-	return words, taken, err
+	if missing == nil {
+		return len(keys), nil
+	}
+	starts, taken, err := q.starts(ctx, missing)
+	for _, key := range missing[:taken] {
+		if s := starts[key]; s != nil {
+			known[key] = s.words()
+		}
+	}
+	if taken < len(missing) {
+		return slices.Index(keys, missing[taken]), err
+	}
+	return len(keys), err
 }
 
 // start is what a run is found by.
@@ -85,8 +98,9 @@ func (s *start) words() []string {
 	return search.Words(slices.Concat([]string{s.workflowID, s.title}, s.tags, s.inputs)...)
 }
 
-func (s *start) terms() []string {
-	terms := append(append(s.words(), workflowTerm+s.workflowID), search.ID(s.opaque)...)
+// labels are its terms that are not words.
+func (s *start) labels() []string {
+	terms := append(search.ID(s.opaque), workflowTerm+s.workflowID)
 	for _, tag := range s.tags {
 		terms = append(terms, tagTerm+tag)
 	}
