@@ -46,6 +46,8 @@ func newTransport(dialer Dialer, roots *x509.CertPool) *http.Transport {
 		Protocols:              &protocols,
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: maxHeaderBytes,
+		// A request of a usual size, such as a notice with its artifact, then leaves in one write.
+		WriteBufferSize: 8 << 10,
 	}
 }
 

@@ -39,7 +39,7 @@ func against(holds func(v, constant ref.Val) (bool, error)) func(jsontext.Value)
 	return func(constant jsontext.Value) Test {
 		operand := fromJSON(constant)
 		return func(v Value) (bool, error) {
-			left := fromValue(v)
+			left := fromValue(v, nil)
 			if err, failed := left.(*types.Err); failed {
 				return false, err
 			}

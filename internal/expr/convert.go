@@ -15,21 +15,21 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-func fromJSON(v jsontext.Value) ref.Val { return fromValue(Plain(v)) }
+func fromJSON(v jsontext.Value) ref.Val { return fromValue(Plain(v), nil) }
 
 // fromValue puts an error in place of each string that a secret was taken out
 // of, so that only an expression which reads that string fails.
-func fromValue(v Value) ref.Val {
+func fromValue(v Value, reached parts) ref.Val {
 	dec := borrowDecoder(orNull(v.Real))
 	defer dec.release()
-	value, err := dec.readCEL(v.HoldsScrubbed())
+	value, err := dec.readCEL(v.HoldsScrubbed(), reached)
 	if err != nil {
 		return types.NewErr("a value is not valid JSON")
 	}
 	return value
 }
 
-func (d *decoder) readCEL(isScrubbed bool) (ref.Val, error) {
+func (d *decoder) readCEL(isScrubbed bool, reached parts) (ref.Val, error) {
 	token, err := d.ReadToken()
 	if err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (d *decoder) readCEL(isScrubbed bool) (ref.Val, error) {
 	case 't', 'f':
 		return types.Bool(token.Bool()), nil
 	case '"':
-		if isScrubbed && !ReadName(&d.Decoder) && strings.Contains(token.String(), Scrubbed) {
+		if isScrubbed && strings.Contains(token.String(), Scrubbed) {
 			return types.WrapErr(ErrScrubbed), nil
 		}
 		return types.String(token.String()), nil
@@ -50,7 +50,22 @@ func (d *decoder) readCEL(isScrubbed bool) (ref.Val, error) {
 	}
 	var children []ref.Val
 	for !d.atEnd() {
-		child, err := d.readCEL(isScrubbed)
+		var inner parts
+		if kind == '{' {
+			token, err := d.ReadToken()
+			if err != nil {
+				return nil, err
+			}
+			name, isReached := token.String(), false
+			if inner, isReached = reached.member(name); !isReached {
+				if _, err := d.ReadValue(); err != nil {
+					return nil, err
+				}
+				continue
+			}
+			children = append(children, types.String(name))
+		}
+		child, err := d.readCEL(isScrubbed, inner)
 		if err != nil {
 			return nil, err
 		}

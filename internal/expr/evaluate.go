@@ -175,8 +175,8 @@ func (e *evaluation) isSensitive(r Reference) bool {
 // activation gives CEL only the variables and ports that the expression names.
 type activation struct {
 	*evaluation
-	references []Reference
-	resolved   map[Root]ref.Val
+	program  *Program
+	resolved map[Root]ref.Val
 }
 
 func (a *activation) Parent() interpreter.Activation { return nil }
@@ -195,7 +195,7 @@ func (a *activation) ResolveName(name string) (any, bool) {
 func (a *activation) build(root Root) ref.Val {
 	// Only Nodes has more than one group: one for each node.
 	groups := map[string]Values{}
-	for _, r := range a.references {
+	for _, r := range a.program.references {
 		if r.Root != root {
 			continue
 		}
@@ -216,21 +216,22 @@ func (a *activation) build(root Root) ref.Val {
 			groups[group][path[0]] = v
 		}
 	}
+	reached := a.program.reached[string(root)]
 	if root != Nodes {
-		return a.convert(groups[""])
+		return a.convert(groups[""], reached)
 	}
 	var pairs []ref.Val
 	for id, outputs := range groups {
-		pairs = append(pairs, types.String(id), a.convert(outputs))
+		pairs = append(pairs, types.String(id), a.convert(outputs, reached[id]))
 	}
 	return newObject(pairs)
 }
 
-func (a *activation) convert(values Values) ref.Val {
+func (a *activation) convert(values Values, reached parts) ref.Val {
 	pairs := make([]ref.Val, 0, 2*len(values))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		a.spent += uint64(len(values[name].Real)) / bytesPerStep
-		pairs = append(pairs, types.String(name), fromValue(values[name]))
+		pairs = append(pairs, types.String(name), fromValue(values[name], reached[name]))
 	}
 	return newObject(pairs)
 }

@@ -65,7 +65,7 @@ var modelTracker = sync.OnceValues(func() (*interpreter.CostTracker, error) {
 
 // execute runs a compiled program, and paces it from inside if it has a loop.
 func (e *evaluation) execute(p *Program) (ref.Val, *cel.EvalDetails, error) {
-	variables := &activation{evaluation: e, references: p.references}
+	variables := &activation{evaluation: e, program: p}
 	if !p.hasLoop {
 		return p.compiled.Eval(variables)
 	}

@@ -17,6 +17,7 @@ import (
 type Program struct {
 	source     string
 	references []Reference
+	reached    parts
 	// compiled is nil when the expression only names a value. That value is then
 	// cut straight out of its JSON, which keeps every digit and partial masking.
 	compiled cel.Program
@@ -65,7 +66,7 @@ func (p *Program) compile() error {
 	if issues.Err() != nil {
 		return firstIssue(issues)
 	}
-	p.hasLoop = hasLoop(checked.NativeRep())
+	p.hasLoop, p.reached = hasLoop(checked.NativeRep()), partsOf(p.references)
 	p.compiled, err = env.Program(checked,
 		cel.CustomDecoratorV2(replaceCalls(env)), cel.CostTracking(meter{}), cel.CostLimit(costLimit))
 	return err
