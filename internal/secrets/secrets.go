@@ -31,10 +31,33 @@ type Options struct {
 // Service stores secrets and opens them for outgoing requests.
 type Service struct {
 	options Options
+	rows    *store.Cache[rowKey, row]
+}
+
+// row is a secret as it is stored. It is cached sealed.
+type row struct {
+	hosts  string
+	sealed []byte
+}
+
+// rowKey has the time, because a host of the first release changes a secret and tells nobody.
+type rowKey struct {
+	tenant, name string
+	second       int64
 }
 
 // New returns a Service.
-func New(options Options) *Service { return &Service{options: options} }
+func New(options Options) *Service {
+	const cached = 512
+	s := &Service{options: options}
+	s.rows = store.NewCache(options.DB, cached, func(key rowKey, _ row) string { return key.tenant }, s.load)
+	return s
+}
+
+func (s *Service) load(ctx context.Context, key rowKey) (r row, err error) {
+	err = s.options.DB.QueryRow(ctx, `SELECT hosts, sealed FROM secrets WHERE tenant = $1 AND name = $2`, key.tenant, key.name).Scan(&r.hosts, &r.sealed)
+	return r, err
+}
 
 // Secret is all that can be read back: never the value.
 type Secret struct {
@@ -88,6 +111,7 @@ func (s *Service) Put(ctx context.Context, caller auth.Principal, name string, r
 		WHERE (SELECT count(*) FROM secrets WHERE tenant = $1 AND name <> $2) < $6
 		ON CONFLICT (tenant, name) DO UPDATE SET hosts = excluded.hosts, sealed = excluded.sealed, updated_at = excluded.updated_at`,
 		caller.Tenant, name, joined, s.options.Key.Seal(label(caller.Tenant, name, joined), []byte(value)), now.UnixMilli(), int64(maxPerTenant))
+	w.Invalidate(caller.Tenant)
 	s.options.Audit.Record(&w, caller.Did("secret.put", name, joined))
 	return ack.Commit(ctx, s.options.DB, &w, describe(name, joined, now.UnixMilli()))
 }
@@ -99,6 +123,7 @@ func (s *Service) Delete(ctx context.Context, caller auth.Principal, name string
 	}
 	var w store.Write
 	w.MustChange(missing(fault.NotFound, name), `DELETE FROM secrets WHERE tenant = $1 AND name = $2`, caller.Tenant, name)
+	w.Invalidate(caller.Tenant)
 	s.options.Audit.Record(&w, caller.Did("secret.delete", name, ""))
 	return ack.Commit(ctx, s.options.DB, &w, struct{}{})
 }
@@ -116,22 +141,20 @@ func (s *Service) List(ctx context.Context, tenant string) (List, error) {
 	return List{Secrets: all}, err
 }
 
-// Open returns a secret's value for a request to the URL destination. It fails with
-// credential_not_found, or with credential_forbidden for any other host.
+// Open returns a secret's value, as of the store's last Refresh, for a request to the URL
+// destination. It fails with credential_not_found, or with credential_forbidden for any other host.
 func (s *Service) Open(ctx context.Context, tenant, name, destination string) (string, error) {
-	var hosts string
-	var sealed []byte
-	err := s.options.DB.QueryRow(ctx, `SELECT hosts, sealed FROM secrets WHERE tenant = $1 AND name = $2`, tenant, name).Scan(&hosts, &sealed)
+	stored, err := s.rows.Get(ctx, rowKey{tenant, name, s.options.DB.Now().Unix()})
 	if errors.Is(err, store.ErrNoRows) {
 		return "", missing(fault.CredentialNotFound, name)
 	}
 	if err != nil {
 		return "", err
 	}
-	if !Admits(strings.Fields(hosts), destination) {
+	if !Admits(strings.Fields(stored.hosts), destination) {
 		return "", fault.New(fault.CredentialForbidden, fmt.Sprintf("the secret %s may not be sent to this host; store it again with the host listed", name))
 	}
-	value, err := s.options.Key.Open(label(tenant, name, hosts), sealed)
+	value, err := s.options.Key.Open(label(tenant, name, stored.hosts), stored.sealed)
 	return string(value), err
 }
 
