@@ -78,7 +78,8 @@ func send(pool *pgxpool.Pool, steps []step) (culprit *job, err error) {
 	results := conn.SendBatch(ctx, &batch)
 	defer results.Close()
 	for _, s := range steps {
-		if _, err := results.Exec(); s.ifUnchanged != nil && sqlState(err) == divisionByZero {
+		tag, err := results.Exec()
+		if s.report(tag.RowsAffected()); s.ifUnchanged != nil && sqlState(err) == divisionByZero {
 			return s.job, s.ifUnchanged
 		} else if err != nil {
 			return s.blame(err), postgresError(err)

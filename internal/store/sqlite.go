@@ -184,7 +184,7 @@ func (s *sqlite) apply(j *job) error {
 		if err != nil {
 			return err
 		}
-		if changed == 0 && statement.ifUnchanged != nil {
+		if statement.report(changed); changed == 0 && statement.ifUnchanged != nil {
 			return statement.ifUnchanged
 		}
 	}

@@ -20,6 +20,7 @@ type Write struct {
 	invalidated []string
 	locks       []int64
 	cost        int64
+	lingers     bool
 }
 
 type statement struct {
@@ -27,6 +28,8 @@ type statement struct {
 	args  []any
 	// ifUnchanged, when set, fails the write if the statement changes no row.
 	ifUnchanged error
+	// changed, when set, is told whether the statement changed a row.
+	changed *bool
 	// isRow marks what Insert added.
 	isRow bool
 }
@@ -47,6 +50,17 @@ func (w *Write) Insert(query string, args ...any) {
 // no row, nothing of the write is kept and Commit returns otherwise.
 func (w *Write) MustChange(otherwise error, query string, args ...any) {
 	w.add(statement{query: query, args: args, ifUnchanged: otherwise})
+}
+
+// Try adds a statement that may change no row. If Commit succeeds, changed then says whether it did.
+func (w *Write) Try(changed *bool, query string, args ...any) {
+	w.add(statement{query: query, args: args, changed: changed})
+}
+
+func (s statement) report(rows int64) {
+	if s.changed != nil {
+		*s.changed = rows > 0
+	}
 }
 
 func (w *Write) add(s statement) {
@@ -72,6 +86,9 @@ func (w *Write) Signal(topic string) { w.topics = append(w.topics, topic) }
 // runs by its root's key. A commit takes all its locks first, in ascending order,
 // so writes that name what they share cannot deadlock, whatever their statements' order.
 func (w *Write) Lock(key int64) { w.locks = append(w.locks, key) }
+
+// Linger lets the write wait a moment for another to share a commit with. It is for one that no caller is waiting on.
+func (w *Write) Linger() { w.lingers = true }
 
 // AddRows counts the further rows that a statement changes, if it changes many.
 func (w *Write) AddRows(rows int) { w.cost += int64(rows) }
@@ -116,7 +133,7 @@ func (db *DB) Commit(ctx context.Context, w *Write) error {
 	}
 	if len(w.statements) > 0 {
 		presumed := presumptionIn(ctx)
-		if err := db.submit(ctx, &job{statements: w.statements, locks: w.locks, cost: w.cost, presumed: presumed}); err != nil {
+		if err := db.submit(ctx, &job{statements: w.statements, locks: w.locks, cost: w.cost, lingers: w.lingers, presumed: presumed}); err != nil {
 			return err
 		}
 		presumed.settle()

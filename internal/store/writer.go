@@ -38,6 +38,7 @@ type job struct {
 	presumed   *presumption
 	work       func(Tx) error
 	cost       int64
+	lingers    bool
 	err        error
 	done       chan struct{}
 }
@@ -89,13 +90,35 @@ func (db *DB) commitAside(ctx context.Context, j *job) error {
 	return db.withConnection(ctx, func() error { return db.postgres.commitAlone(j) })
 }
 
-const maxYields = 16
+const (
+	maxYields     = 16
+	longestLinger = 10 * time.Millisecond
+)
+
+// awaitCompany adds to a group of writes that linger, until one comes that does not.
+func (db *DB) awaitCompany(group []*job) []*job {
+	timeout := time.After(longestLinger)
+	for group[len(group)-1].lingers {
+		select {
+		case next, open := <-db.queue:
+			if !open {
+				return group
+			}
+			group = append(group, next)
+		case <-timeout:
+			return group
+		}
+	}
+	return group
+}
 
 // write commits whatever is queued, with no timer: writes that arrive during a sync share the next one.
 func (db *DB) write() {
 	var group []*job
 	for first := range db.queue {
-		group = append(group, first)
+		if group = append(group, first); first.lingers {
+			group = db.awaitCompany(group)
+		}
 		// Goroutines that are ready to run may be about to write. Letting them costs
 		// nothing on an idle host, and on a busy one saves commits. But each
 		// yield would also wait for a long computation, which writes nothing soon.
