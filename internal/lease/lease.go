@@ -111,6 +111,10 @@ func (l *Leases) claim(ctx context.Context, query string, choice any, scan func(
 	}
 	// Seen through even at shutdown, so that no lease is taken and then forgotten.
 	ctx = context.WithoutCancel(ctx)
+	if l.db.Shared() {
+		// One statement is a transaction by itself, and one round trip.
+		return l.db.Query(ctx, scan, query, args...)
+	}
 	return l.db.Transact(ctx, func(tx store.Tx) error { return tx.Query(ctx, scan, query, args...) })
 }
 

@@ -10,6 +10,20 @@ import (
 // Pass does one round of work and says how long to rest before the next.
 type Pass func(ctx context.Context) (rest time.Duration, err error)
 
+// After returns a pass that first calls setUp, until that has succeeded once.
+func After(setUp func(context.Context) error, pass Pass) Pass {
+	ready := false
+	return func(ctx context.Context) (time.Duration, error) {
+		if !ready {
+			if err := setUp(ctx); err != nil {
+				return 0, err
+			}
+			ready = true
+		}
+		return pass(ctx)
+	}
+}
+
 const restAfterFailure = 500 * time.Millisecond
 
 // Run blocks until ctx ends. A value on wake, which may be nil, cuts a rest

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
@@ -44,16 +43,10 @@ func (e *Engine) newTimers() *due.Queue {
 }
 
 func (e *Engine) runTimers(ctx context.Context) {
-	recovered := false
-	loop.Run(ctx, e.log, "run timers", e.timers.Wake, func(ctx context.Context) (time.Duration, error) {
-		if !recovered {
-			if err := errors.Join(e.timers.Leases.Recover(ctx), e.loader.RetryQuarantined(ctx)); err != nil {
-				return 0, err
-			}
-			recovered = true
-		}
-		return e.timers.Pass(ctx)
-	})
+	setUp := func(ctx context.Context) error {
+		return errors.Join(e.timers.Leases.Recover(ctx), e.loader.RetryQuarantined(ctx))
+	}
+	loop.Run(ctx, e.log, "run timers", e.timers.Wake, loop.After(setUp, e.timers.Pass))
 	e.timers.Wait()
 }
 

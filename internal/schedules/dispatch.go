@@ -24,16 +24,8 @@ func (s *Service) Run(ctx context.Context) {
 	ctx = store.ForJob(ctx, "schedules")
 	changed := s.DB.Watch(changedTopic)
 	defer changed.Close()
-	ready := false
-	loop.Run(ctx, s.Log, "schedules", changed.C, func(ctx context.Context) (time.Duration, error) {
-		if !ready {
-			if err := errors.Join(s.leases.Recover(ctx), s.FollowFolders(ctx)); err != nil {
-				return 0, err
-			}
-			ready = true
-		}
-		return s.pass(ctx)
-	})
+	setUp := func(ctx context.Context) error { return errors.Join(s.leases.Recover(ctx), s.FollowFolders(ctx)) }
+	loop.Run(ctx, s.Log, "schedules", changed.C, loop.After(setUp, s.pass))
 }
 
 // pass deals with one batch of the rows that are due. While none is, it costs one read.
