@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/runs/effects"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
@@ -33,7 +34,7 @@ type commit struct {
 	// queued holds effects for which no slot has been sought yet.
 	queued []queuedCall
 	// calls are to be made once the write is durable. Each holds a slot.
-	calls []machine.Call
+	calls []*effects.Call
 	// admitted gives back the places that new runs hold under their tenant's quota.
 	admitted []func()
 	// familyBefore is what the family had used before this commit.
@@ -287,7 +288,8 @@ func (c *commit) abandon() {
 			c.engine.loader.Forget(r.ID())
 		}
 	}
-	for range c.calls {
+	for _, call := range c.calls {
+		c.engine.effects.Abandon(call)
 		c.engine.effects.Queue.Done(c.tenant)
 	}
 }

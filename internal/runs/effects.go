@@ -26,9 +26,11 @@ func (c *commit) beginCalls() error {
 		// Only cleanup gets here for a suspended tenant, and it waits like any other call.
 		case !c.engine.tenants.Suspended(c.tenant) && runner.TrySlot(c.tenant):
 			call, err := c.beginAttempt(q.run, q.nodeID)
-			if c.calls = append(c.calls, call); err != nil {
+			if err != nil {
+				runner.Queue.Done(c.tenant)
 				return err
 			}
+			c.calls = append(c.calls, call)
 		default:
 			runner.Enqueue(&c.write, q.run.ID(), q.nodeID)
 		}
@@ -36,22 +38,29 @@ func (c *commit) beginCalls() error {
 	return nil
 }
 
-func (c *commit) beginAttempt(r *run, nodeID string) (machine.Call, error) {
+func (c *commit) beginAttempt(r *run, nodeID string) (*effects.Call, error) {
 	intents, err := r.Handle(machine.BeginAttempt{NodeID: nodeID, Lease: c.engine.effects.Lease(&c.write, r.ID(), nodeID)})
 	if err != nil {
-		return machine.Call{}, err
+		return nil, err
 	}
 	call := intents[0].(machine.Call)
 	call.Attempt.Traceparent = c.engine.tracing.nodeTraceparent(r, nodeID)
-	return call, nil
+	return c.engine.effects.Begin(&c.write, call), nil
 }
 
 // calls is the engine as effects.Runs.
 type calls struct{ *Engine }
 
-func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key int64) (call *machine.Call, err error) {
-	err = e.withRow(ctx, id, key, func(c *commit, r *run) error {
-		if call = nil; r.Wants(nodeID, key) {
+func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key int64) (call *effects.Call, err error) {
+	begun := false
+	abandon := func() {
+		if call != nil {
+			e.effects.Abandon(call)
+		}
+		call = nil
+	}
+	err = e.withRow(ctx, id, key, func(c *commit, r *run) (err error) {
+		if abandon(); r.Wants(nodeID, key) {
 			if err := c.handle(r, machine.AttemptEnded{NodeID: nodeID, Lease: key, Lost: true}); err != nil {
 				return err
 			}
@@ -61,10 +70,13 @@ func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key i
 		if err := c.advance(); err != nil || !r.MayBegin(nodeID) {
 			return err
 		}
-		begun, err := c.beginAttempt(r, nodeID)
-		call = &begun
+		call, err = c.beginAttempt(r, nodeID)
+		c.write.AfterCommit(func() { begun = true })
 		return err
 	})
+	if !begun {
+		abandon()
+	}
 	return call, err
 }
 
@@ -80,11 +92,13 @@ func (e calls) WantsCall(ctx context.Context, call machine.Call) error {
 	return err
 }
 
-func (e calls) EndCall(ctx context.Context, call machine.Call, ended machine.AttemptEnded) error {
+func (e calls) EndCall(ctx context.Context, call *effects.Call, ended machine.AttemptEnded) error {
 	superseded := false
 	// The events must reach a subscription that another host added during the call.
 	err := e.db.WithFreshCaches(ctx, func(ctx context.Context) error {
 		return e.withRow(ctx, call.RunID, call.Lease, func(c *commit, r *run) error {
+			// A payment's result is kept even if the run no longer wants it.
+			call.End(&c.write)
 			if superseded = !r.Wants(call.NodeID, call.Lease); superseded {
 				return nil
 			}

@@ -55,69 +55,97 @@ func KeyMismatch() error {
 
 var errHeld = errors.New("another attempt holds the business key")
 
+// holdIfNew has the write that begins an attempt also hold its key, if the key has
+// never been seen. That is the usual case, and the call then waits for nothing more.
+func (r *Runner) holdIfNew(w *store.Write, call *Call) {
+	if call.keyLocked = call.FormerID.IsZero() && r.businessKeys.TryLock(call.EffectID); call.keyLocked {
+		w.Try(&call.keyIsNew, `INSERT INTO business_effects (effect_id, holder, expires_at, call_id) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+			call.EffectID.String(), call.Attempt.IdempotencyKey, r.db.Now().Add(BusinessMemory).UnixMilli(), call.Lease)
+	}
+}
+
 // performOnce performs an effect unless some run of the tenant already has, in
 // which case it returns that result. Attempts that share a key take turns, so even
 // the next attempt of one node, after a pause, waits for a request that is on its way.
-func (r *Runner) performOnce(ctx context.Context, call machine.Call) (expr.Values, error) {
-	if err := r.businessKeys.Lock(ctx, call.EffectID); err != nil {
-		return nil, err
-	}
-	defer r.businessKeys.Unlock(call.EffectID)
-	result, err := newBusinessResult(call)
+// The caller must call releaseKey.
+func (r *Runner) performOnce(ctx context.Context, call *Call) (outputs expr.Values, failed error) {
+	result, err := newBusinessResult(call.Call)
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := r.holdOrRecall(ctx, &call)
-	switch {
-	case err != nil:
-		return nil, err
-	case earlier == nil:
-	case earlier.isSameCall(result, call.Attempt.Request.Real):
-		if len(earlier.CallDigest) == 0 {
-			return earlier.Outputs.WithOldMasksScrubbed(), nil
-		}
-		return earlier.Outputs, nil
-	default:
-		return nil, KeyMismatch()
-	}
-
-	// The run may have been cancelled while the call waited its turn.
-	var outputs expr.Values
-	failed := r.runs.WantsCall(ctx, call)
-	if failed == nil {
-		outputs, failed = perform(ctx, call)
-	}
-	if known, ok := errors.AsType[*nodes.Failure](failed); failed != nil && (call.Attempt.MayRepeat || ok && known.OutcomeUnknown) {
-		// The hold lapses with the call's lease. Its row stays, to say that the service may have the key.
-		return nil, failed
-	}
-	var w store.Write
-	if result.Outputs = outputs; failed == nil {
-		plain, err := json.Marshal(result, journal.Exactly)
-		if err != nil {
+	if !call.keyIsNew {
+		earlier, err := r.holdOrRecall(ctx, call)
+		switch {
+		case err != nil:
 			return nil, err
+		case earlier == nil:
+		case earlier.isSameCall(result, call.Attempt.Request.Real):
+			if len(earlier.CallDigest) == 0 {
+				return earlier.Outputs.WithOldMasksScrubbed(), nil
+			}
+			return earlier.Outputs, nil
+		default:
+			return nil, KeyMismatch()
 		}
+
+		// The run may have been cancelled, or a secret changed, while the call waited its turn.
+		failed = cmp.Or(r.db.Refresh(ctx), r.runs.WantsCall(ctx, call.Call))
+	}
+	if failed == nil {
+		outputs, failed = perform(ctx, call.Call)
+	}
+	switch known, ok := errors.AsType[*nodes.Failure](failed); {
+	case failed == nil:
+		result.Outputs = outputs
+		return outputs, r.keepResult(call, result)
+	case call.Attempt.MayRepeat || ok && known.OutcomeUnknown:
+		// The hold lapses with the call's lease. Its row stays, to say that the service may have the key.
+	default:
+		call.settle = func(w *store.Write) {
+			w.Exec(`DELETE FROM business_effects WHERE effect_id = $1 AND call_id = $2 AND result IS NULL`, call.EffectID.String(), call.Lease)
+		}
+	}
+	return nil, failed
+}
+
+func (r *Runner) keepResult(call *Call, result businessResult) error {
+	plain, err := json.Marshal(result, journal.Exactly)
+	if err != nil {
+		return err
+	}
+	sealed := r.sealer.Seal(resultLabel(call.EffectID), plain)
+	call.settle = func(w *store.Write) {
 		w.Exec(`INSERT INTO business_effects (effect_id, holder, expires_at, result) VALUES ($1, '', $2, $3)
 			ON CONFLICT (effect_id) DO UPDATE SET expires_at = excluded.expires_at, result = excluded.result, call_id = NULL
-			WHERE business_effects.result IS NULL`,
-			call.EffectID.String(), r.db.Now().Add(BusinessMemory).UnixMilli(), r.sealer.Seal(resultLabel(call.EffectID), plain))
-	} else {
-		w.Exec(`DELETE FROM business_effects WHERE effect_id = $1 AND call_id = $2 AND result IS NULL`, call.EffectID.String(), call.Lease)
+			WHERE business_effects.result IS NULL`, call.EffectID.String(), r.db.Now().Add(BusinessMemory).UnixMilli(), sealed)
 	}
+	return nil
+}
+
+// releaseKey ends a call's turn at its key. If the run could not take the call's end, what became of the key is recorded by itself.
+func (r *Runner) releaseKey(ctx context.Context, call *Call) {
+	defer r.Abandon(call)
+	var w store.Write
+	call.End(&w)
 	if err := persist(ctx, func(ctx context.Context) error { return r.db.Commit(ctx, &w) }); err != nil {
 		r.log.Error("a business key's result was not recorded", "run", call.RunID, "node", call.NodeID, "error", err)
 	}
-	return outputs, failed
 }
 
 func resultLabel(effectID ids.Bound) string { return "business-effect " + effectID.String() }
 
 // holdOrRecall waits until the call holds its key, or the key has a result.
 // It sets MayRepeat if an earlier call with the key came to no known end.
-func (r *Runner) holdOrRecall(ctx context.Context, call *machine.Call) (*businessResult, error) {
+func (r *Runner) holdOrRecall(ctx context.Context, call *Call) (*businessResult, error) {
+	if !call.keyLocked {
+		if err := r.businessKeys.Lock(ctx, call.EffectID); err != nil {
+			return nil, err
+		}
+		call.keyLocked = true
+	}
 	for {
-		earlier, err := r.tryHold(ctx, call)
-		if errors.Is(err, errHeld) && errors.Is(r.runs.WantsCall(ctx, *call), machine.ErrSuperseded) {
+		earlier, err := r.tryHold(ctx, &call.Call)
+		if errors.Is(err, errHeld) && errors.Is(r.runs.WantsCall(ctx, call.Call), machine.ErrSuperseded) {
 			return nil, machine.ErrSuperseded
 		}
 		if !errors.Is(err, errHeld) && !fault.Is(err, fault.Unavailable) || !pause(ctx) {
@@ -138,20 +166,25 @@ type keyState struct {
 	isHeld, wasAbandoned bool
 	// sent is that call's Idempotency-Key. The column holder has it, except in a hold of format 1.
 	sent string
+	// callID names the call in the row, and is 0 for none and noRow if there is no row.
+	callID int64
 }
+
+const noRow = -1
 
 func (r *Runner) readKey(ctx context.Context, effectID ids.Bound, lease int64) (state keyState, err error) {
 	var sealed []byte
 	var taken int64
-	err = r.db.QueryRow(ctx, `SELECT result, CASE WHEN call_id IS NULL THEN '' ELSE holder END, CASE WHEN `+keyIsTaken+` THEN 1 ELSE 0 END FROM business_effects WHERE effect_id = $1`,
-		effectID.String(), r.db.Now().UnixMilli(), lease).Scan(&sealed, &state.sent, &taken)
+	err = r.db.QueryRow(ctx, `SELECT result, coalesce(call_id, 0), CASE WHEN call_id IS NULL THEN '' ELSE holder END, CASE WHEN `+keyIsTaken+` THEN 1 ELSE 0 END FROM business_effects WHERE effect_id = $1`,
+		effectID.String(), r.db.Now().UnixMilli(), lease).Scan(&sealed, &state.callID, &state.sent, &taken)
 	switch {
 	case errors.Is(err, store.ErrNoRows):
-		return state, nil
+		return keyState{callID: noRow}, nil
 	case err != nil:
 		return state, err
 	case sealed == nil || taken == 0:
-		return keyState{isHeld: taken == 1, wasAbandoned: sealed == nil, sent: state.sent}, nil
+		state.isHeld, state.wasAbandoned = taken == 1, sealed == nil
+		return state, nil
 	}
 	plain, err := r.sealer.Open(resultLabel(effectID), sealed)
 	if err == nil {
@@ -160,15 +193,16 @@ func (r *Runner) readKey(ctx context.Context, effectID ids.Bound, lease int64) (
 	return state, err
 }
 
-func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (*businessResult, error) {
+func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (_ *businessResult, err error) {
 	// Format 1 sent the id of the key as spelt, and kept no row of a call with no answer. So that
 	// spelling is sent, unless a call that may have arrived is known to have sent another.
 	sent := cmp.Or(call.FormerID.Opaque, call.EffectID.Opaque)
+	var state keyState
 	for _, effectID := range []ids.Bound{call.FormerID, call.EffectID} {
 		if effectID.IsZero() {
 			continue
 		}
-		switch state, err := r.readKey(ctx, effectID, call.Lease); {
+		switch state, err = r.readKey(ctx, effectID, call.Lease); {
 		case err != nil || state.result != nil:
 			return state.result, err
 		case state.isHeld:
@@ -180,9 +214,12 @@ func (r *Runner) tryHold(ctx context.Context, call *machine.Call) (*businessResu
 	call.Attempt.IdempotencyKey = sent
 	now, key := r.db.Now(), call.EffectID.String()
 	var w store.Write
+	// The row must be the one that was read. On PostgreSQL this statement may wait for another
+	// host's new hold, and would then see that row but not the call that was committed with it.
 	w.MustChange(errHeld, `INSERT INTO business_effects (effect_id, holder, expires_at, call_id) VALUES ($1, $5, $4, $3)
 		ON CONFLICT (effect_id) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at, call_id = excluded.call_id, result = NULL
-		WHERE NOT (`+keyIsTaken+`)`, key, now.UnixMilli(), call.Lease, now.Add(BusinessMemory).UnixMilli(), sent)
+		WHERE coalesce(business_effects.call_id, 0) = $6 AND NOT (`+keyIsTaken+`)`,
+		key, now.UnixMilli(), call.Lease, now.Add(BusinessMemory).UnixMilli(), sent, state.callID)
 	return nil, r.db.Commit(ctx, &w)
 }
 

@@ -9,21 +9,17 @@ package effects
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/keylock"
 	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/loop"
-	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/runs/machine"
@@ -40,11 +36,11 @@ const (
 type Runs interface {
 	// BeginCall is for a row that has fallen due, and for which a slot is held.
 	// It returns the attempt that it has committed, or nil if the run wants none.
-	BeginCall(ctx context.Context, run ids.Bound, nodeID string, key int64) (*machine.Call, error)
+	BeginCall(ctx context.Context, run ids.Bound, nodeID string, key int64) (*Call, error)
 	// WantsCall returns machine.ErrSuperseded if the run no longer waits for the call.
 	WantsCall(ctx context.Context, call machine.Call) error
-	// EndCall commits how a call ended.
-	EndCall(ctx context.Context, call machine.Call, ended machine.AttemptEnded) error
+	// EndCall commits how a call ended, in a write that it has passed to Call.End.
+	EndCall(ctx context.Context, call *Call, ended machine.AttemptEnded) error
 }
 
 // Options are what a Runner works with.
@@ -99,16 +95,7 @@ func New(options Options) *Runner {
 func (r *Runner) Run(ctx context.Context, grace time.Duration) {
 	var renewing sync.WaitGroup
 	renewing.Go(func() { loop.Run(r.open, r.log, "call leases", nil, r.Queue.Leases.Renew) })
-	recovered := false
-	loop.Run(ctx, r.log, "waiting calls", r.Queue.Wake, func(ctx context.Context) (time.Duration, error) {
-		if !recovered {
-			if err := r.Queue.Leases.Recover(ctx); err != nil {
-				return 0, err
-			}
-			recovered = true
-		}
-		return r.Queue.Pass(ctx)
-	})
+	loop.Run(ctx, r.log, "waiting calls", r.Queue.Wake, loop.After(r.Queue.Leases.Recover, r.Queue.Pass))
 	r.Close(grace)
 	renewing.Wait()
 }
@@ -153,14 +140,6 @@ func (r *Runner) insert(w *store.Write, run ids.Bound, nodeID string, dueAt, hol
 // Delete adds to w the removal of a call's row.
 func Delete(w *store.Write, key int64) { w.Exec(`DELETE FROM run_calls WHERE id = $1`, key) }
 
-// Start makes a call whose attempt is durable, in a slot from TrySlot.
-func (r *Runner) Start(call machine.Call) {
-	loop.Go(func() {
-		defer r.Queue.Done(call.RunID.Tenant)
-		r.attempt(call)
-	})
-}
-
 func (r *Runner) claimed(row store.Row) (string, func(context.Context), error) {
 	var key int64
 	var run ids.Bound
@@ -171,64 +150,7 @@ func (r *Runner) claimed(row store.Row) (string, func(context.Context), error) {
 		if err != nil && !fault.Is(err, fault.Unavailable) {
 			r.log.Error("a call could not begin, and will be tried again", "run", run, "node", nodeID, "error", err)
 		} else if err == nil && call != nil {
-			r.attempt(*call)
+			r.attempt(call)
 		}
 	}, err
-}
-
-// attempt leaves a request that is on its way to finish, even if its run is cancelled: its effect cannot be recalled.
-func (r *Runner) attempt(call machine.Call) {
-	r.Queue.Leases.Keep(call.Lease)
-	defer r.Queue.Leases.Drop(call.Lease)
-	ctx := store.ForTenant(r.open, call.RunID.Tenant)
-	ended := machine.AttemptEnded{NodeID: call.NodeID, Lease: call.Lease}
-	if call.Business {
-		ended.Outputs, ended.Err = r.performOnce(ctx, call)
-	} else {
-		ended.Outputs, ended.Err = perform(ctx, call)
-	}
-	switch _, ofNode := errors.AsType[*nodes.Failure](ended.Err); {
-	case ended.Err == nil:
-	case ctx.Err() != nil:
-		// An attempt that shutdown cut short says nothing about the effect; its lease will lapse.
-		return
-	case ofNode:
-	case fault.Is(ended.Err, fault.Unavailable), errors.Is(ended.Err, machine.ErrSuperseded):
-		ended.Lost = true
-	default:
-		r.log.Error("an effect could not be performed", "run", call.RunID, "node", call.NodeID, "error", ended.Err)
-		ended.Err = fault.From(ended.Err)
-	}
-	if err := persist(ctx, func(ctx context.Context) error { return r.runs.EndCall(ctx, call, ended) }); err != nil {
-		r.log.Warn("an effect's result was dropped", "run", call.RunID, "node", call.NodeID, "reason", err)
-	}
-}
-
-func perform(ctx context.Context, call machine.Call) (outputs expr.Values, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the node panicked: %v", cause)
-		}
-	}()
-	return call.Performer.Perform(ctx, call.Attempt)
-}
-
-// persist keeps trying while the store is away, until ctx ends: giving up would mean performing an effect again.
-func persist(ctx context.Context, commit func(context.Context) error) error {
-	for {
-		err := commit(context.WithoutCancel(ctx))
-		if !fault.Is(err, fault.Unavailable) || !pause(ctx) {
-			return err
-		}
-	}
-}
-
-// pause waits before another try, and reports whether ctx outlasted the wait.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(200 * time.Millisecond):
-		return true
-	}
 }
