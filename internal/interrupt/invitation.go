@@ -42,10 +42,8 @@ type invitation struct {
 // invite mints the notice's token, or returns outbox.ErrWithdrawn if it must no longer go out.
 func (s *Service) invite(ctx context.Context, n outbox.Notice) (invitation, error) {
 	in := invitation{about: parseAbout(n.Topic)}
-	r, err := s.loadByKey(ctx, n.Subject)
-	if fault.Is(err, fault.NotFound) {
-		return in, outbox.ErrWithdrawn
-	} else if err != nil {
+	r, err := s.subjectOf(ctx, n)
+	if err != nil {
 		return in, err
 	}
 	if in.topic != topicOutcome && (r.outcome != gate.Pending || r.Overdue(s.db.Now())) {
@@ -67,12 +65,18 @@ func (s *Service) invite(ctx context.Context, n outbox.Notice) (invitation, erro
 	return in, err
 }
 
+// subjectOf returns the gate that a notice is about. A callback about one that has only just opened
+// needs no read; a message for people shows more than the snapshot has.
+func (s *Service) subjectOf(ctx context.Context, n outbox.Notice) (*row, error) {
+	if n.Snapshot == nil || n.Channel != outbox.Callback {
+		return s.loadSubject(ctx, n.Subject)
+	}
+	r := &row{event: n.Event.JSON}
+	return r, r.decode(gate.Pending, n.Snapshot, nil)
+}
+
 // address binds an invitation to its person, if the address is still theirs and they may still have a link.
 func (s *Service) address(ctx context.Context, in *invitation, address string) (err error) {
-	// The record may have been changed through another host since the dispatcher last looked.
-	if err := s.db.Refresh(ctx); err != nil {
-		return err
-	}
 	r := in.row
 	if in.person, err = s.people.Find(ctx, r.tenant(), in.claims.Person); err != nil {
 		return err

@@ -35,11 +35,17 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requ
 	if callbackURL != "" {
 		r.sealedCallback = s.key.Seal(callbackLabel(g.ID), []byte(callbackURL))
 	}
+	summary := marshalChecked(r.summary())
 	if g.Request.AutoApproved == "" {
 		index(w, g, g.Refs())
-		complete, err := s.mailing(ctx, w, r).toEveryone(topicRequest)
-		if r.crowded = !complete; err != nil {
+		m := s.mailing(ctx, w, r)
+		m.snapshot = summary
+		complete, err := m.toEveryone(topicRequest)
+		if err != nil {
 			return err
+		}
+		if r.crowded = !complete; r.crowded {
+			summary = marshalChecked(r.summary())
 		}
 	}
 	var everyone int64
@@ -47,7 +53,7 @@ func (s *Service) Opened(ctx context.Context, w *store.Write, g *gate.Gate, requ
 		everyone = 1
 	}
 	w.Insert(`INSERT INTO interrupts (id, run, tenant, everyone, outcome, summary, callback, event) VALUES ($1, $2, $3, $4, 'pending', $5, $6, $7)`,
-		g.ID.Key(), g.RunID.Key(), r.tenant(), everyone, marshalChecked(r.summary()), r.sealedCallback, requested.JSON)
+		g.ID.Key(), g.RunID.Key(), r.tenant(), everyone, summary, r.sealedCallback, requested.JSON)
 	if g.Request.ArtifactSchema != nil {
 		w.Exec(`UPDATE interrupts SET result = $2 WHERE id = $1`, g.ID.Key(), marshalChecked(editsOf(g)))
 	}

@@ -105,10 +105,6 @@ func firstStranger(names identity.Names, people []*approvers.Person) string {
 
 // noteRecipient returns whom a note is for, or outbox.ErrWithdrawn if its address is no longer on their record.
 func (s *Service) noteRecipient(ctx context.Context, n outbox.Notice) (*approvers.Person, error) {
-	// The record may have been changed through another host since the dispatcher last looked.
-	if err := s.db.Refresh(ctx); err != nil {
-		return nil, err
-	}
 	person, err := s.people.Find(ctx, n.Event.RunID.Tenant, n.Recipient)
 	if err == nil && !slices.Contains(addresses(person), n.Address) {
 		return nil, outbox.ErrWithdrawn

@@ -85,6 +85,8 @@ type mailing struct {
 	row  *row
 	env  gate.Env
 	told map[string]bool
+	// snapshot is the stored summary of a gate that is being opened.
+	snapshot []byte
 }
 
 func (s *Service) mailing(ctx context.Context, w *store.Write, r *row) *mailing {
@@ -114,7 +116,7 @@ func (m *mailing) queue(recipient, address string, what about, notBefore time.Ti
 	}
 	return m.outbox.Notify(m.w, outbox.Notice{
 		Subject: r.ID.Key(), Event: outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
-		Channel: channel, Address: address, Recipient: recipient, Topic: what.String(), NotBefore: notBefore,
+		Channel: channel, Address: address, Recipient: recipient, Topic: what.String(), NotBefore: notBefore, Snapshot: m.snapshot,
 	})
 }
 

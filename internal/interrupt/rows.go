@@ -133,6 +133,10 @@ func (r *row) scan(from store.Row, more ...any) error {
 	if err := from.Scan(append([]any{&outcome, &summaryJSON, &ballotJSON}, more...)...); err != nil {
 		return err
 	}
+	return r.decode(gate.Outcome(outcome), summaryJSON, ballotJSON)
+}
+
+func (r *row) decode(outcome gate.Outcome, summaryJSON, ballotJSON []byte) error {
 	var s summary
 	var ballot stored.Ballot
 	if err := errors.Join(unmarshalStored(summaryJSON, &s), unmarshalStored(ballotJSON, &ballot)); err != nil {
@@ -150,7 +154,7 @@ func (r *row) scan(from store.Row, more ...any) error {
 		r.Request.Timeout = time.Duration(s.Deadline-s.RaisedAt) * time.Millisecond
 	}
 	r.crowded = s.Crowded
-	r.outcome, r.heading, r.audience, r.eventID, r.sequence = gate.Outcome(outcome), s.Heading, identity.Names(s.Audience), s.EventID, s.Sequence
+	r.outcome, r.heading, r.audience, r.eventID, r.sequence = outcome, s.Heading, identity.Names(s.Audience), s.EventID, s.Sequence
 	return err
 }
 

@@ -53,10 +53,10 @@ func parseAttempts(log string) (attempts []Attempt) {
 	return attempts
 }
 
-func (d *dispatcher) attempt(row *delivery) {
+func (d *dispatcher) attempt(row *delivery, prepared time.Time) {
 	_ = d.throttle.Wait(d.sending, row.id.Tenant) // a shutdown cuts the attempt short too
 	started := d.db.Now()
-	sent, origin := d.send(store.ForTenant(d.sending, row.id.Tenant), row)
+	sent, origin := d.send(store.ForTenant(d.sending, row.id.Tenant), row, prepared)
 	if d.sending.Err() != nil && sent.Status == 0 && sent.Verdict != Accepted {
 		// Shutdown cut it short, which says nothing of the receiver.
 		sent = Outcome{Verdict: Postponed}
@@ -68,8 +68,8 @@ func (d *dispatcher) attempt(row *delivery) {
 	d.results.add(r)
 }
 
-// send also returns a notice's origin.
-func (d *dispatcher) send(ctx context.Context, row *delivery) (_ Outcome, origin string) {
+// send also returns a notice's origin. The caches were refreshed when it was prepared.
+func (d *dispatcher) send(ctx context.Context, row *delivery, prepared time.Time) (_ Outcome, origin string) {
 	if row.event.Type == "" {
 		return Outcome{Verdict: Refused, Reason: ReasonUnreadable, Problem: "the stored event is missing"}, ""
 	}
@@ -82,6 +82,10 @@ func (d *dispatcher) send(ctx context.Context, row *delivery) (_ Outcome, origin
 			return event, err
 		}), ""
 	}
+	if d.mayBeWithdrawn(row) {
+		// The row knows whether it was.
+		return Outcome{Verdict: Postponed}, ""
+	}
 	to, err := d.openAddress(row.id, row.address)
 	channel := d.channels[name]
 	switch {
@@ -91,6 +95,10 @@ func (d *dispatcher) send(ctx context.Context, row *delivery) (_ Outcome, origin
 		return Outcome{Verdict: Refused, Reason: ReasonMisconfigured, Problem: "this host is not set up to send by " + string(name)}, ""
 	}
 	notice := Notice{Subject: row.subject, Event: row.event, Channel: name, Address: to.Address, Recipient: to.Recipient, Topic: to.Topic, Note: to.Note}
+	notice.Snapshot, notice.row, notice.prepared = row.snapshot, row, prepared
+	if err := d.Freshen(ctx, &notice); err != nil {
+		return NotSent("the settings could not be read", err), ""
+	}
 	return channel.Send(ctx, row.id, notice), channel.Origin(to.Address)
 }
 

@@ -40,7 +40,7 @@ func (o *Outbox) Broadcast(w *store.Write, e Event, subscriptions []int64) {
 	switch {
 	case len(subscriptions) == 0:
 	case len(subscriptions) <= inlineFanOut:
-		eventKey, last := o.addDeliveries(w, tenant, subscriptions, now)
+		eventKey, last := o.addDeliveries(w, tenant, e, subscriptions, now)
 		storeEvent(w, eventKey, last, e, e.JSON)
 	default:
 		packed := make([]byte, 0, len(subscriptions)*keyBytes)
@@ -55,15 +55,15 @@ func (o *Outbox) Broadcast(w *store.Write, e Event, subscriptions []int64) {
 }
 
 // addDeliveries mints the key of an event and then those of its deliveries, which
-// are found by that range. The caller stores the event.
-func (o *Outbox) addDeliveries(w *store.Write, tenant string, subscriptions []int64, createdAt int64) (eventKey, last int64) {
+// are found by that range. The caller stores the event, and gives a zero one if it is not in memory.
+func (o *Outbox) addDeliveries(w *store.Write, tenant string, e Event, subscriptions []int64, createdAt int64) (eventKey, last int64) {
 	eventKey, now := o.db.NewKey(), o.now()
 	for _, subscription := range subscriptions {
 		last = o.db.NewKey()
-		w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at)
-			VALUES ($1, $2, $3, $4, 'webhook', $5, $5, $6, $7)`, last, tenant, ids.New(tenant, last).Opaque, eventKey, subscription, now, createdAt)
-		// This wakes only this host. If it dies first, another's survey finds the row.
-		w.AfterCommit(func() { o.schedule.announce(tenant, endpointRef{Webhook, subscription}, now) })
+		row := &delivery{key: last, id: ids.New(tenant, last), endpoint: endpointRef{Webhook, subscription}, dueAt: now, event: e, eventKey: eventKey}
+		dueAt, holder := o.hold(w, row.endpoint, row)
+		w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, holder, created_at)
+			VALUES ($1, $2, $3, $4, 'webhook', $5, $5, $6, $7, $8)`, last, tenant, row.id.Opaque, eventKey, subscription, dueAt, holder, createdAt)
 	}
 	return eventKey, last
 }
@@ -139,7 +139,7 @@ func (o *Outbox) fanOutSome(ctx context.Context, tenant string, batch int) error
 		}
 		w.MustChange(errFannedOut, `UPDATE outbox_fanouts SET endpoints = $2, remaining = $3 WHERE id = $1 AND remaining = $4`,
 			key, packed[taken*keyBytes:], waiting-taken, waiting)
-		eventKey, last := o.addDeliveries(&w, tenant, subscriptions, createdAt)
+		eventKey, last := o.addDeliveries(&w, tenant, Event{}, subscriptions, createdAt)
 		w.Exec(`INSERT INTO outbox_events (id, last_delivery, `+eventColumns+`)
 			SELECT $1, $2, `+eventColumns+` FROM outbox_fanouts WHERE id = $3`, eventKey, last, key)
 		w.Exec(`DELETE FROM outbox_fanouts WHERE id = $1 AND remaining = 0`, key)

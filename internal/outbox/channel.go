@@ -33,7 +33,7 @@ type Channel interface {
 	Origin(address string) string
 	// Slots is how many attempts one origin may have in flight, up to EndpointSlots.
 	Slots() int
-	// Send makes one attempt, and bounds its time. id is the same for every attempt.
+	// Send makes one attempt, and bounds its time. id is the same for every attempt. The store's caches have just been refreshed.
 	Send(ctx context.Context, id ids.Bound, n Notice) Outcome
 }
 

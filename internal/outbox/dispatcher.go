@@ -17,16 +17,20 @@ import (
 // shutdownGrace is how long attempts in flight may take to end by themselves.
 const shutdownGrace = 2 * time.Second
 
-// delivery is a pending row that the dispatcher has read.
+// delivery is a pending row that the dispatcher has read, or that was handed over.
 type delivery struct {
 	key      int64
 	id       ids.Bound
 	from     *queue
 	endpoint endpointRef
 	dueAt    int64
+	// holder is what the row says, which its result must find unchanged.
+	holder     int64
+	handedOver bool
 	progress
-	subject int64
-	address []byte
+	subject  int64
+	address  []byte
+	snapshot []byte
 	// event.JSON is nil if the event is large.
 	event    Event
 	eventKey int64
@@ -50,15 +54,23 @@ const progressColumns = `attempts, earlier_attempts, coalesce(deadline, 0), log`
 
 type dispatcher struct {
 	*Outbox
-	// leases is nil, and holder 0, when no other host can compete.
-	leases *lease.Leases
-	holder int64
 	// sending outlives the context of Run by the grace period.
 	sending  context.Context
 	attempts sync.WaitGroup
 	results  results
 	healthy  recentlyHealthy
 	throttle fair.Throttle
+}
+
+const leaseMs = int64(lease.Duration / time.Millisecond)
+
+func newLeases(db *store.DB) *lease.Leases {
+	// Both say that a row is pending. The index of queues suits the recovery on SQLite, and would mislead a claim by key.
+	pending := "queue IS NOT NULL"
+	if db.Shared() {
+		pending = "ended_at = 0"
+	}
+	return lease.New(db, lease.Table{Name: "outbox", Due: "due_at", Holder: "holder", Where: pending, Returning: "id, " + progressColumns, NoSync: true})
 }
 
 // Run sends what is in the outbox until ctx ends. It returns once every attempt
@@ -69,23 +81,20 @@ func (o *Outbox) Run(ctx context.Context) {
 	d := &dispatcher{Outbox: o, sending: sending}
 	d.results.wake = make(chan struct{}, 1)
 	var background sync.WaitGroup
-	if o.db.Shared() {
-		d.leases = lease.New(o.db, lease.Table{
-			Name: "outbox", Due: "due_at", Holder: "holder", Where: "ended_at = 0", Returning: "id, " + progressColumns, NoSync: true,
-		})
-		d.holder = d.leases.Holder()
-		background.Go(func() { loop.Run(sending, o.log, "renew leases on deliveries", nil, d.leases.Renew) })
-	}
-	background.Go(func() { loop.Run(ctx, o.log, "survey the outbox", nil, o.Survey) })
+	background.Go(func() { loop.Run(sending, o.log, "renew leases on deliveries", nil, o.leases.Renew) })
+	background.Go(func() { loop.Run(ctx, o.log, "survey the outbox", nil, loop.After(o.leases.Recover, o.Survey)) })
 	background.Go(func() { loop.Run(ctx, o.log, "take over an older host's deliveries", nil, o.adopt) })
 	background.Go(func() { loop.Run(ctx, o.log, "fan events out", o.fanoutWake, o.fanOut) })
 	background.Go(func() { loop.Run(sending, o.log, "record deliveries", d.results.wake, d.record) })
+	o.schedule.setDispatching(true)
 	loop.Run(ctx, o.log, "dispatch deliveries", o.schedule.wake, d.dispatch)
+	o.schedule.setDispatching(false)
 
 	defer time.AfterFunc(shutdownGrace, abort).Stop()
 	d.attempts.Wait()
 	abort()
 	background.Wait()
+	d.results.add(o.schedule.giveBack(never)...)
 	if _, err := d.record(context.WithoutCancel(ctx)); err != nil {
 		o.log.Warn("some deliveries were not recorded and will be sent again", "error", err)
 	}
@@ -93,6 +102,7 @@ func (o *Outbox) Run(ctx context.Context) {
 
 // dispatch gives each tenant that has work one turn.
 func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
+	d.results.add(d.schedule.giveBack(d.now())...)
 	tenants, next := d.schedule.dueTenants(d.now())
 	var starting []*delivery
 	var failure error
@@ -105,16 +115,17 @@ func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
 		taken, reads, err := d.takeTurn(ctx, t)
 		starting, again, failure = append(starting, taken...), again || reads > 0, cmp.Or(failure, err)
 	}
-	if d.leases != nil && len(starting) > 0 {
+	if len(starting) > 0 {
 		var err error
-		starting, err = d.claim(ctx, starting)
+		starting, err = d.prepare(ctx, starting)
 		failure = cmp.Or(failure, err)
 	}
+	prepared := d.db.Now()
 	d.attempts.Add(len(starting))
 	for _, row := range starting {
 		loop.Go(func() {
 			defer d.attempts.Done()
-			d.attempt(row)
+			d.attempt(row, prepared)
 		})
 	}
 	if again {
@@ -135,9 +146,13 @@ func (d *dispatcher) takeTurn(ctx context.Context, t *tenant) (starting []*deliv
 		if !found {
 			break
 		}
+		if r.inMemory {
+			starting = append(starting, d.schedule.takeHanded(r.queue, now)...)
+			continue
+		}
 		rows, next, err := d.read(ctx, r, now.UnixMilli())
 		if err != nil {
-			d.schedule.announce(t.name, r.queue.endpointRef, 0)
+			d.schedule.take(r.queue, nil, r.since, now)
 			return starting, reads, err
 		}
 		start, park := d.schedule.take(r.queue, rows, next, now)
@@ -158,7 +173,7 @@ func (d *dispatcher) read(ctx context.Context, r read, now int64) (rows []*deliv
 	err = d.db.Query(ctx, func(row store.Row) error {
 		v := &delivery{from: r.queue}
 		v.id.Tenant, v.event.RunID.Tenant = tenant, tenant
-		if err := row.Scan(&v.key, &v.id.Opaque, (*string)(&v.endpoint.channel), &v.endpoint.key, &v.dueAt,
+		if err := row.Scan(&v.key, &v.id.Opaque, (*string)(&v.endpoint.channel), &v.endpoint.key, &v.dueAt, &v.holder,
 			&v.attempts, &v.earlierAttempts, &v.deadline, &v.log, &v.subject, &v.address,
 			&v.eventKey, &v.event.RunID.Opaque, &v.event.ID, &v.event.Type, &v.event.Sequence, &v.size, &v.event.JSON); err != nil {
 			return err
@@ -180,19 +195,45 @@ func (d *dispatcher) read(ctx context.Context, r read, now int64) (rows []*deliv
 }
 
 // A row whose event is missing must still be read, so that it can fail.
-const readQueue = `SELECT d.id, d.opaque, d.channel, d.endpoint, d.due_at, ` + progressColumns + `, coalesce(d.subject, 0), d.address,
+const readQueue = `SELECT d.id, d.opaque, d.channel, d.endpoint, d.due_at, d.holder, ` + progressColumns + `, coalesce(d.subject, 0), d.address,
 		d.event, coalesce(e.run_opaque, ''), coalesce(e.event_id, ''), coalesce(e.type, ''), coalesce(e.sequence, 0),
 		coalesce(e.size, 0), CASE WHEN e.size <= $6 THEN e.envelope END
 	FROM outbox d LEFT JOIN outbox_events e ON e.id = d.event
 	WHERE d.tenant = $1 AND d.queue = $2 AND d.due_at BETWEEN $7 AND $3 AND d.id NOT IN {keys}($4){/keys}
 	ORDER BY d.due_at LIMIT $5 + 0`
 
-// claim leases rows against other hosts and returns those that it won. The
-// survey finds the others again if their winner does not finish them.
+// prepare returns the rows that may be sent, with the caches up to date for them:
+// another process may have just paused a subscription or changed a person's address.
+func (d *dispatcher) prepare(ctx context.Context, rows []*delivery) (_ []*delivery, failure error) {
+	if d.db.Shared() {
+		rows, failure = d.claim(ctx, rows)
+	}
+	for _, row := range rows {
+		if row.holder == d.leases.Holder() {
+			d.leases.Keep(row.key)
+		}
+	}
+	if err := d.db.Refresh(context.WithoutCancel(ctx)); err != nil {
+		for _, row := range rows {
+			d.schedule.vacate(row, Postponed, d.db.Now())
+			d.results.add(row.untried())
+		}
+		return nil, err
+	}
+	return rows, failure
+}
+
+// claim leases rows against other hosts and returns those that this host holds.
+// The survey finds the others again if their winner does not finish them.
 func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delivery, err error) {
-	keys := make([]int64, len(rows))
-	for i, row := range rows {
-		keys[i] = row.key
+	var keys []int64
+	for _, row := range rows {
+		if !row.handedOver {
+			keys = append(keys, row.key)
+		}
+	}
+	if len(keys) == 0 {
+		return rows, nil
 	}
 	claimed := make(map[int64]progress, len(rows))
 	err = d.leases.Claim(ctx, keys, func(row store.Row) error {
@@ -202,22 +243,20 @@ func (d *dispatcher) claim(ctx context.Context, rows []*delivery) (won []*delive
 		claimed[key] = p
 		return err
 	})
-	if err == nil {
-		// Another host may have just removed or paused a subscription.
-		err = d.db.Refresh(context.WithoutCancel(ctx))
-	}
 	now := d.db.Now()
 	var lost []result
 	for _, row := range rows {
-		// Another host may have made an attempt since the row was read.
-		if p, ours := claimed[row.key]; ours && err == nil {
-			row.progress = p
-			d.leases.Keep(row.key)
+		switch p, ours := claimed[row.key]; {
+		case row.handedOver:
 			won = append(won, row)
-			continue
+		case ours && err == nil:
+			// Another host may have made an attempt since the row was read.
+			row.progress, row.holder = p, d.leases.Holder()
+			won = append(won, row)
+		default:
+			d.schedule.vacate(row, Postponed, now)
+			lost = append(lost, result{row: row})
 		}
-		d.schedule.vacate(row, Postponed, now)
-		lost = append(lost, result{row: row})
 	}
 	d.schedule.release(lost, now.UnixMilli())
 	return won, err

@@ -33,7 +33,9 @@
 // run does not grow with their number. A background pass makes its deliveries, one
 // small write for each tenant in turn.
 //
-// Hosts that share PostgreSQL lease a row before they send it. On SQLite there is
+// A new delivery whose queue is keeping up is inserted under its host's lease and
+// handed over in memory. One that has not started within a second loses the lease.
+// Other rows are read. Hosts that share PostgreSQL then lease them; on SQLite there is
 // one dispatcher, which remembers what it holds and writes nothing until it has a
 // result. Either way, a row whose result is lost is sent again.
 //

@@ -30,6 +30,27 @@ type Notice struct {
 	NotBefore time.Time
 	// Note is set for a notice that is about no interrupt, and so has no Subject.
 	Note *Note
+	// Snapshot is what the composer would otherwise read. It is not stored. Only an attempt that
+	// starts within moments, with no Withdraw since, gets it back, and the event's JSON with it.
+	Snapshot []byte
+
+	// row is the notice in an attempt, and prepared is when the store's caches were refreshed for it.
+	row      *delivery
+	prepared time.Time
+}
+
+// Freshen brings the store's caches up to date for a notice that has waited, and drops its Snapshot.
+// A Channel that waits before it composes calls it afterwards.
+func (o *Outbox) Freshen(ctx context.Context, n *Notice) error {
+	now := o.db.Now()
+	if n.Snapshot != nil && (now.UnixMilli()-n.row.dueAt > promptly.Milliseconds() || o.mayBeWithdrawn(n.row)) {
+		n.Snapshot = nil
+	}
+	if now.Sub(n.prepared) <= promptly {
+		return nil
+	}
+	n.prepared = now
+	return o.db.Refresh(ctx)
 }
 
 // Note is what a workflow tells a person.
@@ -72,17 +93,22 @@ func (o *Outbox) Notify(w *store.Write, n Notice) error {
 	if !o.schedule.hasQueue(tenant, queue.key) {
 		queue = sharedQueue
 	}
-	w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, created_at, subject, address)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		key, tenant, id.Opaque, eventKey, string(n.Channel), to.key, queue.key, due, now, n.Subject, o.key.Seal(addressLabel(id), plain))
+	row := &delivery{
+		key: key, id: id, endpoint: to, dueAt: due, subject: n.Subject, address: o.key.Seal(addressLabel(id), plain),
+		event: n.Event, eventKey: eventKey, snapshot: n.Snapshot,
+	}
+	dueAt, holder := o.hold(w, queue, row)
+	w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, holder, created_at, subject, address)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		key, tenant, id.Opaque, eventKey, string(n.Channel), to.key, queue.key, dueAt, holder, now, n.Subject, row.address)
 	storeEvent(w, eventKey, key, n.Event, nil)
-	w.AfterCommit(func() { o.schedule.announce(tenant, queue, due) })
 	return nil
 }
 
 // Withdraw ends the notices of an interrupt that are pending at this point of w.
 // Those that are added to w afterwards are sent.
 func (o *Outbox) Withdraw(w *store.Write, subject int64) {
+	o.withdrawn.Add(subject, o.db.NewKey())
 	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE subject = $1 AND ended_at = 0`, subject, string(ReasonClosed), o.now())
 }
 

@@ -5,7 +5,10 @@ import (
 	"log/slog"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/wophost/wophost/internal/audit"
+	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/tenants"
@@ -61,6 +64,9 @@ type Outbox struct {
 	retry      retryPolicy
 	originSalt string
 	schedule   *schedule
+	leases     *lease.Leases
+	// withdrawn has, for the latest interrupts whose notices were withdrawn, a key above any of those notices'.
+	withdrawn  *lru.Cache[int64, int64]
 	fanoutWake chan struct{}
 }
 
@@ -68,10 +74,16 @@ type Outbox struct {
 func New(options Options) *Outbox {
 	options.RetentionDays = cmp.Or(options.RetentionDays, DefaultRetentionDays)
 	retry := newRetryPolicy(cmp.Or(options.RetryBase, DefaultRetryBase), cmp.Or(options.RetryAttempts, DefaultRetryAttempts), options.AttemptTime)
+	withdrawn, err := lru.New[int64, int64](rememberedWithdrawn)
+	if err != nil {
+		panic(err) // only for a size below one
+	}
 	o := &Outbox{
 		db: options.DB, key: options.Key, audit: options.Audit, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), options: options,
 		channels:   map[ChannelName]Channel{},
 		retry:      retry,
+		leases:     newLeases(options.DB),
+		withdrawn:  withdrawn,
 		originSalt: string(options.Key.Derive("notice-origin")),
 		fanoutWake: make(chan struct{}, 1),
 	}

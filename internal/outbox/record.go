@@ -33,6 +33,9 @@ type results struct {
 }
 
 func (r *results) add(more ...result) {
+	if len(more) == 0 {
+		return
+	}
 	r.mu.Lock()
 	r.waiting = append(r.waiting, more...)
 	r.mu.Unlock()
@@ -58,10 +61,8 @@ func (d *dispatcher) record(ctx context.Context) (time.Duration, error) {
 			d.results.add(waiting...)
 			return 0, err
 		}
-		if d.leases != nil {
-			for _, r := range batch {
-				d.leases.Drop(r.row.key)
-			}
+		for _, r := range batch {
+			d.leases.Drop(r.row.key)
 		}
 		d.schedule.release(batch, d.now())
 		waiting = waiting[len(batch):]
@@ -86,24 +87,28 @@ func (d *dispatcher) writeResults(batch []result) *store.Write {
 		case r.state == Delivered:
 			// This overrules a withdrawal: a receiver may resolve the interrupt before it answers.
 			w.Exec(`UPDATE outbox SET state = 'delivered', holder = 0, attempts = attempts + 1, log = $4, ended_at = $5,
-				reason = '', queue = NULL, deadline = NULL, dead_key = NULL`+fenced, row.key, d.holder, row.attempts, r.log, now)
+				reason = '', queue = NULL, deadline = NULL, dead_key = NULL`+fenced, row.key, row.holder, row.attempts, r.log, now)
 		case r.state == Pending:
 			w.Exec(`UPDATE outbox SET holder = 0, attempts = $4, log = $5, due_at = $6,
 				queue = CASE WHEN ended_at = 0 THEN $7 ELSE queue END,
 				deadline = CASE WHEN ended_at = 0 THEN $8 ELSE deadline END`+fenced,
-				row.key, d.holder, row.attempts, r.attempts, r.log, r.dueAt, r.queue.key, orNull(r.deadline))
+				row.key, row.holder, row.attempts, r.attempts, r.log, r.dueAt, r.queue.key, orNull(r.deadline))
 		default:
 			var deadKey int64
 			if r.state == Dead {
 				deadKey = d.db.NewKey()
 			}
 			w.Exec(`UPDATE outbox SET state = $4, reason = $5, dead_key = $6, ended_at = $7, queue = NULL, deadline = NULL`+fenced+` AND ended_at = 0`,
-				row.key, d.holder, row.attempts, string(r.state), string(r.reason), orNull(deadKey), now)
-			w.Exec(`UPDATE outbox SET holder = 0, attempts = $4, log = $5`+fenced, row.key, d.holder, row.attempts, r.attempts, r.log)
+				row.key, row.holder, row.attempts, string(r.state), string(r.reason), orNull(deadKey), now)
+			w.Exec(`UPDATE outbox SET holder = 0, attempts = $4, log = $5`+fenced, row.key, row.holder, row.attempts, r.attempts, r.log)
 		}
 	}
 	if len(parked) > 0 {
 		w.Exec(`UPDATE outbox SET queue = endpoint WHERE id IN {keys}($1){/keys} AND ended_at = 0`, store.KeyList(parked))
+	}
+	// Nothing waits for the record of a delivery that has arrived, unless many fill their queue's room.
+	if len(batch) < EndpointSlots/2 && !slices.ContainsFunc(batch, func(r result) bool { return r.state != Delivered }) {
+		w.Linger()
 	}
 	for _, change := range health {
 		d.writeHealth(&w, change)

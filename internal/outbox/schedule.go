@@ -52,6 +52,9 @@ type schedule struct {
 	mu      sync.Mutex
 	tenants map[string]*tenant
 	running int
+	// dispatching is set while a dispatcher runs, and handedOver counts the rows that wait in memory for it.
+	dispatching bool
+	handedOver  int
 	// idle remembers the breakers of endpoints with nothing in flight.
 	idle *simplelru.LRU[endpointKey, *endpoint]
 }
@@ -73,12 +76,24 @@ type queue struct {
 	endpointRef
 	// due is no later than the due time of any row that is not held, so a read starts there.
 	due int64
+	// reading is what due was, while the rows from there are being read.
+	reading int64
+	// handed are the held rows that were handed over and have not started, the oldest first.
+	handed []*delivery
 	// resumes is when to ask again whether a pause, a rate limit or slow probing allows an attempt.
 	resumes int64
 	// held has the due time of each row that this host has taken and not yet recorded.
 	held map[int64]int64
 	// nextSize is the size of the row that last failed to fit.
 	nextSize int64
+}
+
+// firstDue is no later than the due time of any row that waits, in the table or in memory.
+func (q *queue) firstDue() int64 {
+	if len(q.handed) == 0 {
+		return q.due
+	}
+	return min(q.due, q.handed[0].dueAt)
 }
 
 func newSchedule(retry retryPolicy, channels map[ChannelName]Channel) *schedule {
@@ -108,6 +123,14 @@ func (s *schedule) announce(tenantName string, ref endpointRef, due int64) {
 }
 
 func (s *schedule) expect(tenantName string, ref endpointRef, due int64) {
+	if q := s.queue(tenantName, ref); due <= q.due {
+		q.due, q.resumes = due, 0
+		nudge(s.wake)
+	}
+}
+
+// queue makes the queue if there is none.
+func (s *schedule) queue(tenantName string, ref endpointRef) *queue {
 	t := s.tenants[tenantName]
 	if t == nil {
 		t = &tenant{name: tenantName, queues: map[int64]*queue{}, busy: map[int64]*endpoint{}}
@@ -115,13 +138,10 @@ func (s *schedule) expect(tenantName string, ref endpointRef, due int64) {
 	}
 	q := t.queues[ref.key]
 	if q == nil {
-		q = &queue{tenant: t, endpointRef: ref, due: never, held: map[int64]int64{}}
+		q = &queue{tenant: t, endpointRef: ref, due: never, reading: never, held: map[int64]int64{}}
 		t.queues[ref.key], t.turns = q, append(t.turns, q)
 	}
-	if due <= q.due {
-		q.due, q.resumes = due, 0
-		nudge(s.wake)
-	}
+	return q
 }
 
 // hasQueue reports whether an origin has its own queue, which spares a new notice the move there.
@@ -141,10 +161,13 @@ func (s *schedule) dueTenants(now int64) (due []*tenant, next int64) {
 	for name, t := range s.tenants {
 		isDue := false
 		t.turns = slices.DeleteFunc(t.turns, func(q *queue) bool {
-			switch at := max(q.due, q.resumes); {
+			if len(q.handed) > 0 {
+				next = min(next, q.handed[0].leavesMemoryAt())
+			}
+			switch at := max(q.firstDue(), q.resumes); {
 			case at <= now:
 				isDue = true
-			case q.due <= now+horizon.Milliseconds():
+			case q.firstDue() <= now+horizon.Milliseconds():
 				next = min(next, at)
 			case len(q.held) == 0:
 				delete(t.queues, q.key)
@@ -164,18 +187,21 @@ func (s *schedule) dueTenants(now int64) (due []*tenant, next int64) {
 // read is a queue to take up to limit rows from, passing over those held.
 type read struct {
 	queue *queue
-	since int64
-	limit int
-	held  []int64
+	// inMemory says that its first rows were handed over. The caller then calls takeHanded, and reads nothing.
+	inMemory bool
+	since    int64
+	limit    int
+	held     []int64
 }
 
 // nextRead gives the turn to the tenant's first due queue that has room, and
-// sends it to the back. The caller must then call take, or announce the queue again.
+// sends it to the back. The caller must then call take, even if its read fails.
 func (s *schedule) nextRead(t *tenant, subs Subscriptions, now time.Time) (read, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, q := range t.turns {
-		if max(q.due, q.resumes) > now.UnixMilli() || len(q.held) >= maxHeld {
+		inMemory := q.firstDue() < q.due
+		if max(q.firstDue(), q.resumes) > now.UnixMilli() || !inMemory && len(q.held) >= maxHeld {
 			continue
 		}
 		limit := s.roomInQueue(q, subs, now)
@@ -183,6 +209,9 @@ func (s *schedule) nextRead(t *tenant, subs Subscriptions, now time.Time) (read,
 			continue
 		}
 		t.turns = append(slices.Delete(t.turns, i, i+1), q)
+		if inMemory {
+			return read{queue: q, inMemory: true}, true
+		}
 		r := read{queue: q, since: q.due, limit: limit}
 		for key, due := range q.held {
 			if due >= r.since {
@@ -190,7 +219,7 @@ func (s *schedule) nextRead(t *tenant, subs Subscriptions, now time.Time) (read,
 			}
 		}
 		// An announcement during the read lowers this again, so none is lost.
-		q.due = never
+		q.reading, q.due = q.due, never
 		return r, true
 	}
 	return read{}, false
@@ -223,25 +252,45 @@ func (s *schedule) roomInQueue(q *queue, subs Subscriptions, now time.Time) int 
 func (s *schedule) take(q *queue, rows []*delivery, next int64, now time.Time) (start, park []*delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t := q.tenant
-	q.due, q.nextSize = min(q.due, next), 0
+	q.due, q.reading, q.nextSize = min(q.due, next), never, 0
 	for _, d := range rows {
-		e := s.endpoint(t, d.endpoint)
-		allowed, _ := e.pace(now)
-		_, held := q.held[d.key]
-		switch {
-		case held: // its due time has moved since it was taken
-		case allowed > 0 && s.occupy(t, e, d, now):
-			start = append(start, d)
-		case q.endpointRef == sharedQueue && (e.inFlight > 0 || e.breaker.open()):
-			park = append(park, d)
-		default:
-			q.due, q.nextSize = min(q.due, d.dueAt), d.size
-			return start, park
+		// A row that is held is read again if its due time has moved since it was taken.
+		if _, held := q.held[d.key]; !held {
+			switch s.place(q, d, now) {
+			case starts:
+				start = append(start, d)
+			case parks:
+				park = append(park, d)
+			case waits:
+				q.due = min(q.due, d.dueAt)
+				return start, park
+			}
 		}
 		q.held[d.key] = d.dueAt
 	}
 	return start, park
+}
+
+// placement is what becomes of the first row of a queue.
+type placement int
+
+const (
+	starts placement = iota
+	parks
+	waits
+)
+
+// place gives a row a slot if it may start.
+func (s *schedule) place(q *queue, d *delivery, now time.Time) placement {
+	e := s.endpoint(q.tenant, d.endpoint)
+	switch allowed, _ := e.pace(now); {
+	case allowed > 0 && s.occupy(q.tenant, e, d, now):
+		return starts
+	case q.endpointRef == sharedQueue && (e.inFlight > 0 || e.breaker.open()):
+		return parks
+	}
+	q.nextSize = d.size
+	return waits
 }
 
 // release lets go of rows whose fate is on disk, or that another host took.

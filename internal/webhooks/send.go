@@ -103,6 +103,9 @@ func (c callbacks) Send(ctx context.Context, id ids.Bound, n outbox.Notice) outb
 }
 
 func (c callbacks) send(ctx context.Context, id ids.Bound, n outbox.Notice) outbox.Outcome {
+	if err := c.outbox.Freshen(ctx, &n); err != nil {
+		return outbox.NotSent("the settings could not be read", err)
+	}
 	secrets, err := c.callbackSecrets.Get(ctx, id.Tenant)
 	if err != nil {
 		return outbox.NotSent("the callback secret could not be read", err)
