@@ -8,12 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // probe times one operation, page or command.
 type probe struct {
 	name    string
 	prepare func(*fixture) action
+	// once is for what does not depend on a tenant, and is timed only for the first.
+	once bool
 }
 
 // size is large in one way at most, so that a slow figure shows its cause.
@@ -35,36 +38,39 @@ func sizes(large int) []size {
 }
 
 func breadth(ctx context.Context, b *bench) (err error) {
+	slack := openWorkspace(b.receiver)
 	// With one attempt, a failure is a dead letter at once.
-	flags := []string{"--max-webhooks", strconv.Itoa(b.large + 100*b.repetitions), "--retry-attempts", "1"}
-	for _, engine := range b.longEngines() {
-		err = errors.Join(err, b.withHost(ctx, engine, func(h *host) error { return survey(ctx, h, engineNames[engine]) }, flags...))
+	flags := []string{"--max-webhooks", strconv.Itoa(b.large + 100*b.repetitions), "--retry-attempts", "1", "--slack-api-url", slack.url + "/"}
+	for _, engine := range b.engines.picked {
+		err = errors.Join(err, b.withHost(ctx, engine, func(h *host) error { return survey(ctx, h, slack, engineNames[engine]) }, flags...))
 	}
 	return err
 }
 
-func survey(ctx context.Context, h *host, engine string) error {
+func survey(ctx context.Context, h *host, slack *workspace, engine string) error {
+	pages, pagesErr := pageProbes()
 	operations, operationsErr := operationProbes(h)
 	commands, commandsErr := commandProbes(ctx, h)
-	if err := errors.Join(operationsErr, commandsErr); err != nil {
+	if err := errors.Join(operationsErr, pagesErr, commandsErr); err != nil {
 		return err
 	}
 
 	header := []string{"Median ms"}
 	var fixtures []*fixture
 	for i, s := range sizes(h.bench.large) {
-		f, err := newFixture(ctx, h, "tenant-"+strconv.Itoa(i), s)
+		f, err := newFixture(ctx, h, slack, "tenant-"+strconv.Itoa(i), s)
 		if err != nil {
 			return fmt.Errorf("setting up %s: %w", s.title, err)
 		}
 		header, fixtures = append(header, s.title), append(fixtures, f)
 	}
-	pages, err := pageProbes(fixtures[0])
-	failures := []error{err}
+	var failures []error
+	t := newTable("Operations, pages and commands, "+engine, header...)
+	// The commands come first, since some copy the store, which every probe adds to.
 	for _, group := range []struct {
-		title  string
+		kind   string
 		probes []probe
-	}{{"Operations", operations}, {"Pages", pages}, {"Commands", commands}, {"Nodes", nodeProbes()}} {
+	}{{"commands", commands}, {"operations", operations}, {"pages", pages}, {"nodes", nodeProbes()}} {
 		var timings []timing
 		for _, p := range group.probes {
 			if strings.Contains(p.name, h.bench.only) && ctx.Err() == nil {
@@ -72,16 +78,37 @@ func survey(ctx context.Context, h *host, engine string) error {
 				timings, failures = append(timings, row), append(failures, err)
 			}
 		}
-		t := newTable(group.title+", "+engine, header...)
-		addWorstFirst(t, timings)
-		t.print()
+		addSlowest(t, group.kind, timings, h.bench.all)
 	}
+	t.print()
 	return errors.Join(failures...)
+}
+
+// addSlowest adds the slowest rows, or all, and one that gives the worst of the rest.
+func addSlowest(t *table, kind string, timings []timing, all bool) {
+	const slowest = 6
+	first := len(t.rows)
+	addWorstFirst(t, timings)
+	if !all && len(timings) > slowest+1 {
+		worst := make([]time.Duration, len(t.header)-1)
+		for _, row := range timings[slowest:] {
+			for i, took := range row.times {
+				worst[i] = max(worst[i], took)
+			}
+		}
+		rest := []string{fmt.Sprintf("The other %d %s, at most", len(timings)-slowest, kind)}
+		t.rows = append(t.rows[:first+slowest], append(rest, names(worst, milliseconds)...))
+	}
+	for i, row := range t.rows {
+		t.rows[i] = append(row, slices.Repeat([]string{none}, len(t.header)-len(row))...)
+	}
 }
 
 // time goes on after a failure, and returns the first.
 func (p probe) time(fixtures []*fixture, repetitions int) (row timing, failure error) {
-	row.name = p.name
+	if row.name = p.name; p.once {
+		fixtures = fixtures[:1]
+	}
 	for _, f := range fixtures {
 		took, err := repeat(repetitions, func() (action, error) {
 			f.err = nil
@@ -89,7 +116,10 @@ func (p probe) time(fixtures []*fixture, repetitions int) (row timing, failure e
 			f.settle()
 			return act, f.err
 		})
-		if err != nil && failure == nil {
+		for _, cleanup := range f.cleanups {
+			err = errors.Join(err, cleanup())
+		}
+		if f.cleanups = nil; err != nil && failure == nil {
 			failure = fmt.Errorf("%s (%s): %w", p.name, f.title, err)
 		}
 		row.times = append(row.times, percentile(took, 50))
@@ -101,7 +131,7 @@ func (p probe) time(fixtures []*fixture, repetitions int) (row timing, failure e
 func probesOf[R any](recipes map[string]R, prepare func(subject string, recipe R, f *fixture) action) (probes []probe) {
 	for _, name := range slices.Sorted(maps.Keys(recipes)) {
 		subject, _, _ := strings.Cut(name, ",")
-		probes = append(probes, probe{name, func(f *fixture) action { return prepare(subject, recipes[name], f) }})
+		probes = append(probes, probe{name: name, prepare: func(f *fixture) action { return prepare(subject, recipes[name], f) }})
 	}
 	return probes
 }

@@ -11,12 +11,17 @@ type invocation func(f *fixture, words []string) action
 
 // with runs a command to its end. An argument comes from each of made, before the flags.
 func with(flags string, made ...func(*fixture) string) invocation {
+	return reading("a value for a command that reads one", flags, made...)
+}
+
+// reading is with for a command that needs a certain standard input.
+func reading(input, flags string, made ...func(*fixture) string) invocation {
 	return func(f *fixture, words []string) action {
 		for _, argument := range made {
-			words = append(words, argument(f))
+			words = append(words, strings.Fields(argument(f))...)
 		}
 		c := command(f.ctx, f.environment(), f.host.bench.wophost, append(words, strings.Fields(flags)...)...)
-		c.Stdin = strings.NewReader("a value for a command that reads one")
+		c.Stdin = strings.NewReader(input)
 		return func() error {
 			_, err := output(c)
 			return err
@@ -64,6 +69,28 @@ var commands = map[string]invocation{
 		return []string{"--listen", "127.0.0.1:0", "--data-dir", f.newPath(), "--workflows", workflowFile(f)}
 	}),
 
+	"rotate-master-key": with("", (*fixture).storeCopy), "move": moved, "mail test": mailed, "mcp wrap": wrapped,
+
+	"tenants suspend": with("--reason bench", (*fixture).spareTenant), "tenants resume": with("", (*fixture).suspendedTenant),
+	"tenants cancel-runs": with("", (*fixture).spareTenant),
+
+	"audit list": with(""), "audit export": with(""), "audit verify": with(""),
+	"workflows test": with("", (*fixture).testFile),
+	"runs retry":     with("", (*fixture).newFailedRun), "runs why": with("", waitingRun),
+	"approvals ask": with("Why?", (*fixture).newRun), "approvals reply": with("Because.", (*fixture).newAskedRun),
+	"approvals reassign": with("--reason leave", (*fixture).newRun, fixed("--to"), (*fixture).newApprover),
+	"approvals away":     with("--from "+lastDay+" --until "+lastDay, fixed("--delegate"), (*fixture).newApprover),
+	"hooks set-secret":   reading(newSigningSecret(), "webhook", (*fixture).signedHook),
+	"oauth set":          with("--client-id bench --host api.example.com", newName, fixed("--token-url"), echoURL),
+
+	"slack manifest": with(""), "slack connect": func(f *fixture, words []string) action { return reading(f.slackToken()+" "+slackSecret, "")(f, words) },
+	"slack status": with("", (*fixture).connected), "slack disconnect": with("", (*fixture).connected),
+	"slack unlink": with("", (*fixture).newLinked),
+	"slack link": with("", func(f *fixture) string {
+		approver := f.newLinkable()
+		return approver + " --user " + memberOf(approver)
+	}),
+
 	"keys list": with(""), "keys create": with("--subject colleague"), "keys revoke": with("", (*fixture).newKey),
 
 	"tenants list": with(""), "tenants limit": with("--backlog none", func(f *fixture) string { return f.name }),
@@ -77,6 +104,7 @@ var commands = map[string]invocation{
 
 	"runs list": with(""), "runs get": with("", endedRun), "runs watch": with("", endedRun),
 	"runs create": with("", fixed(sample), inputsFlag),
+	"runs pause":  with("", (*fixture).newRun), "runs resume": with("", (*fixture).newPausedRun),
 	"runs cancel": with("", (*fixture).newRun),
 
 	"approvals list": with(""), "approvals stuck": with(""), "approvals get": with("", waitingRun),
@@ -108,6 +136,12 @@ var commands = map[string]invocation{
 	"deliveries redeliver-dead": with("--since 1h"),
 }
 
+var (
+	// ofSQLite work on a copy of the store. PostgreSQL is copied with its own tools.
+	ofSQLite   = []string{"backup", "move", "rotate-master-key"}
+	ofNoTenant = []string{"version", "help", "completion", "demo", "egress", "conformance", "listen", "mail", "tenants", "rotate-token-key"}
+)
+
 func commandProbes(ctx context.Context, h *host) ([]probe, error) {
 	existing, err := h.bench.commandsUnder(ctx, nil)
 	if err != nil {
@@ -116,10 +150,15 @@ func commandProbes(ctx context.Context, h *host) ([]probe, error) {
 	probes := probesOf(commands, func(name string, prepare invocation, f *fixture) action {
 		return prepare(f, strings.Fields(name))
 	})
-	if h.database != nil {
-		// PostgreSQL is backed up with its own tools.
-		probes = slices.DeleteFunc(probes, func(p probe) bool { return p.name == "backup" })
+	probes = slices.DeleteFunc(probes, func(p probe) bool {
+		return h.database != nil && slices.Contains(ofSQLite, p.name) || p.name == "move" && !h.bench.engines.has(postgres)
+	})
+	for i, p := range probes {
+		first, _, _ := strings.Cut(p.name, " ")
+		probes[i].once = slices.Contains(ofSQLite, first) || slices.Contains(ofNoTenant, first)
 	}
+	// Those that copy the store go before the rest add to it.
+	slices.SortStableFunc(probes, func(a, b probe) int { return slices.Index(ofSQLite, b.name) - slices.Index(ofSQLite, a.name) })
 	return probes, checkCover(existing, commands)
 }
 

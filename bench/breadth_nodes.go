@@ -14,12 +14,12 @@ import (
 // nodeProbes time whole runs of the node types whose cost depends on more than their config.
 func nodeProbes() []probe {
 	return []probe{
-		{"wophost.forEach, ten items for each of the crowd", func(f *fixture) action {
+		{name: "wophost.forEach, ten items for each of the crowd", prepare: func(f *fixture) action {
 			f.check(f.define("item", "variables: [{name: item, type: number}]\nnodes: [{id: a, type: core.identity, inputs: {item: '${item}'}}]"))
 			f.check(f.define("list", "variables: [{name: items, type: array}]\nnodes: [{id: a, type: wophost.forEach, config: {items: '${items}', workflowId: item}}]"))
 			return f.wholeRun(`{"workflowId":"list","inputs":{"items":[` + strings.Repeat("1,", 10*f.crowd-1) + `1]}}`)
 		}},
-		{"wophost.notify", func(f *fixture) action {
+		{name: "wophost.notify", prepare: func(f *fixture) action {
 			f.check(f.define("note", "nodes: [{id: a, type: wophost.notify, config: {to: "+admin+", title: Paid, message: 'Run ${run.id} has paid.'}}]"))
 			return f.wholeRun(`{"workflowId":"note"}`)
 		}},

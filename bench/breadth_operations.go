@@ -55,7 +55,7 @@ var operations = map[string]recipe{
 	"getResourceMetadata": func(*fixture) call { return call{request: request{want: http.StatusNotFound}} },
 
 	"listRuns": plain, "listRunSummaries": plain, "getRun": plain, "streamRunEvents": plain, "pollRunEvents": plain, "getRunEffects": plain,
-	"getArtifact": plain, "listAnnotations": plain,
+	"getRunWaits": on(waitingRun, ""), "getArtifact": plain, "listAnnotations": plain,
 	"streamRunEvents, values":      func(*fixture) call { return call{query: "?streamMode=values"} },
 	"createRun":                    built((*fixture).creation),
 	"createRun, all subscriptions": sending(`{"workflowId":"three-nodes","tags":["fan-out"]}`),
@@ -121,6 +121,22 @@ var operations = map[string]recipe{
 	"getOAuthProvider": on((*fixture).newProvider, ""), "deleteOAuthProvider": on((*fixture).newProvider, ""),
 	"putOAuthProvider": func(f *fixture) call { return on(newName, f.provider())(f) },
 
+	"previewRetry": on((*fixture).newFailedRun, ""), "retryRun": on((*fixture).newFailedRun, "{}"),
+	"replyToApproval": on((*fixture).newAskedRun, `{"text":"It is attached."}`),
+	"setAway": built(func(f *fixture) string {
+		return `{"from":"` + lastDay + `","until":"` + lastDay + `","delegate":"` + f.newApprover() + `"}`
+	}),
+	"setHookSecret":            on((*fixture).signedHook, `{"secret":"`+newSigningSecret()+`"}`),
+	"listRunSummaries, search": func(*fixture) call { return call{query: "?q=sample"} },
+
+	"askForToolCall": built(func(f *fixture) string { f.newApprover(); return f.toolCall() }),
+	"getToolCall":    on((*fixture).newToolCall, ""), "withdrawToolCall": on((*fixture).newToolCall, "{}"),
+	"claimToolCall": on((*fixture).newEndedToolCall, ""),
+	"postMCP":       mcp("tools/list", "{}"), "postMCP, call": mcp("tools/call", `{"name":"three-nodes","arguments":{}}`),
+
+	"connectSlack": built((*fixture).slackCredentials), "getSlack": on((*fixture).connected, ""), "disconnectSlack": on((*fixture).connected, ""),
+	"linkSlackAccount": slackLink, "unlinkSlackAccount": on((*fixture).newLinked, ""), "receiveSlack": slackClick,
+
 	"listKeys": plain, "createKey": sending(`{"subject":"colleague"}`), "revokeKey": on((*fixture).newKey, ""),
 }
 
@@ -140,7 +156,8 @@ var pathParameter = regexp.MustCompile(`\{\w+\}`)
 func (f *fixture) fill(path, id string) string {
 	shared := map[string]string{
 		"{runId}": f.endedRun, "{nodeId}": "gate", "{artifactId}": "gate", "{webhookId}": f.webhook, "{deliveryId}": f.delivery,
-		"{tenant}": f.name, "{workflowId}": sample, "{revision}": "1", "{triggerId}": "webhook", "{approverId}": admin,
+		"{tenant}": f.name, "{workflowId}": sample, "{revision}": "1", "{triggerId}": "webhook", "{trigger}": "webhook", "{workflow}": sample,
+		"{approverId}": admin,
 	}
 	return pathParameter.ReplaceAllStringFunc(path, func(parameter string) string {
 		value := cmp.Or(id, shared[parameter])

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -33,11 +33,37 @@ func answering(status int) page {
 	}
 }
 
-func posted(id func(*fixture) string, form url.Values) page {
+func posted(id func(*fixture) string, sent url.Values) page {
+	return filled(id, http.StatusSeeOther, func(*fixture) url.Values { return sent })
+}
+
+// filled posts a form that differs each time.
+func filled(id func(*fixture) string, status int, fill func(*fixture) url.Values) page {
 	return func(f *fixture, path string) action {
-		path = f.fill(path, id(f))
-		return func() error { return f.browser.submit(path, form, http.StatusSeeOther) }
+		path, sent := f.fill(path, id(f)), fill(f)
+		return func() error { return f.browser.submit(path, sent, status) }
 	}
+}
+
+// form takes names and values by turns.
+func form(pairs ...string) url.Values {
+	values := url.Values{}
+	for pair := range slices.Chunk(pairs, 2) {
+		values.Add(pair[0], pair[1])
+	}
+	return values
+}
+
+// added posts a form to a list.
+func added(fill func(*fixture) url.Values) page { return filled(fixed(""), http.StatusSeeOther, fill) }
+
+// ofSchedule is for a route whose trigger is a schedule.
+func ofSchedule(p page) page {
+	return func(f *fixture, path string) action { return p(f, strings.Replace(path, "{trigger}", "schedule", 1)) }
+}
+
+func endpointForm(f *fixture) url.Values {
+	return form("url", f.echo.url, "events", "run.failed", "tags", "unused", "method", `"post"`)
 }
 
 // postedApart posts from a session of its own.
@@ -85,33 +111,83 @@ var pages = map[string]page{
 		return posted(fixed(sample), url.Values{"inputs.data": {records(f.kilobytes * 500)}})(f, path)
 	},
 
-	"GET /console/schedules/{workflow}/schedule":        shown((*fixture).activeSchedule),
-	"POST /console/schedules/{workflow}/schedule/pause": posted((*fixture).activeSchedule, url.Values{}),
+	"GET /console/schedules/{workflow}/{trigger}":         ofSchedule(shown((*fixture).activeSchedule)),
+	"POST /console/schedules/{workflow}/{trigger}/pause":  ofSchedule(posted((*fixture).activeSchedule, form())),
+	"POST /console/schedules/{workflow}/{trigger}/resume": ofSchedule(posted((*fixture).pausedSchedule, form())),
 
+	"POST /approve/{token}/reply":           posted(func(f *fixture) string { return f.token(f.newAskedRun()) }, form("text", "It is attached.")),
+	"POST /console/approvals/{id}/reply":    posted((*fixture).newAskedRun, form("text", "It is attached.")),
+	"POST /console/approvals/{id}/reassign": filled((*fixture).newRun, http.StatusSeeOther, func(f *fixture) url.Values { return form("to", f.newApprover(), "reason", "On leave") }),
+	"POST /console/approvals":               added(func(f *fixture) url.Values { return form("action", "accept", "pick", f.newRun()+" 0") }),
+	"GET /console/approvals/next":           answering(http.StatusSeeOther),
+	"POST /console/approvals/away": added(func(f *fixture) url.Values {
+		return form("away.from", lastDay, "away.until", lastDay, "away.delegate", f.newApprover())
+	}),
+
+	"GET /console/runs/{id}, whole": func(f *fixture, path string) action { return shown(endedRun)(f, path+"?whole=1") },
+	"POST /console/runs/{id}/retry": posted((*fixture).newFailedRun, form()),
+	"POST /console/runs/retry":      filled(fixed(""), http.StatusOK, func(f *fixture) url.Values { return form("run", f.newFailedRun()) }),
+
+	"POST /console/approvers":             added(func(f *fixture) url.Values { return form("id", newName(f)) }),
+	"GET /console/approvers/{id}":         shown(fixed(admin)),
+	"POST /console/approvers/{id}":        posted((*fixture).newApprover, form("name", "Renamed")),
+	"POST /console/approvers/{id}/delete": posted((*fixture).newApprover, form()),
+
+	"POST /console/endpoints":                    filled(fixed(""), http.StatusOK, endpointForm),
+	"POST /console/endpoints/callback-secret":    filled(fixed(""), http.StatusOK, blank),
+	"GET /console/endpoints/{id}":                shown(sharedWebhook),
+	"POST /console/endpoints/{id}":               filled((*fixture).newWebhook, http.StatusSeeOther, endpointForm),
+	"POST /console/endpoints/{id}/ping":          filled((*fixture).newWebhook, http.StatusOK, blank),
+	"POST /console/endpoints/{id}/rotate-secret": filled((*fixture).newWebhook, http.StatusOK, blank),
+	"POST /console/endpoints/{id}/pause":         posted((*fixture).newWebhook, form()),
+	"POST /console/endpoints/{id}/resume":        posted((*fixture).newPausedWebhook, form()),
+	"POST /console/endpoints/{id}/delete":        posted((*fixture).newWebhook, form()),
+
+	"GET /console/hooks/{workflow}/{trigger}":                shown(fixed(sample)),
+	"POST /console/hooks/{workflow}/{trigger}/secret":        posted((*fixture).signedHook, form("secret", newSigningSecret())),
+	"POST /console/hooks/{workflow}/{trigger}/rotate-secret": posted(fixed(sample), form()),
+
+	"POST /console/keys":             filled(fixed(""), http.StatusOK, func(*fixture) url.Values { return form("subject", "colleague", "scopes", `"runs:read"`) }),
+	"POST /console/keys/{id}/revoke": posted((*fixture).newKey, form()),
+	"POST /console/secrets": added(func(f *fixture) url.Values {
+		return form("name", newName(f), "value", "a value to keep sealed", "hosts", "api.example.com")
+	}),
+	"POST /console/secrets/{id}/delete": posted((*fixture).newSecret, form()),
+	"POST /console/oauth": added(func(f *fixture) url.Values {
+		return form("name", newName(f), "tokenUrl", f.echo.url, "clientId", "bench", "clientSecret", "a secret to keep sealed", "hosts", "api.example.com")
+	}),
+	"POST /console/oauth/{id}/delete": posted((*fixture).newProvider, form()),
+
+	"POST /console/slack":                    added(func(f *fixture) url.Values { return form("botToken", f.slackToken(), "signingSecret", slackSecret) }),
+	"POST /console/slack/disconnect":         posted((*fixture).connected, form()),
+	"POST /console/slack/people/{id}/unlink": posted((*fixture).newLinked, form()),
+	"POST /console/slack/people/{id}": func(f *fixture, path string) action {
+		approver := f.newLinkable()
+		return posted(fixed(approver), form("user", memberOf(approver)))(f, path)
+	},
+
+	"POST /console/deliveries/redeliver":      posted(fixed(""), form()),
 	"GET /console/deliveries/{id}":            shown(sharedDelivery),
 	"POST /console/deliveries/{id}/redeliver": posted(sharedDelivery, url.Values{}),
 	"GET /console/audit, verify":              listed("?verify"),
 }
 
-var menuLink = regexp.MustCompile(`href="(/console/[a-z-]+)"`)
+func blank(*fixture) url.Values { return form() }
 
-// pageProbes adds to the recipes every list that the console's menus lead to.
-func pageProbes(f *fixture) ([]probe, error) {
+func pageProbes() ([]probe, error) {
+	routes, err := consoleRoutes()
+	if err != nil {
+		return nil, err
+	}
 	all := maps.Clone(pages)
-	seen := map[string]bool{}
-	for queue := []string{"/console/workflows"}; len(queue) > 0; queue = queue[1:] {
-		text, err := f.browser.send(request{method: http.MethodGet, path: queue[0], want: http.StatusOK})
-		if err != nil {
-			return nil, err
-		}
-		for _, link := range menuLink.FindAllStringSubmatch(string(text), -1) {
-			if path := link[1]; !seen[path] {
-				seen[path], queue, all["GET "+path] = true, append(queue, path), listed("")
-			}
+	for _, route := range routes {
+		// A list needs no recipe.
+		if all[route] == nil && strings.HasPrefix(route, "GET ") && !strings.Contains(route, "{") {
+			all[route] = listed("")
 		}
 	}
 	return probesOf(all, func(route string, prepare page, f *fixture) action {
 		_, path, _ := strings.Cut(route, " ")
 		return prepare(f, path)
-	}), nil
+	}), checkCover(routes, all)
 }

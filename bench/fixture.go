@@ -5,14 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"log"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
@@ -31,6 +29,9 @@ type fixture struct {
 	ctx  context.Context
 	host *host
 	err  error
+	// cleanups undo what a probe has set up, once it has been timed.
+	cleanups  []func() error
+	workspace *workspace
 
 	inputs  string
 	browser *session
@@ -42,12 +43,12 @@ type fixture struct {
 	waitingRun, endedRun, otherEndedRun, webhook, delivery string
 }
 
-func newFixture(ctx context.Context, h *host, name string, s size) (*fixture, error) {
+func newFixture(ctx context.Context, h *host, slack *workspace, name string, s size) (*fixture, error) {
 	t, err := h.newTenant(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	f := &fixture{tenant: t, size: s, ctx: ctx, host: h, inputs: `{"data":` + records(s.kilobytes*1000) + `}`}
+	f := &fixture{tenant: t, size: s, ctx: ctx, host: h, workspace: slack, inputs: `{"data":` + records(s.kilobytes*1000) + `}`}
 	f.openEndpoints()
 	// This checks no signature, because a probe rotates the secret.
 	notices := h.bench.receiver.open("", func(c *fasthttp.RequestCtx) {
@@ -57,7 +58,6 @@ func newFixture(ctx context.Context, h *host, name string, s size) (*fixture, er
 	f.check(f.define(sample, f.definition()))
 	f.webhook = f.subscription(f.flaky, "flaky")
 	f.waitingRun, f.endedRun, f.otherEndedRun = f.newRun(), f.newEndedRun(), f.newEndedRun()
-	log.Printf("%s: a run logs events 0 to %s", s.title, f.lastSequence(f.endedRun))
 	f.gatherCrowd()
 	f.delivery = f.read("/admin/deliveries?state=delivered&webhookId="+inURL(f.webhook), "deliveries.0.deliveryId")
 	f.browser, err = t.signIn()
@@ -126,7 +126,7 @@ nodes:
 %s  - {id: count, type: core.setVariable, config: {name: passes, value: "${passes + 1}"}}
   - {id: again, type: core.noop}
   - {id: call, type: core.openwop.http.fetch, config: {url: %q}}
-  - {id: gate, type: core.approvalGate, config: {artifactData: "${data}", approverGroupRefs: [approvers], forbidSelfApproval: false, timeout: 24h}}
+  - {id: gate, type: core.approvalGate, config: {artifactData: "${data}", actions: [accept, reject, ask], approversList: [ana], approverGroupRefs: [approvers], forbidSelfApproval: false, timeout: 24h}}
 edges:
 %s  - {from: count, to: again, condition: passes < %d}
   - again -> count
@@ -196,16 +196,7 @@ func (f *fixture) lastSequence(run string) string {
 	return f.read("/runs/"+inURL(run)+"/events/poll", "lastSequence")
 }
 
-func (f *fixture) token(run string) (token string) {
-	if f.err == nil {
-		f.err = until(f.ctx, "a notice", time.Millisecond, func() (bool, error) {
-			found, ok := f.tokens.Load(run)
-			token, _ = found.(string)
-			return ok, nil
-		})
-	}
-	return token
-}
+func (f *fixture) token(run string) string { return f.awaitStored("a notice", &f.tokens, run) }
 
 func newSigningSecret() string { return "whsec_" + randomKey() }
 

@@ -13,14 +13,6 @@ import (
 	"github.com/wophost/wophost/bench/peers/front"
 )
 
-// longEngines is for the suites that would take too long on both.
-func (o *options) longEngines() []string {
-	if o.engines.given {
-		return o.engines.picked
-	}
-	return []string{sqlite}
-}
-
 func growth(ctx context.Context, b *bench) (err error) {
 	out := newPerEngine("With "+whole(b.stored)+" stored runs", b.engines.picked)
 	for _, engine := range b.engines.picked {

@@ -35,6 +35,7 @@ type options struct {
 	only        string
 	against     string
 	rounds      int
+	all         bool
 	quick       bool
 
 	backlog, stored, streams, large int
@@ -62,7 +63,7 @@ func main() {
 func parseFlags() *options {
 	o := &options{}
 	o.suites.define("suites", "suites to run", names(suites, func(s suite) string { return s.name }))
-	o.engines.define("engines", "databases; breadth uses only SQLite unless this is given", []string{sqlite, postgres})
+	o.engines.define("engines", "databases", []string{sqlite, postgres})
 	o.systems.define("systems", "compare, distant, startup: systems", names(products, func(p product) string { return p.name }))
 	o.workloads.define("workloads", "compare, distant, vacuum, versus: workloads", names(workloads, func(w workload) string { return w.name }))
 	o.clients.define("clients", "compare, distant, versus: numbers of clients", []string{"64", "1"})
@@ -77,6 +78,7 @@ func parseFlags() *options {
 	flag.DurationVar(&o.steady, "steady", 10*time.Minute, "vacuum: length of the steady load, which is reported in ten parts")
 	flag.IntVar(&o.large, "large", 1000, "breadth: nodes, KiB of input, subscriptions and approvers, and a tenth of the events")
 	flag.StringVar(&o.only, "only", "", "breadth: time only what has this in its name")
+	flag.BoolVar(&o.all, "all", false, "breadth: print every row, not only the slowest")
 	o.rows.define("rows", "neighbours: rows", rowNames())
 	flag.BoolVar(&o.quick, "quick", false, "neighbours: a tenth of the stored runs and timeouts, on SQLite unless -engines is given")
 	flag.StringVar(&o.against, "against", "", "versus: compare with this wophost executable; alone, it runs only that suite")
