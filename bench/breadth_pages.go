@@ -63,7 +63,7 @@ func ofSchedule(p page) page {
 }
 
 func endpointForm(f *fixture) url.Values {
-	return form("url", f.echo.url, "events", "run.failed", "tags", "unused", "method", `"post"`)
+	return form("url", f.echo.url, "events", "run.failed", "tags", "unused", "method", `"POST"`)
 }
 
 // postedApart posts from a session of its own.
@@ -134,7 +134,7 @@ var pages = map[string]page{
 	"POST /console/approvers/{id}/delete": posted((*fixture).newApprover, form()),
 
 	"POST /console/endpoints":                    filled(fixed(""), http.StatusOK, endpointForm),
-	"POST /console/endpoints/callback-secret":    filled(fixed(""), http.StatusOK, blank),
+	"POST /console/endpoints/callback-secret":    posted(fixed(""), form()),
 	"GET /console/endpoints/{id}":                shown(sharedWebhook),
 	"POST /console/endpoints/{id}":               filled((*fixture).newWebhook, http.StatusSeeOther, endpointForm),
 	"POST /console/endpoints/{id}/ping":          filled((*fixture).newWebhook, http.StatusOK, blank),
@@ -158,12 +158,14 @@ var pages = map[string]page{
 	}),
 	"POST /console/oauth/{id}/delete": posted((*fixture).newProvider, form()),
 
-	"POST /console/slack":                    added(func(f *fixture) url.Values { return form("botToken", f.slackToken(), "signingSecret", slackSecret) }),
+	"POST /console/slack": func(f *fixture, path string) action {
+		return posted(fixed(""), form("botToken", f.slackToken(), "signingSecret", slackSecret))(f, path+"?mode=request-url")
+	},
 	"POST /console/slack/disconnect":         posted((*fixture).connected, form()),
 	"POST /console/slack/people/{id}/unlink": posted((*fixture).newLinked, form()),
 	"POST /console/slack/people/{id}": func(f *fixture, path string) action {
 		approver := f.newLinkable()
-		return posted(fixed(approver), form("user", memberOf(approver)))(f, path)
+		return filled(fixed(approver), http.StatusOK, func(*fixture) url.Values { return form("user", memberOf(approver)) })(f, path)
 	},
 
 	"POST /console/deliveries/redeliver":      posted(fixed(""), form()),

@@ -65,9 +65,12 @@ func (f *fixture) connected() string {
 
 func memberOf(approver string) string { return "U" + strings.ToUpper(approver[:12]) }
 
+// newLinkable returns an approver in no group, since each message to Slack would hold up the next for a second.
 func (f *fixture) newLinkable() string {
+	approver := newName(f)
 	f.connected()
-	return f.newApprover()
+	f.put("/admin/approvers/"+approver, "{}")
+	return approver
 }
 
 func (f *fixture) newLinked() string {

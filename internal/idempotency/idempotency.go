@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/keylock"
@@ -76,7 +77,8 @@ func Encode[T any](status int, result T) (Answer, error) {
 	if status == http.StatusNoContent {
 		return Answer{Status: status}, nil
 	}
-	body, err := json.Marshal(result, json.Deterministic(true))
+	// Users' JSON was checked for repeated names when it arrived, and checking again would double the cost.
+	body, err := json.Marshal(result, json.Deterministic(true), jsontext.AllowDuplicateNames(true))
 	return Answer{Status: status, Body: body}, err
 }
 

@@ -37,6 +37,7 @@ func (s *State) apply(e *journal.Entry, n *node) {
 	if s.digest != nil {
 		s.digest.Add(e.Record)
 	}
+	s.writer.Follow(e)
 	s.countBytes(e, n)
 	if e.NodeID == "" {
 		s.applyToRun(e.Fact)

@@ -229,7 +229,6 @@ func (s *State) Bytes() int {
 // countBytes adds a fact to the sizes. A node's next execution replaces what it
 // held but its outputs, unless a loopback keeps its rounds.
 func (s *State) countBytes(e *journal.Entry, n *node) {
-	s.writer.Follow(e)
 	if s.logBytes += e.Size; n == nil {
 		return
 	}
