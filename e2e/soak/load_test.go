@@ -43,7 +43,7 @@ id: child
 ` + variables + `nodes: [` + gate + `]
 ---
 id: canary
-` + variables + `nodes: [` + gate + `, {id: begin, type: core.noop}, ` + charge + `}}]
+` + variables + `nodes: [` + gate + `, {id: begin, type: core.noop}, ` + charge + `}, withoutApproval: true}]
 edges: [{from: begin, to: charge, condition: true}]
 `
 )
