@@ -149,10 +149,10 @@ func costlyExpressions(_ context.Context, n *noisy) (loadFunc, error) {
 		n.define("expressions", takesItems+chain(200, `type: core.identity, inputs: {ok: "${`+costly+`}"}`))
 }
 
-// largeRuns makes ended runs of 60 MiB, each with another input.
+// largeRuns makes ended runs of 60 MiB, each with another input. No two nodes give the same text, which would be stored once.
 func (n *noisy) largeRuns(ctx context.Context, count int) (runs []string, err error) {
 	if err := n.define("large", "variables: [{name: text, type: string, required: true}]\n"+
-		chain(60, `type: core.identity, inputs: {text: "${text}"}`)); err != nil {
+		chain(60, `type: core.identity, inputs: {text: "%[1]d${text}"}`)); err != nil {
 		return nil, err
 	}
 	for i := range count {
