@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ func rowNames() []string {
 
 // neighbours has one tenant do each thing that could hurt another, and measures the other.
 func neighbours(ctx context.Context, b *bench) (err error) {
+	// With only as many as there are cores, the probe would wait behind the generator's own loads, 10 ms at a time.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 4))
 	for _, engine := range b.engines.picked {
 		t := newTable("Neighbours, "+engineNames[engine], "One tenant", "Neighbour's p99 ms", "Its latest timer, ms", "Peak RSS MiB",
 			"Stopping a run, ms", "Met", "Also seen")

@@ -49,6 +49,7 @@ func serveCommand() *cobra.Command {
 				return errors.Join(err, h.Close())
 			}
 			go tuneCollector()
+			go spareThreads(cmd.Context())
 			return h.Serve(cmd.Context())
 		},
 	}

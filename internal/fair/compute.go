@@ -18,6 +18,11 @@ const (
 // processors is the process's own, as the processors are. It leaves one for short work.
 var processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
 
+var turnTaken = make(chan struct{}, 1)
+
+// TurnTaken is ready once any computation has taken a turn since it was last received from.
+var TurnTaken <-chan struct{} = turnTaken
+
 // Computation is one goroutine's work that may take long, such as compiling a
 // definition or folding a log. Long ones take turns at all the processors but one.
 //
@@ -63,8 +68,41 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	if err := processors.Acquire(ctx, tenant, 1); err != nil {
 		return err
 	}
+	select {
+	case turnTaken <- struct{}{}:
+	default:
+	}
+	if !c.Urgent {
+		giveWay()
+	}
 	c.until, c.quanta = time.Now().Add(quantum), urgentQuanta-1
 	c.hold = time.AfterFunc(longestHold, func() { processors.Release(tenant, 1) })
+	return nil
+}
+
+// giveWay leaves the turn's processor idle for a moment if several tenants compute,
+// and for longer while goroutines are kept waiting to run. Their work brings more
+// with it, such as writes and garbage, which would fill the other processors too.
+func giveWay() {
+	const moment, longest = time.Millisecond, 10 * time.Millisecond
+	for began := time.Now(); processors.waitingTenants.Load() > 1 && time.Since(began) < longest; {
+		slept := time.Now()
+		if time.Sleep(moment); time.Since(slept) < moment+moment/2 {
+			return
+		}
+	}
+}
+
+// Reserve waits for the tenant's turn, and keeps it for as long as the caller's
+// next work should take. It is for work that cannot call Pace.
+func Reserve(ctx context.Context, tenant string, expected time.Duration) error {
+	c := Computation{Tenant: tenant}
+	if err := c.AwaitTurn(ctx); err != nil {
+		return err
+	}
+	if c.hold.Stop() {
+		c.hold.Reset(min(expected, longestHold))
+	}
 	return nil
 }
 

@@ -133,14 +133,19 @@ var errNoRoomForBody = overloaded("its limit of memory for large request bodies"
 // meteredBody reserves memory for a large body as it arrives.
 type meteredBody struct {
 	io.ReadCloser
-	call *call
-	size int64
+	call    *call
+	size    int64
+	unpaced int
 }
 
 func (b *meteredBody) Read(into []byte) (int, error) {
 	n, err := b.ReadCloser.Read(into)
 	if b.size += int64(n); b.size > smallBodyBytes && !b.call.server.capacity.reserveBody(b.call, int64(n)) {
 		return 0, errNoRoomForBody
+	}
+	// Many large bodies that arrive together would otherwise take every processor.
+	if b.unpaced += n; b.unpaced >= 2*pacedBodyBytes && err == nil && b.call.server.DB.Contended() {
+		b.unpaced, err = 0, fair.Reserve(b.call.ctx, b.call.account, time.Millisecond)
 	}
 	return n, err
 }

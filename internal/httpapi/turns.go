@@ -23,6 +23,12 @@ const (
 	longestAgentTurn = 25 * time.Millisecond
 )
 
+// Nothing can interrupt the parsing of a body, so a large one waits for its tenant's turn at a processor.
+const (
+	pacedBodyBytes  = 128 << 10
+	timePerBodyByte = 20 * time.Nanosecond
+)
+
 func newTurns() *fair.Pool {
 	perTenant := int64(turnWeightPerProcessor * max(runtime.GOMAXPROCS(0), 2))
 	return fair.NewPool(fair.Limits{Size: 2 * perTenant, PerTenant: perTenant, Assured: assuredTurnWeight})
@@ -65,5 +71,10 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 		}
 	}
 	defer c.endTurn()
+	if len(c.body) >= pacedBodyBytes && c.server.DB.Contended() {
+		if err := fair.Reserve(c.ctx, account, time.Duration(len(c.body))*timePerBodyByte); err != nil {
+			return err
+		}
+	}
 	return handle(c)
 }

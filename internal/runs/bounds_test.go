@@ -39,6 +39,7 @@ func TestALargeCancelStopsEverythingAtOnceAndSurvivesARestart(t *testing.T) {
 
 	equal(t, must.Get(g.Cancel(g.ctx, ada, root, ControlRequest{}, nil)).Status, Cancelling)
 	equal(t, g.count(`SELECT count(*) FROM runs WHERE status = 'cancelled'`) < sliceRuns, true)
+	equal(t, g.count(`SELECT wake_at FROM runs WHERE id = $1`, root.Key()), 1)
 	g = g.another()
 	unreached := must.Get(g.Summaries(g.ctx, "acme", Filter{Status: WaitingApproval})).Runs[0].RunID
 	refused(t, g.answer(ada, unreached, "gate", `{"action":"accept"}`), fault.InterruptAlreadyResolved)
@@ -97,6 +98,8 @@ func TestAFamilyWakesInSharedCommitsOnOneWorker(t *testing.T) {
 	equal(t, w.add(1, old, young), false)
 	equal(t, fmt.Sprint(w.take(1, 9)), fmt.Sprint([]ids.Bound{old, young}))
 	equal(t, w.add(1), false)
+	w.add(1, young)
+	w.drop(1, young)
 	equal(t, len(w.take(1, 9)), 0)
 	equal(t, w.add(1, old), true)
 

@@ -29,6 +29,8 @@ type commit struct {
 	write  store.Write
 
 	runs []*run
+	// readAhead holds children that a cancel is about to reach, or nil for those that must be read alone.
+	readAhead map[ids.Bound]*loader.Run
 	// moving holds the runs that may have something to do.
 	moving []*run
 	// queued holds effects for which no slot has been sought yet.
@@ -86,6 +88,8 @@ func (e *Engine) changeInTurn(ctx context.Context, id ids.Bound, do func(*commit
 		return err
 	}
 	defer c.releaseProcessor()
+	// Only the wait is given up at a shutdown.
+	c.ctx = context.WithoutCancel(c.ctx)
 	return c.change(id, do)
 }
 
@@ -165,6 +169,9 @@ func (c *commit) open(id ids.Bound, wf *workflow.Workflow) *run {
 func (c *commit) load(id ids.Bound) (*run, error) {
 	if at := slices.IndexFunc(c.runs, func(r *run) bool { return r.ID() == id }); at >= 0 {
 		return c.runs[at], nil
+	}
+	if stored := c.readAhead[id]; stored != nil {
+		return c.adopt(stored)
 	}
 	stored, err := c.engine.loader.Current(c.ctx, id)
 	if err != nil {

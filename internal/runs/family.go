@@ -99,6 +99,9 @@ func (c *commit) findChild(r *run, find machine.FindChild) error {
 // cancelChild goes depth first, so that a slice leaves few runs half cancelled.
 func (c *commit) cancelChild(parent *run, id ids.Bound) error {
 	cancel := machine.ParentCancelled(parent.ID())
+	if err := c.readSiblings(parent, id); err != nil {
+		return err
+	}
 	child, err := c.load(id)
 	switch {
 	case fault.Is(err, fault.NotFound):
@@ -115,6 +118,26 @@ func (c *commit) cancelChild(parent *run, id ids.Bound) error {
 		return err
 	}
 	return c.advanceRun(child)
+}
+
+// readSiblings reads a child together with those that are to be cancelled next. A round trip for each would be half of a cancel's time.
+func (c *commit) readSiblings(parent *run, child ids.Bound) error {
+	if _, tried := c.readAhead[child]; tried || !c.engine.db.Shared() {
+		return nil
+	}
+	const together = 32
+	next := append(parent.NextToCancel(together), child)
+	if len(next) == 1 {
+		return nil
+	}
+	read, err := c.engine.loader.ReadSmall(c.ctx, next)
+	if c.readAhead == nil {
+		c.readAhead = map[ids.Bound]*loader.Run{}
+	}
+	for _, id := range next {
+		c.readAhead[id] = read[id]
+	}
+	return err
 }
 
 func (c *commit) reportToParent(report machine.ReportToParent) error {

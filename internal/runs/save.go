@@ -36,6 +36,10 @@ func (c *commit) saveRun(r *run) error {
 	e, w, id := c.engine, &c.write, r.ID()
 	var wake *int64
 	at := r.WakeAt()
+	if r.isHalfStopped() && at <= c.env.Now {
+		// The longest due is claimed first, and this must not wait behind the work that it is to stop.
+		at = 1
+	}
 	if at != machine.Never {
 		wake = &at
 		w.AfterCommit(func() { e.timers.Expect(at) })

@@ -77,13 +77,9 @@ func (e *Engine) wakeFamily(ctx context.Context, root int64, id ids.Bound, stopp
 // A family that is stopping does not queue behind its tenant's other heavy work.
 func (e *Engine) wake(ctx context.Context, batch []ids.Bound, wasStopping bool) (left []ids.Bound, stopping bool) {
 	id := batch[0]
-	// A shutdown cannot wait for a heavy tenant's turns.
-	if !e.processors.heavy(id.Tenant) {
-		ctx = context.WithoutCancel(ctx)
-	}
 	change := e.changeInTurn
 	if wasStopping {
-		change = e.changeNow
+		change, ctx = e.changeNow, context.WithoutCancel(ctx)
 	}
 	err := change(ctx, id, func(c *commit, r *run) (err error) {
 		left, err = c.wake(r, batch[1:])

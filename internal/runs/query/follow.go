@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/store"
@@ -17,6 +18,9 @@ type Follower struct {
 	reader *Reader
 	id     ids.Bound
 	watch  *store.Watch
+	// pageRows follows the size of the log's rows, and isLarge says that the last page was full.
+	pageRows int
+	isLarge  bool
 
 	// folded is for AppendSnapshot, and room is the memory that its state may take.
 	folded *loader.Cursor
@@ -25,7 +29,7 @@ type Follower struct {
 
 // Follow returns a follower, which must be closed.
 func (q *Reader) Follow(id ids.Bound) *Follower {
-	return &Follower{reader: q, id: id, room: room{pool: q.snapshots, tenant: id.Tenant}}
+	return &Follower{reader: q, id: id, pageRows: firstPageRows, room: room{pool: q.snapshots, tenant: id.Tenant}}
 }
 
 // Close ends the follower.
@@ -45,7 +49,7 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 		f.watch = f.reader.db.Watch(f.id.Opaque)
 	}
 	for {
-		log, err := f.reader.readPage(ctx, f.id, after, streamPageBytes)
+		log, err := f.readPage(ctx, after)
 		left := time.Until(deadline)
 		if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
 			return log, err
@@ -54,6 +58,28 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 			return log, err
 		}
 	}
+}
+
+// firstPageRows is enough for most logs, and few enough for one whose rows are megabytes.
+const firstPageRows = 16
+
+// readPage reads a large log in its tenant's turn at a processor.
+func (f *Follower) readPage(ctx context.Context, after int64) (Log, error) {
+	if f.isLarge {
+		work := fair.Computation{Tenant: f.id.Tenant}
+		if err := work.AwaitTurn(ctx); err != nil {
+			return Log{}, err
+		}
+		defer work.Rest()
+	}
+	p := page{rowLimit: f.pageRows}
+	log, err := f.reader.readPage(ctx, f.id, after, streamPageBytes, &p)
+	if f.isLarge = p.bytes >= streamPageBytes; f.isLarge {
+		f.pageRows = p.rows
+	} else if p.rows == f.pageRows {
+		f.pageRows = min(4*p.rows, streamPageBytes/typicalRowBytes)
+	}
+	return log, err
 }
 
 // awaitSignal waits for word that the run has changed, for no longer than wait.

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,7 +37,7 @@ func (l Log) Done() bool {
 
 // Read returns the events after a sequence, which is -1 for all.
 func (q *Reader) Read(ctx context.Context, id ids.Bound, after int64) (Log, error) {
-	return q.readPage(ctx, id, after, readPageBytes)
+	return q.readPage(ctx, id, after, readPageBytes, &page{})
 }
 
 var errEnough = errors.New("the page is full")
@@ -47,9 +48,12 @@ type page struct {
 	// last is the sequence of the last event among them.
 	last  int64
 	bytes int
+	// rows counts them, and rowLimit, if set, is how many to ask for.
+	rows, rowLimit int
 }
 
 func (p *page) add(lines []byte, last int64) error {
+	p.rows++
 	records, err := journal.Parse(lines)
 	if p.records != nil {
 		records = append(p.records, records...)
@@ -86,9 +90,8 @@ func (p *page) events(ctx context.Context, reader *journal.Reader, after int64, 
 	return events, nil
 }
 
-func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int) (Log, error) {
-	var p page
-	log, err := q.readRecords(ctx, id, after, pageBytes, &p)
+func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBytes int, p *page) (Log, error) {
+	log, err := q.readRecords(ctx, id, after, pageBytes, p)
 	if err == nil {
 		reader := q.loader.Reader(id)
 		log.Events, err = p.events(ctx, &reader, after, pageBytes)
@@ -124,7 +127,7 @@ func (q *Reader) readRecords(ctx context.Context, id ids.Bound, after int64, pag
 	}, `SELECT r.status, r.last_sequence, l.last_sequence, l.records
 		FROM runs r LEFT JOIN run_log l ON l.run_id = r.id AND l.last_sequence > $4
 		WHERE r.id = $1 AND r.tenant = $2 AND r.opaque = $3
-		ORDER BY l.last_sequence, l.version LIMIT $5 + 0`, id.Key(), id.Tenant, id.Opaque, after, pageBytes/typicalRowBytes)
+		ORDER BY l.last_sequence, l.version LIMIT $5 + 0`, id.Key(), id.Tenant, id.Opaque, after, cmp.Or(p.rowLimit, pageBytes/typicalRowBytes))
 	switch {
 	case errors.Is(err, errEnough):
 		return log, nil
