@@ -3,6 +3,7 @@ package fair
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,7 +36,7 @@ type Computation struct {
 	// Urgent work, which is to stop other work, gets longer turns.
 	Urgent bool
 
-	until time.Time
+	began, until time.Time
 	// quanta is how many more of them the turn has.
 	quanta int
 	hold   *time.Timer
@@ -75,19 +76,26 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	if !c.Urgent {
 		giveWay()
 	}
-	c.until, c.quanta = time.Now().Add(quantum), urgentQuanta-1
+	c.began = time.Now()
+	c.until, c.quanta = c.began.Add(quantum), urgentQuanta-1
 	c.hold = time.AfterFunc(longestHold, func() { processors.Release(tenant, 1) })
 	return nil
 }
 
-// giveWay leaves the turn's processor idle for a moment if several tenants compute,
-// and for longer while goroutines are kept waiting to run. Their work brings more
-// with it, such as writes and garbage, which would fill the other processors too.
+// lastTurn is how long the latest turn was held, and lateness how late giveWay last woke.
+var lastTurn, lateness atomic.Int64
+
+// giveWay leaves half a processor idle while several tenants compute, and more while
+// goroutines are kept waiting to run. Their work brings more with it, such as
+// writes and garbage, which would fill the processor that is kept free.
 func giveWay() {
-	const moment, longest = time.Millisecond, 10 * time.Millisecond
-	for began := time.Now(); processors.waitingTenants.Load() > 1 && time.Since(began) < longest; {
-		slept := time.Now()
-		if time.Sleep(moment); time.Since(slept) < moment+moment/2 {
+	const moment, longest = time.Millisecond, 20 * time.Millisecond
+	rest := min(max(time.Duration(lastTurn.Load()/processors.limits.Size), moment), longest)
+	for began := time.Now(); processors.waitingTenants.Load() > 1 && time.Since(began) < longest; rest = moment {
+		due := time.Now().Add(rest)
+		time.Sleep(rest)
+		late := time.Since(due)
+		if lateness.Store(int64(late)); late < moment {
 			return
 		}
 	}
@@ -109,6 +117,7 @@ func Reserve(ctx context.Context, tenant string, expected time.Duration) error {
 // Rest gives the turn back. It is called when the work ends, and before it waits for anything.
 func (c *Computation) Rest() {
 	if c.hold != nil && c.hold.Stop() {
+		lastTurn.Store(int64(time.Since(c.began)))
 		processors.Release(c.Tenant, 1)
 	}
 	c.hold = nil

@@ -11,8 +11,8 @@ const (
 	// smallJob is about what a request, a timer or a delivery takes of a processor.
 	smallJob = 250 * time.Microsecond
 	// However many tenants compute, each may start a small job this often, and freeBurst of them at once.
-	longestGap = 2500 * time.Microsecond
-	freeBurst  = 32
+	longestGap = 4 * time.Millisecond
+	freeBurst  = 24
 )
 
 // Throttle slows a tenant that starts small jobs by the thousand, while several
@@ -28,10 +28,13 @@ type Throttle struct {
 	sweptAt time.Time
 }
 
-// gap gives a tenant's small jobs about as much time as each computing tenant has.
+// gap gives a tenant's small jobs about as much time as each computing tenant has, and less on a host that is behind.
 func gap() time.Duration {
 	rivals := processors.waitingTenants.Load() - 1
-	return min(time.Duration(max(rivals, 0))*smallJob/time.Duration(processors.limits.Size), longestGap)
+	if rivals < 1 {
+		return 0
+	}
+	return min((time.Duration(rivals)*smallJob+time.Duration(lateness.Load()))/time.Duration(processors.limits.Size), longestGap)
 }
 
 // Wait returns once the tenant may start a job. It fails only if ctx ends meanwhile.

@@ -79,6 +79,8 @@ type DB struct {
 	// clears it: on a full disk, a small write or one that changes nothing still succeeds.
 	failing atomic.Bool
 	damage  atomic.Pointer[damage]
+	// unsettled is the cost of the bytes that Settle has been told of since it last acted.
+	unsettled atomic.Int64
 
 	keys     keySource
 	revision revision

@@ -215,6 +215,13 @@ func (c *Cursor) fetch(ctx context.Context) error {
 // planPages divides the rest of a large log by size, because PostgreSQL sends
 // every row that is asked for, and waits for the memory that its fold may take.
 func (c *Cursor) planPages(ctx context.Context, read int) error {
+	if c.isLarge = true; c.work == nil {
+		c.work = &fair.Computation{Tenant: c.id.Tenant}
+	}
+	// SQLite walks the whole log to weigh it.
+	if err := c.work.AwaitTurn(ctx); err != nil {
+		return err
+	}
 	total, inPage := int64(read), int64(pageBytes)
 	err := c.loader.db.Query(ctx, func(row store.Row) error {
 		size, err := store.Column[int64](row)
@@ -225,9 +232,7 @@ func (c *Cursor) planPages(ctx context.Context, read int) error {
 		total, inPage = total+size, inPage+size
 		return err
 	}, `SELECT length(l.records) + l.repeated`+rowsAfter, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version)
-	if c.isLarge = true; c.work == nil {
-		c.work = &fair.Computation{Tenant: c.id.Tenant}
-	}
+	c.work.Rest()
 	if err == nil && c.waitsForMemory && c.release == nil {
 		c.release, err = c.loader.Reserve(ctx, c.id.Tenant, total)
 	}
