@@ -53,8 +53,8 @@ func parseAttempts(log string) (attempts []Attempt) {
 	return attempts
 }
 
-func (d *dispatcher) attempt(row *delivery, prepared time.Time) {
-	_ = d.throttle.Wait(d.sending, row.id.Tenant) // a shutdown cuts the attempt short too
+func (d *dispatcher) attempt(running context.Context, row *delivery, prepared time.Time) {
+	_ = d.throttle.Wait(running, row.id.Tenant) // a shutdown only ends the wait
 	started := d.db.Now()
 	sent, origin := d.send(store.ForTenant(d.sending, row.id.Tenant), row, prepared)
 	if d.sending.Err() != nil && sent.Status == 0 && sent.Verdict != Accepted {

@@ -125,7 +125,7 @@ func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
 	for _, row := range starting {
 		loop.Go(func() {
 			defer d.attempts.Done()
-			d.attempt(row, prepared)
+			d.attempt(ctx, row, prepared)
 		})
 	}
 	if again {
