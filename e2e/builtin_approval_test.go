@@ -77,6 +77,29 @@ edges: [ask -> pay]`, "Content-Type", "application/yaml").Want(http.StatusOK)
 	asker.CreateRun(hosttest.Object{"workflowId": "approval", "inputs": hosttest.Object{"title": "Still here?"}}).Await("waiting-approval")
 }
 
+func TestAnEditChangesOnlyADescriptionThatReadsIt(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t, hosttest.WithWorkflows(t, `{id: noted, variables: [{name: note, type: string}], nodes: [{id: gate,
+  type: core.approvalGate, config: {description: "${note}", artifactData: {note: "${note}"}, actions: [accept, edit-accept]}}]}`))
+	admin, ana := server.Admin("acme"), server.As("acme", "ana")
+	admin.Do(http.MethodPut, "/admin/approvers/ana", hosttest.Object{"groups": []string{"approvers"}}).Want(http.StatusOK)
+	for _, c := range []struct {
+		workflowID, want string
+		inputs           hosttest.Object
+	}{
+		{"approval", "", hosttest.Object{"title": "Pay?", "artifact": hosttest.Object{"note": "Urgent"}}},
+		{"noted", "(edited)", hosttest.Object{"note": "Urgent"}},
+	} {
+		run := admin.CreateRun(hosttest.Object{"workflowId": c.workflowID, "inputs": c.inputs})
+		run.Await("waiting-approval")
+		ana.Run(run.ID).Resolve("gate", hosttest.Object{"action": "edit-accept", "editedArtifactData": hosttest.Object{"note": ""}}).Want(http.StatusOK)
+		if got := admin.Get("/approvals" + strings.TrimPrefix(run.Path, "/runs")).Text("description"); got != c.want {
+			t.Errorf("%s: the description is %q, want %q", c.workflowID, got, c.want)
+		}
+	}
+	terminalOf(t, admin).ok("audit", "verify")
+}
+
 func TestApprovalOfARunThatHasReachedNoGate(t *testing.T) {
 	t.Parallel()
 	server := hosttest.Start(t)

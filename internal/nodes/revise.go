@@ -83,13 +83,22 @@ func (e editor) Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, e
 		if err != nil {
 			return nil, gate.InvalidEdit(nil, "the "+name+" cannot be worked out from this edit: "+err.Error())
 		}
-		// The protocol has no empty title.
-		if value.Text() == "" {
+		// The protocol has no empty title, and an empty description is stored as one that the edit left alone.
+		if value.Text() == "" && (name == "title" || !isEmptyIn(scope, inputs, text)) {
 			value = expr.String("(edited)")
 		}
 		revised[name] = value
 	}
 	return revised, nil
+}
+
+func isEmptyIn(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), text *expr.Text) bool {
+	locals, err := inputs(scope)
+	if err != nil {
+		return false
+	}
+	value, err := text.Eval(scope, locals)
+	return err == nil && value.Text() == ""
 }
 
 func (e editor) checkRule(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) error {
