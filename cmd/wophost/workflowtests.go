@@ -83,7 +83,7 @@ func loadTests(cmd *cobra.Command, paths []string) (files []*testrunner.File, er
 		return nil, exitError{code: exitFailure}
 	}
 	if len(files) == 0 {
-		return nil, errors.New("there is no test in " + strings.Join(paths, ", ") + "; the cases for invoice.yaml go in invoice.test.yaml")
+		return nil, errors.New("there is no test in " + strings.Join(paths, ", ") + "; the cases for NAME.yaml go beside it, in NAME.test.yaml")
 	}
 	return files, nil
 }

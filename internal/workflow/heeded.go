@@ -135,7 +135,7 @@ func (a *analysis) noteHeeded(e *edit) {
 		if len(e.fresh) > 0 {
 			report = a.report.Warn // A parent may take the variables.
 		}
-		report(a.def.Nodes[e.node.Index].Item.At(), "no step after %s reads what was approved, so it can take no edit; %s", document.Quote(e.node.ID), e.advice)
+		report(a.def.Nodes[e.node.Index].Item.At(), "no node after %s reads what was approved, so it can take no edit; %s", document.Quote(e.node.ID), e.advice)
 	}
 }
 
@@ -183,7 +183,7 @@ type EditReaders struct {
 	ParentTakes []string
 }
 
-// IgnoredEdit finds a member of a gate's artifact that was edited and that no later step reads, where one of them acts.
+// IgnoredEdit finds a member of a gate's artifact that was edited and that no later node reads, where one of them acts.
 func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (path []string, found bool) {
 	h := n.heeded
 	if readers.Link != nil && readers.Link.heeded[n.ID] != nil {

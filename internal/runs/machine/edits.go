@@ -43,7 +43,7 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 			}
 		}
 		if path, ignored := n.IgnoredEdit(original, edited, readers); ignored {
-			return nil, gate.InvalidEdit(path, "no later step acts on "+cmp.Or(strings.Join(path, "."), "the artifact")+
+			return nil, gate.InvalidEdit(path, "no later node acts on "+cmp.Or(strings.Join(path, "."), "the artifact")+
 				", so this edit would not change what happens; leave that as it was, or reject the request")
 		}
 		return revised, nil
