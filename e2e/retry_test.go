@@ -56,7 +56,7 @@ func (s *ledgerService) count(request string) int {
 func TestAnOutageIsMendedByTwoPeopleAtOnce(t *testing.T) {
 	bank := newLedgerService(t)
 	bank.fail("/payments", http.StatusServiceUnavailable)
-	payout := strings.Replace(workflowOf(t, "retry.md", bank.URL), "method: POST", "retry: {maxAttempts: 1}, method: POST", 1)
+	payout := "triggers: [manual]\n" + strings.Replace(workflowOf(t, "retry.md", bank.URL), "method: POST", "retry: {maxAttempts: 1}, method: POST", 1)
 	server := hosttest.Start(t, hosttest.WithWorkflows(t, payout, `{id: order, variables: [{name: invoice, type: string}],
   nodes: [{id: call, type: core.subWorkflow, config: {workflowId: payout, inputMapping: {invoice: invoice}}}]}`))
 	admin := server.Admin("acme")
