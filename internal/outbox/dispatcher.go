@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +28,8 @@ type delivery struct {
 	// holder is what the row says, which its result must find unchanged.
 	holder     int64
 	handedOver bool
+	// cachesChecked is when the commit that handed it over found the store's caches up to date, if it looked.
+	cachesChecked time.Time
 	progress
 	subject  int64
 	address  []byte
@@ -212,6 +215,9 @@ func (d *dispatcher) prepare(ctx context.Context, rows []*delivery) (_ []*delive
 		if row.holder == d.leases.Holder() {
 			d.leases.Keep(row.key)
 		}
+	}
+	if !slices.ContainsFunc(rows, (*delivery).needsRefresh) {
+		return rows, failure
 	}
 	if err := d.db.Refresh(context.WithoutCancel(ctx)); err != nil {
 		for _, row := range rows {

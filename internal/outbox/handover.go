@@ -33,7 +33,12 @@ func (o *Outbox) hold(w *store.Write, queue endpointRef, row *delivery) (dueAt, 
 	if row.size > SmallBody {
 		row.event.JSON, row.snapshot = nil, nil
 	}
-	w.AfterCommit(func() { o.schedule.handOver(queue, row, o.now()) })
+	w.AfterCommit(func() {
+		if w.CheckedCaches() {
+			row.cachesChecked = time.Now()
+		}
+		o.schedule.handOver(queue, row, o.now())
+	})
 	return o.leases.Until(), row.holder
 }
 
@@ -74,6 +79,9 @@ func (s *schedule) line(q *queue, row *delivery) {
 	row.from, q.held[row.key], q.handed = q, row.dueAt, append(q.handed, row)
 	nudge(s.wake)
 }
+
+// needsRefresh is false if the row's own commit checked the caches about as lately as a read could have.
+func (d *delivery) needsRefresh() bool { return time.Since(d.cachesChecked) > time.Millisecond }
 
 func (d *delivery) leavesMemoryAt() int64 { return d.dueAt + longestInMemory.Milliseconds() }
 

@@ -14,13 +14,14 @@ import (
 // reads, so many callers' writes can share one sync and one round trip. The
 // zero value is ready to use.
 type Write struct {
-	statements  []statement
-	afterCommit []func()
-	topics      []string
-	invalidated []string
-	locks       []int64
-	cost        int64
-	lingers     bool
+	statements    []statement
+	afterCommit   []func()
+	topics        []string
+	invalidated   []string
+	locks         []int64
+	cost          int64
+	lingers       bool
+	checkedCaches bool
 }
 
 type statement struct {
@@ -77,6 +78,9 @@ func (w *Write) add(s statement) {
 
 // AfterCommit runs f on the committing goroutine once the write is durable.
 func (w *Write) AfterCommit(f func()) { w.afterCommit = append(w.afterCommit, f) }
+
+// CheckedCaches reports, from AfterCommit, whether the commit itself found every Cache up to date. See RefreshLazily.
+func (w *Write) CheckedCaches() bool { return w.checkedCaches }
 
 // Signal wakes the topic's watchers, on every host, once the write is durable.
 // A topic has no spaces.
@@ -137,6 +141,7 @@ func (db *DB) Commit(ctx context.Context, w *Write) error {
 			return err
 		}
 		presumed.settle()
+		w.checkedCaches = presumed != nil
 	}
 	for _, tenant := range w.invalidated {
 		db.revision.invalidate(tenant)

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/outbox"
+	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/store/storetest"
 )
 
@@ -80,6 +82,32 @@ func TestAHostSeesWhatAnotherRegistersAndRemoves(t *testing.T) {
 	if b.complete(acme, 1); b.count("outbox") > 1 {
 		b.awaitCount("outbox WHERE state = 'withdrawn'", 1)
 	}
+	equal(t, "requests", len(receiver.requests), 1)
+}
+
+func TestACommitThatChecksTheCachesSendsNothingToWhatAnotherHostPaused(t *testing.T) {
+	a, b := twoHosts(t)
+	receiver := newReceiver(t, status(http.StatusOK))
+	sub := a.start().subscribe(acme, receiver.URL)
+	a.settle()
+	complete := func() outbox.Event {
+		event := a.event(acme, "run.completed")
+		must.Do(a.db.WithFreshCaches(a.ctx, func(ctx context.Context) error {
+			var w store.Write
+			must.Do(a.Publish(ctx, &w, nil, []outbox.Event{event}))
+			return a.db.Commit(ctx, &w)
+		}))
+		return event
+	}
+	// After enough reads that find nothing, a host leaves the check to its commits.
+	for range 32 {
+		must.Do(a.db.Refresh(a.ctx))
+	}
+	a.await(complete(), outbox.Delivered)
+	must.Get(b.Pause(b.ctx, acme, sub.WebhookID, nil))
+	held := complete()
+	a.settle()
+	a.await(held, outbox.Pending)
 	equal(t, "requests", len(receiver.requests), 1)
 }
 
