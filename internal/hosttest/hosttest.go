@@ -82,7 +82,7 @@ func (in *Instance) NewKey(tenant string, request auth.KeyRequest) string {
 		defer data.DB.Close()
 		keys = data.Keys
 	}
-	key, err := keys.Create(in.tb.Context(), auth.Operator(tenant), request, nil)
+	key, err := keys.Create(store.ForTenant(in.tb.Context(), tenant), auth.Operator(tenant), request, nil)
 	if err != nil {
 		in.tb.Fatal(err)
 	}
