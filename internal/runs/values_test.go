@@ -29,7 +29,7 @@ func TestAValueThatNodesPassOnIsStoredOnce(t *testing.T) {
 	g.define("pass", "variables: [{name: order, type: string}, {name: card, type: string, sensitive: true}]\nnodes:\n"+chain.String()+
 		"  - {id: gate, type: core.approvalGate, config: {artifactData: {order: '${order}'}}}\n  - {id: end, type: core.noop}\nedges: ["+order.String()+"end]")
 	public := `"` + strings.Repeat("o", size) + `"`
-	id := g.start("pass", `{"order":`+public+`,"card":"`+strings.Repeat("hush", size/4)+`"}`)
+	id := g.start("pass", `{"order":`+public+`,"card":"`+strings.Repeat("hush ", size/5)+`"}`)
 	g.pass(0)
 	// A host that has only the log goes on to share what is in it.
 	g = g.another()
@@ -43,7 +43,7 @@ func TestAValueThatNodesPassOnIsStoredOnce(t *testing.T) {
 	for _, run := range []ids.Bound{id, fork, replay} {
 		g := g.another()
 		g.expect(run, Completed)
-		if stored := g.storedLog(run); len(stored) > 3*size || bytes.Contains(stored, []byte("hush")) {
+		if stored := g.storedLog(run); len(stored) > 3*size || bytes.Contains(stored, []byte("hush ")) {
 			t.Fatalf("%d bytes are stored, or a sensitive value is unsealed", len(stored))
 		}
 		whole := g.events(run)

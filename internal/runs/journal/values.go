@@ -17,8 +17,15 @@ import (
 // The fact keeps those in its private part, and With puts them back.
 type Masked expr.Values
 
-// MarshalJSONTo implements json.MarshalerTo. It hands on each value by itself, for a Writer to see.
+// MarshalJSONTo implements json.MarshalerTo. If any value is large, it hands on each by itself, for a Writer to see.
 func (m Masked) MarshalJSONTo(out *jsontext.Encoder) error {
+	large := false
+	for _, v := range m {
+		large = large || len(v.Logged()) >= minValueBytes
+	}
+	if !large {
+		return out.WriteValue(expr.Values(m).AppendLogged(out.AvailableBuffer()))
+	}
 	names := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
 	slices.Sort(names)
 	err := out.WriteToken(jsontext.BeginObject)
