@@ -158,9 +158,11 @@ var pages = map[string]page{
 	}),
 	"POST /console/oauth/{id}/delete": posted((*fixture).newProvider, form()),
 
-	"POST /console/slack": func(f *fixture, path string) action {
-		return posted(fixed(""), form("botToken", f.slackToken(), "signingSecret", slackSecret))(f, path+"?mode=request-url")
-	},
+	"POST /console/slack": added(func(f *fixture) url.Values {
+		// A host on plain HTTP is offered only Socket Mode, and the stand-in has no socket.
+		f.cleanups = append(f.cleanups, func() error { f.connected(); return f.err })
+		return form("botToken", f.slackToken(), "appToken", "xapp-"+f.name)
+	}),
 	"POST /console/slack/disconnect":         posted((*fixture).connected, form()),
 	"POST /console/slack/people/{id}/unlink": posted((*fixture).newLinked, form()),
 	"POST /console/slack/people/{id}": func(f *fixture, path string) action {

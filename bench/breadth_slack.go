@@ -42,6 +42,8 @@ func openWorkspace(r *receiver) *workspace {
 			// Each tenant has an app of its own.
 			app := crc32.ChecksumIEEE(slices.Concat(c.FormValue("token"), c.Request.Header.Peek("Authorization")))
 			answer = fmt.Sprintf(`"team":"Bench","team_id":"T0BENCH","user_id":"U%d","bot_id":"B%[1]d"`, app)
+		case "apps.connections.open":
+			answer = fmt.Sprintf(`"url":%q`, strings.Replace(r.origin, "https", "wss", 1)+"/nowhere")
 		case "users.info":
 			answer = fmt.Sprintf(`"user":{"id":%q,"team_id":"T0BENCH","is_email_confirmed":true}`, c.FormValue("user"))
 		}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"strings"
 	"testing"
 
@@ -138,4 +139,18 @@ func TestANodesInputsAreThoseOfItsTimeAndKeepTheirMasks(t *testing.T) {
 	if limited := reader.get(s.URL + runPage(run) + "?node=first"); strings.Contains(page.body, "PIN-4711") || strings.Contains(limited.body, "from the definition") {
 		t.Errorf("a page shows too much:\n%s\n%s", page.body, limited.body)
 	}
+}
+
+func TestARunWithALongInputIsFoundAndShownWholeOnRequest(t *testing.T) {
+	s := startSite(t, "")
+	s.push("keep", object{"variables": []object{{"name": "text", "type": "string"}}, "nodes": []object{{"id": "a", "type": "core.noop"}}})
+	run := s.admin.CreateRun(object{"workflowId": "keep", "inputs": object{"text": "aardvark " + strings.Repeat("and ", 10_000) + "the very end"}})
+	run.Await("completed")
+	admin := s.signIn(s.admin.Key)
+	admin.want(admin.get(s.URL+"/console/runs?q=aardvark"), http.StatusOK, path.Base(run.ID))
+	page := admin.get(s.URL + runPage(run) + "?node=a")
+	if admin.want(page, http.StatusOK, `href="?node=a&amp;whole=1"`); strings.Contains(page.body, "the very end") {
+		t.Error("the value is not cut short")
+	}
+	admin.want(admin.get(s.URL+runPage(run)+"?node=a&whole=1"), http.StatusOK, "the very end")
 }

@@ -3,6 +3,7 @@ package runs
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 
@@ -59,4 +60,13 @@ func TestAValueThatNodesPassOnIsStoredOnce(t *testing.T) {
 	equal(t, len(must.Get(g.Diff(g.ctx, id, fork)).EventDiffs), 0)
 	// A page counts what it has to read, not what is stored.
 	equal(t, len(must.Get(g.List(g.ctx, "acme", Filter{})).Runs), 1)
+
+	anomalies := func() int { return len(must.Get(g.options.Audit.Verify(g.ctx, "acme", 0, math.MaxInt64)).Anomalies) }
+	equal(t, anomalies(), 0)
+	var first []byte
+	equal(t, g.db.QueryRow(g.ctx, `SELECT records FROM run_log WHERE run_id = $1 AND version = 1`, id.Key()).Scan(&first), nil)
+	altered := bytes.Replace(first, []byte(`"oo`), []byte(`"ox`), 1)
+	equal(t, g.db.Exec(g.ctx, `UPDATE run_log SET records = $1 WHERE run_id = $2 AND version = 1`, altered, id.Key()), nil)
+	equal(t, anomalies(), 1)
+	equal(t, must.Get(g.another().Get(g.ctx, id)).Quarantined, true)
 }
