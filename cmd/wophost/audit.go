@@ -157,9 +157,9 @@ func exportLines(entries []jsontext.Value, asCSV bool) (lines []byte) {
 			lines = append(append(lines, entry...), '\n')
 			continue
 		}
-		cells := make([]string, len(exportColumns))
+		cells, textAt := make([]string, len(exportColumns)), textsOf(entry)
 		for i, name := range exportColumns {
-			if cells[i] = textAt(entry, name); !slices.Contains([]string{"seq", "at", "revision", "events"}, name) {
+			if cells[i] = textAt(name); !slices.Contains([]string{"seq", "at", "revision", "events"}, name) {
 				cells[i] = asText(cells[i])
 			}
 		}

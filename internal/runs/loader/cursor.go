@@ -28,6 +28,8 @@ type Cursor struct {
 	loader *Loader
 	id     ids.Bound
 	reader journal.Reader
+	// takesCommands is set if the State may go on to be changed, and is not only read.
+	takesCommands bool
 	// version and sequence are those of the last row that was fetched.
 	version, sequence int64
 	ahead             []journal.Record
@@ -159,7 +161,9 @@ func (c *Cursor) apply(ctx context.Context, r journal.Record, see Witness) error
 		} else if err != nil {
 			return fmt.Errorf("%w: its definition cannot be loaded: %w", journal.ErrDamaged, err)
 		}
-		c.State = machine.New(c.id, wf)
+		if c.State = machine.New(c.id, wf); !c.takesCommands {
+			c.State.DropDigest()
+		}
 	}
 	if see != nil {
 		if err := see(c.State, e); err != nil {

@@ -162,6 +162,7 @@ func (l *Loader) Pruned(runs []ids.Bound) { l.cache.pruned(runs) }
 // refresh folds onto earlier, which may be nil, whatever has been committed since.
 func (l *Loader) refresh(ctx context.Context, id ids.Bound, earlier *Run) (*Run, error) {
 	began, c := time.Now(), l.Open(id)
+	c.takesCommands = true
 	defer c.Close()
 	if earlier != nil {
 		c.State, c.version, c.sequence = earlier.State, earlier.Version, earlier.LastSequence

@@ -17,6 +17,9 @@ func newDigest(wf *workflow.Workflow) *journal.Digest {
 	return journal.NewDigest()
 }
 
+// DropDigest spares the hashing for a state that will take no vote.
+func (s *State) DropDigest() { s.digest = nil }
+
 // EventsDigest returns the number of events so far and their digest, if the run keeps one.
 func (s *State) EventsDigest() (int64, string) {
 	if s.digest == nil {
