@@ -4,7 +4,9 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 
 # The race detector needs cgo and a supported platform; a dry run tells.
-RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race)
+RACE = $(shell go build -race -n ./internal/loop >/dev/null 2>&1 && echo -race $(UNWATCHED))
+# SQLite's translated C keeps its memory where the detector cannot see, so watching it would only slow the tests.
+UNWATCHED = -gcflags=modernc.org/sqlite/lib=-race=false -gcflags=modernc.org/libc/...=-race=false
 # Some tests build and run the binary, which the test cache cannot see.
 TEST = go test -count=1 -timeout 20m
 WITH_POSTGRES = go run ./internal/store/storetest/withpostgres
