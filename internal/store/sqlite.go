@@ -68,8 +68,9 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 		}
 	}
 
+	// Some commits sweep the whole page cache, so a larger one is slower.
 	s.writer, err = openSQLitePool(s.file, 1, append([]string{"auto_vacuum(INCREMENTAL)", "journal_mode(WAL)", "temp_store(MEMORY)",
-		"cache_size(-16384)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)"}, durably...)...)
+		"cache_size(-4096)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)"}, durably...)...)
 	if err != nil {
 		return nil, err
 	}
