@@ -53,6 +53,22 @@ func (s *Service) Await(ctx context.Context, caller auth.Principal, id ids.Bound
 	if err != nil {
 		return View{}, err
 	}
+	return s.await(ctx, caller, r, poll)
+}
+
+// Latest returns the newest open interrupt of any of the runs, or else the one that closed last.
+func (s *Service) Latest(ctx context.Context, caller auth.Principal, runKeys []int64) (View, error) {
+	r, err := s.loadLatest(ctx, runKeys...)
+	if err == nil {
+		err = r.ID.Within(caller.Tenant)
+	}
+	if err != nil {
+		return View{}, err
+	}
+	return s.await(ctx, caller, r, Poll{})
+}
+
+func (s *Service) await(ctx context.Context, caller auth.Principal, r *row, poll Poll) (View, error) {
 	viewer, err := s.standing(ctx, r, Actor{Principal: &caller})
 	if err != nil {
 		return View{}, err
@@ -64,7 +80,7 @@ func (s *Service) Await(ctx context.Context, caller auth.Principal, id ids.Bound
 	}
 	if r.outcome == gate.Pending && poll.Wait > 0 && (poll.AsksSeen == nil || *poll.AsksSeen >= len(r.Asks)) {
 		// Only the id is kept, so that a waiting caller does not hold an artifact in memory.
-		id = r.ID
+		id := r.ID
 		if err := s.awaitChange(ctx, id.Key(), len(r.Asks), min(poll.Wait, MaxWait)); err != nil {
 			return View{}, err
 		}

@@ -184,10 +184,10 @@ func notFound() error {
 	return fault.New(fault.NotFound, "there is no such interrupt; a run has none before it reaches a gate")
 }
 
-func (s *Service) loadRow(ctx context.Context, query string, key int64) (*row, error) {
+func (s *Service) loadRow(ctx context.Context, query string, args ...any) (*row, error) {
 	var r row
 	var result, event []byte
-	err := r.scan(s.db.QueryRow(ctx, query, key), &r.closedAt, &r.sealedCallback, &result, &event)
+	err := r.scan(s.db.QueryRow(ctx, query, args...), &r.closedAt, &r.sealedCallback, &result, &event)
 	if errors.Is(err, store.ErrNoRows) {
 		return nil, notFound()
 	} else if err != nil {
@@ -209,10 +209,14 @@ func (s *Service) load(ctx context.Context, id ids.Bound) (*row, error) {
 	return r, err
 }
 
-// loadOfRun returns the run's latest pending interrupt, or else the one that closed last.
+// loadLatest returns the latest pending interrupt of any of the runs, or else the one that closed last.
+func (s *Service) loadLatest(ctx context.Context, runKeys ...int64) (*row, error) {
+	return s.loadRow(ctx, `SELECT `+allColumns+` FROM interrupts WHERE id = (SELECT id FROM interrupts WHERE run IN {keys}($1){/keys}
+		ORDER BY outcome = 'pending' DESC, closed DESC, id DESC LIMIT 1)`, store.KeyList(runKeys))
+}
+
 func (s *Service) loadOfRun(ctx context.Context, run ids.Bound) (*row, error) {
-	r, err := s.loadRow(ctx, `SELECT `+allColumns+` FROM interrupts WHERE id = (
-		SELECT id FROM interrupts WHERE run = $1 ORDER BY outcome = 'pending' DESC, closed DESC, id DESC LIMIT 1)`, run.Key())
+	r, err := s.loadLatest(ctx, run.Key())
 	if err == nil && r.RunID != run {
 		return nil, notFound()
 	}
