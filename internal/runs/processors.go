@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -33,6 +34,8 @@ type processors struct {
 	pool *fair.Pool
 	// controls counts the cancels, pauses and resumes that are under way.
 	controls *fair.Pool
+	// draining lets the commits that a shutdown waits for run without turns.
+	draining atomic.Bool
 	// crowd is how many of a tenant's commits may be in the machine at once. That
 	// holds back a burst until the first of it has ended, and has shown what it costs.
 	crowd int
@@ -198,7 +201,7 @@ func (c *commit) seekProcessor() {
 
 // Pace implements machine.Host. The wait is no part of the slice.
 func (c *commit) Pace() {
-	if !c.work.Due() {
+	if !c.work.Due() || c.engine.processors.draining.Load() {
 		return
 	}
 	// What holds a run's lock must not keep a cancel waiting.

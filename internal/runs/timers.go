@@ -47,6 +47,7 @@ func (e *Engine) runTimers(ctx context.Context) {
 		return errors.Join(e.timers.Leases.Recover(ctx), e.loader.RetryQuarantined(ctx))
 	}
 	loop.Run(ctx, e.log, "run timers", e.timers.Wake, loop.After(setUp, e.timers.Pass))
+	e.processors.draining.Store(true)
 	e.timers.Wait()
 }
 
