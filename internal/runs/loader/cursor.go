@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
@@ -184,12 +185,22 @@ func (c *Cursor) fetch(ctx context.Context) error {
 	if planned {
 		limit, c.plan = c.plan[0], c.plan[1:]
 	}
+	// PostgreSQL sends every row that is asked for, so a large one is left for a planned page.
+	largestRow := math.MaxInt32
+	if !planned && c.loader.db.Shared() {
+		largestRow = pageBytes / 4
+	}
 	var lines []byte
 	rows, size := 0, 0
 	err := c.loader.db.Query(ctx, func(row store.Row) error {
 		var records []byte
 		var repeated int
-		err := row.Scan(&c.version, &c.sequence, &records, &repeated)
+		var version, sequence, length int64
+		err := row.Scan(&version, &sequence, &length, &records, &repeated)
+		if err == nil && length > int64(largestRow) {
+			return errPageFull
+		}
+		c.version, c.sequence = version, sequence
 		size += len(records) + repeated
 		if rows++; rows == 1 {
 			lines = records
@@ -200,11 +211,14 @@ func (c *Cursor) fetch(ctx context.Context) error {
 			return errPageFull
 		}
 		return err
-	}, `SELECT l.version, l.last_sequence, l.records, l.repeated`+rowsAfter+` LIMIT CAST($6 AS BIGINT)`, c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version, limit)
+	}, `SELECT l.version, l.last_sequence, length(l.records), CASE WHEN length(l.records) <= $7 THEN l.records END, l.repeated`+rowsAfter+` LIMIT CAST($6 AS BIGINT)`,
+		c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version, limit, largestRow)
 	c.whole = nil
 	switch {
 	case errors.Is(err, errPageFull):
-		err = c.planPages(ctx, size)
+		if err = c.planPages(ctx, size); err == nil && rows == 0 {
+			return c.fetch(ctx)
+		}
 	case err == nil && (c.version == 0 || planned && rows == 0):
 		err = NotFound()
 	case !planned:
