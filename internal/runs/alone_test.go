@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/must"
 )
 
 func TestAHostThatSeemsAloneActsOnNoStaleRun(t *testing.T) {
@@ -33,4 +34,24 @@ edges: [first -> second]
 	other.decide(id, "first", "accept")
 	g.decide(id, "second", "accept")
 	g.expect(id, Completed)
+}
+
+func TestAFollowerHearsOfAChangeWhoseSignalWasLost(t *testing.T) {
+	g := newRig(t)
+	if !g.db.Shared() {
+		t.Skip("only PostgreSQL can be shared")
+	}
+	g.define("one", "nodes: [{id: gate, type: core.approvalGate, config: {title: Go}}]")
+	id := g.start("one", `{}`)
+	seen, follower := g.expect(id, WaitingApproval).LastSequence, g.Follow(id)
+	defer follower.Close()
+	next := func() Log { return must.Get(follower.Next(g.ctx, seen, 20*time.Millisecond)) }
+	equal(t, next().Status, WaitingApproval)
+
+	// This stands for another host's commit, and signals nothing.
+	if err := g.db.Exec(g.ctx, `UPDATE runs SET status = 'cancelled', last_sequence = last_sequence + 1 WHERE id = $1`, id.Key()); err != nil {
+		t.Fatal(err)
+	}
+	must.Get(g.WakeMissed(g.ctx))
+	equal(t, next().Status, Cancelled)
 }

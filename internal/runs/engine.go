@@ -9,6 +9,7 @@ import (
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/interrupt"
+	"github.com/wophost/wophost/internal/loop"
 	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/runs/effects"
 	"github.com/wophost/wophost/internal/runs/loader"
@@ -88,10 +89,13 @@ const effectGrace = 5 * time.Second
 
 // Run fires timers, makes waiting calls and resumes what a dead process left, until ctx ends.
 func (e *Engine) Run(ctx context.Context) {
-	var calling sync.WaitGroup
-	calling.Go(func() { e.effects.Run(ctx, effectGrace) })
+	var background sync.WaitGroup
+	background.Go(func() { e.effects.Run(ctx, effectGrace) })
+	if e.db.Shared() {
+		background.Go(func() { loop.Run(store.ForJob(ctx, "followers"), e.log, "look for missed signals", nil, e.WakeMissed) })
+	}
 	e.runTimers(ctx)
-	calling.Wait()
+	background.Wait()
 }
 
 // finished writes the log line that the protocol's production family asks for.

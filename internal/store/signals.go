@@ -70,9 +70,14 @@ func (s *signals) wakeAll() {
 
 func wakeEach(watches map[*Watch]struct{}) {
 	for watch := range watches {
-		select {
-		case watch.wake <- struct{}{}:
-		default:
-		}
+		watch.Wake()
+	}
+}
+
+// Wake signals this watch alone.
+func (w *Watch) Wake() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
 	}
 }

@@ -8,7 +8,8 @@ import (
 
 // Standing is how far a run has come.
 type Standing struct {
-	Status Status
+	Status       Status
+	LastSequence int64
 	// Outputs are those of a completed run, masked as in its last event.
 	Outputs jsontext.Value
 	Failure *journal.Failure
@@ -19,7 +20,7 @@ type Standing struct {
 
 // Standing reports how far the run has come.
 func (s *State) Standing() Standing {
-	standing := Standing{Status: s.Status(), Failure: s.failure, AtRest: s.AtRest(), CallbackReads: s.header.CallbackReads}
+	standing := Standing{Status: s.Status(), LastSequence: s.lastSequence, Failure: s.failure, AtRest: s.AtRest(), CallbackReads: s.header.CallbackReads}
 	if standing.Status == Completed {
 		standing.Outputs = s.finalOutputs().Object().Logged()
 	}

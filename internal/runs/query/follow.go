@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -10,14 +11,15 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-// lookEvery is how often a follower reads unprompted, in case a host died between its commit and its signal.
-const lookEvery = 5 * time.Second
-
 // Follower reads one run's log as it grows. It belongs to one goroutine.
 type Follower struct {
 	reader *Reader
 	id     ids.Bound
 	watch  *store.Watch
+	// idle is what the last read found, if that was no event and no signal has come since.
+	idle *Log
+	// missed says that WakeMissed has found a change.
+	missed atomic.Bool
 	// pageRows follows the size of the log's rows, and isLarge says that the last page was full.
 	pageRows int
 	isLarge  bool
@@ -37,6 +39,7 @@ func (f *Follower) Close() {
 	f.room.release()
 	if f.watch != nil {
 		f.watch.Close()
+		f.reader.waiting.Delete(f)
 	}
 }
 
@@ -49,14 +52,19 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 		f.watch = f.reader.db.Watch(f.id.Opaque)
 	}
 	for {
-		log, err := f.readPage(ctx, after)
 		left := time.Until(deadline)
-		if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
-			return log, err
+		if f.idle == nil || after < f.idle.LastSequence || left <= 0 {
+			f.idle = nil
+			log, err := f.readPage(ctx, after)
+			if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
+				return log, err
+			}
+			f.idle = new(log)
 		}
-		if signalled, err := f.awaitSignal(ctx, left); err != nil || !signalled && !f.reader.db.Shared() {
-			return log, err
+		if signalled, err := f.awaitSignal(ctx, f.idle.LastSequence, left); !signalled {
+			return *f.idle, err
 		}
+		f.idle = nil
 	}
 }
 
@@ -82,10 +90,10 @@ func (f *Follower) readPage(ctx context.Context, after int64) (Log, error) {
 	return log, err
 }
 
-// awaitSignal waits for word that the run has changed, for no longer than wait.
-func (f *Follower) awaitSignal(ctx context.Context, wait time.Duration) (signalled bool, err error) {
+// awaitSignal waits for word that the run has changed since a sequence, for no longer than wait.
+func (f *Follower) awaitSignal(ctx context.Context, seen int64, wait time.Duration) (signalled bool, err error) {
 	if f.reader.db.Shared() {
-		wait = min(wait, lookEvery)
+		f.reader.waiting.Store(f, seen)
 	}
 	select {
 	case <-ctx.Done():

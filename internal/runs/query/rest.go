@@ -21,13 +21,13 @@ func (q *Reader) AwaitRest(ctx context.Context, id ids.Bound, wait time.Duration
 	defer f.Close()
 	f.watch = q.db.Watch(id.Opaque)
 	for signalled := true; ; {
-		// A lone host made the change that it signals, so its cache has that.
-		standing, err = q.standing(ctx, id, signalled && q.db.SeemsAlone())
+		// A lone host made the change that it signals, so its cache has that, unless WakeMissed sent the signal.
+		standing, err = q.standing(ctx, id, signalled && q.db.SeemsAlone() && !f.missed.Swap(false))
 		left := time.Until(deadline)
 		if err != nil || standing.AtRest || left <= 0 {
 			return standing, err
 		}
-		if signalled, err = f.awaitSignal(ctx, left); err != nil {
+		if signalled, err = f.awaitSignal(ctx, standing.LastSequence, left); err != nil {
 			return standing, err
 		}
 	}
