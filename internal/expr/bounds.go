@@ -10,17 +10,27 @@ import (
 // Bounded lists the members of a variable that the condition, when it is true, keeps from growing or changing at will:
 // by an upper limit, an equality, a list or a pattern. Neither amount > 0 nor note != "" bounds anything.
 func (p *Program) Bounded(variable string) [][]string {
-	return boundsOn(variable).of(p.parse(), true)
+	return boundsOn{variable: variable}.of(p.parse(), true)
 }
 
-// boundsOn is the name of the variable.
-type boundsOn string
+// Capped is Bounded where the limit is the same member of another variable, with no margin.
+func (p *Program) Capped(variable, by string) [][]string {
+	return boundsOn{variable, by}.of(p.parse(), true)
+}
+
+// boundsOn names the variable and, if only one may be its limit, that one.
+type boundsOn struct{ variable, by string }
+
+func mentions(e ast.Expr, variable string) (found bool) {
+	ast.PreOrderVisit(e, ast.NewExprVisitor(func(e ast.Expr) { found = found || e.AsIdent() == variable }))
+	return found
+}
 
 // of gives what is bounded when e comes out as holds says.
 func (b boundsOn) of(e ast.Expr, holds bool) [][]string {
 	if e.Kind() == ast.ComprehensionKind {
 		// Only all() starts from true.
-		if start, _ := literalOf(e.AsComprehension().AccuInit()); holds && start.Kind() == 't' {
+		if start, _ := literalOf(e.AsComprehension().AccuInit()); holds && start.Kind() == 't' && (b.by == "" || mentions(e, b.by)) {
 			return b.member(e.AsComprehension().IterRange())
 		}
 		return nil
@@ -68,9 +78,9 @@ func inBoth(left, right [][]string) [][]string {
 
 // limited gives the members with which value grows, unless the limit is made of the variable too.
 func (b boundsOn) limited(value, limit ast.Expr) [][]string {
-	moves := false
-	ast.PreOrderVisit(limit, ast.NewExprVisitor(func(e ast.Expr) { moves = moves || e.AsIdent() == string(b) }))
-	if moves {
+	if b.by != "" {
+		return inBoth(b.member(value), boundsOn{variable: b.by}.member(limit))
+	} else if mentions(limit, b.variable) {
 		return nil
 	} else if member := b.member(value); member != nil || value.Kind() != ast.CallKind {
 		return member
@@ -86,7 +96,7 @@ func (b boundsOn) limited(value, limit ast.Expr) [][]string {
 
 // member gives the one path that e is, if it starts at the variable.
 func (b boundsOn) member(e ast.Expr) [][]string {
-	if reference, ok := pathOf(e, nil); ok && reference.Root == Variables && reference.Path[0] == string(b) {
+	if reference, ok := pathOf(e, nil); ok && reference.Root == Variables && reference.Path[0] == b.variable {
 		return [][]string{reference.Path[1:]}
 	}
 	return nil

@@ -93,6 +93,7 @@ func (a *analysis) checkBypasses() {
 		a.checkConditionsBind(node)
 		a.checkTwins(node, twins)
 		a.checkAbsorbed(node)
+		a.checkAbsorbedRejection(node)
 		a.checkChildAsks(node)
 	}
 	a.checkCycleExits()
@@ -168,10 +169,8 @@ func (a *analysis) checkTwins(gate *Node, twins [][]*Node) {
 	for _, group := range twins {
 		t := a.timingOf(gate)
 		after := slices.IndexFunc(group, func(n *Node) bool { return t.after[n.Index] && t.runs[n.Index] })
-		if after < 0 || a.exhausted() {
+		if after < 0 || a.exhausted() || !a.acts(group[0]) {
 			continue
-		} else if !a.acts(group[0]) {
-			a.checkSecondLookup(gate, group)
 		} else if i := slices.IndexFunc(group, t.beside); i >= 0 {
 			a.report.Add(a.def.Nodes[group[i].Index].Item.At(), "%s can run in the same run as %s, which makes the same request after %s; make their conditions opposites, or lead both ways into one node",
 				document.Quote(group[i].ID), document.Quote(group[after].ID), document.Quote(gate.ID))
@@ -188,6 +187,29 @@ func (a *analysis) checkAbsorbed(call *Node) {
 	for _, edge := range call.Out {
 		if action := a.actions[edge.Target.Index]; action != nil && edge.Target.Rule != AnyFailed && !slices.Contains(edge.condition.reads, "childStatus") {
 			a.refuseAction(action, `%s would run when %s fails or is cancelled before its approval; add the condition outputs.childStatus == "completed"`, action, call)
+		}
+	}
+}
+
+// checkAbsorbedRejection refuses to act after a child whose rejection is absorbed, with no look at whether there was one.
+func (a *analysis) checkAbsorbedRejection(call *Node) {
+	if a.def.Nodes[call.Index].Item.Get("config").Get("onChildRejection").Text() != "absorb" {
+		return
+	}
+	verdicts := []datum{{outputsOf(call), []string{"childRejected"}}}
+	for _, name := range a.traits[call.Index].Sets {
+		verdicts = append(verdicts, datum{owner: variable(name)})
+	}
+	tells := func(data []datum) func(datum) bool {
+		informed, _ := a.resultsOf(data, isInside)
+		return func(d datum) bool { _, _, found := a.find(informed, d); return found }
+	}
+	// A variable that the child hands back may be tested in its place, but sending one tells a service nothing.
+	isTested, isSent := tells(verdicts), tells(verdicts[:1])
+	reached := a.unheedingAfter(call, func(edge *Edge) bool { return slices.ContainsFunc(a.tests[edge], isTested) })
+	for _, node := range a.wf.Nodes {
+		if reached[node.Index] && a.sendsChange(node) && a.actsOnApproval(node) && !slices.Contains(node.independentOf, call) && !slices.ContainsFunc(givenTo(node), isSent) {
+			a.refuseAction(node, "%s also runs when the approval in %s is refused; test childRejected on an edge before it. If it needs no approval, give it withoutApproval: true", node, call)
 		}
 	}
 }
@@ -236,10 +258,49 @@ func (a *analysis) checkSecondTry(call *Node) {
 		}
 		return cmp.Or(strings.Join(sortedSet(members), ","), string(body.JSON()))
 	}
-	for _, edge := range call.Out {
-		if action := a.actions[edge.Target.Index]; edge.takesFailure() && edge.condition.holds == nil && !edge.Back && action != nil && bodyOf(call) != "" && bodyOf(call) == bodyOf(action) {
-			a.refuseAction(action, "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule", call, action)
+	// Another service has its own names for the same values.
+	valuesOf := func(n *Node) (values []string) {
+		for _, f := range a.into[configOf(n)] {
+			if f.to.path[0] == "body" {
+				values = append(values, f.from.String())
+			}
 		}
+		return sortedSet(values)
+	}
+	const message = "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule"
+	for _, edge := range call.Out {
+		switch action := a.actions[edge.Target.Index]; {
+		case !edge.takesFailure() || edge.condition.holds != nil || edge.Back || action == nil || bodyOf(call) == "":
+		case bodyOf(call) == bodyOf(action):
+			a.refuseAction(action, message, call, action)
+		case edge.Target.Rule == AnyFailed && action != call && a.actsOnApproval(action) && !a.isMessage(action) && valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)):
+			a.reportNodes(a.report.Add, a.def.Nodes[action.Index].Item.At(), message+". If it only reports or undoes that call, give it withoutApproval: true", call, action)
+		}
+	}
+}
+
+// checkRepeats refuses a request that a cycle sends again, unchanged, after it has succeeded.
+func (a *analysis) checkRepeats(node *Node, inCycle func(*Node) bool) {
+	if !a.sendsChange(node) || node.withoutApproval || a.def.Nodes[node.Index].Item.Get("config").Get("businessKey") != nil {
+		return
+	}
+	answer, _ := a.resultsOf([]datum{{owner: outputsOf(node)}}, isInside)
+	again := false
+	a.walk(node, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			looksAtAnswer := slices.ContainsFunc(a.tests[edge], func(d datum) bool { _, _, found := a.find(answer, d); return found })
+			if !looksAtAnswer && (from != node || edge.Target.Rule != AnyFailed) {
+				again = again || edge.Target == node
+				visit(edge.Target)
+			}
+		}
+	})
+	_, sent := a.sourcesOf(givenTo(node), isInside)
+	if again && !slices.ContainsFunc(sent, func(d datum) bool {
+		return d.root == expr.Nodes && inCycle(d.node) || slices.ContainsFunc(a.writers[d.variable], inCycle)
+	}) {
+		a.reportNodes(a.report.Add, a.def.Nodes[node.Index].Item.At(), "%s is sent again on the next pass of the cycle although it has succeeded, on one approval; "+
+			"lead the cycle back to a later node, or give it a businessKey. If it needs no approval, give it withoutApproval: true", node)
 	}
 }
 
@@ -254,6 +315,11 @@ func (a *analysis) checkCycleExits() {
 		inCycle := func(n *Node) bool { return leads[n.Index] && follows[n.Index] }
 		if slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return inCycle(n) && a.asksApproval(n) }) {
 			continue
+		}
+		for _, node := range a.wf.Nodes {
+			if inCycle(node) {
+				a.checkRepeats(node, inCycle)
+			}
 		}
 		for _, edge := range a.wf.Edges {
 			action := a.actions[edge.Target.Index]

@@ -160,6 +160,7 @@ func (c *compiler) check() {
 	a.checkCollectedRejections()
 	a.checkBypasses()
 	a.checkReplacedVariables()
+	a.checkLaterAnswers()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()
@@ -167,6 +168,7 @@ func (c *compiler) check() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
 	a.noteUsed()
+	a.noteResponses()
 }
 
 var (

@@ -17,8 +17,10 @@ type edit struct {
 	node *Node
 	// shown is what the approver may change.
 	shown []datum
-	// bounded is the part of that which an editRule bounds.
-	bounded []datum
+	// bounded is the part of that which an editRule bounds, and anchored the part that it bounds by its original value.
+	bounded, anchored []datum
+	// capped is the part that cannot rise at all. Nothing less will do across a call, where no threshold can be tried again.
+	capped []datum
 	// fresh holds the variables that get the edited value, and outdated those that the node sets to an old one.
 	fresh    map[string]bool
 	outdated []datum
@@ -56,6 +58,9 @@ func (a *analysis) checkEdits() {
 			a.noteHeeded(e)
 		}
 		a.checkEarlierDecisions(e)
+		a.notePolicyTiers(e)
+		a.noteFormulas(e)
+		a.checkEditIsRouted(node)
 		a.noteEdit(e)
 		if a.exhausted() {
 			a.refuseAfter(e, tooIntricate)
@@ -84,9 +89,7 @@ func (a *analysis) editAt(node *Node) *edit {
 	e := &edit{node: node, fresh: map[string]bool{}, advice: "read " + approved.String() + " instead, which holds what was approved"}
 	if artifact, given := a.artifactOf(node); given {
 		e.shown = []datum{artifact}
-		for _, path := range a.editRuleBounds(node) {
-			e.bounded = append(e.bounded, artifact.at(path...))
-		}
+		a.noteEditRule(e, artifact)
 	}
 	for _, binding := range node.Artifact {
 		if binding.Variable != nil {
@@ -96,25 +99,38 @@ func (a *analysis) editAt(node *Node) *edit {
 	return e
 }
 
-// editRuleBounds lists the members of the edited artifact that a gate's editRule bounds.
-func (a *analysis) editRuleBounds(gate *Node) (paths [][]string) {
+// noteEditRule finds the members of the artifact that a gate's editRule bounds.
+func (a *analysis) noteEditRule(e *edit, artifact datum) {
 	a.steps += len(a.expressions)
 	for _, x := range a.expressions {
-		if x.site.node != gate || !slices.Contains(x.site.given, "edited") {
+		if x.site.node != e.node || !slices.Contains(x.site.given, "edited") {
 			continue
 		}
-		paths = append(paths, x.program.Bounded("edited")...)
+		for _, path := range x.program.Capped("edited", "original") {
+			e.capped = append(e.capped, artifact.at(path...))
+		}
+		for _, path := range x.program.Bounded("edited") {
+			e.bounded = append(e.bounded, artifact.at(path...))
+			original := datum{variable("original"), path}
+			if slices.ContainsFunc(x.program.References(), func(r expr.Reference) bool { return a.resolve(e.node, r).overlaps(original) }) {
+				e.anchored = append(e.anchored, artifact.at(path...))
+			}
+		}
 	}
-	return paths
 }
 
-// unbounded finds a part of what is shown that has its source in common with the data, and that no editRule bounds.
-func (a *analysis) unbounded(e *edit, data ...datum) (member datum, found bool) {
+// shownOf lists the parts of what is shown that have a source in common with the data.
+func (a *analysis) shownOf(e *edit, data ...datum) []datum {
 	_, sources := a.sourcesOf(data, func(f flow) bool { return e.before[f.by.Index] })
 	_, results := a.resultsOf(sources, func(f flow) bool { return !f.outside && (e.before[f.by.Index] || f.by == e.node) })
-	for _, result := range results {
-		if slices.ContainsFunc(e.shown, result.overlaps) && !slices.ContainsFunc(e.bounded, result.overlaps) {
-			return result, true
+	return slices.DeleteFunc(results, func(result datum) bool { return !slices.ContainsFunc(e.shown, result.overlaps) })
+}
+
+// unbounded finds one of those that is not among the bounds.
+func (a *analysis) unbounded(e *edit, bounds []datum, data ...datum) (member datum, found bool) {
+	for _, member := range a.shownOf(e, data...) {
+		if !slices.ContainsFunc(bounds, member.overlaps) {
+			return member, true
 		}
 	}
 	return datum{}, false
@@ -235,11 +251,11 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 			a.report.Unsafe(at, format, args...)
 		}
 	}
-	firstStale := func(data []datum) (datum, bool) {
+	firstStale := func(bounds, data []datum) (datum, bool) {
 		for _, d := range data {
 			if _, _, stale := a.find(e.stale, d); !stale {
 				continue
-			} else if member, found := a.unbounded(e, d); found {
+			} else if member, found := a.unbounded(e, bounds, d); found {
 				advice = a.boundAdvice(e, member)
 				return d, true
 			}
@@ -249,7 +265,7 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 	// Whoever edits was asked, so a rule that would have spared them has no say.
 	who := slices.DeleteFunc(a.policyOf(e.node), func(d datum) bool { return d.path[0] == "autoApprove" })
 	_, policy := a.sourcesOf(who, func(f flow) bool { return f.by == e.node })
-	if d, stale := firstStale(slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale && a.traits[e.node.Index].IsGate {
+	if d, stale := firstStale(e.bounded, slices.DeleteFunc(policy, func(d datum) bool { return d.node == e.node })); stale && a.traits[e.node.Index].IsGate {
 		refuse("%s decides who may pass this gate, and an approver may then edit it; %s", d, advice)
 	}
 	for _, edge := range a.wf.Edges {
@@ -268,17 +284,20 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 		if other < 0 || !a.mayRun(func(e *Edge) bool { return e == edge })[e.node.Index] {
 			continue
 		}
-		e.node.tiers = append(e.node.tiers, tier{edge, a.wf.Nodes[other], slices.ContainsFunc(a.tests[edge], func(d datum) bool {
-			_, _, stale := a.find(e.stale, d)
-			return stale && !slices.ContainsFunc(e.node.Artifact, func(b Binding) bool { return b.Source != nil && a.resolve(e.node, *b.Source).overlaps(d) })
-		})})
-		if d, stale := firstStale(a.tests[edge]); stale {
+		a.addTier(e, tier{gate: a.wf.Nodes[other], way: edge}, a.tests[edge])
+		if d, stale := firstStale(e.bounded, a.tests[edge]); stale {
 			refuse("%s decides whether %s is asked, and an approver here may then edit it; %s", d, document.Quote(a.wf.Nodes[other].ID), advice)
 			return
 		}
 	}
 	var approved []datum
 	for _, earlier := range a.wf.Nodes {
+		if e.before[earlier.Index] && a.traits[earlier.Index].Calls != "" {
+			if _, stale := firstStale(e.capped, a.policyOf(earlier)); stale {
+				refuse("an approver here may change what decided who was asked in %s; %s", document.Quote(earlier.ID), advice)
+				return
+			}
+		}
 		if e.before[earlier.Index] && a.asksApproval(earlier) {
 			for _, t := range slices.Concat(e.stale[configOf(earlier)], e.stale[portsOf(earlier)]) {
 				approved = append(approved, t.datum)
@@ -286,8 +305,8 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 		}
 	}
 	// One trace for them all spares a long chain of gates one for each.
-	if _, found := a.unbounded(e, approved...); found {
-		if d, stale := firstStale(approved); stale {
+	if _, found := a.unbounded(e, e.anchored, approved...); found {
+		if d, stale := firstStale(e.anchored, approved); stale {
 			refuse("an approver here may change what %s has approved; %s", document.Quote(d.node.ID), advice)
 		}
 	}
@@ -295,13 +314,13 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 
 func (a *analysis) boundAdvice(e *edit, member datum) string {
 	if child := a.traits[e.node.Index].Calls; child != "" {
-		return "bound the edit with an editRule in " + child
+		return "bound the edit with an editRule in " + child + " that lets nothing rise, such as edited.amount <= original.amount"
 	}
 	name := ".amount"
 	if len(member.path) > 1 {
 		name = "." + strings.Join(member.path[1:], ".")
 	}
-	return fmt.Sprintf("bound the edit with an editRule, such as edited%[1]s <= original%[1]s or edited%[1]s == original%[1]s", name)
+	return fmt.Sprintf("bound the edit with an editRule, such as edited%[1]s == original%[1]s, for a number edited%[1]s <= original%[1]s, or for a list edited%[1]s.all(x, x in original%[1]s)", name)
 }
 
 // checkRacingWrites refuses a node that can change what a gate shows while the gate waits.
@@ -343,6 +362,7 @@ func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 		}
 	}
 	e.bounded = append(e.bounded, e.outdated...)
+	e.anchored, e.capped = e.bounded, e.bounded
 	if e.shown = append(e.shown, e.outdated...); e.shown == nil {
 		return nil
 	}
@@ -358,7 +378,7 @@ func (a *analysis) noteEdit(e *edit) {
 		}
 		if len(e.madeFrom[o]) > 0 {
 			facts.edited = append(facts.edited, o.variable)
-			if _, found := a.unbounded(e, datum{owner: o}); found {
+			if _, found := a.unbounded(e, e.capped, datum{owner: o}); found {
 				facts.unbounded = append(facts.unbounded, o.variable)
 			}
 		}

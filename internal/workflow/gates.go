@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -54,5 +55,94 @@ func (a *analysis) checkRefineIsRouted(edge *Edge) {
 		a.report.Unsafe(a.edgeItems[edge.Index].At(),
 			`%s offers refine, which approves nothing, yet %s would run after it; add a loopback, or a condition such as outputs.resumeValue.action != "refine"`,
 			document.Quote(edge.Source.ID), document.Quote(edge.Target.ID))
+	}
+}
+
+// claimOutput claims that an output has the value, however a condition on an edge out of source spells it.
+func claimOutput(output datum, source *Node, value expr.Value) expr.Claim {
+	claim := expr.ClaimEqual(expr.Reference{Root: expr.Nodes, Path: slices.Concat([]string{output.node.ID}, output.path)}, value.Real)
+	if source == output.node {
+		return expr.All(claim, expr.ClaimEqual(outputReference(output.path...), value.Real))
+	}
+	return claim
+}
+
+// decisionTest is a condition, a computed value or a switch's case that reads how a gate was decided.
+type decisionTest struct {
+	at    document.Place
+	claim expr.Claim
+	reads []datum
+	// source is nil unless it is on an edge.
+	source *Node
+}
+
+// decisionTests lists those that have a bearing on an action.
+func (a *analysis) decisionTests(gate *Node) (tests []decisionTest) {
+	outputs := datum{owner: outputsOf(gate)}
+	add := func(test decisionTest, affected *Node) {
+		test.reads = slices.DeleteFunc(slices.Clone(test.reads), func(d datum) bool {
+			return !outputs.at(outcomeOutput).holds(d) && !outputs.at(answerOutput, "action").holds(d)
+		})
+		if len(test.reads) == 0 {
+			return
+		}
+		follows := a.walk(affected, forwardTargets)
+		if slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
+			return (n == affected || follows[n.Index]) && a.acts(n) && !n.withoutApproval
+		}) {
+			tests = append(tests, test)
+		}
+	}
+	a.steps += len(a.wf.Edges) + len(a.expressions)
+	for _, edge := range a.wf.Edges {
+		add(decisionTest{a.edgeItems[edge.Index].At("condition"), a.claim(edge), a.tests[edge], edge.Source}, edge.Target)
+	}
+	for _, x := range a.expressions {
+		if x.site.edge != nil {
+			continue
+		}
+		var reads []datum
+		for _, reference := range x.program.References() {
+			reads = append(reads, a.resolve(x.site.node, reference))
+		}
+		if !slices.ContainsFunc(reads, outputs.holds) {
+			continue
+		} else if x.site.node.TypeID != "core.flow.switch" || !x.program.IsPath() {
+			add(decisionTest{at: x.site.at, claim: x.program.Claim(), reads: reads}, x.site.node)
+			continue
+		}
+		for _, choice := range a.def.Nodes[x.site.node.Index].Item.Get("config").Get("cases").Members() {
+			add(decisionTest{at: choice.At(), claim: claimOutput(reads[0], nil, expr.String(choice.Key)), reads: reads}, x.site.node)
+		}
+	}
+	return tests
+}
+
+// checkEditIsRouted refuses a test that tells an accept from an approval with an edit, as outcome == "approved"
+// does, unless another is written for edits alone.
+func (a *analysis) checkEditIsRouted(gate *Node) {
+	if !a.traits[gate.Index].IsGate {
+		return
+	}
+	var unrouted []document.Place
+	for _, test := range a.decisionTests(gate) {
+		holdsFor := func(action, outcome string) bool {
+			ending := []expr.Claim{test.claim, sourceSucceeded}
+			for _, d := range test.reads {
+				ending = append(ending, claimOutput(d, test.source, expr.String(map[string]string{"action": action, outcomeOutput: outcome}[d.name()])))
+			}
+			return !a.impossible(ending...)
+		}
+		if onAccept := holdsFor("accept", "approved"); onAccept == holdsFor("edit-accept", "edited") {
+			continue
+		} else if onAccept == holdsFor("any other", "any other") {
+			return
+		}
+		unrouted = append(unrouted, test.at)
+	}
+	for _, at := range unrouted {
+		gate.editRefusal = fmt.Sprintf(`an approval with an edit ends %s as "edited", which this test does not take for an approval; `+
+			`test for outcome in ["approved", "edited"], or give "edited" a branch of its own`, document.Quote(gate.ID))
+		a.report.Add(at, "%s", gate.editRefusal)
 	}
 }

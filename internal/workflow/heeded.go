@@ -185,6 +185,14 @@ type EditReaders struct {
 
 // IgnoredEdit finds a member of a gate's artifact that was edited and that no later node reads, where one of them acts.
 func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (path []string, found bool) {
+	if read, acts := n.readParts(original, readers); acts {
+		return ignoredChange(nil, read, original, edited)
+	}
+	return nil, false
+}
+
+// readParts lists the paths in a gate's artifact that later steps read, if one of them acts.
+func (n *Node) readParts(original expr.Value, readers EditReaders) (read [][]string, acts bool) {
 	h := n.heeded
 	if readers.Link != nil && readers.Link.heeded[n.ID] != nil {
 		h = readers.Link.heeded[n.ID]
@@ -192,7 +200,7 @@ func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (pa
 	if h == nil || !h.acts && !readers.ParentActs {
 		return nil, false
 	}
-	read := slices.Clone(h.paths)
+	read = slices.Clone(h.paths)
 	for _, binding := range n.Artifact {
 		if binding.Variable != nil && slices.Contains(readers.ParentTakes, binding.Variable.Name) {
 			read = append(read, binding.Path)
@@ -203,7 +211,7 @@ func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (pa
 			read = append(read, path)
 		}
 	}
-	return ignoredChange(nil, read, original, edited)
+	return read, true
 }
 
 // ignoredChange compares the values at a path. The paths in read start there.
@@ -244,9 +252,7 @@ func ignoredItemChange(at []string, read [][]string, original, edited expr.Value
 		var spelt strings.Builder
 		for _, path := range paths {
 			part, _ := item.At(path...)
-			canonical := part.Real.Clone()
-			_ = canonical.Canonicalize() // A part that is missing stays empty.
-			spelt.WriteString(string(canonical) + "\n")
+			spelt.WriteString(canonical(part) + "\n")
 		}
 		return spelt.String()
 	}

@@ -18,10 +18,12 @@ type gateFacts struct {
 	deciders []string
 	// edited went into an artifact that an approver may edit, and outdated keep a value from before the edit.
 	edited, outdated []string
-	// unbounded are those of edited that no editRule bounds.
+	// unbounded are those of edited that an edit may raise.
 	unbounded []string
 	// used are the paths, each from a variable's name, that have a bearing on what it does.
 	used [][]string
+	// shown are the parts of responses that its gates show, and actedOn those that it acts on unchecked.
+	shown, actedOn []responsePart
 	// mayNotAsk is set when its approvals are for a parent to act on, and it can complete without asking for any.
 	mayNotAsk bool
 	// nested is set when a child of its own has a gate.

@@ -42,14 +42,7 @@ func (a *analysis) checkCollectedRejections() {
 			return slices.ContainsFunc(a.tests[edge], isInformed) && (a.impossible(a.claim(edge), noneRejected) ||
 				slices.ContainsFunc(a.tests[edge], func(d datum) bool { _, _, found := a.find(complete, d); return found }))
 		}
-		unconditional := a.walk(list, func(from *Node, visit func(*Node)) {
-			for _, edge := range from.Out {
-				handlesFailure := from == list && edge.Target.Rule == AnyFailed
-				if !handlesFailure && !heeds(edge) && (from == list || !a.asksApproval(from)) {
-					visit(edge.Target)
-				}
-			}
-		})
+		unconditional, refused := a.unheedingAfter(list, heeds), a.report.Count()
 		for _, node := range a.wf.Nodes {
 			traits := a.traits[node.Index]
 			acts := traits.SideEffect && !traits.OnlyTells || traits.Calls != ""
@@ -58,6 +51,49 @@ func (a *analysis) checkCollectedRejections() {
 					"%s collects, so %s would run even if every item was rejected or failed unapproved; have it read %s, or give its edge a condition such as %s == 0 && %s == 0",
 					document.Quote(list.ID), document.Quote(node.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 			}
+		}
+		if a.report.Count() == refused {
+			a.checkWholeListIsSent(list, heeds)
+		}
+	}
+}
+
+// unheedingAfter marks what follows a call that outlives a rejection, by no edge that heeds it and no further gate.
+func (a *analysis) unheedingAfter(call *Node, heeds func(*Edge) bool) []bool {
+	return a.walk(call, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			handlesFailure := from == call && edge.Target.Rule == AnyFailed
+			if !handlesFailure && !heeds(edge) && (from == call || !a.asksApproval(from)) {
+				visit(edge.Target)
+			}
+		}
+	})
+}
+
+// checkWholeListIsSent refuses to act on all the items, rejected ones too, because some were approved.
+func (a *analysis) checkWholeListIsSent(list *Node, heeds func(*Edge) bool) {
+	// These are the counts of a long list of which one item was rejected.
+	counts := map[string]int64{"completed": 1 << 20, "rejected": 1, "failed": 0}
+	reached := a.unheedingAfter(list, func(edge *Edge) bool {
+		notTaken := []expr.Claim{sourceSucceeded, a.claim(edge).Not()}
+		for _, d := range a.tests[edge] {
+			if n, isCount := counts[d.name()]; isCount && d.node == list {
+				notTaken = append(notTaken, claimOutput(d, edge.Source, expr.Int(n)))
+			}
+		}
+		return heeds(edge) && !a.impossible(notTaken...)
+	})
+	items, _ := a.sourcesOf(passedToEach(list, ItemVariable), isInside)
+	outputs := datum{owner: outputsOf(list)}
+	for _, node := range a.wf.Nodes {
+		if !reached[node.Index] || !a.actsOnApproval(node) || a.isMessage(node) {
+			continue
+		}
+		_, sent := a.sourcesOf(givenTo(node), isInside)
+		if !slices.ContainsFunc(sent, outputs.at("results").overlaps) && !slices.ContainsFunc(sent, outputs.at("rejected").overlaps) &&
+			slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(items, d); return found }) {
+			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s sends the whole list, with the items that were rejected in %s; have it read %s, or give its edge the condition %s == 0 && %s == 0. "+
+				"If it needs no approval, give it withoutApproval: true", document.Quote(node.ID), document.Quote(list.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 		}
 	}
 }

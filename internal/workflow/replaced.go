@@ -1,7 +1,6 @@
 package workflow
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -93,35 +92,4 @@ func (a *analysis) bringsNews(writer *Node, name string) bool {
 		traits := a.traits[d.node.Index]
 		return traits.SideEffect || !traits.IsGate && slices.Contains(traits.Outputs, answerOutput)
 	})
-}
-
-// checkSecondLookup refuses to act on a second answer to the very request whose first answer the gate showed.
-func (a *analysis) checkSecondLookup(gate *Node, lookups []*Node) {
-	t, judging := a.timingOf(gate), slices.Concat(slices.Collect(maps.Values(a.tests))...)
-	var acting []datum
-	for _, node := range a.wf.Nodes {
-		if a.asksApproval(node) {
-			judging = append(judging, givenTo(node)...)
-		} else if a.acts(node) && t.after[node.Index] && t.runs[node.Index] {
-			acting = append(acting, givenTo(node)...)
-		}
-	}
-	shown, _ := a.sourcesOf(givenTo(gate), isInside)
-	judged, _ := a.sourcesOf(judging, isInside)
-	used, _ := a.sourcesOf(acting, isInside)
-	for _, second := range lookups {
-		for _, read := range used[outputsOf(second)] {
-			if _, _, isJudged := a.find(judged, read.datum); isJudged || !t.after[second.Index] {
-				continue
-			}
-			for _, first := range lookups {
-				approved := datum{outputsOf(first), read.datum.path}
-				if _, _, isShown := a.find(shown, approved); isShown {
-					a.report.Unsafe(a.def.Nodes[read.origin.node.Index].Item.At(), "%s may differ from %s, which %s has approved; read that, or compare the two in a condition",
-						read.datum, approved, document.Quote(gate.ID))
-					return
-				}
-			}
-		}
-	}
 }

@@ -7,12 +7,51 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 )
 
-// tier is a way to a gate that a value decided on, before an approver at another gate could edit that value.
+// tier is a decision about who is asked that a value made, before an approver could edit that value.
 type tier struct {
-	way  *Edge
 	gate *Node
-	// isIndirect marks a condition on something that a node worked out from the value, which cannot be tried again.
+	// way leads to the gate. If it is nil, policy says who may pass the gate, or whether anyone has to.
+	way    *Edge
+	policy *expr.Program
+	// members are the parts of the artifact that the decision depends on.
+	members [][]string
+	// isIndirect marks a decision on something that a node worked out from them, which cannot be tried again.
 	isIndirect bool
+}
+
+// addTier keeps a decision that read the data, if the edit outdates any of it.
+func (a *analysis) addTier(e *edit, t tier, data []datum) {
+	for _, d := range data {
+		if _, _, stale := a.find(e.stale, d); !stale {
+			continue
+		}
+		for _, member := range a.shownOf(e, d) {
+			t.members = append(t.members, member.path[min(1, len(member.path)):])
+		}
+		t.isIndirect = t.isIndirect || d.root == expr.Inputs ||
+			!slices.ContainsFunc(e.node.Artifact, func(b Binding) bool { return b.Source != nil && a.resolve(e.node, *b.Source).overlaps(d) })
+	}
+	if t.members != nil {
+		e.node.tiers = append(e.node.tiers, t)
+	}
+}
+
+// notePolicyTiers keeps the expressions by which the editable gate, and those before it, chose their approvers.
+func (a *analysis) notePolicyTiers(e *edit) {
+	a.steps += len(a.expressions)
+	for _, x := range a.expressions {
+		gate, path := x.site.into.node, x.site.into.path
+		if x.site.into.root != configRoot || len(path) == 0 || gate != e.node && !e.before[gate.Index] || !slices.Contains(a.traits[gate.Index].PolicyKeys, path[0]) {
+			continue
+		} else if path[0] == "editRule" || path[0] == "autoApprove" && gate == e.node {
+			continue
+		}
+		var data []datum
+		for _, reference := range x.program.References() {
+			data = append(data, a.resolve(gate, reference))
+		}
+		a.addTier(e, tier{gate: gate, policy: x.program}, data)
+	}
 }
 
 // Edit is an artifact before and after an approver changed it, with the run as it is and as it would then be.
@@ -21,41 +60,79 @@ type Edit struct {
 	Before, After    expr.Scope
 }
 
-// MissedGate finds a gate that was not asked, and could have been for a number as high as the edit has
-// made it. An editRule may allow a tenth more, but that must not carry an amount over a threshold.
+// MissedGate finds a gate that was not asked, or not of the same people, as it could have been for the edited values.
+// An editRule may allow a tenth more or another region, but that must not carry a request past its approvers.
 func (n *Node) MissedGate(edit Edit) *Node {
-	holds := func(way *Edge, scope expr.Scope) bool {
-		outputs, ended := scope.Outputs(way.Source.ID)
-		holds, err := way.Holds(scope, outputs)
-		return ended && (holds || err != nil)
-	}
 	for _, t := range n.tiers {
-		if _, wasAsked := edit.Before.Outputs(t.gate.ID); !wasAsked && !holds(t.way, edit.Before) && (t.isIndirect || holds(t.way, edit.After)) && raises(edit.Original, edit.Edited) {
+		if t.mayDiffer(edit) && slices.ContainsFunc(t.members, func(path []string) bool {
+			before, _ := edit.Original.At(path...)
+			after, _ := edit.Edited.At(path...)
+			return asksMore(before, after)
+		}) {
 			return t.gate
 		}
 	}
 	return nil
 }
 
-// raises reports whether a number or a list has grown.
-func raises(original, edited expr.Value) bool {
-	switch edited.Real.Kind() {
-	case '0':
-		before, err := strconv.ParseFloat(string(original.Real), 64)
-		after, _ := strconv.ParseFloat(string(edited.Real), 64) // Past its range, that is an infinity.
-		return err != nil || after > before
-	case '[':
-		before, after := original.Elements(), edited.Elements()
-		return len(after) > len(before) || len(after) == len(before) && !slices.EqualFunc(before, after, func(a, b expr.Value) bool { return !raises(a, b) })
+func (t tier) mayDiffer(edit Edit) bool {
+	_, wasAsked := edit.Before.Outputs(t.gate.ID)
+	if t.way == nil {
+		before, skipped := t.policy.Eval(edit.Before, nil)
+		after, err := t.policy.Eval(edit.After, nil)
+		return t.isIndirect || skipped == nil && (err != nil || !expr.Equal(before.Real, after.Real))
 	}
-	before, _ := original.Members() // Anything but an object has none.
+	holds := func(scope expr.Scope) bool {
+		outputs, ended := scope.Outputs(t.way.Source.ID)
+		holds, err := t.way.Holds(scope, outputs)
+		return ended && (holds || err != nil)
+	}
+	return !wasAsked && !holds(edit.Before) && (t.isIndirect || holds(edit.After))
+}
+
+// asksMore reports whether an edit does anything but lower numbers and drop items or members.
+func asksMore(original, edited expr.Value) bool {
+	switch kind := edited.Real.Kind(); {
+	case kind == undefined:
+		return false
+	case kind != original.Real.Kind():
+		return true
+	case kind == '0':
+		before, _ := strconv.ParseFloat(string(original.Real), 64) // Past its range, that is an infinity.
+		after, _ := strconv.ParseFloat(string(edited.Real), 64)
+		return after > before
+	case kind == '[':
+		before, after := original.Elements(), edited.Elements()
+		if len(before) == len(after) {
+			return !slices.EqualFunc(before, after, func(was, now expr.Value) bool { return !asksMore(was, now) })
+		}
+		left := map[string]int{}
+		for _, item := range before {
+			left[canonical(item)]++
+		}
+		return slices.ContainsFunc(after, func(item expr.Value) bool {
+			spelt := canonical(item)
+			left[spelt]--
+			return left[spelt] < 0
+		})
+	case kind != '{':
+		return !expr.Equal(original.Real, edited.Real)
+	}
+	before, _ := original.Members() // Both are objects.
 	after, _ := edited.Members()
 	for name, member := range after {
-		if raises(before[name], member) {
+		if asksMore(before[name], member) {
 			return true
 		}
 	}
 	return false
+}
+
+// canonical spells equal values alike. A missing one is empty.
+func canonical(value expr.Value) string {
+	spelt := value.Real.Clone()
+	_ = spelt.Canonicalize() // It is JSON, or empty.
+	return string(spelt)
 }
 
 // EditRefusal says why a gate of a stored definition takes no edit. It is empty for any other.

@@ -118,10 +118,23 @@ func (c *gateCheck) isVerdict(d datum) bool {
 	return d.owner == outputsOf(c.gate) && len(d.path) > 0 && slices.Contains([]string{outcomeOutput, errorOutput, "childStatus", "childRejected"}, d.path[0])
 }
 
-// sendsVerdict reports whether the node tells its service how the gate ended, and so is meant for a refusal too.
+// sendsVerdict reports whether the node tells its service how the gate ended.
 func (c *gateCheck) sendsVerdict(node *Node) bool {
 	_, sent := c.sourcesOf(givenTo(node), func(f flow) bool { return !f.outside && f.by != c.gate })
 	return slices.ContainsFunc(sent, c.isVerdict)
+}
+
+// reportsVerdict reports whether the node sends the verdict because it is meant for a refusal too. A payment may
+// carry one for the record, so a request made of what the gate shows is a report only if another step acts on the grant.
+func (c *gateCheck) reportsVerdict(node *Node) bool {
+	sendsData := func(n *Node) bool { return !c.isMessage(n) && c.sendsShown(n) }
+	if !c.sendsVerdict(node) || !sendsData(node) {
+		return c.sendsVerdict(node)
+	}
+	follows := c.walk(node, forwardTargets)
+	return slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
+		return n != node && c.onGrant[n.Index] && !follows[n.Index] && n.Rule != AllComplete && c.actsOnApproval(n) && !c.isMessage(n)
+	})
 }
 
 // endedAs claims an outcome of the gate, as an edge out of it or a later one would name it.
@@ -191,7 +204,7 @@ func (c *gateCheck) checkWhileUngranted() {
 		case w.standing < afterFailure || w.standing == afterFailure && !c.onGrant[node.Index]:
 		case w.cause == nil && approved[node.Index]:
 			c.checkOwnApprovalIsEnough(node)
-		case c.needsApproval(node) && !c.sendsVerdict(node) && (!c.asksApproval(node) || c.onGrant[node.Index] && node.Rule == AllComplete || w.cause == nil):
+		case c.needsApproval(node) && !c.reportsVerdict(node) && (!c.asksApproval(node) || c.onGrant[node.Index] && node.Rule == AllComplete || w.cause == nil):
 			c.refuseUngranted(node, w)
 		}
 		// Another approver overrules a rejection only where an edge names that outcome.
@@ -203,8 +216,8 @@ func (c *gateCheck) checkWhileUngranted() {
 	c.checkCleanup(ways)
 }
 
-// approvedElsewhere marks the nodes that may act beside the gate, since they wait for an approval of their own.
-// If the gate leads to no action, an edge was forgotten, and none may.
+// approvedElsewhere marks the nodes beside the gate that wait for an approval of their own.
+// If the gate leads to no action, an edge was forgotten, and it marks none.
 func (c *gateCheck) approvedElsewhere() []bool {
 	child := c.children[c.traits[c.gate.Index].Calls]
 	if (child == nil || !child.gates.sends) && !slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.acts(n) }) {
@@ -213,11 +226,11 @@ func (c *gateCheck) approvedElsewhere() []bool {
 	return c.behindOnly(func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) })
 }
 
-// checkOwnApprovalIsEnough refuses a step that has another gate's grant, and sends what this one is asked about.
+// checkOwnApprovalIsEnough refuses a step that has another gate's grant, unless it says that this one is not its concern.
 func (c *gateCheck) checkOwnApprovalIsEnough(node *Node) {
-	if child := c.children[c.traits[c.gate.Index].Calls]; c.needsApproval(node) && (child == nil || !child.gates.sends) && c.sendsShown(node) {
+	if child := c.children[c.traits[c.gate.Index].Calls]; c.needsApproval(node) && (child == nil || !child.gates.sends) {
 		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, why: fmt.Sprintf(
-			"sends what %s is asked about, and does not wait for it; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
+			"has another gate's approval, and does not wait for %s; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
 	}
 }
 
@@ -336,7 +349,7 @@ func (c *gateCheck) refuseUngranted(node *Node, w way) {
 	default:
 		step.why = fmt.Sprintf("can run under %s while %s still waits; leave the triggerRule out", w.cause.Target.Rule, gate)
 	}
-	step.isDoubtful = c.looksLikeNotice(node)
+	step.isDoubtful = c.looksLikeNotice(node) || c.sendsVerdict(node)
 	c.found = append(c.found, step)
 }
 
@@ -355,7 +368,7 @@ func (c *gateCheck) looksLikeNotice(node *Node) bool {
 // checkCleanup applies the rule to finally, where a call runs once any that it undoes was sent.
 func (c *gateCheck) checkCleanup(ways []way) {
 	for _, node := range c.wf.Finally {
-		if !c.needsApproval(node) || c.sendsVerdict(node) && node.Undoes == nil {
+		if !c.needsApproval(node) || c.reportsVerdict(node) && node.Undoes == nil {
 			continue
 		}
 		why := fmt.Sprintf("is in finally, and runs even if %s is rejected; put it after the gate, or add an edge from the approved call that it undoes", document.Quote(c.gate.ID))

@@ -36,7 +36,7 @@ func (c *gateCheck) checkWhenUnasked() {
 		case c.actions[node.Index] != nil && (isLenient || slices.ContainsFunc(node.In, comesBy)):
 			runs[node.Index] = c.hasWayRound(node, isBranch, comesBy)
 		}
-		if runs[node.Index] && c.onGrant[node.Index] && c.needsApproval(node) && !c.asksApproval(node) && (!isLenient || !c.sendsVerdict(node)) {
+		if runs[node.Index] && c.onGrant[node.Index] && c.needsApproval(node) && !c.asksApproval(node) && (!isLenient || !c.reportsVerdict(node)) {
 			c.found = append(c.found, unapprovedStep{node: node, isDoubtful: c.hasLoneThreshold() || c.looksLikeNotice(node), why: fmt.Sprintf(
 				"still runs when %s is skipped; lead its other edges into the gate, or give each case that needs no approval an edge with the opposite condition",
 				document.Quote(c.gate.ID))})

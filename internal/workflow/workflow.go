@@ -119,6 +119,7 @@ type Node struct {
 	// heeded is nil if any part of its artifact may be edited.
 	heeded      *heeded
 	tiers       []tier
+	formulas    []formula
 	editRefusal string
 }
 

@@ -31,9 +31,10 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 		if err != nil {
 			return nil, err
 		}
-		if missed := n.MissedGate(workflow.Edit{Original: original, Edited: edited, Before: s, After: after}); missed != nil {
-			return nil, gate.InvalidEdit(nil, "with these values the request could have gone to "+cmp.Or(missed.Name, missed.ID)+
-				", which was not asked; reject it, so that it can be made again with them")
+		edit := workflow.Edit{Original: original, Edited: edited, Before: s, After: after}
+		if missed := n.MissedGate(edit); missed != nil {
+			return nil, gate.InvalidEdit(nil, "with these values the request could have gone to people who were not asked, at "+cmp.Or(missed.Name, missed.ID)+
+				"; reject it, so that it can be made again with them")
 		}
 		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
 		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes}
@@ -45,6 +46,9 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 		if path, ignored := n.IgnoredEdit(original, edited, readers); ignored {
 			return nil, gate.InvalidEdit(path, "no later node acts on "+cmp.Or(strings.Join(path, "."), "the artifact")+
 				", so this edit would not change what happens; leave that as it was, or reject the request")
+		}
+		if path, follows, overlooked := n.OverlookedMember(edit, readers); overlooked {
+			return nil, gate.InvalidEdit(path, strings.Join(path, ".")+" is worked out from what you changed, and a later step acts on it; change it too, to "+string(follows.Logged()))
 		}
 		return revised, nil
 	}
