@@ -5,6 +5,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
 )
@@ -49,7 +50,7 @@ func (m *pacedMeter) CallCost(function, _ string, args []ref.Val, result ref.Val
 }
 
 // modelTracker counts steps as every program's own tracker does. CEL gives one out only after an evaluation.
-var modelTracker = sync.OnceValues(func() (*interpreter.CostTracker, error) {
+var modelTracker = sync.OnceValues(func() (*cost.Tracker, error) {
 	p, err := Compile("1 + 1")
 	if err != nil {
 		return nil, err

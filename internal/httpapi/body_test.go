@@ -18,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/httpapi/apitest"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/store"
 )
 
 // The server validates an outline with kin-openapi's built-in validator. Its
@@ -82,7 +83,7 @@ func TestLargeBodiesShareABudget(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Server{capacity: limits}
+	s := &Server{capacity: limits, Options: Options{DB: new(store.DB)}}
 	op := &operation{body: openapi3.NewRequestBody().WithJSONSchema(anything)}
 	send := func(tenant string, size int) (*call, error) {
 		request := httptest.NewRequest(http.MethodPost, "/", io.NopCloser(strings.NewReader(strings.Repeat(" ", size))))

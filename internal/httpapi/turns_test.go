@@ -7,13 +7,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/wophost/wophost/internal/store"
 )
 
 func TestOneTenantsWritesLeaveOthersTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		limits := &capacity{turns: newTurns()}
 		send := func(tenant, operationID string, size int, handle handler) {
-			c := &call{ctx: t.Context(), op: &operation{id: operationID}, account: tenant, body: make([]byte, size), request: &http.Request{Method: http.MethodPost}}
+			c := &call{server: &Server{Options: Options{DB: new(store.DB)}}, ctx: t.Context(), op: &operation{id: operationID}, account: tenant, body: make([]byte, size), request: &http.Request{Method: http.MethodPost}}
 			if err := limits.inTurn(c, handle); err != nil {
 				t.Error(err)
 			}
