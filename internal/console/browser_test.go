@@ -184,7 +184,8 @@ func (b *browser) miss(selector string) {
 func (b *browser) inspect(state string) {
 	b.t.Helper()
 	faults := perform(b, chromedp.Evaluate[[]string](`[
-		document.documentElement.scrollWidth > innerWidth && "it scrolls sideways",
+		document.documentElement.scrollWidth > innerWidth && "it scrolls sideways, for " +
+			[...document.querySelectorAll("body *")].findLast(e => e.getBoundingClientRect().right > innerWidth && !e.closest("svg"))?.outerHTML.slice(0, 300),
 		getComputedStyle(document.body).margin !== "0px" && "its style sheet did not load",
 		document.querySelectorAll("h1").length !== 1 && "it has no single heading",
 		...[...document.querySelectorAll("input:not([type=hidden]), textarea, select")].map(c => !c.labels.length && c.name + " has no label"),
