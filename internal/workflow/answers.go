@@ -21,7 +21,8 @@ type responsePart struct {
 	request, resource [sha256.Size]byte
 	path              []string
 	// name is for messages.
-	name string
+	name     string
+	isLookup bool
 }
 
 var computedPart = regexp.MustCompile(`\$\{[^}]*\}`)
@@ -42,7 +43,7 @@ func (a *analysis) responseParts(data []datum) (parts []responsePart) {
 		}
 		request := config.JSON()
 		a.steps += len(request)
-		parts = append(parts, responsePart{sha256.Sum256(request), sha256.Sum256([]byte(resource)), d.path, d.String()})
+		parts = append(parts, responsePart{sha256.Sum256(request), sha256.Sum256([]byte(resource)), d.path, d.String(), !a.acts(d.node)})
 	}
 	return parts
 }
@@ -109,7 +110,7 @@ func (a *analysis) checkLaterAnswers() {
 			}
 			a.steps += 1 + len(unjudged[action])
 			later := slices.DeleteFunc(slices.Clone(unjudged[action]), func(d datum) bool { return !t.after[d.node.Index] })
-			if !a.checkSecondLookup(gate, action, shown, a.responsesActedOn(action, later)) && len(later) > 0 {
+			if !a.checkSecondLookup(gate, action, shown, a.responsesActedOn(action, later)) {
 				a.checkNamesake(gate, action, later)
 			}
 		}
@@ -142,27 +143,39 @@ func (a *analysis) checkSecondLookup(gate, action *Node, shown, actedOn []respon
 // checkNamesake refuses a request that leaves out a value which the gate showed, and sends one of the same name
 // from a later lookup or question.
 func (a *analysis) checkNamesake(gate, action *Node, later []datum) {
-	if !a.sendsRequest(action) || a.isMessage(action) {
+	// answers holds each later answer by the names that it has, and is sent under.
+	answers := map[string]string{}
+	for _, part := range a.responsesActedOn(action, nil) {
+		if part.isLookup && len(part.path) > 1 {
+			answers[part.path[len(part.path)-1]] = part.name
+		}
+	}
+	for _, answer := range later {
+		traits := a.traits[answer.node.Index]
+		if traits.IsGate || !traits.ReadOnly && !slices.Contains(traits.Outputs, answerOutput) || !a.sendsChange(action) || a.isMessage(action) {
+			continue
+		}
+		_, places := a.resultsOf([]datum{answer}, isInside)
+		for _, place := range places {
+			if place.node == action || place.node == answer.node {
+				answers[place.name()] = answer.String()
+			}
+		}
+	}
+	// Everything has an id.
+	if delete(answers, "id"); len(answers) == 0 {
 		return
 	}
 	_, shown := a.sourcesOf(givenTo(gate), isInside)
 	sent, _ := a.sourcesOf(givenTo(action), func(flow) bool { return true })
-	for _, answer := range later {
-		if traits := a.traits[answer.node.Index]; traits.IsGate || !traits.ReadOnly && !slices.Contains(traits.Outputs, answerOutput) {
+	for _, approved := range shown {
+		// The outputs of a node, such as body, are named by its type.
+		if approved.node == gate || approved.root != expr.Variables && len(approved.path) < 2 {
 			continue
 		}
-		_, places := a.resultsOf([]datum{answer}, isInside)
-		places = slices.DeleteFunc(places, func(d datum) bool { return d.node != action && d.node != answer.node })
-		for _, approved := range shown {
-			a.steps += len(places)
-			// Everything has an id, and the outputs of a node, such as body, are named by its type.
-			if approved.node == gate || approved.name() == "id" || approved.root != expr.Variables && len(approved.path) < 2 {
-				continue
-			}
-			if _, _, isSent := a.find(sent, approved); !isSent && slices.ContainsFunc(places, func(d datum) bool { return d.name() == approved.name() }) {
-				a.report.Add(a.def.Nodes[action.Index].Item.At(), laterAnswer, answer, approved, document.Quote(gate.ID), document.Quote(action.ID))
-				return
-			}
+		if _, _, isSent := a.find(sent, approved); !isSent && answers[approved.name()] != "" {
+			a.report.Add(a.def.Nodes[action.Index].Item.At(), laterAnswer, answers[approved.name()], approved, document.Quote(gate.ID), document.Quote(action.ID))
+			return
 		}
 	}
 }

@@ -157,6 +157,7 @@ func TestAChildsGateCountsAsTheParentsOwn(t *testing.T) {
 		{`when the approval in "c" is refused`, []string{"g gate"}, []string{call + ", onChildRejection: absorb", when("c", "pay", `outputs.childStatus == "completed"`)}},
 		{"<nil>", []string{"g gate"}, []string{"c call workflowId: child, onChildRejection: absorb", when("c", "pay", "!outputs.childRejected")}},
 		{"nodes.b.body.sum in child may differ", []string{"b get", "send post nodes.b.body.sum", "b -> send"}, []string{"a get", "g gate title: '${nodes.a.body.sum}'", "c call workflowId: child", "a -> g -> c -> pay"}},
+		{"may differ from amount", []string{"b get", "send post nodes.b.body.amount", "b -> send"}, []string{"g gate title: '${amount}'", "c call workflowId: child", "g -> c -> pay"}},
 		{"from nodes.a.body.sum in child", []string{"a get", "g gate title: '${nodes.a.body.sum}'", "a -> g"}, []string{"c call workflowId: child", "b get", "send post nodes.b.body.sum", "c -> b -> send -> pay"}},
 		{"as an expression", []string{"g gate"}, []string{"look get", call, "{from: look, to: c, condition: {type: truthy, left: body.risky}}", "c -> pay"}},
 		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},

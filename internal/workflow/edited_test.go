@@ -74,6 +74,10 @@ func TestAnEditLeavesNoTotalBehind(t *testing.T) {
 			t.Errorf("%s, %s: got %q, want %q", c.sent, c.edited, got, c.want)
 		}
 	}
+	wf := mustParse(t, flowOf(payment, `x copy sum: "${price * 10}"`, `g edit artifact: {price: "${price}", sum: "${nodes.x.sum}"}`, "pay post nodes.g.artifact", "x -> g -> pay"))
+	if _, _, found := wf.Node("g").OverlookedMember(editOf(t, `{"price":5,"sum":50}`, `{"price":2,"sum":50}`), workflow.EditReaders{}); !found {
+		t.Error("a total that a node passes on was overlooked")
+	}
 }
 
 func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
@@ -89,6 +93,17 @@ func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
 		})}, catalog)
 		if !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s, %s: got %v, want %q", c.condition, c.sent, err, c.want)
+		}
+	}
+}
+
+func TestAMemoDoesNotAmendADraft(t *testing.T) {
+	const send = `send node type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/${topic}", body: {to: "${topic}", memo: "For ${amount} EUR"}}`
+	for draft, want := range map[string]bool{"draft post amount": true, "draft": false} {
+		gate := mustParse(t, flowOf(payment, draft, editAmount, send, "draft -> g -> send")).Node("g")
+		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
+		if _, ignored := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); ignored != want {
+			t.Errorf("%s: got %v", draft, ignored)
 		}
 	}
 }

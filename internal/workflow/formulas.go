@@ -15,24 +15,34 @@ type formula struct {
 	program *expr.Program
 }
 
-// noteFormulas finds them in the artifact itself, and in the one node that set a variable which it shows.
+// noteFormulas finds them in the artifact itself, and in the one node that worked out a value which it shows.
 func (a *analysis) noteFormulas(e *edit) {
 	for _, binding := range e.node.Artifact {
 		text := binding.Text
 		if binding.Source != nil {
-			text = nil
-		}
-		if name, ok := wholeVariable(binding.Source); ok && len(a.writers[name]) == 1 && e.before[a.writers[name][0].Index] {
-			for _, h := range a.holes[configOf(a.writers[name][0])] {
-				if slices.Equal(h.path, []string{"value"}) && h.source == nil {
-					text = h.text
-				}
-			}
+			text = a.textBehind(a.resolve(e.node, *binding.Source))
 		}
 		if text != nil && len(text.Parts) == 1 && text.Parts[0].Program != nil {
 			e.node.formulas = append(e.node.formulas, formula{binding.Path, text.Parts[0].Program})
 		}
 	}
+}
+
+// textBehind finds what computed a variable that one node sets, or an output that is its node's input.
+func (a *analysis) textBehind(d datum) *expr.Text {
+	var given datum
+	if writers := a.writers[d.variable]; len(writers) == 1 {
+		given = datum{configOf(writers[0]), []string{"value"}}.at(d.path...)
+	} else if d.root == expr.Nodes && d.node != nil && a.traits[d.node.Index].Echoes {
+		given = datum{portsOf(d.node), d.path}
+	}
+	a.steps += len(a.holes[given.owner])
+	for _, h := range a.holes[given.owner] {
+		if slices.Equal(h.path, given.path) && h.source == nil {
+			return h.text
+		}
+	}
+	return nil
 }
 
 // OverlookedMember finds a member of the artifact that a later step acts on, and that the edit

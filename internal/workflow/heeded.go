@@ -24,7 +24,8 @@ type heeded struct {
 
 // bearing lists what the chosen nodes decide by or act on. If one of them sends a request that is made
 // of data, what the others only quote in a sentence is listed apart: those are messages about it.
-func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
+// So are the sentences of any request if isDrafted, which says that a service holds the values from before.
+func (a *analysis) bearing(chosen func(*Node) bool, isDrafted bool) (used, quoted []datum) {
 	sendsData := false
 	for _, node := range a.wf.Nodes {
 		if !chosen(node) {
@@ -44,6 +45,9 @@ func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
 		case traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0:
 		case a.sendsChange(node) && a.isMessage(node):
 			quoted = append(quoted, givenTo(node)...)
+		case isDrafted && a.sendsChange(node):
+			data, sentences := a.splitSentences(node)
+			used, quoted, sendsData = append(used, data...), append(quoted, sentences...), true
 		default:
 			used, sendsData = append(used, givenTo(node)...), sendsData || a.acts(node)
 		}
@@ -61,8 +65,27 @@ func (a *analysis) isMessage(node *Node) bool {
 		if h.text == nil || !slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return p.Program != nil }) {
 			return false
 		}
-		return len(h.path) < 2 || h.path[0] != "body" || !slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return strings.Contains(p.Literal, " ") })
+		return !h.isSentence()
 	})
+}
+
+func (h hole) isSentence() bool {
+	return h.text != nil && len(h.path) > 1 && h.path[0] == "body" && slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return strings.Contains(p.Literal, " ") })
+}
+
+// splitSentences divides what a request is given into its data, and the sentences of its body.
+func (a *analysis) splitSentences(node *Node) (data, sentences []datum) {
+	data = []datum{{owner: portsOf(node)}}
+	flows, holes := a.into[configOf(node)], a.holes[configOf(node)]
+	a.steps += len(flows) * len(holes)
+	for _, f := range flows {
+		if slices.ContainsFunc(holes, func(h hole) bool { return slices.Equal(h.path, f.to.path) && h.isSentence() }) {
+			sentences = append(sentences, f.to)
+		} else {
+			data = append(data, f.to)
+		}
+	}
+	return data, sentences
 }
 
 // usedByChild lists the parts of what a call passes that have a bearing in the child, or that it hands back.
@@ -98,7 +121,7 @@ func (a *analysis) notThroughChild(f flow) bool {
 func (a *analysis) noteUsed() {
 	// This has its own share of the work, which a workflow that is nobody's child must not be refused over.
 	a.steps = maxAnalysisSteps * 9 / 10
-	used, _ := a.bearing(func(*Node) bool { return true })
+	used, _ := a.bearing(func(*Node) bool { return true }, false)
 	_, all := a.sourcesOf(used, a.notThroughChild)
 	for _, d := range all {
 		if d.root == expr.Variables {
@@ -119,7 +142,10 @@ func (a *analysis) noteHeeded(e *edit) {
 		return
 	}
 	later := a.repeatedAfter(e)
-	used, quoted := a.bearing(func(n *Node) bool { return later[n.Index] && n != e.node })
+	isDrafted := slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
+		return e.before[n.Index] && a.sendsChange(n) && len(e.stale[configOf(n)])+len(e.stale[portsOf(n)]) > 0 && !a.isMessage(n)
+	})
+	used, quoted := a.bearing(func(n *Node) bool { return later[n.Index] && n != e.node }, isDrafted)
 	for _, edge := range e.node.Out {
 		used = append(used, a.tests[edge]...)
 	}
