@@ -158,7 +158,8 @@ func fairness(ctx context.Context, h *host, record recorder) error {
 	for _, count := range gjson.GetBytes(answer, "webhooks.#.health.pending").Array() {
 		pending += count.Int()
 	}
-	record(fmt.Sprintf("The same while another tenant has %s deliveries pending at %d hanging subscriptions", whole(pending), hangingEndpoints), latency)
+	record(fmt.Sprintf("The same while another tenant has %s deliveries for %d hanging subscriptions", whole(runs*eventsPerRun*hangingEndpoints), hangingEndpoints), latency)
+	record("Of those, fanned out by the end", whole(pending))
 	record("Attempts left hanging meanwhile", whole(hanging.received.Load()))
 	record("Highest RSS meanwhile, MiB", mebibytes(used.own.peak))
 	return errors.Join(usedErr, err)

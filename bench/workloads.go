@@ -34,7 +34,7 @@ type seat struct {
 }
 
 var (
-	threeNodes = workload{name: front.ThreeNodes, title: "Three steps", aims: map[string]float64{sqlite: 8, postgres: 12}, prepare: runToEnd(front.ThreeNodes)}
+	threeNodes = workload{name: front.ThreeNodes, title: "Three nodes", aims: map[string]float64{sqlite: 8, postgres: 12}, prepare: runToEnd(front.ThreeNodes)}
 	approval   = workload{name: "approval", title: "Approval", aims: map[string]float64{sqlite: 5, postgres: 8}, prepare: runApproval}
 	threeCalls = workload{name: front.ThreeCalls, title: "Three HTTPS calls", calls: 3, aims: map[string]float64{postgres: 5}, prepare: runToEnd(front.ThreeCalls)}
 	callback   = workload{name: "callback", title: "Approval by callback", prepare: runCallback}

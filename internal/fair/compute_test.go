@@ -54,3 +54,16 @@ func TestASeatMovesToItsTenantsShare(t *testing.T) {
 		t.Errorf("%d seats are held, %d of them by no tenant", used, pool.Held("/page"))
 	}
 }
+
+func TestAReservedProcessorComesBackByItself(t *testing.T) {
+	if err := Reserve(t.Context(), "acme", time.Hour); err != nil {
+		t.Fatal(err)
+	}
+	const all = 1 << 20
+	if err := processors.Acquire(t.Context(), "globex", all); err != nil {
+		t.Fatal(err)
+	}
+	if processors.Release("globex", all); Computing() {
+		t.Error("a processor is still held")
+	}
+}

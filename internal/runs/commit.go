@@ -103,13 +103,9 @@ func (e *Engine) changeNow(ctx context.Context, id ids.Bound, do func(*commit, *
 
 func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 	e := c.engine
-	// A host that is alone is all but sure of its cache, and the write compares versions anyway.
-	with, alone := e.loader.With, e.db.SeemsAlone()
-	if alone {
-		with = e.loader.WithUnchecked
-	}
-	return with(c.ctx, id, func(stored *loader.Run) (err error) {
-		if alone {
+	// The write compares versions anyway.
+	return e.loader.WithUnchecked(c.ctx, id, func(stored *loader.Run) (err error) {
+		if stored.MayBeStale {
 			c.unchecked = stored
 		}
 		for try := range maxTries {

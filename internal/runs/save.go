@@ -124,7 +124,7 @@ func updateRow(w *store.Write, r *run, wake, ended *int64) {
 			WHERE id = $5 AND version = $6`, string(status), r.LastSequence(), ended, wake, id.Key(), r.stored.Version, journal.Format)
 	}
 	// A parent comes to rest with no event of its own when its child reaches a gate.
-	if r.LastSequence() > r.stored.LastSequence || r.AtRest() {
+	if r.LastSequence() > r.stored.LastSequence || r.Status() == Running && r.AtRest() {
 		w.Signal(id.Opaque)
 	}
 }

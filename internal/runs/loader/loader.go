@@ -56,8 +56,9 @@ func (l *Loader) With(ctx context.Context, id ids.Bound, use func(*Run) error) e
 	return l.with(ctx, id, false, use)
 }
 
-// WithUnchecked is With that does not ask whether another host has changed a
-// cached run. The caller must compare its Version with the store's before anything depends on it.
+// WithUnchecked is With that does not ask whether another host has changed a cached run, if this
+// host is alone or has only just committed it. If the run then says MayBeStale, the caller must
+// compare its Version with the store's before anything depends on it.
 func (l *Loader) WithUnchecked(ctx context.Context, id ids.Bound, use func(*Run) error) error {
 	return l.with(ctx, id, true, use)
 }
@@ -91,7 +92,10 @@ func (l *Loader) with(ctx context.Context, id ids.Bound, unchecked bool, use fun
 // underLock returns the run, which is up to date only if root is indeed its root.
 func (l *Loader) underLock(ctx context.Context, id ids.Bound, root int64, read *Run, unchecked bool) (*Run, error) {
 	if cached := l.cache.get(id); cached != nil {
-		if cached.root != root || unchecked {
+		if cached.root != root {
+			return cached, nil
+		}
+		if cached.MayBeStale = unchecked && l.isLikelyCurrent(cached); cached.MayBeStale {
 			return cached, nil
 		}
 		return l.Current(ctx, id)
@@ -101,6 +105,12 @@ func (l *Loader) underLock(ctx context.Context, id ids.Bound, root int64, read *
 		l.cache.put(run)
 	}
 	return run, err
+}
+
+func (l *Loader) isLikelyCurrent(cached *Run) bool {
+	// Commands that were queued for one run follow each other more closely than this.
+	const justNow = 10 * time.Millisecond
+	return l.db.SeemsAlone() || l.db.Shared() && cached.committedHere && time.Since(cached.read) < justNow
 }
 
 // LockNew takes the lock of a root run that is about to be stored.
@@ -151,7 +161,10 @@ func (l *Loader) Current(ctx context.Context, id ids.Bound) (*Run, error) {
 func (l *Loader) Committing(id ids.Bound) { l.cache.markCommitting(id) }
 
 // Remember caches a run that has just been committed.
-func (l *Loader) Remember(run *Run) { l.cache.put(run) }
+func (l *Loader) Remember(run *Run) {
+	run.committedHere = true
+	l.cache.put(run)
+}
 
 // Forget drops a run whose state may no longer be what the store holds.
 func (l *Loader) Forget(id ids.Bound) { l.cache.drop(id) }
@@ -206,7 +219,7 @@ func (l *Loader) Reserve(ctx context.Context, tenant string, bytes int64) (relea
 const keptLogBytes = 16 << 10
 
 // Run is a run as of one commit. Only the holder of the family's lock may use
-// State, Source and WakeAt; anyone may read the rest.
+// State, Source, WakeAt and MayBeStale; anyone may read the rest.
 type Run struct {
 	State *machine.State
 	// Source is set once a replay has needed it.
@@ -220,8 +233,11 @@ type Run struct {
 	Log []byte
 	// WakeAt is when its timer is set for, if this host made the commit, and otherwise 0.
 	WakeAt int64
+	// MayBeStale says that WithUnchecked did not compare it with the store.
+	MayBeStale bool
 
-	root int64
+	root          int64
+	committedHere bool
 	// shared is set before the run first enters the cache.
 	shared bool
 	// read is no later than the moment that the store was known to hold the run.
