@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	slackapi "github.com/slack-go/slack"
@@ -124,6 +125,9 @@ func (s *Service) act(ctx context.Context, a *app, c click) error {
 	return err
 }
 
+// storingTime is well within the three seconds that Slack allows for an answer.
+const storingTime = time.Second
+
 // voterOf finds the request by the message that was clicked, and the person by their record. Nothing else in a click is trusted.
 func (s *Service) voterOf(ctx context.Context, a *app, c click) (none interrupt.Voter, _ error) {
 	if c.fromOutside {
@@ -136,6 +140,11 @@ func (s *Service) voterOf(ctx context.Context, a *app, c click) (none interrupt.
 		return none, gate.Refusal("your Slack account is not linked to an approver; ask an admin to link it")
 	}
 	clicked, err := s.copyAt(ctx, a, c.Channel, c.Timestamp)
+	// Slack shows a message before the host that posted it has stored where it is.
+	for deadline := time.Now().Add(storingTime); errors.Is(err, store.ErrNoRows) && time.Now().Before(deadline); {
+		time.Sleep(storingTime / 20)
+		clicked, err = s.copyAt(ctx, a, c.Channel, c.Timestamp)
+	}
 	switch {
 	case errors.Is(err, store.ErrNoRows):
 		return none, gate.Refusal("this message cannot decide the request; open the request instead")
