@@ -32,7 +32,7 @@ func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, 
 		case !open.IsZero():
 			_, err = s.Interrupts.Await(ctx, caller, open, interrupt.Poll{Wait: left, AsksSeen: new(len(status.Approval.Asks))})
 		case status.working:
-			_, err = s.Runs.AwaitRest(ctx, id, min(left, lookEvery), true)
+			_, err = s.Runs.AwaitRest(ctx, id, min(left, lookEvery))
 		default:
 			_, err = follower.Next(ctx, status.sequence, min(left, lookEvery))
 		}
@@ -49,7 +49,7 @@ func (s *Service) AwaitRest(ctx context.Context, caller auth.Principal, before S
 	if !before.working {
 		return before
 	}
-	if _, err := s.Runs.AwaitRest(ctx, before.RunID, wait, true); err != nil {
+	if _, err := s.Runs.AwaitRest(ctx, before.RunID, wait); err != nil {
 		return before
 	}
 	after, err := s.status(ctx, caller, before.RunID)
@@ -72,7 +72,7 @@ func (s *Service) status(ctx context.Context, caller auth.Principal, id ids.Boun
 		return Status{}, err
 	}
 	// The read has just brought the cache up to date.
-	standing, err := s.Runs.AwaitRest(ctx, id, 0, true)
+	standing, err := s.Runs.Standing(ctx, id, true)
 	if err != nil {
 		return Status{}, err
 	}

@@ -58,11 +58,11 @@ func (c *call) refresh() (err error) {
 // recheck takes what came of a step. If the step went by stale caches, it authorises the call
 // again and returns that error, or else reports that the step must be taken again.
 func (c *call) recheck(outcome error) (again bool, err error) {
-	if !movesRun[c.op.id] || fault.Is(outcome, fault.Unavailable) {
+	if !movesRun[c.op.id] {
 		return false, outcome
 	}
 	c.isRechecked = true
-	if stale, err := c.server.DB.WasStale(c.ctx); !stale {
+	if stale, err := c.server.DB.WasStale(c.ctx, outcome); !stale {
 		return false, cmp.Or(err, outcome)
 	}
 	err = c.server.authorize(c)

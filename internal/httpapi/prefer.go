@@ -83,13 +83,13 @@ func runCommand[In, Out any](mutate func(*call, In, store.Ack[Out]) (Out, error)
 // awaitRest cannot fail: the change is durable, and an error would say that it was not made.
 func (c *call) awaitRest(answer rested, seconds uint64, justChanged bool) rested {
 	s := c.server
-	standing, err := s.Runs.AwaitRest(c.ctx, answer.RunID, 0, justChanged)
-	if err == nil && !standing.AtRest {
+	standing, err := s.Runs.Standing(c.ctx, answer.RunID, justChanged)
+	if err == nil && !standing.AtRest && seconds > 0 {
 		c.endTurn()
 		ctx, stop := s.whileServing(c)
 		defer stop()
-		if standing, err = s.Runs.AwaitRest(ctx, answer.RunID, time.Duration(seconds)*time.Second, true); err != nil {
-			standing, err = s.Runs.AwaitRest(c.ctx, answer.RunID, 0, false)
+		if standing, err = s.Runs.AwaitRest(ctx, answer.RunID, time.Duration(seconds)*time.Second); err != nil {
+			standing, err = s.Runs.Standing(c.ctx, answer.RunID, false)
 		}
 	}
 	if err != nil {

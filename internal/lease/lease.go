@@ -7,7 +7,7 @@
 // work must check the holder column or a version.
 //
 //	timers := lease.New(db, lease.Table{Name: "runs", Due: "wake_at", Returning: "tenant, opaque"})
-//	err := timers.ClaimDue(ctx, 128, func(row store.Row) error { return row.Scan(&tenant, &opaque) })
+//	err := timers.Claim(ctx, dueKeys, func(row store.Row) error { return row.Scan(&tenant, &opaque) })
 //
 // Work that may outlast Duration needs a Holder column, and Renew run as a loop.
 package lease
@@ -56,7 +56,7 @@ type Leases struct {
 	table  Table
 	holder int64
 
-	claimDue, claimKeys string
+	claim string
 
 	mu   sync.Mutex
 	held map[int64]struct{}
@@ -65,7 +65,7 @@ type Leases struct {
 // New returns the leases of a holder that has none yet.
 func New(db *store.DB, table Table) *Leases {
 	l := &Leases{db: db, table: table, holder: 1 + rand.Int64N(1<<62), held: map[int64]struct{}{}}
-	// $1 is the lease's end, $2 is now, $3 chooses the rows, and $4 is the holder.
+	// $1 is the lease's end, $2 is now, $3 lists the keys, and $4 is the holder.
 	set, due := table.Due+` = $1`, table.Due+` <= $2`
 	if table.Holder != "" {
 		set += `, ` + table.Holder + ` = $4`
@@ -79,8 +79,7 @@ func New(db *store.DB, table Table) *Leases {
 		tail += ` AND (SELECT set_config('synchronous_commit', 'off', true)) IS NOT NULL`
 	}
 	tail += ` RETURNING ` + cmp.Or(table.Returning, "id")
-	l.claimDue = head + ` ORDER BY ` + table.Due + ` LIMIT $3 + 0` + tail
-	l.claimKeys = head + ` AND id IN {keys}($3){/keys}` + tail
+	l.claim = head + ` AND id IN {keys}($3){/keys}` + tail
 	return l
 }
 
@@ -91,21 +90,11 @@ func (l *Leases) Holder() int64 { return l.holder }
 // Until is when a lease taken now ends, in Unix milliseconds.
 func (l *Leases) Until() int64 { return l.db.Now().Add(Duration).UnixMilli() }
 
-// ClaimDue claims up to limit of the rows that are due, the longest due first,
-// and calls scan for each in no set order. After an error nothing that was scanned is held.
-func (l *Leases) ClaimDue(ctx context.Context, limit int, scan func(store.Row) error) error {
-	return l.claim(ctx, l.claimDue, limit, scan)
-}
-
-// Claim is ClaimDue for rows that the caller has chosen, such as a few of each
-// tenant's. It passes over those that are no longer due.
+// Claim claims those of the rows that are still due, and calls scan for each in
+// no set order. After an error nothing that was scanned is held.
 func (l *Leases) Claim(ctx context.Context, keys []int64, scan func(store.Row) error) error {
-	return l.claim(ctx, l.claimKeys, store.KeyList(keys), scan)
-}
-
-func (l *Leases) claim(ctx context.Context, query string, choice any, scan func(store.Row) error) error {
 	now := l.db.Now()
-	args := []any{now.Add(Duration).UnixMilli(), now.UnixMilli(), choice}
+	args := []any{now.Add(Duration).UnixMilli(), now.UnixMilli(), store.KeyList(keys)}
 	if l.table.Holder != "" {
 		args = append(args, l.holder)
 	}
@@ -113,9 +102,9 @@ func (l *Leases) claim(ctx context.Context, query string, choice any, scan func(
 	ctx = context.WithoutCancel(ctx)
 	if l.db.Shared() {
 		// One statement is a transaction by itself, and one round trip.
-		return l.db.Query(ctx, scan, query, args...)
+		return l.db.Query(ctx, scan, l.claim, args...)
 	}
-	return l.db.Transact(ctx, func(tx store.Tx) error { return tx.Query(ctx, scan, query, args...) })
+	return l.db.Transact(ctx, func(tx store.Tx) error { return tx.Query(ctx, scan, l.claim, args...) })
 }
 
 // Keep has Renew extend the leases on rows, from when their claim has committed until Drop.

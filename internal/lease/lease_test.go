@@ -48,19 +48,20 @@ func TestLeases(t *testing.T) {
 		must(err)
 	}
 
-	expect("the longest due", first.ClaimDue(ctx, 2, scan), 2, 3)
+	all := []int64{1, 2, 3, 4, 5}
+	expect("only what was asked for", first.Claim(ctx, []int64{2, 3}, scan), 2, 3)
 	expect("only what is free", second.Claim(ctx, []int64{1, 2, 4, 5}, scan), 1)
 	first.Keep(2, 3)
 	clock.Advance(lease.Duration / 2)
 	renew()
 	clock.Advance(lease.Duration/2 + time.Millisecond)
-	expect("only what was not renewed", second.ClaimDue(ctx, 9, scan), 1)
+	expect("only what was not renewed", second.Claim(ctx, all, scan), 1)
 
 	var w store.Write
 	first.Release(&w, 2, db.Now())
 	first.Release(&w, 1, db.Now())
 	must(db.Commit(ctx, &w))
-	expect("only what its holder released", second.ClaimDue(ctx, 9, scan), 2)
+	expect("only what its holder released", second.Claim(ctx, all, scan), 2)
 
 	clock.Advance(lease.Duration + time.Millisecond)
 	expect("a lapsed lease", second.Claim(ctx, []int64{3}, scan), 3)

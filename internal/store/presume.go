@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+
+	"github.com/wophost/wophost/internal/fault"
 )
 
 // A Refresh costs PostgreSQL a round trip, and nearly always finds nothing. Work that
@@ -50,9 +52,10 @@ func (db *DB) RefreshLazily(ctx context.Context) (context.Context, error) {
 
 // WasStale reports whether work begun with RefreshLazily went by a stale Cache. If so it
 // has committed nothing, the caches are now fresh, and it must be done again under the same context.
-func (db *DB) WasStale(ctx context.Context) (bool, error) {
+// Work whose outcome is that the store is away is not worth a second wait, and may have committed.
+func (db *DB) WasStale(ctx context.Context, outcome error) (bool, error) {
 	p := presumptionIn(ctx)
-	if p == nil {
+	if p == nil || fault.Is(outcome, fault.Unavailable) {
 		return false, nil
 	}
 	p.settle()
@@ -67,10 +70,7 @@ func (db *DB) WithFreshCaches(ctx context.Context, work func(context.Context) er
 		return err
 	}
 	failure := work(ctx)
-	if errors.Is(failure, errUnavailable) {
-		return failure
-	}
-	if stale, err := db.WasStale(ctx); err != nil {
+	if stale, err := db.WasStale(ctx, failure); err != nil {
 		return err
 	} else if stale {
 		return work(ctx)
