@@ -16,8 +16,8 @@ const (
 	urgentQuanta = 16
 )
 
-// processors is the process's own, as the processors are. It leaves one for short work.
-var processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
+// Processors is the process's own, as the processors are. It leaves one for short work.
+var Processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
 
 var turnTaken = make(chan struct{}, 1)
 
@@ -66,7 +66,7 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	c.Rest()
 	runtime.Gosched()
 	tenant := c.Tenant
-	if err := processors.Acquire(ctx, tenant, 1); err != nil {
+	if err := Processors.Acquire(ctx, tenant, 1); err != nil {
 		return err
 	}
 	select {
@@ -78,7 +78,7 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	}
 	c.began = time.Now()
 	c.until, c.quanta = c.began.Add(quantum), urgentQuanta-1
-	c.hold = time.AfterFunc(longestHold, func() { processors.Release(tenant, 1) })
+	c.hold = time.AfterFunc(longestHold, func() { Processors.Release(tenant, 1) })
 	return nil
 }
 
@@ -90,8 +90,8 @@ var lastTurn, lateness atomic.Int64
 // writes and garbage, which would fill the processor that is kept free.
 func giveWay() {
 	const moment, longest = time.Millisecond, 20 * time.Millisecond
-	rest := min(max(time.Duration(lastTurn.Load()/processors.limits.Size), moment), longest)
-	for began := time.Now(); processors.waitingTenants.Load() > 1 && time.Since(began) < longest; rest = moment {
+	rest := min(max(time.Duration(lastTurn.Load()/Processors.limits.Size), moment), longest)
+	for began := time.Now(); Processors.waitingTenants.Load() > 1 && time.Since(began) < longest; rest = moment {
 		due := time.Now().Add(rest)
 		time.Sleep(rest)
 		late := time.Since(due)
@@ -118,13 +118,13 @@ func Reserve(ctx context.Context, tenant string, expected time.Duration) error {
 func (c *Computation) Rest() {
 	if c.hold != nil && c.hold.Stop() {
 		lastTurn.Store(int64(time.Since(c.began)))
-		processors.Release(c.Tenant, 1)
+		Processors.Release(c.Tenant, 1)
 	}
 	c.hold = nil
 }
 
 // Computing reports whether a long computation is under way.
 func Computing() bool {
-	used, _ := processors.Usage()
+	used, _ := Processors.Usage()
 	return used > 0
 }

@@ -9,7 +9,7 @@ import (
 
 func TestOnlyLongComputationsWaitForAProcessor(t *testing.T) {
 	const all = 1 << 20
-	processors.TryAcquire("globex", all)
+	Processors.TryAcquire("globex", all)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	work := Computation{Tenant: "acme"}
@@ -20,15 +20,15 @@ func TestOnlyLongComputationsWaitForAProcessor(t *testing.T) {
 	if err := work.Pace(ended); !errors.Is(err, context.Canceled) {
 		t.Fatalf("long work went on without a processor: %v", err)
 	}
-	processors.Release("globex", all)
+	Processors.Release("globex", all)
 	if err := work.Pace(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	// It never rests, as if it waited for a lock that the other holds.
-	if err := processors.Acquire(t.Context(), "globex", all); err != nil {
+	if err := Processors.Acquire(t.Context(), "globex", all); err != nil {
 		t.Fatal(err)
 	}
-	processors.Release("globex", all)
+	Processors.Release("globex", all)
 	if work.Rest(); Computing() {
 		t.Error("a processor is still held")
 	}
@@ -60,10 +60,10 @@ func TestAReservedProcessorComesBackByItself(t *testing.T) {
 		t.Fatal(err)
 	}
 	const all = 1 << 20
-	if err := processors.Acquire(t.Context(), "globex", all); err != nil {
+	if err := Processors.Acquire(t.Context(), "globex", all); err != nil {
 		t.Fatal(err)
 	}
-	if processors.Release("globex", all); Computing() {
+	if Processors.Release("globex", all); Computing() {
 		t.Error("a processor is still held")
 	}
 }

@@ -182,6 +182,16 @@ func (p *Pool) Usage() (used int64, waiters int) {
 	return p.used, p.waiters
 }
 
+// Waiting names the tenants that wait, the longest unserved first.
+func (p *Pool) Waiting() (tenants []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for turn := p.turns.Front(); turn != nil; turn = turn.Next() {
+		tenants = append(tenants, turn.Value.(*account).tenant)
+	}
+	return tenants
+}
+
 func (p *Pool) account(tenant string) *account {
 	a := p.accounts[tenant]
 	if a == nil {

@@ -30,11 +30,11 @@ type Throttle struct {
 
 // gap gives a tenant's small jobs about as much time as each computing tenant has, and less on a host that is behind.
 func gap() time.Duration {
-	rivals := processors.waitingTenants.Load() - 1
+	rivals := Processors.waitingTenants.Load() - 1
 	if rivals < 1 {
 		return 0
 	}
-	return min((time.Duration(rivals)*smallJob+time.Duration(lateness.Load()))/time.Duration(processors.limits.Size), longestGap)
+	return min((time.Duration(rivals)*smallJob+time.Duration(lateness.Load()))/time.Duration(Processors.limits.Size), longestGap)
 }
 
 // Wait returns once the tenant may start a job. It fails only if ctx ends meanwhile.

@@ -17,14 +17,14 @@ func TestAThrottleActsOnlyWhileSeveralTenantsWaitToCompute(t *testing.T) {
 		}
 		return jobs
 	}
-	processors.TryAcquire("initech", all)
-	defer processors.Release("initech", all)
-	defer processors.AcquireFunc("initech", 1, func() {})()
+	Processors.TryAcquire("initech", all)
+	defer Processors.Release("initech", all)
+	defer Processors.AcquireFunc("initech", 1, func() {})()
 	if jobs := started("acme"); jobs != 100_000 {
 		t.Errorf("beside one computing tenant, only %d jobs started", jobs)
 	}
 	for _, tenant := range []string{"a", "b", "c", "d", "e", "f", "g", "h"} {
-		defer processors.AcquireFunc(tenant, 1, func() {})()
+		defer Processors.AcquireFunc(tenant, 1, func() {})()
 	}
 	for _, tenant := range []string{"acme", "globex"} {
 		if jobs := started(tenant); jobs < freeBurst || jobs == 100_000 {

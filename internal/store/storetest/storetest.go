@@ -106,3 +106,13 @@ func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.ahead.Lo
 
 // Advance moves the clock forward.
 func (c *Clock) Advance(d time.Duration) { c.ahead.Add(int64(d)) }
+
+// Contend makes db.Contended true for the next two seconds.
+func Contend(tb testing.TB, db *store.DB) {
+	tb.Helper()
+	for _, tenant := range []string{"one", "another"} {
+		if err := db.Exec(store.ForTenant(tb.Context(), tenant), `DELETE FROM settings WHERE name = 'absent'`); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,62 @@
+// Package fairtest tells whether work takes turns at the processors. They are
+// the whole process's, so a test that uses it must not be parallel.
+package fairtest
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"sync"
+
+	"github.com/wophost/wophost/internal/fair"
+)
+
+// None stands for the tenant of work that took no turn.
+const None = "nobody"
+
+// Occupy takes every processor until release is called, which may be more than once.
+func Occupy() (release func()) {
+	const occupant = "/test"
+	_ = fair.Processors.Acquire(context.Background(), occupant, math.MaxInt64) // that context never ends
+	return sync.OnceFunc(func() { fair.Processors.Release(occupant, math.MaxInt64) })
+}
+
+// TurnOf runs work to its end, and returns the tenant in whose name it first waited for a processor.
+func TurnOf(work func()) string {
+	release := Occupy()
+	done := make(chan struct{})
+	defer func() {
+		release()
+		<-done
+	}()
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		if waiting := fair.Processors.Waiting(); len(waiting) > 0 {
+			return waiting[0]
+		}
+		select {
+		case <-done:
+			return None
+		default:
+			runtime.Gosched()
+		}
+	}
+}
+
+// Compete takes every processor, and has three tenants wait for one, until stop is called.
+func Compete() (stop func()) {
+	release := Occupy()
+	var withdrawals []func() bool
+	for _, rival := range []string{"/a", "/b", "/c"} {
+		withdrawals = append(withdrawals, fair.Processors.AcquireFunc(rival, 1, func() {}))
+	}
+	return func() {
+		for _, withdraw := range withdrawals {
+			withdraw()
+		}
+		release()
+	}
+}
