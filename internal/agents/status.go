@@ -53,6 +53,8 @@ type Status struct {
 	sequence int64
 	// working says that the run will get further with nobody's help.
 	working bool
+	// hasChildren says that the run's workflow calls others.
+	hasChildren bool
 }
 
 // Progress is one line for the person who watches the agent.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
@@ -28,19 +29,37 @@ func (s *Service) Get(ctx context.Context, caller auth.Principal, id ids.Bound, 
 	first, err := s.status(ctx, caller, id)
 	status := first
 	for err == nil && status.State == Waiting && status.openRequest() == first.openRequest() && time.Now().Before(deadline) {
-		switch open, left := status.openRequest(), time.Until(deadline); {
+		left := time.Until(deadline)
+		untilLook := left
+		if status.hasChildren {
+			untilLook = min(left, lookEvery)
+		}
+		switch open := status.openRequest(); {
 		case !open.IsZero():
 			_, err = s.Interrupts.Await(ctx, caller, open, interrupt.Poll{Wait: left, AsksSeen: new(len(status.Approval.Asks))})
 		case status.working:
-			_, err = s.Runs.AwaitRest(ctx, id, min(left, lookEvery))
+			_, err = s.Runs.AwaitRest(ctx, id, untilLook)
 		default:
-			_, err = follower.Next(ctx, status.sequence, min(left, lookEvery))
+			_, err = follower.Next(ctx, status.sequence, untilLook)
 		}
 		if err == nil {
-			status, err = s.status(ctx, caller, id)
+			status, err = s.lookAgain(ctx, caller, status)
 		}
 	}
 	return status, err
+}
+
+// lookAgain takes the tenant's turn at a processor for a run with children, while tenants
+// compete. Thousands of holds may each search a large family, again and again.
+func (s *Service) lookAgain(ctx context.Context, caller auth.Principal, before Status) (Status, error) {
+	if before.hasChildren && s.DB.Contended() {
+		work := fair.Computation{Tenant: caller.Tenant}
+		if err := work.AwaitTurn(ctx); err != nil {
+			return before, err
+		}
+		defer work.Rest()
+	}
+	return s.status(ctx, caller, before.RunID)
 }
 
 // AwaitRest is to a call what Prefer: wait is to a run. It gives the status once the run waits
@@ -78,7 +97,7 @@ func (s *Service) status(ctx context.Context, caller auth.Principal, id ids.Boun
 	}
 	status := Status{
 		RunID: id, StartedAt: run.StartedAt, EndedAt: run.CompletedAt,
-		sequence: run.LastSequence, working: !standing.AtRest || standing.Status != run.Status,
+		sequence: run.LastSequence, working: !standing.AtRest || standing.Status != run.Status, hasChildren: hasChildren(run),
 	}
 	if request, err := s.latestRequest(ctx, caller, run); err == nil {
 		status.Approval, status.ApprovalID = &request, request.ID

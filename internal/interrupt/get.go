@@ -81,7 +81,7 @@ func (s *Service) await(ctx context.Context, caller auth.Principal, r *row, poll
 	if r.outcome == gate.Pending && poll.Wait > 0 && (poll.AsksSeen == nil || *poll.AsksSeen >= len(r.Asks)) {
 		// Only the id is kept, so that a waiting caller does not hold an artifact in memory.
 		id := r.ID
-		if err := s.awaitChange(ctx, id.Key(), len(r.Asks), min(poll.Wait, MaxWait)); err != nil {
+		if err := s.awaitChange(ctx, id, len(r.Asks), min(poll.Wait, MaxWait)); err != nil {
 			return View{}, err
 		}
 		return s.Await(ctx, caller, id, Poll{})
@@ -104,26 +104,29 @@ func (s *Service) undelivered(ctx context.Context, r *row) (people []Person, err
 	return people, err
 }
 
-func (s *Service) awaitChange(ctx context.Context, key int64, asks int, wait time.Duration) error {
-	// A wake-up from another host can be lost.
-	const lookEvery = 2 * time.Second
-	watch := s.db.Watch(changedTopic(key))
+// ballotSizes tells of a change to an open interrupt: a question makes its ballot longer.
+const ballotSizes store.Versions = `SELECT id, COALESCE(length(ballot), 0) FROM interrupts WHERE id IN {keys}($1){/keys} AND outcome = 'pending'`
+
+func (s *Service) awaitChange(ctx context.Context, id ids.Bound, asks int, wait time.Duration) error {
+	watch := s.db.WatchFor(id.Tenant, changedTopic(id.Key()))
 	defer watch.Close()
 	timeout := time.After(wait)
 	for {
-		r, err := scanBrief(s.db.QueryRow(ctx, `SELECT `+briefColumns+` FROM interrupts WHERE id = $1`, key))
+		var r row
+		var ballotSize int64
+		err := r.scan(s.db.QueryRow(ctx, `SELECT `+briefColumns+`, COALESCE(length(ballot), 0) FROM interrupts WHERE id = $1`, id.Key()), &ballotSize)
 		if errors.Is(err, store.ErrNoRows) {
 			return notFound()
 		} else if err != nil || r.outcome != gate.Pending || len(r.Asks) > asks {
 			return err
 		}
+		watch.Expect(ballotSizes, id.Key(), ballotSize)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-timeout:
 			return nil
 		case <-watch.C:
-		case <-time.After(lookEvery):
 		}
 	}
 }

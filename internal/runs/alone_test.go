@@ -52,6 +52,6 @@ func TestAFollowerHearsOfAChangeWhoseSignalWasLost(t *testing.T) {
 	if err := g.db.Exec(g.ctx, `UPDATE runs SET status = 'cancelled', last_sequence = last_sequence + 1 WHERE id = $1`, id.Key()); err != nil {
 		t.Fatal(err)
 	}
-	must.Get(g.WakeMissed(g.ctx))
+	must.Get(g.db.WakeMissed(g.ctx))
 	equal(t, next().Status, Cancelled)
 }

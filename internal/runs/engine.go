@@ -92,7 +92,9 @@ func (e *Engine) Run(ctx context.Context) {
 	var background sync.WaitGroup
 	background.Go(func() { e.effects.Run(ctx, effectGrace) })
 	if e.db.Shared() {
-		background.Go(func() { loop.Run(store.ForJob(ctx, "followers"), e.log, "look for missed signals", nil, e.WakeMissed) })
+		background.Go(func() {
+			loop.Run(store.ForJob(ctx, "followers"), e.log, "look for missed signals", nil, e.db.WakeMissed)
+		})
 	}
 	e.runTimers(ctx)
 	background.Wait()

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"time"
 
@@ -30,3 +31,12 @@ func (db *DB) AwaitReads(t *testing.T, reads int64)     { awaitUsage(t, db.conne
 func (db *DB) AwaitSetAside(t *testing.T, writes int64) { awaitUsage(t, db.asideShares, writes, 1) }
 
 func (db *DB) RenewHostNumber(ctx context.Context) error { return db.renewHostNumber(ctx) }
+
+// AwaitCrowds returns once every crowd of watchers has been woken.
+func (db *DB) AwaitCrowds() {
+	for waking := 1; waking > 0; runtime.Gosched() {
+		db.signals.mu.Lock()
+		waking = len(db.signals.crowds)
+		db.signals.mu.Unlock()
+	}
+}

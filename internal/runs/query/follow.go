@@ -2,7 +2,6 @@ package query
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -18,8 +17,6 @@ type Follower struct {
 	watch  *store.Watch
 	// idle is what the last read found, if that was no event and no signal has come since.
 	idle *Log
-	// missed says that WakeMissed has found a change.
-	missed atomic.Bool
 	// pageRows follows the size of the log's rows, and isLarge says that the last page was full.
 	pageRows int
 	isLarge  bool
@@ -39,7 +36,6 @@ func (f *Follower) Close() {
 	f.room.release()
 	if f.watch != nil {
 		f.watch.Close()
-		f.reader.waiting.Delete(f)
 	}
 }
 
@@ -49,7 +45,7 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 	deadline := time.Now().Add(wait)
 	// A read from the start never waits, and most others do.
 	if f.watch == nil && after >= 0 && wait > 0 {
-		f.watch = f.reader.db.Watch(f.id.Opaque)
+		f.watch = f.reader.db.WatchFor(f.id.Tenant, f.id.Opaque)
 	}
 	for {
 		left := time.Until(deadline)
@@ -92,9 +88,7 @@ func (f *Follower) readPage(ctx context.Context, after int64) (Log, error) {
 
 // awaitSignal waits for word that the run has changed since a sequence, for no longer than wait.
 func (f *Follower) awaitSignal(ctx context.Context, seen int64, wait time.Duration) (signalled bool, err error) {
-	if f.reader.db.Shared() {
-		f.reader.waiting.Store(f, seen)
-	}
+	f.watch.Expect(`SELECT id, last_sequence FROM runs WHERE id IN {keys}($1){/keys}`, f.id.Key(), seen)
 	select {
 	case <-ctx.Done():
 		return false, ctx.Err()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,8 +30,6 @@ type Reader struct {
 	audit  *audit.Log
 	// snapshots is shared out by their size.
 	snapshots *fair.Pool
-	// waiting maps each *Follower that has waited on PostgreSQL to the last sequence that it knew of.
-	waiting sync.Map
 }
 
 // New returns a Reader.

@@ -15,10 +15,10 @@ func (q *Reader) AwaitRest(ctx context.Context, id ids.Bound, wait time.Duration
 	deadline := time.Now().Add(wait)
 	f := q.Follow(id)
 	defer f.Close()
-	f.watch = q.db.Watch(id.Opaque)
+	f.watch = q.db.WatchFor(id.Tenant, id.Opaque)
 	for signalled := true; ; {
 		// A lone host made the change that it signals, so its cache has that, unless WakeMissed sent the signal.
-		standing, err := q.Standing(ctx, id, signalled && q.db.SeemsAlone() && !f.missed.Swap(false))
+		standing, err := q.Standing(ctx, id, signalled && q.db.SeemsAlone() && !f.watch.Missed())
 		left := time.Until(deadline)
 		if err != nil || standing.AtRest || left <= 0 {
 			return standing, err
