@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/clip"
+	"github.com/wophost/wophost/internal/pattern"
 	"github.com/wophost/wophost/internal/suggest"
 )
 
@@ -71,7 +73,11 @@ func onStrings(holds func(a, b string) bool) func(a, b ref.Val) (bool, error) {
 }
 
 // Matches tests a string, or a number as it is spelt, against a pattern.
-func Matches(pattern *regexp.Regexp) Test {
+func Matches(compiled *regexp.Regexp) Test {
+	size := sync.OnceValue(func() int {
+		size, _ := pattern.Size(compiled.String()) // it has compiled
+		return size
+	})
 	return func(v Value) (bool, error) {
 		if kind := v.Real.Kind(); kind != '"' && kind != '0' {
 			return false, mistake("only a string or a number can match a pattern, not " + Describe(v.Real))
@@ -79,7 +85,11 @@ func Matches(pattern *regexp.Regexp) Test {
 		if v.HoldsScrubbed() {
 			return false, ErrScrubbed
 		}
-		return pattern.MatchString(v.Text()), nil
+		text := v.Text()
+		if stepsToMatch(size(), uint64(len(text))) > costLimit {
+			return false, fmt.Errorf("the text is too long to match against this pattern: %w", errTooCostly)
+		}
+		return compiled.MatchString(text), nil
 	}
 }
 

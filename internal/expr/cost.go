@@ -116,7 +116,11 @@ func matchSteps(args []ref.Val) uint64 {
 		return costLimit + 1
 	}
 	const compileSteps = 50
-	return compileSteps + uint64(size)*(1+textLength(args[0])/bytesPerStep)
+	return compileSteps + stepsToMatch(size, textLength(args[0]))
+}
+
+func stepsToMatch(patternSize int, textBytes uint64) uint64 {
+	return uint64(patternSize) * (1 + textBytes/bytesPerStep)
 }
 
 type meter struct{}

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
+	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -27,8 +28,8 @@ type Reviser interface {
 }
 
 // WriteBack returns the variables that an approved artifact sets.
-func WriteBack(bindings []workflow.Binding, artifact expr.Value) (expr.Values, error) {
-	variables := expr.Values{}
+func WriteBack(run expr.Run, bindings []workflow.Binding, artifact expr.Value) (expr.Values, error) {
+	variables, budget := expr.Values{}, userschema.Budget{Tenant: run.Tenant, Pacer: run.Pacer}
 	for _, binding := range bindings {
 		if binding.Variable == nil {
 			continue
@@ -38,7 +39,7 @@ func WriteBack(bindings []workflow.Binding, artifact expr.Value) (expr.Values, e
 			return nil, gate.InvalidEdit(binding.Path, memberName(binding.Path)+" is missing, and it is the variable "+binding.Variable.Name)
 		}
 		var err error
-		if variables[binding.Variable.Name], err = binding.Variable.Check(value); err != nil {
+		if variables[binding.Variable.Name], err = binding.Variable.Check(&budget, value); err != nil {
 			return nil, gate.InvalidEdit(binding.Path, fault.From(err).Message)
 		}
 	}
@@ -59,7 +60,7 @@ type editor struct {
 }
 
 func (e editor) Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) (expr.Values, error) {
-	if _, err := WriteBack(e.bindings, edited); err != nil {
+	if _, err := WriteBack(scope.Run(), e.bindings, edited); err != nil {
 		return nil, err
 	}
 	if err := e.checkRule(scope, inputs, original, edited); err != nil {

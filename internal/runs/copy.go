@@ -34,7 +34,7 @@ func (c *commit) copyLog(id ids.Bound, source *loader.Cursor, from int64, caller
 			}
 			header := s.ForkHeader(start, request.Mode, caller.Subject)
 			header.Traceparent = telemetry.Requested(c.ctx)
-			if err := overlay(header, s.Workflow(), request.Overlay); err != nil {
+			if err := overlay(caller.Tenant, header, s.Workflow(), request.Overlay); err != nil {
 				return err
 			}
 			r = c.open(id, s.Workflow())

@@ -68,7 +68,7 @@ func (e *Engine) Create(ctx context.Context, caller auth.Principal, request Crea
 	if err != nil {
 		return Created{}, err
 	}
-	if err := configure(header, wf, request.Configurable); err != nil {
+	if err := configure(caller.Tenant, header, wf, request.Configurable); err != nil {
 		return Created{}, err
 	}
 	if request.ScopeID != "" {

@@ -91,7 +91,7 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 }
 
 // overlay replaces the options in a branch's header with those that are given.
-func overlay(header *journal.Opened, wf *workflow.Workflow, given RunOptions) error {
+func overlay(tenant string, header *journal.Opened, wf *workflow.Workflow, given RunOptions) error {
 	if given.Tags != nil {
 		header.Fork.Tags = given.Tags
 	}
@@ -99,7 +99,7 @@ func overlay(header *journal.Opened, wf *workflow.Workflow, given RunOptions) er
 		header.Fork.Metadata = given.Metadata
 	}
 	if given.Configurable != nil {
-		return configure(header, wf, given.Configurable)
+		return configure(tenant, header, wf, given.Configurable)
 	}
 	return nil
 }
@@ -121,7 +121,7 @@ func (c *commit) authorizeBranch(r *run, caller auth.Principal) error {
 			carried = "a workflow that cannot now be started directly"
 		case current.Hash != r.Workflow().Hash && slices.ContainsFunc(current.Nodes, mayAsk):
 			carried = "an earlier definition, which may lack the approvals of the current one,"
-		case len(current.Calls) > 0 && current.CheckConfigurable(r.Header().Configurable) != nil:
+		case len(current.Calls) > 0 && current.CheckConfigurable(r.ID().Tenant, r.Header().Configurable) != nil:
 			// Only the current one knows of its children's gates.
 			carried = "limits that the workflow would refuse from a starter"
 		default:

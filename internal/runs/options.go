@@ -30,7 +30,7 @@ type configurable struct {
 var organisation = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z0-9]+)*$`)
 
 // configure checks a run's configurable, which may be absent, and keeps it.
-func configure(header *journal.Opened, wf *workflow.Workflow, raw jsontext.Value) error {
+func configure(tenant string, header *journal.Opened, wf *workflow.Workflow, raw jsontext.Value) error {
 	var given configurable
 	if raw != nil {
 		if err := json.Unmarshal(raw, &given); err != nil {
@@ -56,5 +56,5 @@ func configure(header *journal.Opened, wf *workflow.Workflow, raw jsontext.Value
 	}
 	header.Configurable = raw
 	header.Limits = journal.Limits{Executions: int64(min(given.Run.RecursionLimit, MaxNodeExecutions)), TimeoutMs: int64(given.Run.RunTimeoutMs)}
-	return wf.CheckConfigurable(raw)
+	return wf.CheckConfigurable(tenant, raw)
 }

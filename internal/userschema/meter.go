@@ -8,7 +8,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/wophost/wophost/internal/fair"
+	"github.com/wophost/wophost/internal/pattern"
 )
 
 // The library's work is the size of the schema times the size of the value, it
@@ -30,11 +30,8 @@ const (
 var errTooCostly = errors.New("it is too large to check against this schema; send less, or give the schema fewer alternatives")
 
 type meter struct {
-	cancelled func() error
-	left      int
-	// unpaced counts the steps since work was last paced.
-	unpaced int
-	work    fair.Computation
+	budget Budget
+	left   int
 }
 
 // stop is what a meter panics with.
@@ -44,12 +41,27 @@ func (m *meter) charge(steps int) {
 	if m.left -= steps; m.left < 0 {
 		panic(stop{errTooCostly})
 	}
-	if m.unpaced += steps; m.unpaced >= stepsPerPace {
-		m.unpaced = 0
-		_ = m.work.Pace(context.Background()) // that context never ends
+	if m.budget.unpaced += steps; m.budget.unpaced >= stepsPerPace {
+		m.budget.unpaced = 0
+		m.pace()
+	} else {
+		m.stopIfCancelled()
 	}
-	if m.cancelled != nil {
-		if err := m.cancelled(); err != nil {
+}
+
+func (m *meter) pace() {
+	if b := &m.budget; b.Pacer != nil {
+		b.Pacer.Pace()
+	} else {
+		b.work.Tenant = b.Tenant
+		_ = b.work.Pace(context.Background()) // that context never ends
+	}
+	m.stopIfCancelled()
+}
+
+func (m *meter) stopIfCancelled() {
+	if m.budget.Cancelled != nil {
+		if err := m.budget.Cancelled(); err != nil {
 			panic(stop{err})
 		}
 	}
@@ -57,7 +69,7 @@ func (m *meter) charge(steps int) {
 
 // run returns the library's verdict, or else why it was stopped.
 func (m *meter) run(schema *jsonschema.Schema, value any) (misfit, stopped error) {
-	defer m.work.Rest()
+	defer m.budget.work.Rest()
 	defer func() {
 		if cause := recover(); cause != nil {
 			s, ok := cause.(stop)
@@ -190,9 +202,14 @@ func (m *meter) install(part *jsonschema.Schema) {
 type weighed struct {
 	*regexp.Regexp
 	weight int
+	meter  *meter
 }
 
-func weightOf(pattern jsonschema.Regexp) int {
-	compiled, _ := pattern.(weighed)
+func (w weighed) MatchString(text string) bool {
+	return pattern.Match(w.Regexp, w.weight, text, w.meter.pace)
+}
+
+func weightOf(given jsonschema.Regexp) int {
+	compiled, _ := given.(weighed)
 	return compiled.weight
 }

@@ -76,7 +76,8 @@ func newValidator(schema jsontext.Value) (v *validator, weight int, err error) {
 	compiler.AssertFormat()
 	// The library's default loader reads files; one with no schemes reads nothing.
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	patterns := &patternEngine{}
+	v = &validator{}
+	patterns := &patternEngine{meter: &v.meter}
 	compiler.UseRegexpEngine(patterns.compile)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, 0, explainCompile(err)
@@ -90,7 +91,7 @@ func newValidator(schema jsontext.Value) (v *validator, weight int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	v = &validator{root: compiled}
+	v.root = compiled
 	for _, part := range all {
 		v.install(part)
 	}
@@ -100,6 +101,7 @@ func newValidator(schema jsontext.Value) (v *validator, weight int, err error) {
 
 // patternEngine limits the size of one schema's regular expressions together.
 type patternEngine struct {
+	meter *meter
 	spent int
 	// validating is set once the only patterns left are values of the format regex.
 	validating bool
@@ -114,7 +116,7 @@ func (e *patternEngine) compile(source string) (jsonschema.Regexp, error) {
 	if !e.validating {
 		e.spent += size
 	}
-	return weighed{compiled, size}, err
+	return weighed{compiled, size, e.meter}, err
 }
 
 // Budget is the work that the values of one request may take together: about a
@@ -124,7 +126,12 @@ type Budget struct {
 	Cancelled func() error
 	// Tenant names whose turn a long check takes. Those that name none share one.
 	Tenant string
-	spent  int
+	// Pacer, if set, is longer work that the check is part of, whose turns it takes instead.
+	Pacer interface{ Pace() }
+
+	// unpaced counts the steps since work was last paced.
+	spent, unpaced int
+	work           fair.Computation
 }
 
 // Validate is ValidateWithin for one value.
@@ -150,8 +157,11 @@ func (s *Schema) ValidateWithin(budget *Budget, value jsontext.Value) error {
 		}
 		defer s.spares.Put(v)
 	}
-	v.meter = meter{cancelled: budget.Cancelled, left: maxSteps - budget.spent, work: fair.Computation{Tenant: budget.Tenant}}
-	defer func() { budget.spent, v.meter = min(maxSteps-v.left, maxSteps), meter{} }()
+	v.meter = meter{budget: *budget, left: maxSteps - budget.spent}
+	defer func() {
+		v.budget.spent = min(maxSteps-v.left, maxSteps)
+		*budget, v.meter = v.budget, meter{}
+	}()
 	if fits, err := v.fits(v.root, instance); fits || err != nil {
 		return err
 	}

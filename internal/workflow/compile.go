@@ -25,6 +25,7 @@ func Parse(file string, source []byte, catalog Catalog) (*Workflow, error) {
 		return nil, &InvalidError{File: file, Problems: []fault.Problem{{Message: "the definition is larger than 1 MiB"}}}
 	}
 	c := &compiler{catalog: catalog}
+	c.validation.Pacer = c
 	defer c.work.Rest()
 	root := document.Read(source, &c.report)
 	if root != nil {
@@ -84,8 +85,8 @@ type compiler struct {
 	incomplete bool
 }
 
-// pace lets other long work have its turn. The registry has seen to it that tenants compile in turn.
-func (c *compiler) pace() {
+// Pace lets other long work have its turn. The registry has seen to it that tenants compile in turn.
+func (c *compiler) Pace() {
 	c.work.Tenant = "/definitions"
 	_ = c.work.Pace(context.Background()) // that context never ends
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/userschema"
 )
 
 func TestSeed(t *testing.T) {
@@ -20,10 +21,10 @@ func TestSeed(t *testing.T) {
 	if sent := fault.From(err); sent.Message != want || sent.Details.Field != "inputs.refundId" {
 		t.Errorf("%+v", sent)
 	}
-	if card, err := wf.CheckVariable("card", expr.String("1")); err != nil || !card.IsSensitive() {
+	if card, err := wf.CheckVariable(new(userschema.Budget), "card", expr.String("1")); err != nil || !card.IsSensitive() {
 		t.Errorf("%+v, %v", card, err)
 	}
-	if _, err := wf.CheckVariable("amount", expr.Plain([]byte("null"))); err == nil {
+	if _, err := wf.CheckVariable(new(userschema.Budget), "amount", expr.Plain([]byte("null"))); err == nil {
 		t.Error("a required number took null")
 	}
 }
@@ -31,7 +32,7 @@ func TestSeed(t *testing.T) {
 func TestConfigurableSchema(t *testing.T) {
 	wf := mustParse(t, graph("a")+"configurableSchema: {required: [run], properties: {run: {properties: {recursionLimit: {maximum: 5}}}}}")
 	for configurable, fits := range map[string]bool{`{"run":{"recursionLimit":5}}`: true, `{"run":{"recursionLimit":6}}`: false, ``: false} {
-		if err := wf.CheckConfigurable([]byte(configurable)); (err == nil) != fits {
+		if err := wf.CheckConfigurable("acme", []byte(configurable)); (err == nil) != fits {
 			t.Errorf("%s: %v", configurable, err)
 		}
 	}
@@ -170,7 +171,7 @@ func TestInputsAreJudged(t *testing.T) {
 	if err := wf.RefuseUndeclared(values(t, `{"zap":1}`)); err == nil || !strings.Contains(err.Error(), "takes amount, dryRun, iban, item1, zip") {
 		t.Error(err)
 	}
-	if _, err := wf.Node("gate").Artifact[0].Variable.Check(expr.Int(1001)); err == nil {
+	if _, err := wf.Node("gate").Artifact[0].Variable.Check(new(userschema.Budget), expr.Int(1001)); err == nil {
 		t.Error("an edit may leave the variable's bounds")
 	}
 }
@@ -189,7 +190,7 @@ func TestARestrictedGateKeepsLimitsFromItsStarter(t *testing.T) {
 		{constrained + admits, `{"recursionLimit":3}`, false},
 		{constrained + admits, `{"runTimeoutMs":3}`, false},
 	} {
-		if err := mustParse(t, c.source).CheckConfigurable([]byte(`{"run":` + c.run + `}`)); (err == nil) != c.allowed {
+		if err := mustParse(t, c.source).CheckConfigurable("acme", []byte(`{"run":`+c.run+`}`)); (err == nil) != c.allowed {
 			t.Errorf("%s: %v", c.run, err)
 		}
 	}

@@ -190,7 +190,7 @@ var runLimits = []string{"recursionLimit", "runTimeoutMs"}
 
 // CheckConfigurable applies the workflow's configurableSchema. Leaving
 // configurable out is the same as sending the smallest valid one.
-func (wf *Workflow) CheckConfigurable(configurable jsontext.Value) error {
+func (wf *Workflow) CheckConfigurable(tenant string, configurable jsontext.Value) error {
 	if wf.gates.restricted && len(configurable) > 0 {
 		for _, limit := range runLimits {
 			// Otherwise a starter could have access granted, and end the run before it is revoked.
@@ -206,7 +206,7 @@ func (wf *Workflow) CheckConfigurable(configurable jsontext.Value) error {
 	if len(configurable) == 0 {
 		configurable = jsontext.Value(`{"version":1}`)
 	}
-	if err := wf.configurable.Validate(configurable); err != nil {
+	if err := wf.configurable.ValidateWithin(&userschema.Budget{Tenant: tenant}, configurable); err != nil {
 		return fault.Invalid("configurable", "configurable does not fit the workflow's configurableSchema: "+err.Error())
 	}
 	return nil

@@ -26,6 +26,7 @@ func Restore(stored []byte, catalog Catalog) (*Workflow, error) {
 }
 
 func (c *compiler) restore(stored []byte) error {
+	c.validation.Pacer = c
 	defer c.work.Rest()
 	root, err := document.ReadStored(stored)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow/cron"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -78,11 +77,10 @@ func (c *compiler) buildSchedule(trigger *document.Item) *Schedule {
 // checkScheduleInputs finds at load what would otherwise fail at night, at every tick.
 func (c *compiler) checkScheduleInputs(config *document.Item, inputs expr.Values) {
 	var names []string
-	var budget userschema.Budget
 	for _, input := range c.wf.Inputs() {
 		names = append(names, input.Name)
 		if value, given := inputs[input.Name]; given && value.Real.Kind() != 'n' {
-			if misfit := input.misfit(value.Real, &budget); misfit != "" {
+			if misfit := input.misfit(value.Real, &c.validation); misfit != "" {
 				c.report.Add(config.At("inputs", input.Name), "the input %s %s", document.Quote(input.Name), misfit)
 			}
 		} else if input.Required && input.Default == nil {

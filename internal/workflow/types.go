@@ -31,7 +31,7 @@ func (c *compiler) checkTypes() {
 		}
 	}
 	for _, e := range c.expressions {
-		c.pace()
+		c.Pace()
 		result, err := e.program.Check(func(reference expr.Reference) expr.Type {
 			if reference.Root == expr.Variables && slices.Contains(e.site.given, reference.Path[0]) {
 				return expr.Type{}

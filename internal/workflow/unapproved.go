@@ -53,7 +53,7 @@ type unapprovedStep struct {
 }
 
 func (a *analysis) checkUnapproved(gate *Node) {
-	a.pace()
+	a.Pace()
 	c := &gateCheck{analysis: a, timing: a.timingOf(gate), gate: gate}
 	c.onGrant = a.walk(gate, func(from *Node, visit func(*Node)) {
 		for _, edge := range from.Out {

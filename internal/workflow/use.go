@@ -82,7 +82,7 @@ func (c *compiler) noteHole(site use, text *expr.Text) {
 
 // admit counts expressions before the work of compiling them, and reports whether to do it.
 func (c *compiler) admit(site use, count, bytes int) bool {
-	c.pace()
+	c.Pace()
 	within := func() bool { return c.expressionCount <= maxExpressions && c.expressionBytes <= maxExpressionBytes }
 	wasWithin := within()
 	c.expressionCount, c.expressionBytes = c.expressionCount+count, c.expressionBytes+bytes

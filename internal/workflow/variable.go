@@ -151,8 +151,9 @@ func (v *Variable) Schema() jsontext.Value {
 }
 
 // Check vets a value that is to be stored during a run, and masks it if the variable is sensitive.
-func (v *Variable) Check(value expr.Value) (expr.Value, error) {
-	if misfit := v.misfit(value.Real, new(userschema.Budget)); misfit != "" && (v.Required || value.Real.Kind() != 'n') {
+// The values that one step stores share a budget.
+func (v *Variable) Check(budget *userschema.Budget, value expr.Value) (expr.Value, error) {
+	if misfit := v.misfit(value.Real, budget); misfit != "" && (v.Required || value.Real.Kind() != 'n') {
 		return expr.Value{}, fault.Invalid(v.Name, "the variable "+v.Name+" "+misfit)
 	}
 	return v.mask(value), nil
@@ -166,9 +167,9 @@ func (v *Variable) mask(value expr.Value) expr.Value {
 }
 
 // CheckVariable is Variable.Check by name. An undeclared variable takes any value.
-func (wf *Workflow) CheckVariable(name string, value expr.Value) (expr.Value, error) {
+func (wf *Workflow) CheckVariable(budget *userschema.Budget, name string, value expr.Value) (expr.Value, error) {
 	if declared := wf.variables[name]; declared != nil {
-		return declared.Check(value)
+		return declared.Check(budget, value)
 	}
 	return value, nil
 }

@@ -325,12 +325,12 @@ func (w *answer) resume(t *Turn, n *node) {
 }
 
 // writeBack returns the variables that differ from what an editable gate has just approved.
-func (s *State) writeBack(n *node, w *answer) (expr.Values, error) {
+func (t *Turn) writeBack(n *node, w *answer) (expr.Values, error) {
 	if len(n.Artifact) == 0 || !n.Step.Traits().Editable || !w.resolution.Granted() {
 		return nil, nil
 	}
-	variables, err := nodes.WriteBack(n.Artifact, n.MaskOutputs(w.outputs)[gate.OutputArtifact])
-	maps.DeleteFunc(variables, func(name string, value expr.Value) bool { return expr.Equal(value.Real, s.variables[name].Real) })
+	variables, err := nodes.WriteBack(t.Run(), n.Artifact, n.MaskOutputs(w.outputs)[gate.OutputArtifact])
+	maps.DeleteFunc(variables, func(name string, value expr.Value) bool { return expr.Equal(value.Real, t.variables[name].Real) })
 	return variables, err
 }
 

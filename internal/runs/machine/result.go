@@ -10,6 +10,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/userschema"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -83,13 +84,14 @@ func (t *Turn) emitEnd(n *node, ended journal.Result, routed journal.Routing, lo
 	t.compareWithSource(n)
 }
 
-func (s *State) checkVariables(variables expr.Values) (checked expr.Values, err error) {
+func (t *Turn) checkVariables(variables expr.Values) (checked expr.Values, err error) {
 	if len(variables) == 0 {
 		return nil, nil
 	}
 	checked = make(expr.Values, len(variables))
+	budget := userschema.Budget{Pacer: t.env.Host}
 	for name, value := range variables {
-		if checked[name], err = s.workflow.CheckVariable(name, value); err != nil {
+		if checked[name], err = t.workflow.CheckVariable(&budget, name, value); err != nil {
 			return nil, err
 		}
 	}

@@ -88,7 +88,7 @@ edges: [ask -> pay]`
 			_, err = wf.Seed(nil)
 		}
 		if err == nil {
-			err = wf.CheckConfigurable([]byte(`{"run":{"recursionLimit":3}}`))
+			err = wf.CheckConfigurable("acme", []byte(`{"run":{"recursionLimit":3}}`))
 		}
 		return err
 	}
