@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/telemetry"
 )
@@ -49,7 +50,7 @@ func serveCommand() *cobra.Command {
 				return errors.Join(err, h.Close())
 			}
 			go tuneCollector()
-			go spareThreads(cmd.Context())
+			go spareThreads(cmd.Context(), fair.TurnTaken)
 			return h.Serve(cmd.Context())
 		},
 	}

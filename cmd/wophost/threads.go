@@ -4,15 +4,13 @@ import (
 	"context"
 	"runtime"
 	"time"
-
-	"github.com/wophost/wophost/internal/fair"
 )
 
 // spareThreads lets Go run two goroutines more than there are processors, for as
 // long as tenants compute. With every one of its own busy, Go looks at the network
 // and changes goroutines only every 10 ms; the kernel runs a thread that wakes far
 // sooner. At other times more threads would only cost processor time.
-func spareThreads(ctx context.Context) {
+func spareThreads(ctx context.Context, turnTaken <-chan struct{}) {
 	const spare, lookEvery = 2, 5 * time.Second
 	usual := runtime.GOMAXPROCS(0)
 	// Under a container's quota, or an operator's GOMAXPROCS, more threads would overrun it.
@@ -21,7 +19,7 @@ func spareThreads(ctx context.Context) {
 	}
 	for {
 		select {
-		case <-fair.TurnTaken:
+		case <-turnTaken:
 			runtime.GOMAXPROCS(usual + spare)
 		case <-ctx.Done():
 			return
@@ -29,7 +27,7 @@ func spareThreads(ctx context.Context) {
 		for computing := true; computing && ctx.Err() == nil; {
 			time.Sleep(lookEvery)
 			select {
-			case <-fair.TurnTaken:
+			case <-turnTaken:
 			default:
 				computing = false
 			}

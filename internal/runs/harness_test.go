@@ -39,6 +39,7 @@ type rig struct {
 	ctx     context.Context
 	clock   *storetest.Clock
 	options Options
+	dataDir string
 }
 
 func person(name string, scopes ...auth.Scope) auth.Principal {
@@ -69,7 +70,7 @@ func newRig(t testing.TB, origins ...string) *rig {
 			Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: hooks}),
 		}),
 	}
-	return (&rig{t: t, ctx: t.Context(), clock: clock, options: options}).another()
+	return (&rig{t: t, ctx: t.Context(), clock: clock, options: options, dataDir: storage.DataDir}).another()
 }
 
 // another returns a second engine on the same store, which remembers nothing.
