@@ -5,6 +5,7 @@ package approvers
 import (
 	"context"
 	"errors"
+	"math"
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/identity"
@@ -16,6 +17,9 @@ import (
 const (
 	cachedPeople = 4096
 	cachedGroups = 64
+	// Each cache of people may take this much memory, and that of groups groupCacheBytes.
+	peopleCacheBytes = 4 << 20
+	groupCacheBytes  = 16 << 20
 )
 
 // Options configure a Directory.
@@ -29,12 +33,12 @@ type Options struct {
 
 // Directory is safe for concurrent use. What it returns is shared and must not be changed.
 type Directory struct {
-	options                 Options
-	byID, byLogin, byEmail  *store.Cache[lookup, *Person]
-	bySlack                 *store.Cache[lookup, *Person]
-	byPersonRef, byGroupRef *store.Cache[lookup, []*Person]
-	watcher                 Watcher
-	logins                  logins
+	options                  Options
+	byID, byLogin, byEmail   *store.Cache[lookup, *Person]
+	bySlack                  *store.Cache[lookup, *Person]
+	byPersonRef, byGroupRefs *store.Cache[lookup, []*Person]
+	watcher                  Watcher
+	logins                   logins
 }
 
 type lookup struct{ tenant, name string }
@@ -46,7 +50,10 @@ func New(options Options) *Directory {
 	d.byLogin = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND login = $2`)
 	d.byEmail = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND email = $2`)
 	d.bySlack = d.cache(`SELECT id, profile FROM approvers WHERE tenant = $1 AND slack = $2`)
-	d.byPersonRef, d.byGroupRef = d.refCache(cachedPeople), d.refCache(cachedGroups)
+	d.byPersonRef = store.NewCache(options.DB, cachedPeople, tenantOf, func(ctx context.Context, key lookup) ([]*Person, error) {
+		return d.named(ctx, key.tenant, identity.Ref(key.name), math.MaxInt64, MaxNamed+1)
+	}).Weighed(peopleCacheBytes, weighPeople)
+	d.byGroupRefs = store.NewCache(options.DB, cachedGroups, tenantOf, d.members).Weighed(groupCacheBytes, weighPeople)
 	return d
 }
 
@@ -60,7 +67,15 @@ func (d *Directory) cache(query string) *store.Cache[lookup, *Person] {
 			return nil, nil
 		}
 		return person, err
-	})
+	}).Weighed(peopleCacheBytes, func(key lookup, person *Person) int { return len(key.name) + person.weight() })
+}
+
+func weighPeople(key lookup, people []*Person) int {
+	bytes := len(key.name)
+	for _, person := range people {
+		bytes += person.weight()
+	}
+	return bytes
 }
 
 func tenantOf[V any](key lookup, _ V) string { return key.tenant }

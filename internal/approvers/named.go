@@ -3,7 +3,9 @@ package approvers
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/wophost/wophost/internal/clip"
@@ -16,18 +18,38 @@ import (
 // MaxNamed is the most members of one group or role that are read at once.
 const MaxNamed = 1000
 
-func (d *Directory) refCache(size int) *store.Cache[lookup, []*Person] {
-	return store.NewCache(d.options.DB, size, tenantOf, func(ctx context.Context, key lookup) ([]*Person, error) {
-		return d.named(ctx, key.tenant, identity.Ref(key.name), math.MaxInt64, MaxNamed+1)
-	})
+// refSeparator joins the refs in a key of byGroupRefs. No recorded name has one.
+const refSeparator = "\n"
+
+const keysByRef = `SELECT DISTINCT approver FROM approver_refs WHERE tenant = $1 AND lower(ref) IN (lower($2), $3) AND approver < $4
+	ORDER BY approver DESC LIMIT $5`
+
+// members reads each member of some groups and roles once, however many of them they are in. It stops one past MaxNamed.
+func (d *Directory) members(ctx context.Context, key lookup) ([]*Person, error) {
+	places := map[int64]int{}
+	for ref := range strings.SplitSeq(key.name, refSeparator) {
+		keys, err := store.Collect(ctx, d.options.DB, store.Column[int64], keysByRef, key.tenant, ref, strings.ToLower(ref), int64(math.MaxInt64), MaxNamed+1)
+		if err != nil {
+			return nil, err
+		}
+		for _, member := range keys {
+			if _, seen := places[member]; !seen && len(places) <= MaxNamed {
+				places[member] = len(places)
+			}
+		}
+		if len(places) > MaxNamed {
+			break
+		}
+	}
+	people, err := store.Collect(ctx, d.options.DB, d.scanner(key.tenant), `SELECT id, profile FROM approvers WHERE id IN {keys}($1){/keys}`,
+		store.KeyList(slices.Collect(maps.Keys(places))))
+	slices.SortFunc(people, func(a, b *Person) int { return places[a.Key] - places[b.Key] })
+	return people, err
 }
 
 // named matches in any case. SQLite lowers only ASCII, which is why a record has its refs folded too.
 func (d *Directory) named(ctx context.Context, tenant string, ref identity.Ref, before int64, limit int) ([]*Person, error) {
-	return store.Collect(ctx, d.options.DB, d.scanner(tenant), `
-		SELECT id, profile FROM approvers WHERE id IN (
-			SELECT DISTINCT approver FROM approver_refs WHERE tenant = $1 AND lower(ref) IN (lower($2), $3) AND approver < $4
-			ORDER BY approver DESC LIMIT $5) ORDER BY id DESC`,
+	return store.Collect(ctx, d.options.DB, d.scanner(tenant), `SELECT id, profile FROM approvers WHERE id IN (`+keysByRef+`) ORDER BY id DESC`,
 		tenant, string(ref), strings.ToLower(string(ref)), before, limit)
 }
 
@@ -35,30 +57,44 @@ func (d *Directory) named(ctx context.Context, tenant string, ref identity.Ref, 
 // those named in person. It stops at MaxNamed, and complete is then false.
 func (d *Directory) Named(ctx context.Context, tenant string, names identity.Names) (people []*Person, complete bool, err error) {
 	seen := map[int64]bool{}
-	for _, ref := range append(identity.Names{People: names.People}.Refs(), identity.Names{Groups: names.Groups, Roles: names.Roles}.Refs()...) {
-		named, err := d.namedBy(ctx, tenant, ref)
-		if err != nil {
-			return nil, false, err
-		}
+	complete = true
+	include := func(named []*Person) {
 		for _, person := range named {
 			if seen[person.Key] {
 				continue
 			}
-			if len(people) == MaxNamed {
-				return people, false, nil
+			if complete = len(people) < MaxNamed; !complete {
+				return
 			}
 			seen[person.Key] = true
 			people = append(people, person)
 		}
 	}
-	return people, true, nil
+	for _, ref := range (identity.Names{People: names.People}).Refs() {
+		named, err := d.namedInPerson(ctx, tenant, ref)
+		if err != nil {
+			return nil, false, err
+		}
+		include(named)
+	}
+	var groups []string
+	for _, ref := range (identity.Names{Groups: names.Groups, Roles: names.Roles}).Refs() {
+		if !strings.Contains(string(ref), refSeparator) {
+			groups = append(groups, string(ref))
+		}
+	}
+	if len(groups) > 0 && complete {
+		members, err := d.byGroupRefs.Get(ctx, lookup{tenant, strings.Join(groups, refSeparator)})
+		if err != nil {
+			return nil, false, err
+		}
+		include(members)
+	}
+	return people, complete, nil
 }
 
-func (d *Directory) namedBy(ctx context.Context, tenant string, ref identity.Ref) ([]*Person, error) {
-	name, isPerson := strings.CutPrefix(string(ref), identity.PersonRef)
-	if !isPerson {
-		return d.byGroupRef.Get(ctx, lookup{tenant, string(ref)})
-	}
+func (d *Directory) namedInPerson(ctx context.Context, tenant string, ref identity.Ref) ([]*Person, error) {
+	name := strings.TrimPrefix(string(ref), identity.PersonRef)
 	people, err := d.byPersonRef.Get(ctx, lookup{tenant, string(ref)})
 	if err != nil || len(people) > 0 || !strings.Contains(name, "@") {
 		return people, err

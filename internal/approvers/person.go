@@ -12,6 +12,8 @@ import (
 
 const (
 	maxMemberships = 100
+	// maxMembershipBytes bounds a group in memory, where each of its members is whole.
+	maxMembershipBytes = 32 << 10
 )
 
 // Profile is what an admin records about a person.
@@ -43,6 +45,15 @@ func (p *Person) Member() identity.Member {
 	return identity.Member{Identity: identity.Identity{ID: p.ID, Login: p.OIDCSubject}, Name: p.Name, Email: p.Email, Groups: p.Groups, Roles: p.Roles}
 }
 
+// weight is about the memory that a record takes, sealed and decoded.
+func (p *Person) weight() int {
+	const fixed = 256
+	if p == nil {
+		return 0
+	}
+	return fixed + 2*len(p.sealed)
+}
+
 func checkName(field, text string) error {
 	if !identity.IsName(text) {
 		return fault.Invalid(field, fmt.Sprintf("%s must be 1 to %d characters, with no control characters and no space at either end", field, identity.MaxNameRunes))
@@ -66,6 +77,9 @@ func (p *Person) check() error {
 	if len(p.Groups)+len(p.Roles) > maxMemberships {
 		return fault.New(fault.Validation, fmt.Sprintf("a person may have %d groups and roles at most", maxMemberships)).
 			With(fault.Details{Field: "groups", Limit: maxMemberships})
+	}
+	if len(strings.Join(p.Groups, ""))+len(strings.Join(p.Roles, "")) > maxMembershipBytes {
+		return fault.Invalid("groups", "the names of a person's groups and roles may take 32 KiB together at most")
 	}
 	for _, field := range []struct {
 		name   string

@@ -132,22 +132,35 @@ type Cache[K comparable, V any] struct {
 	load    func(context.Context, K) (V, error)
 	entries *lru.Cache[K, cached[V]]
 	loading keylock.Locks[K]
+
+	weigh    func(K, V) int
+	maxBytes int64
+	bytes    atomic.Int64
 }
 
 type cached[V any] struct {
 	epoch  int64
 	tenant string
+	bytes  int64
 	value  V
 }
 
 // NewCache returns a cache of at most size values. owner names the tenant whose
 // Invalidate drops a value. Errors are not cached.
 func NewCache[K comparable, V any](db *DB, size int, owner func(K, V) string, load func(context.Context, K) (V, error)) *Cache[K, V] {
-	entries, err := lru.New[K, cached[V]](size)
+	c := &Cache[K, V]{db: db, owner: owner, load: load}
+	entries, err := lru.NewWithEvict(size, func(_ K, old cached[V]) { c.bytes.Add(-old.bytes) })
 	if err != nil {
 		panic(err) // only for a size below one
 	}
-	return &Cache[K, V]{db: db, owner: owner, load: load, entries: entries}
+	c.entries = entries
+	return c
+}
+
+// Weighed bounds a new cache in bytes too, for values whose size a tenant chooses. The latest value is kept whatever it weighs.
+func (c *Cache[K, V]) Weighed(maxBytes int64, weigh func(K, V) int) *Cache[K, V] {
+	c.maxBytes, c.weigh = maxBytes, weigh
+	return c
 }
 
 // KeyIsTenant is the owner function of a cache that holds one value for each tenant.
@@ -169,9 +182,23 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
 	}
 	value, err := c.load(ctx, key)
 	if err == nil {
-		c.entries.Add(key, cached[V]{epoch: epoch, tenant: c.owner(key, value), value: value})
+		c.keep(key, cached[V]{epoch: epoch, tenant: c.owner(key, value), value: value})
 	}
 	return value, err
+}
+
+// keep is called with the key's lock held.
+func (c *Cache[K, V]) keep(key K, entry cached[V]) {
+	if c.weigh != nil {
+		// Add would replace a stale value without giving its bytes back.
+		c.entries.Remove(key)
+		entry.bytes = int64(c.weigh(key, entry.value))
+		c.bytes.Add(entry.bytes)
+	}
+	c.entries.Add(key, entry)
+	for c.bytes.Load() > c.maxBytes && c.entries.Len() > 1 {
+		c.entries.RemoveOldest()
+	}
 }
 
 func (c *Cache[K, V]) fresh(key K) (V, bool) {

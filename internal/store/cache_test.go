@@ -31,3 +31,29 @@ func TestACrowdThatMissesTheCacheLoadsOnce(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestAWeighedCacheDropsItsOldestValuesToFit(t *testing.T) {
+	db, loads := storetest.Open(t), 0
+	cache := store.NewCache(db, 100, func(int, int) string { return "acme" }, func(_ context.Context, bytes int) (int, error) {
+		loads++
+		return bytes, nil
+	}).Weighed(100, func(_, bytes int) int { return bytes })
+	expect := func(want int, keys ...int) {
+		t.Helper()
+		loads = 0
+		for _, key := range keys {
+			_, err := cache.Get(t.Context(), key)
+			check(t, err)
+		}
+		if loads != want {
+			t.Errorf("%v took %d loads, want %d", keys, loads, want)
+		}
+	}
+	expect(2, 40, 50, 40, 50)
+	var w store.Write
+	w.Invalidate("acme")
+	check(t, db.Commit(t.Context(), &w))
+	expect(2, 40, 50, 40, 50)
+	expect(2, 30, 50, 40)
+	expect(1, 500, 500)
+}
