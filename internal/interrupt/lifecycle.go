@@ -132,6 +132,12 @@ func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *g
 	if hasNotices(g) {
 		s.outbox.Withdraw(w, key)
 	}
+	// A response closes one gate, but a cancel or the clock may close thousands.
+	if (outcome == gate.Cancelled || outcome == gate.Lapsed) && tellsPeople(g) {
+		if err := s.outbox.WeighWithdrawal(ctx, w, key); err != nil {
+			return err
+		}
+	}
 	w.Signal(changedTopic(key))
 	if err := s.updateSlack(ctx, w, g); err != nil {
 		return err
@@ -140,7 +146,11 @@ func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *g
 }
 
 func hasNotices(g *gate.Gate) bool {
-	if g.HasCallback || g.Request.Policy.NamesPeople() || len(g.Asks) > 0 || g.Request.SlackChannel != "" {
+	return g.HasCallback || len(g.Asks) > 0 || g.Request.SlackChannel != "" || tellsPeople(g)
+}
+
+func tellsPeople(g *gate.Gate) bool {
+	if g.Request.Policy.NamesPeople() {
 		return true
 	}
 	_, hasAudience := g.Request.Data.At("audience")

@@ -56,7 +56,7 @@ func (s *Service) updateSlack(ctx context.Context, w *store.Write, g *gate.Gate)
 	if uses, err := s.usesSlack(ctx, g.RunID.Tenant); !uses {
 		return err
 	}
-	if _, hasAudience := g.Request.Data.At("audience"); !hasAudience && !g.Request.Policy.NamesPeople() && g.Request.SlackChannel == "" {
+	if !tellsPeople(g) && g.Request.SlackChannel == "" {
 		return nil
 	}
 	m, err := s.mailingFor(ctx, w, g)

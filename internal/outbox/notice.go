@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -112,6 +113,16 @@ func (o *Outbox) Withdraw(w *store.Write, subject int64) {
 	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE subject = $1 AND ended_at = 0`, subject, string(ReasonClosed), o.now())
 }
 
+// WeighWithdrawal charges w for the rows that Withdraw would change, for a caller who ends many
+// interrupts in slices. Each may have thousands of notices, which one statement withdraws.
+func (o *Outbox) WeighWithdrawal(ctx context.Context, w *store.Write, subject int64) error {
+	// More than this would end the slice no sooner.
+	const enough = 1024
+	rows, err := store.Column[int](o.db.QueryRow(ctx, `SELECT count(*) FROM (SELECT 1 FROM outbox WHERE subject = $1 LIMIT $2 + 0) AS notices`, subject, enough))
+	w.AddRows(rows)
+	return err
+}
+
 // withdraw takes the reason as $2 and the time as $3.
 const withdraw = `state = 'withdrawn', reason = $2, ended_at = $3, queue = NULL, deadline = NULL`
 
@@ -146,7 +157,13 @@ func (o *Outbox) Undelivered(ctx context.Context, tenant string, subject int64) 
 	type destination struct{ address, recipient string }
 	seen := map[destination]bool{}
 	var dead []Undelivered
+	// Each reminder to a large group adds thousands of notices.
+	work := fair.Computation{Tenant: tenant}
+	defer work.Rest()
 	err := o.db.Query(ctx, func(row store.Row) error {
+		if err := work.Pace(ctx); err != nil {
+			return err
+		}
 		u := Undelivered{Subject: subject}
 		var state State
 		var sealed []byte
@@ -161,7 +178,8 @@ func (o *Outbox) Undelivered(ctx context.Context, tenant string, subject int64) 
 			}
 		}
 		return nil
-	}, `SELECT tenant, opaque, channel, state, reason, address FROM outbox WHERE subject = $1 ORDER BY id DESC`, subject)
+	}, `SELECT tenant, opaque, channel, state, reason, address FROM outbox WHERE subject = $1
+		AND EXISTS (SELECT 1 FROM outbox WHERE subject = $1 AND state = 'dead') ORDER BY id DESC`, subject)
 	return dead, err
 }
 
