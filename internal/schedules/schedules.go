@@ -14,8 +14,9 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/audit"
-	"github.com/wophost/wophost/internal/lease"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/tenants"
 	"github.com/wophost/wophost/internal/workflow"
@@ -36,22 +37,19 @@ type Options struct {
 // Service fires schedules, and lets a tenant see and pause them.
 type Service struct {
 	Options
-	leases *lease.Leases
+	queue    *due.Queue
+	throttle fair.Throttle
 	// upSince tells a tick that this host is late for from one that passed while it was down.
 	upSince time.Time
 }
 
-const (
-	changedTopic = "schedules"
-	mayFire      = `NOT paused AND tenant NOT IN (` + tenants.SuspendedSQL + `)`
-)
+const mayFire = `NOT paused AND tenant NOT IN (` + tenants.SuspendedSQL + `)`
 
 // New returns a Service. Nothing fires until Run.
 func New(options Options) *Service {
-	return &Service{
-		Options: options, upSince: options.DB.Now(),
-		leases: lease.New(options.DB, lease.Table{Name: "schedules", Due: "due_at", Where: mayFire, Returning: rowColumns, NoSync: true}),
-	}
+	s := &Service{Options: options, upSince: options.DB.Now()}
+	s.queue = s.newQueue()
+	return s
 }
 
 // row is a row of the table schedules.

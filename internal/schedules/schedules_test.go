@@ -1,10 +1,12 @@
 package schedules
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/egress/egresstest"
+	"github.com/wophost/wophost/internal/fair/fairtest"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/outbox"
@@ -94,10 +97,23 @@ func (f *fixture) tick(moments ...string) {
 	for _, moment := range moments {
 		f.at("2038-" + moment + "Z")
 		for rest, err := time.Duration(0), error(nil); rest == 0; {
-			rest, err = f.pass(f.t.Context())
+			rest, err = f.queue.Pass(f.t.Context())
 			f.must(err)
+			f.queue.Wait()
 		}
 	}
+}
+
+// claim leases every row that is due, as a host does that has yet to act on them.
+func (f *fixture) claim(ctx context.Context) (claimed []row, err error) {
+	keys, err := store.Collect(ctx, f.db, store.Column[int64], `SELECT id FROM schedules`)
+	f.must(err)
+	err = f.queue.Leases.Claim(ctx, keys, func(from store.Row) error {
+		r, err := scanRow(from)
+		claimed = append(claimed, r)
+		return err
+	})
+	return claimed, err
 }
 
 func (f *fixture) push(definition string) {
@@ -300,5 +316,29 @@ edges: [read -> n]`)
 	f.must(err)
 	if f.tick("10-30T02:00:00"); f.get().Firings[0].Outcome != Skipped {
 		t.Errorf("got %+v", f.get().Firings)
+	}
+}
+
+func TestATenantsSlowTickHoldsUpNoOthers(t *testing.T) {
+	f := open(t)
+	f.push(job(`cron: "0 1 * * *", inputs: {text: `+strings.Repeat("a", 2000)+`c}`, quick+`
+variables: [{name: text, type: string, pattern: "[ab]{900}c"}]`))
+	_, err := f.Workflows.Put(t.Context(), auth.Operator("globex"), "job", []byte(job(`cron: "1 1 * * *"`, quick)), nil)
+	f.must(err)
+
+	// The check of acme's input gets no turn at a processor.
+	release := fairtest.Occupy()
+	defer f.queue.Wait()
+	defer release()
+	for _, moment := range []string{"2038-10-30T01:00:59Z", "2038-10-30T01:01:00Z"} {
+		f.at(moment)
+		_, err := f.queue.Pass(t.Context())
+		f.must(err)
+	}
+	for f.queue.Busy() > 1 {
+		runtime.Gosched()
+	}
+	if acme, globex := f.count("runs WHERE tenant = 'acme'"), f.count("runs WHERE tenant = 'globex'"); acme != 0 || globex != 1 {
+		t.Errorf("acme has %d runs, and globex %d", acme, globex)
 	}
 }

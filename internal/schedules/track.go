@@ -40,7 +40,6 @@ func upsert(w *store.Write, db *store.DB, tenant string, d definition, setPaused
 			next_tick = CASE WHEN `+keepsTick+` THEN schedules.next_tick ELSE excluded.next_tick END,
 			due_at = CASE WHEN `+keepsTick+` THEN NULLIF(schedules.next_tick, 0) ELSE excluded.due_at END`,
 		db.NewKey(), tenant, d.wf.ID, d.triggerID, d.fromFolder, d.timing, tick, due)
-	w.Signal(changedTopic)
 }
 
 // FollowFolders makes due the rows that disagree with this host's folders, so that
@@ -54,7 +53,6 @@ func (s *Service) FollowFolders(ctx context.Context) error {
 			w.Exec(`UPDATE schedules SET due_at = $1 WHERE from_folder AND workflow_id = $2 AND trigger_id = $3
 				AND (timing <> $4 OR next_tick > 0 AND due_at > next_tick AND due_at > $5)`,
 				now.UnixMilli(), wf.ID, d.triggerID, d.timing, now.Add(time.Minute).UnixMilli())
-			w.Signal(changedTopic)
 		}
 	}
 	return s.DB.Commit(ctx, &w)
