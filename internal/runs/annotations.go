@@ -11,6 +11,7 @@ import (
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs/journal"
@@ -123,7 +124,20 @@ func (e *Engine) Annotations(ctx context.Context, id ids.Bound) (Annotations, er
 	if _, err := e.Read(ctx, id, machine.Never); err != nil {
 		return Annotations{}, err
 	}
+	// They are not paged, and may come to tens of megabytes.
+	bytes, err := store.Column[int64](e.db.QueryRow(ctx, `SELECT COALESCE(sum(length(body)), 0) FROM run_annotations WHERE run_id = $1`, id.Key()))
+	if err == nil {
+		err = e.HoldRoom(ctx, id.Tenant, bytes)
+	}
+	if err != nil {
+		return Annotations{}, err
+	}
+	work := fair.Computation{Tenant: id.Tenant}
+	defer work.Rest()
 	all, err := store.Collect(ctx, e.db, func(row store.Row) (annotation Annotation, err error) {
+		if err := work.Pace(ctx); err != nil {
+			return annotation, err
+		}
 		body, err := store.Column[[]byte](row)
 		if err == nil {
 			err = json.Unmarshal(body, &annotation)

@@ -88,6 +88,19 @@ func (q *Reader) snapshot(ctx context.Context, id ids.Bound) (snapshot machine.S
 	}
 }
 
+// HoldRoom waits for room for an answer of that size, as a large snapshot does, and keeps it for as long.
+func (q *Reader) HoldRoom(ctx context.Context, tenant string, bytes int64) error {
+	held := room{pool: q.snapshots, tenant: tenant}
+	if held.fits(bytes) {
+		return nil
+	}
+	err := held.await(ctx, bytes)
+	if err == nil {
+		releaseAfterUse(ctx, held)
+	}
+	return err
+}
+
 func releaseAfterUse(ctx context.Context, held room) {
 	inUse, cancel := context.WithTimeout(ctx, snapshotLife)
 	context.AfterFunc(inUse, func() {
