@@ -16,6 +16,7 @@ import (
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
+	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -231,6 +232,11 @@ func TestAHugeGroupIsToldWithinABound(t *testing.T) {
 	g := f.open(approval(named(finance)))
 	if f.queued(g) != approvers.MaxNamed || f.view(g).ToldOnly != approvers.MaxNamed {
 		t.Errorf("%d notices wait", f.queued(g))
+	}
+
+	var note store.Write
+	if sent := must.Get(f.SendNote(t.Context(), &note, NoteRequest{Event: outbox.Event{RunID: g.RunID}, To: g.Deciders(g.RaisedAt)})); !sent.TooMany {
+		t.Errorf("a note went to %d people", len(sent.Notified))
 	}
 
 	// Its cancel is a few statements, but changes a thousand rows.
