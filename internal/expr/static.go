@@ -23,6 +23,18 @@ import (
 // IsPath reports whether the expression only names a value, which is then its one reference.
 func (p *Program) IsPath() bool { return p.compiled == nil }
 
+// Words lists the members that the expression names, and its strings in quotes.
+func (p *Program) Words() (words []string) {
+	ast.PreOrderVisit(p.parse(), ast.NewExprVisitor(func(e ast.Expr) {
+		if _, step, isStep := pathStep(e); isStep {
+			words = append(words, step)
+		} else if text, isText := e.AsLiteral().(types.String); isText {
+			words = append(words, `"`+string(text)+`"`)
+		}
+	}))
+	return words
+}
+
 // Type is what is known of a value when a workflow loads. The zero Type knows
 // nothing, and a value of any Type may also be null or missing.
 type Type struct {

@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -214,7 +215,7 @@ nodes: [{id: gate, type: core.approvalGate, config: {title: Go, approversList: [
 edges: [gate -> pay]`)
 	source := g.start("pay", `{}`)
 	g.decide(source, "gate", "accept")
-	paid := p.answer(http.StatusOK)
+	p.answer(http.StatusOK)
 	last := g.await(source, "run.completed").Sequence
 	resolved := g.find(source, "interrupt.resolved")[0].Sequence
 
@@ -232,14 +233,18 @@ edges: [gate -> pay]`)
 		g.expect(branch, WaitingApproval)
 		equal(t, *must.Get(g.Diff(g.ctx, source, branch)).DivergedAtSeq, resolved)
 	})
-	t.Run("BranchAfterTheAnswerNeedsAdminEvenByWayOfAReplay", func(t *testing.T) {
+	t.Run("BranchAfterTheAnswerPaysNothingEvenByWayOfAReplay", func(t *testing.T) {
 		for _, from := range []ids.Bound{source, must.Get(g.fork(ada, source, Replay, 0))} {
-			_, err := g.fork(ada, from, Branch, resolved+1)
+			root := person("root", auth.Admin)
+			for at := resolved + 1; at <= g.find(from, "node.completed")[1].Sequence; at++ {
+				_, err := g.fork(root, from, Branch, at)
+				refused(t, err, fault.ForkPointInvalid)
+			}
+			_, err := g.fork(ada, from, Branch, last)
 			refused(t, err, fault.Forbidden)
+			g.expect(must.Get(g.fork(root, from, Branch, last)), Completed)
 		}
-		branch := must.Get(g.fork(person("root", auth.Admin), source, Branch, resolved+1))
-		equal(t, p.answer(http.StatusOK) == paid, false)
-		g.await(branch, "run.completed")
+		equal(t, len(p.calls), 0)
 	})
 	t.Run("PointPastTheLogIsRefused", func(t *testing.T) {
 		_, err := g.fork(ada, source, Replay, last+1)
@@ -287,6 +292,43 @@ edges: [call -> after]`)
 	refused(t, err, fault.Forbidden)
 	_, err = g.fork(ada, child, Branch, 0)
 	refused(t, err, fault.Forbidden)
+}
+
+func TestAPushDoesNotChangeWhatAnApprovalDoes(t *testing.T) {
+	p := newProvider(t)
+	g := newRig(t, p.url)
+	const call = `{id: call, type: core.subWorkflow, config: {workflowId: %s}}`
+	version := func(name string) {
+		g.pass(time.Second)
+		g.define("inner", "nodes: [{id: "+name+", type: core.noop}]")
+		g.pass(time.Second)
+	}
+	version("first")
+	g.define("outer", "nodes: ["+fmt.Sprintf(call, "inner")+"]")
+	g.define("gated", "nodes: [{id: gate, type: core.approvalGate}, "+p.payNode(", retry: {maxAttempts: 1}")+", "+fmt.Sprintf(call, "outer")+"]\nedges: [gate -> pay -> call]")
+	g.define("open", "nodes: [{id: rest, type: core.flow.wait, config: {duration: 1h}}, "+fmt.Sprintf(call, "outer")+"]\nedges: [rest -> call]")
+	approved, retried, open := g.start("gated", `{}`), g.start("gated", `{}`), g.start("open", `{}`)
+	version("second")
+	version("third")
+	ran := func(id ids.Bound) string {
+		g.await(id, "run.completed")
+		return g.nodesOf(g.childOf(g.childOf(id)), "node.completed")
+	}
+	g.decide(approved, "gate", "accept")
+	p.answer(http.StatusOK)
+	equal(t, ran(approved), "first")
+	_, err := g.fork(person("root", auth.Admin), g.childOf(approved), Branch, 0)
+	refused(t, err, fault.ForkPointInvalid)
+
+	g.decide(retried, "gate", "accept")
+	p.answer(http.StatusUnprocessableEntity)
+	g.await(retried, "run.failed")
+	retried = must.Get(g.Retry(g.ctx, ada, retried, RetryRequest{}, nil)).RunID
+	p.answer(http.StatusOK)
+	equal(t, ran(retried), "first")
+
+	g.pass(time.Hour)
+	equal(t, ran(open), "third")
 }
 
 func TestABusinessKeyIsSentAsSpeltUnlessAnotherSpellingMayHaveArrived(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/wophost/wophost/internal/runs/loader"
 	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 func (r *run) hasFamily() bool { return r.Header().Parent != nil || len(r.Workflow().Calls) > 0 }
@@ -82,7 +83,13 @@ func (c *commit) followAncestors(r *run) error {
 
 func (c *commit) findChild(r *run, find machine.FindChild) error {
 	dispatch := machine.Dispatch{FindChild: find}
-	wf, err := c.engine.workflows.Get(c.ctx, c.tenant, find.Call.WorkflowID)
+	approved, err := c.holdsApproval(r)
+	if err != nil {
+		return err
+	} else if approved {
+		dispatch.Since = r.BegunAt()
+	}
+	wf, err := c.childWorkflow(r, find.Call.WorkflowID, dispatch.Since)
 	if err == nil {
 		dispatch.Workflow = wf
 		dispatch.Definition, err = c.engine.workflows.Pin(c.ctx, wf)
@@ -94,6 +101,39 @@ func (c *commit) findChild(r *run, find machine.FindChild) error {
 		dispatch.Refusal, dispatch.Traceparent = c.admitRun(), c.engine.tracing.nodeTraceparent(r, find.NodeID)
 	}
 	return c.handle(r, dispatch)
+}
+
+// holdsApproval reports whether a gate may have been granted in the run, above it, or in a child that has ended.
+func (c *commit) holdsApproval(r *run) (bool, error) {
+	if r.IsApprovedAbove() || r.PassedRestricted() {
+		return true, nil
+	} else if !r.MayHoldApproval() {
+		return false, nil
+	}
+	for _, id := range r.Workflow().Calls {
+		if child, err := c.engine.workflows.Get(c.ctx, c.tenant, id); err != nil && !fault.Is(err, fault.NotFound) {
+			return false, err
+		} else if err == nil && slices.ContainsFunc(child.Nodes, mayAsk) {
+			return true, nil
+		}
+	}
+	return slices.ContainsFunc(r.Workflow().Nodes, func(n *workflow.Node) bool { return n.Step.Traits().IsGate }), nil
+}
+
+// childWorkflow keeps a push from changing what an approval does. A retry under the latest definitions may still mend the way to a service.
+func (c *commit) childWorkflow(r *run, id string, since int64) (*workflow.Workflow, error) {
+	wf, err := c.engine.workflows.AsOf(c.ctx, c.tenant, id, since)
+	if err != nil || !r.IsRetry() || !r.Header().Fork.Retry.Latest {
+		return wf, err
+	}
+	latest, err := c.engine.workflows.Get(c.ctx, c.tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	if _, differs := latest.Succeeds(wf, true); differs == nil {
+		wf = latest
+	}
+	return wf, nil
 }
 
 // cancelChild goes depth first, so that a slice leaves few runs half cancelled.

@@ -74,7 +74,7 @@ func (e *Engine) Fork(ctx context.Context, caller auth.Principal, sourceID ids.B
 		if err := c.handle(r, machine.Diverge{Source: source.State}); err != nil {
 			return err
 		}
-		if err := c.authorizeBranch(r, caller); err != nil {
+		if err := c.authorizeBranch(r, source.State, caller); err != nil {
 			return err
 		}
 		if err := c.advance(); err != nil {
@@ -106,11 +106,20 @@ func overlay(tenant string, header *journal.Opened, wf *workflow.Workflow, given
 
 // authorizeBranch keeps a branch from repeating what a gate let happen once,
 // and from starting what a create would refuse.
-func (c *commit) authorizeBranch(r *run, caller auth.Principal) error {
+func (c *commit) authorizeBranch(r *run, source *machine.State, caller auth.Principal) error {
+	if r.IsReplay() {
+		return nil
+	}
+	approved, err := c.holdsApproval(r)
+	if err != nil {
+		return err
+	}
+	if action := r.ActionAhead(); action != "" && (approved || source.IsApprovedAbove()) {
+		return fault.New(fault.ForkPointInvalid, fmt.Sprintf("this branch would run %q on an approval that was given for another run; "+
+			"branch from before the gate, which asks again, or retry a run that failed", action))
+	}
 	var carried string
 	switch {
-	case r.IsReplay():
-		return nil
 	case r.PassedRestricted():
 		carried = "an approval that only certain people could give"
 	default:

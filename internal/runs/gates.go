@@ -44,7 +44,7 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 			return err
 		}
 		link := func(wf *workflow.Workflow) (*workflow.Link, error) {
-			return e.workflows.Link(c.ctx, request.RunID.Tenant, wf)
+			return e.workflows.Link(c.ctx, request.RunID.Tenant, wf, r.BegunAt())
 		}
 		asking := interrupt.Run{Revise: r.Reviser(open.NodeID, link), MasksAnswer: r.MasksAnswer(open.NodeID)}
 		asking.Events, asking.EventsDigest = r.EventsDigest()

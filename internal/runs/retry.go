@@ -151,6 +151,7 @@ func (c *commit) retryChild(parent *run, asked machine.RetryChild) error {
 	}
 	header := source.plan.Header(terms.By)
 	header.Fork.Retry, header.Parent = &terms, parent.LinkFrom(asked.NodeID)
+	header.Parent.Since = source.Header().Parent.Since
 	header.Traceparent = c.engine.tracing.nodeTraceparent(parent, asked.NodeID)
 	return c.openRetry(id, source, header)
 }

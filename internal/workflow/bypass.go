@@ -76,7 +76,8 @@ func (a *analysis) reportNodes(report func(document.Place, string, ...any), at d
 
 func (a *analysis) checkBypasses() {
 	a.wf.gates.sends, a.wf.gates.mayNotAsk = slices.ContainsFunc(a.wf.Nodes, a.sendsChange), a.mayNotAsk()
-	if !slices.ContainsFunc(a.wf.Nodes, a.acts) || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
+	a.wf.gates.mayAct = slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return a.mayAct[n.Index] && !n.withoutApproval })
+	if !a.wf.gates.mayAct && !slices.ContainsFunc(a.wf.Nodes, a.acts) || !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
 	twins := a.findTwins()
@@ -174,6 +175,11 @@ func (a *analysis) checkTwins(gate *Node, twins [][]*Node) {
 		} else if i := slices.IndexFunc(group, t.beside); i >= 0 {
 			a.report.Add(a.def.Nodes[group[i].Index].Item.At(), "%s can run in the same run as %s, which makes the same request after %s; make their conditions opposites, or lead both ways into one node",
 				document.Quote(group[i].ID), document.Quote(group[after].ID), document.Quote(gate.ID))
+			for _, pair := range [][2]*Node{{group[i], group[after]}, {group[after], group[i]}} {
+				if !pair[0].withoutApproval && !a.isMessage(pair[0]) && len(a.into[configOf(pair[0])]) > 0 {
+					pair[0].guard.needs = append(pair[0].guard.needs, permission{unless: pair[1], reason: document.Quote(pair[1].ID) + " has made the same request already"})
+				}
+			}
 		}
 	}
 }
@@ -208,7 +214,7 @@ func (a *analysis) checkAbsorbedRejection(call *Node) {
 	isTested, isSent := tells(verdicts), tells(verdicts[:1])
 	reached := a.unheedingAfter(call, func(edge *Edge) bool { return slices.ContainsFunc(a.tests[edge], isTested) })
 	for _, node := range a.wf.Nodes {
-		if reached[node.Index] && a.sendsChange(node) && a.actsOnApproval(node) && !slices.Contains(node.independentOf, call) && !slices.ContainsFunc(givenTo(node), isSent) {
+		if reached[node.Index] && a.sendsChange(node) && a.actsOnApproval(node) && !slices.Contains(node.excused, call) && !slices.ContainsFunc(givenTo(node), isSent) {
 			a.refuseAction(node, "%s also runs when the approval in %s is refused; test childRejected on an edge before it. If it needs no approval, give it withoutApproval: true", node, call)
 		}
 	}

@@ -161,7 +161,7 @@ func (c *compiler) check() {
 	a.checkCollectedRejections()
 	a.checkBypasses()
 	a.checkReplacedVariables()
-	a.checkLaterAnswers()
+	a.checkUnseen()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()
@@ -169,7 +169,8 @@ func (c *compiler) check() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
 	a.noteUsed()
-	a.noteResponses()
+	a.noteSight()
+	a.noteTakers()
 }
 
 var (

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,6 +43,14 @@ func (d datum) holds(other datum) bool {
 const anyItem = "\x01"
 
 func (d datum) overlaps(other datum) bool { return d.holds(other) || other.holds(d) }
+
+// name is the last word of the datum's path.
+func (d datum) name() string {
+	if len(d.path) == 0 {
+		return cmp.Or(d.variable, string(d.root))
+	}
+	return d.path[len(d.path)-1]
+}
 
 // String is how an expression would name the datum.
 func (d datum) String() string {

@@ -28,7 +28,11 @@
 // package document, and a new short form in expandShorthand.
 //
 // A step that is unsafe only in some runs gets a permission in its guard instead.
-// unapproved.go has the rule about what may act without an approval.
+//
+// Three rules say what is allowed and refuse the rest, and withoutApproval is the
+// way out of each: unapproved.go has what may act without an approval, unseen.go
+// what an action may send, and takers.go what an edit must reach. A new rule
+// between a parent and its child stops new runs of today's [Format], so it raises that.
 //
 // The definitions in testdata/stored were written by earlier releases. Their
 // test fails if one of them comes to be built differently.

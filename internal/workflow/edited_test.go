@@ -97,12 +97,12 @@ func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
 	}
 }
 
-func TestAMemoDoesNotAmendADraft(t *testing.T) {
+func TestAMemoAmendsNothing(t *testing.T) {
 	const send = `send node type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/${topic}", body: {to: "${topic}", memo: "For ${amount} EUR"}}`
-	for draft, want := range map[string]bool{"draft post amount": true, "draft": false} {
+	for draft, want := range map[string]bool{"draft post amount": true, "draft": true} {
 		gate := mustParse(t, flowOf(payment, draft, editAmount, send, "draft -> g -> send")).Node("g")
 		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
-		if _, ignored := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); ignored != want {
+		if _, ignored := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (ignored != "") != want {
 			t.Errorf("%s: got %v", draft, ignored)
 		}
 	}

@@ -49,7 +49,7 @@ func (a *analysis) checkFinally() {
 		traits := a.traits[node.Index]
 		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))
-		} else if a.sendsChange(node) && node.Undoes == nil && !node.withoutApproval && node.independentOf == nil && !a.readsOutcome(node) {
+		} else if a.sendsChange(node) && node.Undoes == nil && !node.withoutApproval && node.excused == nil && !a.readsOutcome(node) {
 			a.undoEveryCall(node)
 		}
 	}

@@ -23,6 +23,9 @@ type analysis struct {
 	// timings caches timingOf, and actions holds findActions.
 	timings map[*Node]timing
 	actions []*Node
+	// requests and mayAct are parallel to the nodes. mayAct holds findDoubtfulLookups.
+	requests []request
+	mayAct   []bool
 	// unapproved lists the steps that have been refused for lack of an approval.
 	unapproved []*Node
 	// steps counts the work done, since several of the questions grow with the square of the workflow.
@@ -74,7 +77,10 @@ func (c *compiler) analyse() *analysis {
 		place(node)
 		a.addNode(node, c.traits[node.Index])
 	}
-	a.actions = a.findActions()
+	for _, node := range c.wf.Nodes {
+		a.requests = append(a.requests, a.readRequest(node))
+	}
+	a.actions, a.mayAct = a.findActions(), a.findDoubtfulLookups()
 	return a
 }
 

@@ -1,6 +1,8 @@
 package workflow
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -13,19 +15,42 @@ import (
 // An artifact often shows more than the next steps read, such as the amount of an
 // invoice that is paid by its id. That is sound until someone edits such a member.
 
-// heeded says which parts of a gate's artifact have a bearing on what follows it.
-type heeded struct {
-	paths [][]string
+// reach is the part of an artifact, or of a child's variables, that something gets.
+type reach struct {
+	// action names the node that gets it.
+	action string
+	paths  [][]string
 	// quoted are only written into a sentence. That uses a text, but merely mentions a number.
 	quoted [][]string
-	// acts says that something after the gate does.
-	acts bool
+	// excused are the paths in an artifact that the action says it need not get.
+	excused [][]string
 }
 
-// bearing lists what the chosen nodes decide by or act on. If one of them sends a request that is made
-// of data, what the others only quote in a sentence is listed apart: those are messages about it.
-// So are the sentences of any request if isDrafted, which says that a service holds the values from before.
-func (a *analysis) bearing(chosen func(*Node) bool, isDrafted bool) (used, quoted []datum) {
+// in lists the paths that count as got, for an artifact with these values.
+func (r reach) in(artifact expr.Value) [][]string {
+	read := slices.Concat(r.paths, r.excused)
+	for _, path := range r.quoted {
+		if value, _ := artifact.At(path...); value.Real.Kind() != '0' {
+			read = append(read, path)
+		}
+	}
+	return read
+}
+
+// heeded says which parts of a gate's artifact have a bearing on what follows it.
+type heeded struct {
+	reach
+	// acts says that something after the gate does.
+	acts bool
+	// takers has an entry for each action that must get an edit.
+	takers []reach
+	// variables gives the parts that go into each variable which is worked out after the gate.
+	variables map[string][][]string
+}
+
+// bearing lists what the chosen nodes decide by or act on. If one of them sends a request
+// that is no message, what any request only quotes in a sentence is listed apart.
+func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
 	sendsData := false
 	for _, node := range a.wf.Nodes {
 		if !chosen(node) {
@@ -43,11 +68,9 @@ func (a *analysis) bearing(chosen func(*Node) bool, isDrafted bool) (used, quote
 		// A value that is only shown again or passed along counts where it ends up.
 		case traits.OnlyTells || node.withoutApproval || traits.Echoes && len(node.Out) > 0:
 		case traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0:
-		case a.sendsChange(node) && a.isMessage(node):
-			quoted = append(quoted, givenTo(node)...)
-		case isDrafted && a.sendsChange(node):
-			data, sentences := a.splitSentences(node)
-			used, quoted, sendsData = append(used, data...), append(quoted, sentences...), true
+		case a.sendsChange(node) && node.excusedEdits == nil:
+			data, sentences := a.requestOf(node)
+			used, quoted, sendsData = append(used, data...), append(quoted, sentences...), sendsData || !a.isMessage(node)
 		default:
 			used, sendsData = append(used, givenTo(node)...), sendsData || a.acts(node)
 		}
@@ -58,42 +81,17 @@ func (a *analysis) bearing(chosen func(*Node) bool, isDrafted bool) (used, quote
 	return used, quoted
 }
 
-// isMessage reports whether all that a request takes from the run goes into sentences of its body.
-func (a *analysis) isMessage(node *Node) bool {
-	holes := a.holes[configOf(node)]
-	return len(holes) > 0 && len(a.into[portsOf(node)]) == 0 && !slices.ContainsFunc(holes, func(h hole) bool {
-		if h.text == nil || !slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return p.Program != nil }) {
-			return false
-		}
-		return !h.isSentence()
-	})
-}
-
-func (h hole) isSentence() bool {
-	return h.text != nil && len(h.path) > 1 && h.path[0] == "body" && slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return strings.Contains(p.Literal, " ") })
-}
-
-// splitSentences divides what a request is given into its data, and the sentences of its body.
-func (a *analysis) splitSentences(node *Node) (data, sentences []datum) {
-	data = []datum{{owner: portsOf(node)}}
-	flows, holes := a.into[configOf(node)], a.holes[configOf(node)]
-	a.steps += len(flows) * len(holes)
-	for _, f := range flows {
-		if slices.ContainsFunc(holes, func(h hole) bool { return slices.Equal(h.path, f.to.path) && h.isSentence() }) {
-			sentences = append(sentences, f.to)
-		} else {
-			data = append(data, f.to)
-		}
-	}
-	return data, sentences
-}
-
 // usedByChild lists the parts of what a call passes that have a bearing in the child, or that it hands back.
-func (a *analysis) usedByChild(call *Node, child *Workflow) (used []datum) {
+func (a *analysis) usedByChild(call *Node, child *Workflow) []datum {
 	paths := slices.Clone(child.gates.used)
 	for _, mapped := range a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping").Members() {
 		paths = append(paths, []string{mapped.Text()})
 	}
+	return slices.Concat(a.passedPaths(call, paths), a.itemCount(call))
+}
+
+// passedPaths gives the data of a call that become those paths of its child's variables.
+func (a *analysis) passedPaths(call *Node, paths [][]string) (used []datum) {
 	a.steps += len(paths)
 	for _, path := range paths {
 		for _, passed := range a.passedAs(call, path[0]) {
@@ -103,13 +101,28 @@ func (a *analysis) usedByChild(call *Node, child *Workflow) (used []datum) {
 			used = append(used, passed.at(path[1:]...))
 		}
 	}
+	return used
+}
+
+// itemCount stands for how many items a list has, which matters whatever is read of them.
+func (a *analysis) itemCount(call *Node) (count []datum) {
 	if a.traits[call.Index].ForEach {
-		// How many items there are matters, whatever is read of them.
 		for _, items := range a.passedAs(call, ItemVariable) {
-			used = append(used, items.at(anyItem, anyItem))
+			count = append(count, items.at(anyItem, anyItem))
 		}
 	}
-	return used
+	return count
+}
+
+// variablePaths lists the parts of variables that the data are worked out from, each from the variable's name.
+func (a *analysis) variablePaths(data []datum, passes func(flow) bool) (paths [][]string) {
+	_, all := a.sourcesOf(data, passes)
+	for _, d := range all {
+		if d.root == expr.Variables {
+			paths = append(paths, slices.Concat([]string{d.variable}, d.path))
+		}
+	}
+	return paths
 }
 
 // notThroughChild is for a trace from what bearing lists, which has said what a child makes of its inputs.
@@ -121,13 +134,8 @@ func (a *analysis) notThroughChild(f flow) bool {
 func (a *analysis) noteUsed() {
 	// This has its own share of the work, which a workflow that is nobody's child must not be refused over.
 	a.steps = maxAnalysisSteps * 9 / 10
-	used, _ := a.bearing(func(*Node) bool { return true }, false)
-	_, all := a.sourcesOf(used, a.notThroughChild)
-	for _, d := range all {
-		if d.root == expr.Variables {
-			a.wf.gates.used = append(a.wf.gates.used, slices.Concat([]string{d.variable}, d.path))
-		}
-	}
+	used, quoted := a.bearing(func(*Node) bool { return true })
+	a.wf.gates.used = a.variablePaths(slices.Concat(used, quoted), a.notThroughChild)
 	if a.exhausted() {
 		a.wf.gates.used = nil
 		for _, v := range a.wf.Variables {
@@ -142,16 +150,20 @@ func (a *analysis) noteHeeded(e *edit) {
 		return
 	}
 	later := a.repeatedAfter(e)
-	isDrafted := slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
-		return e.before[n.Index] && a.sendsChange(n) && len(e.stale[configOf(n)])+len(e.stale[portsOf(n)]) > 0 && !a.isMessage(n)
-	})
-	used, quoted := a.bearing(func(n *Node) bool { return later[n.Index] && n != e.node }, isDrafted)
+	used, quoted := a.bearing(func(n *Node) bool { return later[n.Index] && n != e.node })
 	for _, edge := range e.node.Out {
 		used = append(used, a.tests[edge]...)
 	}
+	inside := func(f flow) bool { return later[f.by.Index] && a.notThroughChild(f) }
 	h := &heeded{
-		paths: a.partsOfArtifact(e, used, later), quoted: a.partsOfArtifact(e, quoted, later),
-		acts: slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) }),
+		reach:  reach{paths: a.partsOfArtifact(e, used, inside), quoted: a.partsOfArtifact(e, quoted, inside)},
+		acts:   slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) }),
+		takers: a.takersAfter(e, later), variables: map[string][][]string{},
+	}
+	for name, writers := range a.writers {
+		if slices.ContainsFunc(writers, func(n *Node) bool { return later[n.Index] && n != e.node }) {
+			h.variables[name] = a.partsOfArtifact(e, []datum{{owner: variable(name)}}, inside)
+		}
 	}
 	if a.exhausted() {
 		return
@@ -162,12 +174,14 @@ func (a *analysis) noteHeeded(e *edit) {
 			report = a.report.Warn // A parent may take the variables.
 		}
 		report(a.def.Nodes[e.node.Index].Item.At(), "no node after %s reads what was approved, so it can take no edit; %s", document.Quote(e.node.ID), e.advice)
+	} else {
+		a.warnIfNoEditReaches(e.node)
 	}
 }
 
-// partsOfArtifact gives the paths in the edited artifact from which the later nodes work out the data.
-func (a *analysis) partsOfArtifact(e *edit, data []datum, later []bool) (paths [][]string) {
-	_, read := a.sourcesOf(data, func(f flow) bool { return later[f.by.Index] && f.by != e.node && a.notThroughChild(f) })
+// partsOfArtifact gives the paths in the edited artifact from which the data are worked out, along the flows that pass.
+func (a *analysis) partsOfArtifact(e *edit, data []datum, passes func(flow) bool) (paths [][]string) {
+	_, read := a.sourcesOf(data, func(f flow) bool { return f.by != e.node && passes(f) })
 	outputs := datum{owner: outputsOf(e.node)}
 	copies := map[*datum][]string{new(outputs.at(artifactName)): nil, new(outputs.at(answerOutput, "editedArtifactData")): nil}
 	for _, binding := range e.node.Artifact {
@@ -200,6 +214,11 @@ func (n *Node) LeadsToAction() bool {
 	return slices.ContainsFunc(n.Out, leads)
 }
 
+// NeedsApproval reports whether the node changes something outside the run, or calls a child, and does not say withoutApproval: true.
+func (n *Node) NeedsApproval() bool {
+	return n.Step.Traits().acts() && !n.withoutApproval && !n.Disabled
+}
+
 // EditReaders is what reads a gate's artifact outside its own workflow.
 type EditReaders struct {
 	// Link is the workflow with its children, if it has any.
@@ -207,34 +226,46 @@ type EditReaders struct {
 	// ParentActs says that the parent of the run acts after it, and ParentTakes lists the variables that it takes.
 	ParentActs  bool
 	ParentTakes []string
+	Parent      ParentReads
 }
 
-// IgnoredEdit finds a member of a gate's artifact that was edited and that no later node reads, where one of them acts.
-func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (path []string, found bool) {
-	if read, acts := n.readParts(original, readers); acts {
-		return ignoredChange(nil, read, original, edited)
+// IgnoredEdit finds a member of a gate's artifact that was edited, and says why that would not change what happens.
+func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (path []string, why string) {
+	read, acts := n.readParts(original, readers)
+	if !acts {
+		return nil, ""
+	} else if path, found := ignoredChange(nil, read, original, edited); found {
+		return path, "no later node acts on " + memberName(path)
 	}
-	return nil, false
+	h := n.heededWith(readers)
+	for _, taker := range slices.Concat(h.takers, n.parentAsTaker(h, readers.Parent)) {
+		if path, found := ignoredChange(nil, taker.in(original), original, edited); found {
+			return path, fmt.Sprintf("%s acts without %s (if that is meant, its author can give it withoutApproval: [%s])",
+				taker.action, memberName(path), strings.Join(slices.Concat([]string{"edited"}, path[:min(len(path), 1)]), "."))
+		}
+	}
+	return nil, ""
+}
+
+func memberName(path []string) string { return cmp.Or(strings.Join(path, "."), "the artifact") }
+
+func (n *Node) heededWith(readers EditReaders) *heeded {
+	if readers.Link != nil && readers.Link.heeded[n.ID] != nil {
+		return readers.Link.heeded[n.ID]
+	}
+	return n.heeded
 }
 
 // readParts lists the paths in a gate's artifact that later steps read, if one of them acts.
 func (n *Node) readParts(original expr.Value, readers EditReaders) (read [][]string, acts bool) {
-	h := n.heeded
-	if readers.Link != nil && readers.Link.heeded[n.ID] != nil {
-		h = readers.Link.heeded[n.ID]
-	}
+	h := n.heededWith(readers)
 	if h == nil || !h.acts && !readers.ParentActs {
 		return nil, false
 	}
-	read = slices.Clone(h.paths)
+	read = h.in(original)
 	for _, binding := range n.Artifact {
 		if binding.Variable != nil && slices.Contains(readers.ParentTakes, binding.Variable.Name) {
 			read = append(read, binding.Path)
-		}
-	}
-	for _, path := range h.quoted {
-		if value, _ := original.At(path...); value.Real.Kind() != '0' {
-			read = append(read, path)
 		}
 	}
 	return read, true
@@ -244,7 +275,7 @@ func (n *Node) readParts(original expr.Value, readers EditReaders) (read [][]str
 func ignoredChange(at []string, read [][]string, original, edited expr.Value) (path []string, found bool) {
 	if slices.ContainsFunc(read, func(path []string) bool { return len(path) == 0 }) || original.Real != nil && edited.Real != nil && expr.Equal(original.Real, edited.Real) {
 		return nil, false
-	} else if len(read) == 0 {
+	} else if len(read) == 0 && (original.Real.Kind() != '{' || edited.Real.Kind() != '{') {
 		return at, true
 	}
 	below := func(name string) (paths [][]string) {

@@ -22,8 +22,16 @@ type gateFacts struct {
 	unbounded []string
 	// used are the paths, each from a variable's name, that have a bearing on what it does.
 	used [][]string
-	// shown are the parts of responses that its gates show, and actedOn those that it acts on unchecked.
-	shown, actedOn []responsePart
+	// shown are those that its gates show.
+	shown [][]string
+	// takers are its actions, with the paths that each one gets.
+	takers []reach
+	// learnt are set from an answer that no gate has seen.
+	learnt []string
+	// unseen says which action sends such an answer, if one does.
+	unseen string
+	// mayAct is set when it sends a GET that is not plainly a lookup.
+	mayAct bool
 	// mayNotAsk is set when its approvals are for a parent to act on, and it can complete without asking for any.
 	mayNotAsk bool
 	// nested is set when a child of its own has a gate.
@@ -50,6 +58,9 @@ type Linker struct {
 	Catalog Catalog
 	// Find gives a child, or nil if it is not loaded.
 	Find func(id string) (*Workflow, error)
+	// KnowsRules, if set, says that a workflow was stored in today's Format. Workflows are pushed in any
+	// order, so a mistake between such a one and its parent or child keeps runs from starting.
+	KnowsRules func(id string) bool
 
 	links map[string]*Link
 }
@@ -97,6 +108,13 @@ func (l *Linker) Link(wf *Workflow) (*Link, error) {
 	}
 	outline := outlineOf(c.wf)
 	outline.guard.reason = cmp.Or(wf.guard.reason, newRefusal(wf, c.wf))
+	if l.KnowsRules != nil && (l.KnowsRules(wf.ID) || slices.ContainsFunc(wf.Calls, l.KnowsRules)) {
+		for _, problem := range c.report.Problems() {
+			if !slices.ContainsFunc(wf.Problems, func(own fault.Problem) bool { return own.Path == problem.Path }) {
+				outline.guard.reason = cmp.Or(outline.guard.reason, problem.Message)
+			}
+		}
+	}
 	for _, id := range wf.Calls {
 		if child := children[id]; child != nil {
 			outline.gates.restricted = outline.gates.restricted || child.gates.restricted

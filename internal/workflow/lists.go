@@ -54,8 +54,57 @@ func (a *analysis) checkCollectedRejections() {
 		}
 		if a.report.Count() == refused {
 			a.checkWholeListIsSent(list, heeds)
+			a.checkResultsAreSifted(list)
 		}
 	}
+}
+
+// checkResultsAreSifted refuses to act by an expression over the list's outcome that could count an item which was not
+// approved. There are three other statuses, so only one that asks for "completed" is plainly right.
+func (a *analysis) checkResultsAreSifted(list *Node) {
+	outputs := datum{owner: outputsOf(list)}
+	results, _ := a.resultsOf([]datum{outputs.at("results")}, func(f flow) bool { return f.whole })
+	a.steps += len(a.expressions)
+	for _, x := range a.expressions {
+		reads := func(d datum) bool {
+			return slices.ContainsFunc(x.program.References(), func(r expr.Reference) bool { return a.resolve(x.site.node, r).overlaps(d) })
+		}
+		sifts := slices.ContainsFunc(x.program.References(), func(r expr.Reference) bool { _, _, found := a.find(results, a.resolve(x.site.node, r)); return found })
+		subtracts := x.site.edge == nil && reads(outputs.at("rejected")) != reads(outputs.at("failed"))
+		if x.program.IsPath() || !sifts && !subtracts {
+			continue
+		}
+		words := x.program.Words()
+		namesOthers := slices.ContainsFunc([]string{"rejected", "failed", "cancelled"}, func(status string) bool { return slices.Contains(words, `"`+status+`"`) })
+		// Only a completed item has outputs.
+		if sifts && (slices.Contains(words, `"completed"`) || slices.Contains(words, "outputs") && !namesOthers) {
+			continue
+		}
+		if action := a.actionGoingBy(x.site, list); action != nil {
+			a.report.Unsafe(x.site.at, `%s acts on this, which may count items of %s that were rejected, failed or cancelled; keep those whose status == "completed", or read %s. `+
+				"If it only reports them, give it withoutApproval: true", document.Quote(action.ID), document.Quote(list.ID), outputs.at("completed"))
+		}
+	}
+}
+
+// actionGoingBy finds an action that sends what is computed at the site, or that follows a condition on it.
+func (a *analysis) actionGoingBy(site use, list *Node) *Node {
+	var computed traced
+	if site.into.node != nil {
+		computed, _ = a.resultsOf([]datum{site.into}, isInside)
+	}
+	isComputed := func(d datum) bool { _, _, found := a.find(computed, d); return found }
+	follows := a.behind(func(n *Node) bool {
+		return slices.ContainsFunc(n.In, func(e *Edge) bool {
+			return site.into.node == nil && e == site.edge || slices.ContainsFunc(a.tests[e], isComputed)
+		})
+	})
+	for _, node := range a.wf.Nodes {
+		if a.actsOnApproval(node) && !a.isMessage(node) && !slices.Contains(node.excused, list) && (follows[node.Index] || slices.ContainsFunc(givenTo(node), isComputed)) {
+			return node
+		}
+	}
+	return nil
 }
 
 // unheedingAfter marks what follows a call that outlives a rejection, by no edge that heeds it and no further gate.
@@ -90,7 +139,7 @@ func (a *analysis) checkWholeListIsSent(list *Node, heeds func(*Edge) bool) {
 			continue
 		}
 		_, sent := a.sourcesOf(givenTo(node), isInside)
-		if !slices.ContainsFunc(sent, outputs.at("results").overlaps) && !slices.ContainsFunc(sent, outputs.at("rejected").overlaps) &&
+		if !slices.ContainsFunc(sent, outputs.at("results").overlaps) &&
 			slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(items, d); return found }) {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s sends the whole list, with the items that were rejected in %s; have it read %s, or give its edge the condition %s == 0 && %s == 0. "+
 				"If it needs no approval, give it withoutApproval: true", document.Quote(node.ID), document.Quote(list.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))

@@ -86,9 +86,26 @@ type permission struct {
 	edges  []*Edge
 	// after, if set, is a node that must have ended for the permission to be needed.
 	after *Node
+	// In place of those, unless is a node that must not have completed, and same holds two outputs that must be equal.
+	unless *Node
+	same   []datum
 }
 
 func (p permission) isGiven(scope expr.Scope) bool {
+	if p.unless != nil {
+		outputs, ended := scope.Outputs(p.unless.ID)
+		_, failed := outputs[errorOutput]
+		return !ended || failed
+	}
+	if p.same != nil {
+		valueOf := func(d datum) (expr.Value, bool) {
+			outputs, _ := scope.Outputs(d.node.ID)
+			return outputs.At(d.path...)
+		}
+		first, hasFirst := valueOf(p.same[0])
+		second, hasSecond := valueOf(p.same[1])
+		return !hasFirst || !hasSecond || expr.Equal(first.Real, second.Real)
+	}
 	if p.after != nil {
 		if _, ended := scope.Outputs(p.after.ID); !ended {
 			return true

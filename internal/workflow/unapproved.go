@@ -3,6 +3,7 @@ package workflow
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -22,12 +23,23 @@ func (c *compiler) buildWithoutApproval() {
 		case said.Kind() == 't':
 			node.withoutApproval = true
 		case said.Kind() != '[':
-			c.report.Add(said.At(), "must be true, or a list of the gates that this node need not wait for")
+			c.report.Add(said.At(), "must be true, or a list of the gates, answers, inputs and edits that this node may do without")
 		default:
 			for _, id := range said.Elements() {
-				node.independentOf = append(node.independentOf, c.findNode(id.At(), id.Text()))
+				c.excuse(node, id)
 			}
 		}
+	}
+}
+
+func (c *compiler) excuse(node *Node, entry *document.Item) {
+	switch name, path := entry.Text(), strings.Split(entry.Text(), "."); {
+	case c.wf.nodes[name] == nil && c.wf.variables[name] != nil:
+		node.excusedInputs = append(node.excusedInputs, name)
+	case c.wf.nodes[name] == nil && path[0] == "edited":
+		node.excusedEdits = append(node.excusedEdits, path[1:])
+	default:
+		node.excused, node.excusedInputs = append(node.excused, c.findNode(entry.At(), name)), append(node.excusedInputs, name)
 	}
 }
 
@@ -52,16 +64,20 @@ type unapprovedStep struct {
 	isDoubtful bool
 }
 
-func (a *analysis) checkUnapproved(gate *Node) {
-	a.Pace()
-	c := &gateCheck{analysis: a, timing: a.timingOf(gate), gate: gate}
-	c.onGrant = a.walk(gate, func(from *Node, visit func(*Node)) {
+func (a *analysis) onGrantOf(gate *Node) []bool {
+	dead := a.timingOf(gate).dead
+	return a.walk(gate, func(from *Node, visit func(*Node)) {
 		for _, edge := range from.Out {
-			if !edge.Back && edge.Target.Rule != AnyFailed && (from != gate || !c.dead[edge]) {
+			if !edge.Back && edge.Target.Rule != AnyFailed && (from != gate || !dead[edge]) {
 				visit(edge.Target)
 			}
 		}
 	})
+}
+
+func (a *analysis) checkUnapproved(gate *Node) {
+	a.Pace()
+	c := &gateCheck{analysis: a, timing: a.timingOf(gate), gate: gate, onGrant: a.onGrantOf(gate)}
 	c.checkWhileUngranted()
 	c.checkWhenUnasked()
 	// Once the analysis has given up, what it could not rule out means nothing.
@@ -70,12 +86,15 @@ func (a *analysis) checkUnapproved(gate *Node) {
 	}
 	for _, step := range c.found {
 		message := fmt.Sprintf("%s %s. If it needs no approval, give it withoutApproval: true", document.Quote(step.node.ID), step.why)
+		if !a.sendsChange(step.node) {
+			message += ". A GET counts as acting if it is sent an amount, or if no gate, condition or call uses its answer"
+		}
 		// One mistake is often a mistake for several gates.
 		if !slices.Contains(a.unapproved, step.node) {
 			a.unapproved = append(a.unapproved, step.node)
 			a.report.Add(a.def.Nodes[step.node.Index].Item.At(), "%s", message)
 		}
-		if a.report.Stored && !step.isDoubtful {
+		if a.report.Stored && !step.isDoubtful && a.sendsChange(step.node) {
 			c.guardAgainst(step.node, message)
 		}
 	}
@@ -99,7 +118,7 @@ func (c *gateCheck) guardAgainst(step *Node, message string) {
 
 // needsApproval reports whether the rule applies to the node.
 func (c *gateCheck) needsApproval(node *Node) bool {
-	return node != c.gate && c.sendsChange(node) && !node.withoutApproval && !slices.Contains(node.independentOf, c.gate) &&
+	return node != c.gate && (c.sendsChange(node) || c.mayAct[node.Index]) && !node.withoutApproval && !slices.Contains(node.excused, c.gate) &&
 		!slices.ContainsFunc(c.found, func(step unapprovedStep) bool { return step.node == node })
 }
 

@@ -20,6 +20,7 @@ func (c *gateCheck) checkWhenUnasked() {
 			isBranch[edge], c.branches = true, append(c.branches, edge)
 		}
 	}
+	hasDoubtfulLookup := slices.Contains(c.mayAct, true)
 	// runs marks what can run with the gate skipped and no such branch taken.
 	runs := make([]bool, len(c.wf.Nodes))
 	comesBy := func(e *Edge) bool {
@@ -33,7 +34,7 @@ func (c *gateCheck) checkWhenUnasked() {
 			runs[node.Index] = len(node.In) == 0 || isLenient || slices.ContainsFunc(node.In, comesBy)
 		case slices.ContainsFunc(node.In, func(e *Edge) bool { return c.onGrant[e.Source.Index] && comesBy(e) }):
 			runs[node.Index] = true
-		case c.actions[node.Index] != nil && (isLenient || slices.ContainsFunc(node.In, comesBy)):
+		case (c.actions[node.Index] != nil || hasDoubtfulLookup) && (isLenient || slices.ContainsFunc(node.In, comesBy)):
 			runs[node.Index] = c.hasWayRound(node, isBranch, comesBy)
 		}
 		if runs[node.Index] && c.onGrant[node.Index] && c.needsApproval(node) && !c.asksApproval(node) && (!isLenient || !c.reportsVerdict(node)) {

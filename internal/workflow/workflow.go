@@ -109,9 +109,12 @@ type Node struct {
 	IsFinally bool
 	Undoes    []*Node
 
-	// withoutApproval frees it from every gate, and independentOf from those.
+	// withoutApproval frees it from every gate. The rest is from that key's list: the gates that it need not wait
+	// for and the nodes whose answers it may send unseen, the inputs that it may, and the edits that it need not get.
 	withoutApproval bool
-	independentOf   []*Node
+	excused         []*Node
+	excusedInputs   []string
+	excusedEdits    [][]string
 
 	guard            guard
 	ports            []port
@@ -121,6 +124,8 @@ type Node struct {
 	tiers       []tier
 	formulas    []formula
 	editRefusal string
+	// afterChild is set for a call.
+	afterChild ParentReads
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.

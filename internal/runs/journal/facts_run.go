@@ -48,6 +48,11 @@ type ParentLink struct {
 	// takes back. By these a child refuses an edit that would change nothing.
 	Acts  bool     `json:"acts,omitzero"`
 	Takes []string `json:"takes,omitempty"`
+	// Action and Reads are the parent's workflow.ParentReads.
+	Action string     `json:"action,omitempty"`
+	Reads  [][]string `json:"reads,omitempty"`
+	// Since is when the family began, in Unix milliseconds, if a run above holds an approval.
+	Since int64 `json:"since,omitzero"`
 }
 
 // ForkMode says whether a fork repeats history or makes its own.

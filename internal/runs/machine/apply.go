@@ -40,6 +40,9 @@ func (s *State) apply(e *journal.Entry, n *node) {
 	s.writer.Follow(e)
 	s.countBytes(e, n)
 	if e.NodeID == "" {
+		if s.start == nil {
+			s.begunAt = e.At
+		}
 		s.applyToRun(e.Fact)
 	} else {
 		s.applyToNode(n, e.Fact, e.Format)

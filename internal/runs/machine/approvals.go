@@ -156,3 +156,25 @@ func (n *node) noteOutcome(why journal.EventFailure) {
 		n.outcome = gate.Rejected
 	}
 }
+
+// ActionAhead names a node that needs an approval and can run with no further gate asked, or is empty.
+func (s *State) ActionAhead() string {
+	var moving []*node
+	for i := range s.nodes {
+		if n := &s.nodes[i]; n.phase != idle && !n.phase.settled() {
+			moving = append(moving, n)
+		}
+	}
+	ahead := s.reachable(moving, func(n *node) []*workflow.Node {
+		if _, isAnswered := n.wait.(*answer); n.isApproval() && !isAnswered && n.phase != skipping {
+			return nil
+		}
+		return n.successors()
+	})
+	for i := range s.nodes {
+		if n := &s.nodes[i]; ahead[i] && n.NeedsApproval() {
+			return n.ID
+		}
+	}
+	return ""
+}

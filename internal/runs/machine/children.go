@@ -173,6 +173,17 @@ func (s *State) PassesCancelTo(run *State) bool {
 	return c != nil && c.PropagateCancel
 }
 
+// IsApprovedAbove reports whether the run is a child of one that held an approval when it started it.
+func (s *State) IsApprovedAbove() bool { return s.header.Parent != nil && s.header.Parent.Since != 0 }
+
+// BegunAt is when the run's family began if a run above holds an approval, and otherwise when this run did.
+func (s *State) BegunAt() int64 {
+	if s.IsApprovedAbove() {
+		return s.header.Parent.Since
+	}
+	return s.begunAt
+}
+
 func (s *State) depth() int {
 	if s.header.Parent == nil {
 		return 0
@@ -185,6 +196,7 @@ func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
 	link := &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
 	if n := s.node(nodeID); n != nil {
 		link.Acts = n.LeadsToAction() || s.header.Parent != nil && s.header.Parent.Acts
+		link.Action, link.Reads = n.AfterChild().Action, n.AfterChild().Paths
 		if call, is := n.Step.(nodes.SubWorkflow); is {
 			link.Takes = call.Takes
 		}
@@ -220,6 +232,8 @@ type Dispatch struct {
 	Refusal error
 	// Traceparent places the child in a trace.
 	Traceparent string
+	// Since goes into the child's link.
+	Since int64
 }
 
 func (c Dispatch) run(t *Turn) error {
@@ -245,10 +259,12 @@ func (c Dispatch) run(t *Turn) error {
 	t.emit(n, &journal.NodeDispatched{ChildRunID: id, ChildWorkflowID: c.Workflow.ID, Call: journal.ChildCall{
 		RunID: id, Item: c.Item, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
 	}})
+	parent := t.LinkFrom(n.ID)
+	parent.Since = c.Since
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
 		Definition: c.Definition, CallbackURL: t.header.CallbackURL, CallbackReads: t.header.CallbackReads,
 		Forkers: t.header.Forkers, Traceparent: c.Traceparent,
-		Parent: t.LinkFrom(n.ID),
+		Parent: parent,
 	}}})
 	return nil
 }

@@ -37,15 +37,14 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 				"; reject it, so that it can be made again with them")
 		}
 		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
-		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes}
+		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes, Parent: workflow.ParentReads{Action: parent.Action, Paths: parent.Reads}}
 		if len(s.workflow.Calls) > 0 {
 			if readers.Link, err = link(s.workflow); err != nil {
 				return nil, err
 			}
 		}
-		if path, ignored := n.IgnoredEdit(original, edited, readers); ignored {
-			return nil, gate.InvalidEdit(path, "no later node acts on "+cmp.Or(strings.Join(path, "."), "the artifact")+
-				", so this edit would not change what happens; leave that as it was, or reject the request")
+		if path, why := n.IgnoredEdit(original, edited, readers); why != "" {
+			return nil, gate.InvalidEdit(path, why+", so this edit would not change what happens; leave that as it was, or reject the request")
 		}
 		if path, follows, overlooked := n.OverlookedMember(edit, readers); overlooked {
 			return nil, gate.InvalidEdit(path, strings.Join(path, ".")+" is worked out from what you changed, and a later step acts on it; change it too, to "+string(follows.Logged()))

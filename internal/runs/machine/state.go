@@ -66,6 +66,8 @@ type State struct {
 	cleanupFailures []CleanupFailure
 
 	openedAt, now int64
+	// begunAt is the time of run.started, which a fork or a retry copies.
+	begunAt int64
 	// spent is the time that counts toward the workflow's timeout.
 	spent int64
 	// onPeople counts the active nodes that wait for a person.

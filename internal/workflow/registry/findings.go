@@ -7,6 +7,7 @@ import (
 
 	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/stamp"
 	"github.com/wophost/wophost/internal/workflow"
 )
 
@@ -86,22 +87,28 @@ func (r *Registry) ownFindings(ctx context.Context, s *listing, id string) (Find
 	return found, nil
 }
 
-// Link judges a run's own definition, which may be an old one, with the children that it would start now.
-func (r *Registry) Link(ctx context.Context, tenant string, wf *workflow.Workflow) (*workflow.Link, error) {
+// Link judges a run's own definition, which may be an old one, with its children as they were at a time, as for AsOf.
+func (r *Registry) Link(ctx context.Context, tenant string, wf *workflow.Workflow, since int64) (*workflow.Link, error) {
 	s, err := r.listings.Get(ctx, tenant)
 	if err != nil {
 		return nil, err
 	}
-	if _, loaded := s.entries[wf.ID]; loaded {
-		if current, err := r.open(ctx, s, wf.ID); err == nil && current.Hash == wf.Hash {
-			return r.link(ctx, tenant, s, wf.ID)
-		}
+	at := stamp.Millis(since)
+	if s.entries[wf.ID].Hash == wf.Hash && !s.hasChangedBelow(wf.ID, at, map[string]bool{}) {
+		return r.link(ctx, tenant, s, wf.ID)
 	}
 	if err := r.linking.Lock(ctx, tenant); err != nil {
 		return nil, err
 	}
 	defer r.linking.Unlock(tenant)
-	return r.linker(ctx, s).Link(wf)
+	return r.linkerBy(s, func(id string) (*workflow.Workflow, error) { return r.openAsOf(ctx, tenant, s, id, at) }).Link(wf)
+}
+
+func (s *listing) hasChangedBelow(id, at string, seen map[string]bool) bool {
+	seen[id] = true
+	return slices.ContainsFunc(s.entries[id].calls, func(child string) bool {
+		return !seen[child] && (s.entries[child].UpdatedAt > at || s.hasChangedBelow(child, at, seen))
+	})
 }
 
 // link judges a workflow with its children, once for each listing.
@@ -128,10 +135,18 @@ func (r *Registry) link(ctx context.Context, tenant string, s *listing, id strin
 }
 
 func (r *Registry) linker(ctx context.Context, s *listing) *workflow.Linker {
-	return &workflow.Linker{Catalog: r.catalog, Find: func(id string) (*workflow.Workflow, error) {
-		if _, loaded := s.entries[id]; !loaded {
-			return nil, nil
-		}
-		return r.open(ctx, s, id)
-	}}
+	return r.linkerBy(s, func(id string) (*workflow.Workflow, error) { return r.open(ctx, s, id) })
+}
+
+func (r *Registry) linkerBy(s *listing, open func(id string) (*workflow.Workflow, error)) *workflow.Linker {
+	return &workflow.Linker{
+		Catalog: r.catalog,
+		Find: func(id string) (*workflow.Workflow, error) {
+			if _, loaded := s.entries[id]; !loaded {
+				return nil, nil
+			}
+			return open(id)
+		},
+		KnowsRules: func(id string) bool { return s.entries[id].format == workflow.Format },
+	}
 }

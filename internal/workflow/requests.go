@@ -1,0 +1,101 @@
+package workflow
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// What the rules need to know of a request: which of its parts are data, whether it is plainly a message, and whether a GET is plainly a lookup.
+
+var (
+	computedPart = regexp.MustCompile(`\$\{[^}]*\}`)
+	// transportKeys are the keys of a call's config that say how it is sent, and not what.
+	transportKeys = []string{"auth", "businessKey", "headers"}
+	addressKeys   = []string{"bcc", "cc", "channel", "from", "to"}
+)
+
+// request is what a node is given, with the sentences of a body apart from the rest.
+type request struct {
+	data, sentences []datum
+	// isMessage says that it has a sentence, and takes nothing else from the run but whom to tell.
+	isMessage bool
+}
+
+func (a *analysis) readRequest(node *Node) (r request) {
+	if !a.sendsRequest(node) {
+		return request{data: givenTo(node)}
+	}
+	prose := map[string]bool{}
+	var visit func(*document.Item, datum)
+	visit = func(item *document.Item, d datum) {
+		if len(d.path) > 1 && item.Kind() == '"' && strings.Contains(computedPart.ReplaceAllString(item.Text(), ""), " ") {
+			prose[d.String()] = true
+		}
+		for _, part := range slices.Concat(item.Members(), item.Elements()) {
+			visit(part, d.at(part.Key))
+		}
+	}
+	if body := a.def.Nodes[node.Index].Item.Get("config").Get("body"); body != nil {
+		visit(body, datum{configOf(node), []string{"body"}})
+	}
+	r.data, r.isMessage = []datum{{owner: portsOf(node)}}, len(prose) > 0 && len(a.into[portsOf(node)]) == 0
+	for _, f := range a.into[configOf(node)] {
+		path := f.to.path
+		if prose[f.to.String()] {
+			r.sentences = append(r.sentences, f.to)
+		} else if !slices.Contains(transportKeys, path[0]) {
+			r.data = append(r.data, f.to)
+			r.isMessage = r.isMessage && len(path) > 1 && path[0] == "body" && slices.Contains(addressKeys, path[1])
+		}
+	}
+	return r
+}
+
+func (a *analysis) requestOf(node *Node) (data, sentences []datum) {
+	return a.requests[node.Index].data, a.requests[node.Index].sentences
+}
+
+func (a *analysis) isMessage(node *Node) bool { return a.requests[node.Index].isMessage }
+
+// findDoubtfulLookups marks each GET that may act, and each call of a child that has one. A GET is plainly
+// a lookup if it is sent no amount, and either its answer goes into a gate, a condition or a call,
+// or it is a check that takes nothing from the run and that another node waits for.
+func (a *analysis) findDoubtfulLookups() []bool {
+	// As in noteUsed, a workflow with no gate must not be refused over this work.
+	defer func(before int) { a.steps = before }(a.steps)
+	a.steps = maxAnalysisSteps / 2
+	marked := make([]bool, len(a.wf.Nodes))
+	var uses []datum
+	for _, node := range a.wf.Nodes {
+		if traits := a.traits[node.Index]; traits.IsGate || traits.Calls != "" || a.sendsRequest(node) && !a.isMessage(node) {
+			uses = append(uses, givenTo(node)...)
+		}
+		for _, edge := range node.Out {
+			uses = append(uses, a.tests[edge]...)
+		}
+	}
+	var used traced
+	isUsed := func(d datum) bool {
+		if used == nil {
+			used, _ = a.sourcesOf(uses, isInside)
+		}
+		_, _, found := a.find(used, d)
+		return found
+	}
+	for _, node := range a.wf.Nodes {
+		traits, outputs := a.traits[node.Index], datum{owner: outputsOf(node)}
+		if child := a.children[traits.Calls]; child != nil && child.gates.mayAct && !node.Disabled {
+			marked[node.Index] = !isUsed(outputs.at("results")) && !slices.ContainsFunc(traits.Sets, func(name string) bool { return isUsed(datum{owner: variable(name)}) })
+		} else if traits.ReadOnly && a.sendsRequest(node) {
+			_, sent := a.sourcesOf(a.requests[node.Index].data, isInside)
+			isCheck := len(node.Out) > 0 && !slices.ContainsFunc(sent, func(d datum) bool { return d.root == expr.Variables || d.root == expr.Nodes })
+			isRead := isUsed(outputs.at("body")) || isUsed(outputs.at("headers")) || isUsed(outputs.at("result"))
+			marked[node.Index] = !isCheck && !isRead || slices.ContainsFunc(sent, a.isRequestedNumber) || a.exhausted()
+		}
+	}
+	return marked
+}

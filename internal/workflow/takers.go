@@ -1,0 +1,178 @@
+package workflow
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// The host cannot tell a payment from its entry in a ledger. So an edit must reach every
+// action after the gate that is not plainly a message, itself or by way of an earlier call's answer.
+
+// taker is an action that must get an edit, with what it is given in this workflow.
+type taker struct {
+	action       string
+	data, quoted []datum
+	excused      [][]string
+}
+
+// maxTakers keeps calls of calls from multiplying them. Past it, a child counts as one action that gets nothing.
+const maxTakers = 100
+
+// takersAt lists the node, or the actions of its child.
+func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
+	child := a.children[a.traits[node.Index].Calls]
+	switch {
+	case !a.acts(node) && !a.mayAct[node.Index] || node.Disabled || node.IsFinally || node.withoutApproval || a.isMessage(node) || slices.Contains(node.excused, gate):
+	case child == nil:
+		data, sentences := a.requestOf(node)
+		return []taker{{document.Quote(node.ID), data, sentences, node.excusedEdits}}
+	case len(child.gates.takers) > maxTakers:
+		return []taker{{action: document.Quote(node.ID), excused: node.excusedEdits}}
+	default:
+		for _, t := range child.gates.takers {
+			takers = append(takers, taker{
+				t.action + " in " + child.ID, slices.Concat(a.passedPaths(node, t.paths), a.itemCount(node)), a.passedPaths(node, t.quoted), slices.Concat(t.excused, node.excusedEdits),
+			})
+		}
+	}
+	return takers
+}
+
+// waitedFor lists what the marked nodes wait by. That changes when an action happens, though it is sent to none.
+func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
+	for _, node := range a.wf.Nodes {
+		if marked(node) && (node.TypeID == "core.flow.wait" || node.TypeID == "core.delay") {
+			data = append(data, givenTo(node)...)
+		}
+	}
+	return data
+}
+
+func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
+	isLater := func(f flow) bool { return later[f.by.Index] }
+	waits := a.partsOfArtifact(e, a.waitedFor(func(n *Node) bool { return later[n.Index] }), isLater)
+	for _, node := range a.wf.Nodes {
+		// What a cycle leads back to is asked about again.
+		if !later[node.Index] || e.before[node.Index] || a.exhausted() {
+			continue
+		}
+		for _, t := range a.takersAt(node, e.node) {
+			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, isLater), a.partsOfArtifact(e, t.quoted, isLater), slices.Concat(t.excused, waits)})
+		}
+	}
+	return takers
+}
+
+// common lists the parts that both lists of paths hold.
+func common(first, second [][]string) (both [][]string) {
+	holds := func(paths [][]string, path []string) bool {
+		return slices.ContainsFunc(paths, func(other []string) bool { return datum{path: other}.holds(datum{path: path}) })
+	}
+	for _, path := range slices.Concat(first, second) {
+		if holds(first, path) && holds(second, path) && !holds(both, path) {
+			both = append(both, path)
+		}
+	}
+	return both
+}
+
+// warnIfNoEditReaches tells the author now what an approver would otherwise be the first to learn.
+func (a *analysis) warnIfNoEditReaches(gate *Node) {
+	editable := slices.Concat(gate.heeded.paths, gate.heeded.quoted)
+	for _, t := range gate.heeded.takers {
+		a.steps += (len(editable) + len(t.paths)) * (len(editable) + len(t.paths))
+		if a.exhausted() {
+			return
+		}
+		if editable = common(editable, slices.Concat(t.paths, t.quoted, t.excused)); editable == nil {
+			a.report.Warn(a.def.Nodes[gate.Index].Item.At(), "every edit will be refused, since an edit must reach each node that acts after the gate, and %s would not get it; "+
+				"have it send the edited value or, if it need not, give it withoutApproval: [edited] or [edited.MEMBER]", t.action)
+			return
+		}
+	}
+}
+
+// ParentReads is what the actions after a call get of its child's variables.
+type ParentReads struct {
+	// Action names one of them. It is empty if none has to get an edit.
+	Action string
+	// Paths are those that they all get, each from the name of a variable.
+	Paths [][]string
+}
+
+// AfterChild is for a node that calls a child.
+func (n *Node) AfterChild() ParentReads { return n.afterChild }
+
+func (n *Node) parentAsTaker(h *heeded, parent ParentReads) []reach {
+	if parent.Action == "" {
+		return nil
+	}
+	taker := reach{action: parent.Action + " in the parent"}
+	for _, path := range parent.Paths {
+		taker.paths = append(taker.paths, h.variables[path[0]]...)
+		for _, binding := range n.Artifact {
+			if binding.Variable != nil && binding.Variable.Name == path[0] {
+				taker.paths = append(taker.paths, slices.Concat(binding.Path, path[1:]))
+			}
+		}
+	}
+	return []reach{taker}
+}
+
+// noteTakers keeps what a parent, and each child, has to know of the workflow's actions.
+func (a *analysis) noteTakers() {
+	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
+	always, facts := func(flow) bool { return true }, &a.wf.gates
+	waits := a.waitedFor(func(*Node) bool { return true })
+	for _, node := range a.wf.Nodes {
+		for _, t := range a.takersAt(node, nil) {
+			if len(facts.takers) <= maxTakers {
+				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), always), a.variablePaths(t.quoted, always), t.excused})
+			}
+		}
+		if a.traits[node.Index].Calls != "" {
+			a.noteAfterChild(node)
+		}
+	}
+}
+
+func (a *analysis) noteAfterChild(call *Node) {
+	later := a.walk(call, func(from *Node, visit func(*Node)) {
+		for _, edge := range from.Out {
+			if from != call || edge.Target.Rule != AnyFailed {
+				visit(edge.Target)
+			}
+		}
+	})
+	mapping, reads := a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping"), &call.afterChild
+	for _, node := range a.wf.Nodes {
+		if !later[node.Index] || node == call {
+			continue
+		}
+		for _, t := range a.takersAt(node, call) {
+			_, got := a.sourcesOf(t.data, func(f flow) bool { return later[f.by.Index] && f.by != call })
+			if t.excused != nil || slices.ContainsFunc(got, datum{outputsOf(call), []string{"results"}}.overlaps) {
+				continue
+			}
+			var paths [][]string
+			for _, d := range got {
+				if theirs := mapping.Get(d.variable); d.root == expr.Variables && theirs != nil {
+					paths = append(paths, slices.Concat([]string{theirs.Text()}, d.path))
+				}
+			}
+			if reads.Action == "" {
+				*reads = ParentReads{t.action, paths}
+			} else if both := common(reads.Paths, paths); len(both) < len(reads.Paths) {
+				*reads = ParentReads{t.action, both}
+			} else {
+				reads.Paths = both
+			}
+		}
+		if a.exhausted() {
+			*reads = ParentReads{Action: document.Quote(node.ID)}
+			return
+		}
+	}
+}
