@@ -214,7 +214,7 @@ func (a *analysis) checkAbsorbedRejection(call *Node) {
 	isTested, isSent := tells(verdicts), tells(verdicts[:1])
 	reached := a.unheedingAfter(call, func(edge *Edge) bool { return slices.ContainsFunc(a.tests[edge], isTested) })
 	for _, node := range a.wf.Nodes {
-		if reached[node.Index] && a.sendsChange(node) && a.actsOnApproval(node) && !slices.Contains(node.excused, call) && !slices.ContainsFunc(givenTo(node), isSent) {
+		if reached[node.Index] && a.mayChange(node) && !a.asksApproval(node) && !node.withoutApproval && !slices.Contains(node.excused, call) && !slices.ContainsFunc(givenTo(node), isSent) {
 			a.refuseAction(node, "%s also runs when the approval in %s is refused; test childRejected on an edge before it. If it needs no approval, give it withoutApproval: true", node, call)
 		}
 	}
@@ -287,7 +287,7 @@ func (a *analysis) checkSecondTry(call *Node) {
 
 // checkRepeats refuses a request that a cycle sends again, unchanged, after it has succeeded.
 func (a *analysis) checkRepeats(node *Node, inCycle func(*Node) bool) {
-	if !a.sendsChange(node) || node.withoutApproval || a.def.Nodes[node.Index].Item.Get("config").Get("businessKey") != nil {
+	if !a.sendsChange(node) && !a.isSentAmount(node) || node.withoutApproval || a.def.Nodes[node.Index].Item.Get("config").Get("businessKey") != nil {
 		return
 	}
 	answer, _ := a.resultsOf([]datum{{owner: outputsOf(node)}}, isInside)

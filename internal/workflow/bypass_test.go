@@ -154,7 +154,7 @@ func TestAChildsGateCountsAsTheParentsOwn(t *testing.T) {
 		{`no approver at "c" has seen`, []string{"a get", "g gate title: '${nodes.a.body.sum}'", "a -> g"}, []string{"c call workflowId: child", "b get", "send post nodes.b.body.sum", "c -> b -> send -> pay"}},
 		{"as an expression", []string{"g gate"}, []string{"look get", call, "{from: look, to: c, condition: {type: truthy, left: body.risky}}", "c -> pay"}},
 		{`"c" does not wait for "h"`, []string{"send post amount"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
-		{"<nil>", []string{"look get", "end", "look -> end"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
+		{"<nil>", []string{"end"}, []string{"h gate", "c call workflowId: child", "h -> pay"}},
 		{"skips its gate", []string{"s", "g gate", when("s", "g", "amount > 0")}, []string{call, "c -> pay"}},
 		{"<nil>", []string{"s", "g gate", "no node type: core.fail", when("s", "g", "amount > 0"), when("s", "no", "amount <= 0")}, []string{call, "c -> pay"}},
 		{"<nil>", []string{"s", "g gate", "send post amount", when("s", "g", "amount > 0"), "g -> send"}, []string{call, "c -> pay"}},

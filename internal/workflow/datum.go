@@ -44,6 +44,9 @@ const anyItem = "\x01"
 
 func (d datum) overlaps(other datum) bool { return d.holds(other) || other.holds(d) }
 
+// isOfRun reports whether the datum is a variable or an output, and not a port or config on its way to one.
+func (d datum) isOfRun() bool { return d.root == expr.Variables || d.root == expr.Nodes }
+
 // name is the last word of the datum's path.
 func (d datum) name() string {
 	if len(d.path) == 0 {

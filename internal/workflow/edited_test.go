@@ -83,8 +83,11 @@ func TestAnEditLeavesNoTotalBehind(t *testing.T) {
 func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
 	const each = `c node type: wophost.forEach, config: {workflowId: child, items: "${order.lines}", onChildFailure: collect}`
 	for _, c := range []struct{ condition, sent, want string }{
-		{"outputs.completed > 0", "order.lines", "sends the whole list"},
-		{"amount > 0", "[order.lines, nodes.c.completed]", "sends the whole list"},
+		{"outputs.completed > 0", "order.lines", "acts on the whole list"},
+		{"amount > 0", "[order.lines, nodes.c.completed]", "acts on the whole list"},
+		{"outputs.completed > 0", "amount", "acts on the whole list"},
+		{`outputs.results.exists(r, r.status == "completed")`, "order.lines", "acts on the whole list"},
+		{`outputs.results.all(r, r.status == "completed")`, "order.lines", "<nil>"},
 		{"outputs.completed > 0", "nodes.c.results", "<nil>"},
 		{"outputs.completed == size(order.lines)", "order.lines", "<nil>"},
 	} {

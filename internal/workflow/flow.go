@@ -26,6 +26,8 @@ type analysis struct {
 	// requests and mayAct are parallel to the nodes. mayAct holds findDoubtfulLookups.
 	requests []request
 	mayAct   []bool
+	// mentions caches onlyMentions.
+	mentions map[owner][]datum
 	// unapproved lists the steps that have been refused for lack of an approval.
 	unapproved []*Node
 	// steps counts the work done, since several of the questions grow with the square of the workflow.

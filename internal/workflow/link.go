@@ -28,6 +28,8 @@ type gateFacts struct {
 	takers []reach
 	// learnt are set from an answer that no gate has seen.
 	learnt []string
+	// endsUnseen is set when the run's outputs hold one.
+	endsUnseen bool
 	// unseen says which action sends such an answer, if one does.
 	unseen string
 	// mayAct is set when it sends a GET that is not plainly a lookup.

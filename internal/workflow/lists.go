@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -53,7 +54,7 @@ func (a *analysis) checkCollectedRejections() {
 			}
 		}
 		if a.report.Count() == refused {
-			a.checkWholeListIsSent(list, heeds)
+			a.checkWholeListIsSent(list, heeds, noneRejected)
 			a.checkResultsAreSifted(list)
 		}
 	}
@@ -71,7 +72,7 @@ func (a *analysis) checkResultsAreSifted(list *Node) {
 		}
 		sifts := slices.ContainsFunc(x.program.References(), func(r expr.Reference) bool { _, _, found := a.find(results, a.resolve(x.site.node, r)); return found })
 		subtracts := x.site.edge == nil && reads(outputs.at("rejected")) != reads(outputs.at("failed"))
-		if x.program.IsPath() || !sifts && !subtracts {
+		if x.program.IsPath() && (x.site.into.node == nil || !a.traits[x.site.into.node.Index].ForEach) || !sifts && !subtracts {
 			continue
 		}
 		words := x.program.Words()
@@ -119,29 +120,35 @@ func (a *analysis) unheedingAfter(call *Node, heeds func(*Edge) bool) []bool {
 	})
 }
 
-// checkWholeListIsSent refuses to act on all the items, rejected ones too, because some were approved.
-func (a *analysis) checkWholeListIsSent(list *Node, heeds func(*Edge) bool) {
+var allItems = regexp.MustCompile(`^\S+\.all\(`)
+
+// checkWholeListIsSent refuses to act on all the items or their total, rejected ones too, because some were approved.
+func (a *analysis) checkWholeListIsSent(list *Node, heeds func(*Edge) bool, noneRejected expr.Claim) {
+	outputs := datum{owner: outputsOf(list)}
 	// These are the counts of a long list of which one item was rejected.
 	counts := map[string]int64{"completed": 1 << 20, "rejected": 1, "failed": 0}
-	reached := a.unheedingAfter(list, func(edge *Edge) bool {
+	needsAll := func(edge *Edge) bool {
 		notTaken := []expr.Claim{sourceSucceeded, a.claim(edge).Not()}
 		for _, d := range a.tests[edge] {
 			if n, isCount := counts[d.name()]; isCount && d.node == list {
 				notTaken = append(notTaken, claimOutput(d, edge.Source, expr.Int(n)))
 			}
 		}
-		return heeds(edge) && !a.impossible(notTaken...)
-	})
+		isSome := slices.ContainsFunc(a.tests[edge], outputs.at("results").overlaps) && !allItems.MatchString(edge.condition.text)
+		return heeds(edge) && !isSome && !a.impossible(notTaken...)
+	}
+	reached := a.unheedingAfter(list, needsAll)
+	// What is there for the rejections need only leave the items alone.
+	goesOn := a.unheedingAfter(list, func(edge *Edge) bool { return needsAll(edge) || a.impossible(a.claim(edge), noneRejected) })
 	items, _ := a.sourcesOf(passedToEach(list, ItemVariable), isInside)
-	outputs := datum{owner: outputsOf(list)}
 	for _, node := range a.wf.Nodes {
 		if !reached[node.Index] || !a.actsOnApproval(node) || a.isMessage(node) {
 			continue
 		}
 		_, sent := a.sourcesOf(givenTo(node), isInside)
-		if !slices.ContainsFunc(sent, outputs.at("results").overlaps) &&
-			slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(items, d); return found }) {
-			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s sends the whole list, with the items that were rejected in %s; have it read %s, or give its edge the condition %s == 0 && %s == 0. "+
+		isSifted := slices.ContainsFunc(sent, outputs.at("results").overlaps)
+		if !isSifted && (goesOn[node.Index] && !slices.ContainsFunc(sent, outputs.at("completed").overlaps) || slices.ContainsFunc(sent, func(d datum) bool { _, _, found := a.find(items, d); return found })) {
+			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s acts on the whole list, with the items that were rejected in %s; have it read %s, or give its edge the condition %s == 0 && %s == 0. "+
 				"If it needs no approval, give it withoutApproval: true", document.Quote(node.ID), document.Quote(list.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -16,12 +15,13 @@ var (
 	// transportKeys are the keys of a call's config that say how it is sent, and not what.
 	transportKeys = []string{"auth", "businessKey", "headers"}
 	addressKeys   = []string{"bcc", "cc", "channel", "from", "to"}
+	textKeys      = []string{"attachments", "blocks", "body", "content", "html", "message", "subject", "text", "title"}
 )
 
 // request is what a node is given, with the sentences of a body apart from the rest.
 type request struct {
 	data, sentences []datum
-	// isMessage says that it has a sentence, and takes nothing else from the run but whom to tell.
+	// isMessage says that it has a sentence under one of textKeys, and takes nothing else from the run but whom to tell.
 	isMessage bool
 }
 
@@ -33,7 +33,7 @@ func (a *analysis) readRequest(node *Node) (r request) {
 	var visit func(*document.Item, datum)
 	visit = func(item *document.Item, d datum) {
 		if len(d.path) > 1 && item.Kind() == '"' && strings.Contains(computedPart.ReplaceAllString(item.Text(), ""), " ") {
-			prose[d.String()] = true
+			prose[d.String()], r.isMessage = true, r.isMessage || slices.Contains(textKeys, d.path[1])
 		}
 		for _, part := range slices.Concat(item.Members(), item.Elements()) {
 			visit(part, d.at(part.Key))
@@ -42,11 +42,11 @@ func (a *analysis) readRequest(node *Node) (r request) {
 	if body := a.def.Nodes[node.Index].Item.Get("config").Get("body"); body != nil {
 		visit(body, datum{configOf(node), []string{"body"}})
 	}
-	r.data, r.isMessage = []datum{{owner: portsOf(node)}}, len(prose) > 0 && len(a.into[portsOf(node)]) == 0
+	r.data, r.isMessage = []datum{{owner: portsOf(node)}}, r.isMessage && len(a.into[portsOf(node)]) == 0
 	for _, f := range a.into[configOf(node)] {
 		path := f.to.path
 		if prose[f.to.String()] {
-			r.sentences = append(r.sentences, f.to)
+			r.sentences, r.isMessage = append(r.sentences, f.to), r.isMessage && slices.Contains(textKeys, path[1])
 		} else if !slices.Contains(transportKeys, path[0]) {
 			r.data = append(r.data, f.to)
 			r.isMessage = r.isMessage && len(path) > 1 && path[0] == "body" && slices.Contains(addressKeys, path[1])
@@ -61,21 +61,30 @@ func (a *analysis) requestOf(node *Node) (data, sentences []datum) {
 
 func (a *analysis) isMessage(node *Node) bool { return a.requests[node.Index].isMessage }
 
-// findDoubtfulLookups marks each GET that may act, and each call of a child that has one. A GET is plainly
-// a lookup if it is sent no amount, and either its answer goes into a gate, a condition or a call,
-// or it is a check that takes nothing from the run and that another node waits for.
+// mayChange is sendsChange for the rules that only refuse a new definition.
+func (a *analysis) mayChange(node *Node) bool { return a.sendsChange(node) || a.mayAct[node.Index] }
+
+// findDoubtfulLookups marks each GET that may act, and each call of a child that has one. A GET is plainly a lookup
+// if it is sent no amount and serves a later gate or call: by its answer, or as a check that takes nothing from the run.
 func (a *analysis) findDoubtfulLookups() []bool {
 	// As in noteUsed, a workflow with no gate must not be refused over this work.
 	defer func(before int) { a.steps = before }(a.steps)
 	a.steps = maxAnalysisSteps / 2
 	marked := make([]bool, len(a.wf.Nodes))
 	var uses []datum
-	for _, node := range a.wf.Nodes {
-		if traits := a.traits[node.Index]; traits.IsGate || traits.Calls != "" || a.sendsRequest(node) && !a.isMessage(node) {
+	// serves marks the nodes that are, or lead to, a gate or a call.
+	serves := make([]bool, len(a.wf.Nodes))
+	leadsOn := func(e *Edge) bool { return serves[e.Target.Index] }
+	for _, node := range slices.Backward(a.order) {
+		if a.traits[node.Index].IsGate || a.acts(node) && !a.isMessage(node) {
+			uses, serves[node.Index] = append(uses, givenTo(node)...), true
+		} else if serves[node.Index] = slices.ContainsFunc(node.Out, leadsOn); serves[node.Index] && a.sendsRequest(node) {
 			uses = append(uses, givenTo(node)...)
 		}
 		for _, edge := range node.Out {
-			uses = append(uses, a.tests[edge]...)
+			if leadsOn(edge) {
+				uses = append(uses, a.tests[edge]...)
+			}
 		}
 	}
 	var used traced
@@ -92,10 +101,18 @@ func (a *analysis) findDoubtfulLookups() []bool {
 			marked[node.Index] = !isUsed(outputs.at("results")) && !slices.ContainsFunc(traits.Sets, func(name string) bool { return isUsed(datum{owner: variable(name)}) })
 		} else if traits.ReadOnly && a.sendsRequest(node) {
 			_, sent := a.sourcesOf(a.requests[node.Index].data, isInside)
-			isCheck := len(node.Out) > 0 && !slices.ContainsFunc(sent, func(d datum) bool { return d.root == expr.Variables || d.root == expr.Nodes })
+			isCheck := serves[node.Index] && !slices.ContainsFunc(sent, datum.isOfRun)
 			isRead := isUsed(outputs.at("body")) || isUsed(outputs.at("headers")) || isUsed(outputs.at("result"))
-			marked[node.Index] = !isCheck && !isRead || slices.ContainsFunc(sent, a.isRequestedNumber) || a.exhausted()
+			marked[node.Index] = !isCheck && !isRead || a.isSentAmount(node) || a.exhausted()
 		}
 	}
 	return marked
+}
+
+func (a *analysis) isSentAmount(node *Node) bool {
+	if !a.sendsRequest(node) {
+		return false
+	}
+	_, sent := a.sourcesOf(a.requests[node.Index].data, isInside)
+	return slices.ContainsFunc(sent, a.isRequestedNumber)
 }

@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -40,6 +41,45 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 	return takers
 }
 
+// waysTo gives the flows by which an edit can reach the data. A call that takes nothing from the run but
+// earlier calls' answers goes on with their work, so it gets what they got.
+func (a *analysis) waysTo(data []datum, within func(flow) bool) func(flow) bool {
+	_, sources := a.sourcesOf(data, isInside)
+	hasOwnData := slices.ContainsFunc(sources, func(d datum) bool {
+		_, isConstant := a.wf.constants[d.variable]
+		return d.root == expr.Variables && !isConstant && (a.wf.variables[d.variable] != nil || a.writers[d.variable] == nil) ||
+			d.root == expr.Nodes && !a.acts(d.node) && !a.traits[d.node.Index].Echoes
+	})
+	return func(f flow) bool { return within(f) && (!f.outside || !hasOwnData) && !a.onlyMentions(f) }
+}
+
+// onlyMentions reports whether the flow boils a value down to a yes or no, or writes it into a sentence for a later node.
+func (a *analysis) onlyMentions(f flow) bool {
+	if f.whole || f.outside {
+		return false
+	}
+	if a.mentions == nil {
+		a.mentions = map[owner][]datum{}
+		for o, holes := range a.holes {
+			for _, h := range holes {
+				if h.source == nil && (isTest(h.text) || !a.sendsRequest(o.node) && slices.ContainsFunc(h.text.Parts, func(p expr.Part) bool { return strings.Contains(p.Literal, " ") })) {
+					a.mentions[o] = append(a.mentions[o], datum{o, h.path})
+				}
+			}
+		}
+	}
+	a.steps += len(a.mentions[f.to.owner])
+	return slices.ContainsFunc(a.mentions[f.to.owner], f.to.overlaps)
+}
+
+func isTest(text *expr.Text) bool {
+	if len(text.Parts) != 1 || text.Parts[0].Program == nil {
+		return false
+	}
+	result, _ := text.Parts[0].Program.Check(func(expr.Reference) expr.Type { return expr.Type{} }) // checkTypes reports a mistake.
+	return result.Kind == expr.BoolType.Kind
+}
+
 // waitedFor lists what the marked nodes wait by. That changes when an action happens, though it is sent to none.
 func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
 	for _, node := range a.wf.Nodes {
@@ -59,7 +99,8 @@ func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
 			continue
 		}
 		for _, t := range a.takersAt(node, e.node) {
-			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, isLater), a.partsOfArtifact(e, t.quoted, isLater), slices.Concat(t.excused, waits)})
+			ways := a.waysTo(t.data, isLater)
+			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, ways), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, waits)})
 		}
 	}
 	return takers
@@ -129,7 +170,8 @@ func (a *analysis) noteTakers() {
 	for _, node := range a.wf.Nodes {
 		for _, t := range a.takersAt(node, nil) {
 			if len(facts.takers) <= maxTakers {
-				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), always), a.variablePaths(t.quoted, always), t.excused})
+				ways := a.waysTo(t.data, always)
+				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused})
 			}
 		}
 		if a.traits[node.Index].Calls != "" {
@@ -152,7 +194,7 @@ func (a *analysis) noteAfterChild(call *Node) {
 			continue
 		}
 		for _, t := range a.takersAt(node, call) {
-			_, got := a.sourcesOf(t.data, func(f flow) bool { return later[f.by.Index] && f.by != call })
+			_, got := a.sourcesOf(t.data, a.waysTo(t.data, func(f flow) bool { return later[f.by.Index] && f.by != call }))
 			if t.excused != nil || slices.ContainsFunc(got, datum{outputsOf(call), []string{"results"}}.overlaps) {
 				continue
 			}

@@ -87,7 +87,7 @@ func (a *analysis) checkUnapproved(gate *Node) {
 	for _, step := range c.found {
 		message := fmt.Sprintf("%s %s. If it needs no approval, give it withoutApproval: true", document.Quote(step.node.ID), step.why)
 		if !a.sendsChange(step.node) {
-			message += ". A GET counts as acting if it is sent an amount, or if no gate, condition or call uses its answer"
+			message += ". A GET counts as acting if it is sent an amount, or if no later gate or call uses its answer"
 		}
 		// One mistake is often a mistake for several gates.
 		if !slices.Contains(a.unapproved, step.node) {
@@ -118,7 +118,7 @@ func (c *gateCheck) guardAgainst(step *Node, message string) {
 
 // needsApproval reports whether the rule applies to the node.
 func (c *gateCheck) needsApproval(node *Node) bool {
-	return node != c.gate && (c.sendsChange(node) || c.mayAct[node.Index]) && !node.withoutApproval && !slices.Contains(node.excused, c.gate) &&
+	return node != c.gate && c.mayChange(node) && !node.withoutApproval && !slices.Contains(node.excused, c.gate) &&
 		!slices.ContainsFunc(c.found, func(step unapprovedStep) bool { return step.node == node })
 }
 

@@ -179,7 +179,7 @@ func (a *analysis) checkChildAsks(call *Node) {
 		}
 	})
 	for _, node := range a.wf.Nodes {
-		if untested[node.Index] && a.sendsChange(node) && !a.asksApproval(node) && !node.withoutApproval {
+		if untested[node.Index] && a.mayChange(node) && !a.asksApproval(node) && !node.withoutApproval {
 			a.reportNodes(a.report.Add, a.def.Nodes[node.Index].Item.At(), "%s runs even if the child of %s skips its gate; "+
 				"there, give the gate autoApprove for the cases that need nobody, and end any other way in core.fail", node, call)
 			return

@@ -11,13 +11,16 @@ import (
 )
 
 // The one rule about data: a step that acts on an approval sends no answer, from a service or
-// a person, and no number of the requester's, that nobody has seen. isSeen lists what counts as seen.
+// a person, and no number, list or object of the requester's, that nobody has seen. isSeen lists what counts as seen.
 
 // sight holds what the gates of a workflow show, and what its conditions look at.
 type sight struct {
 	*analysis
 	gates []*Node
 	shown map[*Node]traced
+	// about is shown, with what services were asked for it. It is nil for a gate that shows nothing of the run.
+	about   map[*Node]traced
+	onGrant map[*Node][]bool
 	// tested holds what each condition is worked out from.
 	tested map[*Edge]traced
 	// skips lists, for each gate, the edges that are taken in place of it.
@@ -26,6 +29,8 @@ type sight struct {
 	isSure map[*Node]bool
 	// sent is all that the workflow's actions send.
 	sent traced
+	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
+	hasGateAbove bool
 }
 
 func (a *analysis) actsOnApproval(node *Node) bool {
@@ -33,7 +38,10 @@ func (a *analysis) actsOnApproval(node *Node) bool {
 }
 
 func (a *analysis) newSight() *sight {
-	s := &sight{analysis: a, shown: map[*Node]traced{}, tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}}
+	s := &sight{
+		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, onGrant: map[*Node][]bool{},
+		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{},
+	}
 	var sent []datum
 	for _, node := range a.wf.Nodes {
 		if a.acts(node) {
@@ -44,7 +52,13 @@ func (a *analysis) newSight() *sight {
 		}
 		t, deciding := a.timingOf(node), a.decidingEdges(node)
 		s.gates, s.isSure[node] = append(s.gates, node), len(deciding) == 0
-		s.shown[node], _ = a.sourcesOf(a.shownAt(node), func(f flow) bool { return !f.outside && (t.before[f.by.Index] || f.by == node) })
+		// A cycle that leads back to the gate has it show what came since.
+		leads := a.walk(node, sources)
+		s.shown[node], _ = a.sourcesOf(a.shownAt(node), func(f flow) bool { return !f.outside && (leads[f.by.Index] || f.by == node) })
+		if about, all := a.sourcesOf(a.shownAt(node), func(flow) bool { return true }); slices.ContainsFunc(all, datum.isOfRun) {
+			s.about[node] = about
+		}
+		s.onGrant[node] = a.onGrantOf(node)
 		for _, edge := range a.wf.Edges {
 			if len(deciding) > 0 && t.before[edge.Source.Index] && edge.Target != node && !t.before[edge.Target.Index] && edge.isChoice() && !a.handlesFailure(edge) {
 				s.skips[node] = append(s.skips[node], edge)
@@ -83,10 +97,18 @@ func (s *sight) governing() [][]*Node {
 			instead[edge.Target.Index] = true
 		}
 		follows := s.behind(func(n *Node) bool { return instead[n.Index] })
-		onGrant := s.onGrantOf(gate)
+		onGrant := s.onGrant[gate]
+		// A fallback after a failed call, or an edge for a timeout, goes on with what was asked too.
+		goesOn := s.walk(gate, func(from *Node, visit func(*Node)) {
+			for _, edge := range from.Out {
+				if !edge.Back && (from != gate || !t.dead[edge] || edge.isChoice() && !s.impossible(s.claim(edge), outcomeIs("timed-out"))) {
+					visit(edge.Target)
+				}
+			}
+		})
 		for _, node := range s.wf.Nodes {
 			i := node.Index
-			if node != gate && !slices.Contains(node.excused, gate) && (onGrant[i] && !t.before[i] || node.IsFinally || follows[i]) {
+			if node != gate && !slices.Contains(node.excused, gate) && ((onGrant[i] || goesOn[i] && !s.isMessage(node)) && !t.before[i] || node.IsFinally || follows[i]) {
 				gates[i] = append(gates[i], gate)
 			}
 		}
@@ -105,7 +127,9 @@ func (a *analysis) answerer(d datum) *Node {
 			return writer
 		}
 	}
-	if d.root != expr.Nodes || a.asksApproval(d.node) && a.traits[d.node.Index].ForEach {
+	if d.root != expr.Nodes {
+		return nil
+	} else if child := a.children[a.traits[d.node.Index].Calls]; child != nil && child.gates.any && !child.gates.endsUnseen {
 		return nil
 	}
 	traits := a.traits[d.node.Index]
@@ -124,11 +148,13 @@ var handle = regexp.MustCompile(`(?:^|[_-])(?i:id|uuid|key|number|ref|reference|
 
 func (d datum) isHandle() bool { return handle.MatchString(d.name()) }
 
-// isRequestedNumber reports whether the datum is an amount that whoever starts the run chooses.
-func (a *analysis) isRequestedNumber(d datum) bool {
+// isRequested reports whether whoever starts the run chooses the datum, as an input of one of those types.
+func (a *analysis) isRequested(d datum, types ...string) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && v.Type == "number" && v.Input && len(a.writers[v.Name]) == 0 && !d.isHandle()
+	return v != nil && slices.Contains(types, v.Type) && v.Input && len(a.writers[v.Name]) == 0 && !d.isHandle()
 }
+
+func (a *analysis) isRequestedNumber(d datum) bool { return a.isRequested(d, "number") }
 
 func (a *analysis) checkUnseen() {
 	if !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
@@ -137,7 +163,7 @@ func (a *analysis) checkUnseen() {
 	s := a.newSight()
 	for i, gates := range s.governing() {
 		action := a.wf.Nodes[i]
-		if gates == nil || !a.actsOnApproval(action) && (!a.mayAct[i] || action.withoutApproval) || action.Disabled || a.exhausted() {
+		if gates == nil || !a.acts(action) && !a.mayAct[i] || action.withoutApproval || action.Disabled || a.exhausted() {
 			continue
 		}
 		a.Pace()
@@ -145,6 +171,9 @@ func (a *analysis) checkUnseen() {
 		if child := a.children[a.traits[i].Calls]; child != nil && child.gates.unseen != "" && !slices.Contains(action.excused, action) {
 			a.report.Add(at, "%s acts on the approval at %s, and %s, which no approver has seen; get that before the gate, show it and pass it in. If it needs no approval, give %s withoutApproval: [%s]",
 				name, document.Quote(gates[0].ID), child.gates.unseen, name, action.ID)
+		}
+		if a.asksApproval(action) {
+			continue
 		}
 		for _, d := range s.unseenBy(action, gates) {
 			source := a.answerer(d)
@@ -155,7 +184,7 @@ func (a *analysis) checkUnseen() {
 					name, d, document.Quote(gates[0].ID), name, d.variable)
 				continue
 			}
-			a.report.Add(at, "%s sends %s, which no approver at %s has seen; get it before the gate and show it, or compare it in a condition with what was shown. If it needs no approval, give %s withoutApproval: [%s]",
+			a.report.Add(at, "%s sends %s, which no approver at %s has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown. If it needs no approval, give %s withoutApproval: [%s]",
 				name, d, document.Quote(gates[0].ID), name, source.ID)
 			if a.report.Stored {
 				s.guardSecondLookup(action, d, gates)
@@ -172,24 +201,25 @@ func (s *sight) unseenBy(action *Node, gates []*Node) []datum {
 		if source := s.answerer(d); source != nil {
 			return slices.Contains(action.excused, source) || s.isSeen(d, source, action, gates)
 		}
-		return !s.isRequestedNumber(d) || slices.Contains(action.excusedInputs, d.variable) || s.isNumberSeen(d, gates) && !s.outgrowsThreshold(d, action, gates)
+		return s.hasGateAbove || !s.isRequested(d, "number", "array", "object") || slices.Contains(action.excusedInputs, d.variable) || s.isMessage(action) && !s.isRequestedNumber(d) ||
+			s.isInputSeen(d, gates) && (!s.isRequestedNumber(d) || !s.outgrowsThreshold(d, action, gates))
 	})
 }
 
-// isNumberSeen reports whether a gate shows the number, or a service's answer about it.
+// isInputSeen reports whether a gate shows any of the input, or a service's answer about it.
 // One that shows nothing of the run asks only whether to go on.
-func (s *sight) isNumberSeen(d datum, gates []*Node) bool {
-	var shown []datum
-	for _, gate := range gates {
-		shown = append(shown, s.shownAt(gate)...)
-	}
-	set, all := s.sourcesOf(shown, func(flow) bool { return true })
-	return s.has(set, d) || !slices.ContainsFunc(all, func(part datum) bool { return part.root == expr.Variables || part.root == expr.Nodes })
+func (s *sight) isInputSeen(d datum, gates []*Node) bool {
+	s.steps += len(gates)
+	return slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate][d.owner] != nil }) ||
+		!slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate] != nil })
 }
 
 // outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount.
 func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 	for _, gate := range gates {
+		if s.steps++; s.skips[gate] == nil && s.def.Nodes[gate.Index].Item.Get("config").Get("autoApprove") == nil {
+			continue
+		}
 		tests := []datum{{configOf(gate), []string{"autoApprove"}}}
 		for _, edge := range s.skips[gate] {
 			if edge.Target == action || s.walk(edge.Target, forwardTargets)[action.Index] {
@@ -212,29 +242,37 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 	isEarly := func(gate *Node) bool { return s.timingOf(gate).before[source.Index] }
 	// The id of what an earlier call made, or one that was fixed before anyone was asked.
-	if d.isHandle() && d.root == expr.Nodes && (s.acts(source) || gates != nil && !slices.ContainsFunc(gates, func(g *Node) bool { return !isEarly(g) })) {
+	if d.isHandle() && d.root == expr.Nodes && (s.acts(source) || !s.hasGateAbove && !slices.ContainsFunc(gates, func(g *Node) bool { return !isEarly(g) })) {
 		return true
 	}
+	setting := func(gate *Node, key string) bool { return s.def.Nodes[gate.Index].Item.Get("config").Get(key) != nil }
 	// What the only approver adds to their vote.
-	if config := s.def.Nodes[source.Index].Item.Get("config"); s.traits[source.Index].IsGate && len(gates) == 1 && config.Get("requiredApprovals") == nil && config.Get("requireEach") == nil {
+	if s.traits[source.Index].IsGate && len(gates) == 1 && !s.hasGateAbove && !setting(source, "requiredApprovals") && !setting(source, "requireEach") {
 		return true
 	}
+	// Someone who approved before the answer came did not agree to whatever is under a later gate's threshold.
+	isLate := s.hasGateAbove || slices.ContainsFunc(gates, func(gate *Node) bool { return gate != source && !isEarly(gate) && s.onGrant[gate][source.Index] })
 	shows := func(gate *Node) bool {
-		return s.shown[gate] != nil && isEarly(gate) && (s.has(s.shown[gate], d) || s.goesWithShown(d, gate, action))
+		return s.shown[gate] != nil && (!isLate || !setting(gate, "autoApprove")) && (s.has(s.shown[gate], d) || s.goesWithShown(d, gate, action))
 	}
 	isFixed := func(gate *Node) bool {
-		return shows(gate) && (s.isSure[gate] || len(gates) == 1 && s.skips[gate] == nil || action.IsFinally)
+		return isEarly(gate) && shows(gate) && !s.hasRival(gate, action) && (s.isSure[gate] || !isLate && (len(gates) == 1 && s.skips[gate] == nil || action.IsFinally))
 	}
 	if slices.ContainsFunc(gates, isFixed) {
 		return true
 	}
+	// An edge that is taken in place of a gate judges what it tests, and what the gate would have shown.
+	standsIn := func(edge *Edge) bool {
+		return !isLate && slices.ContainsFunc(gates, func(gate *Node) bool {
+			return slices.Contains(s.skips[gate], edge) && (s.has(s.testedOn(edge), d) ||
+				shows(gate) && !s.leavesOutNumber(s.testedOn(edge)) && !s.isRepeated(d, s.walk(gate, targets)))
+		})
+	}
 	// Otherwise each way from the answer to the action must pass someone or something that judges it.
 	unjudged := s.walk(source, func(from *Node, visit func(*Node)) {
-		if from != source && shows(from) {
-			return
-		}
+		isShown := from != source && shows(from)
 		for _, edge := range from.Out {
-			if !s.judges(edge, d, gates, shows) {
+			if (!isShown || edge.takesFailure() && s.asksApproval(edge.Target)) && !standsIn(edge) && !s.caps(edge, d, gates) {
 				visit(edge.Target)
 			}
 		}
@@ -242,31 +280,45 @@ func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 	return !unjudged[action.Index] && s.walk(source, targets)[action.Index]
 }
 
-// judges reports whether the edge is taken in place of a gate that would have shown the datum or that the
-// datum decides on, or compares the datum with something that was approved.
-func (s *sight) judges(edge *Edge, d datum, gates []*Node, shows func(*Node) bool) bool {
-	if !edge.isChoice() {
+// hasRival reports whether the gate's way to the action joins another under any_success, so that another grant may do.
+func (s *sight) hasRival(gate, action *Node) bool {
+	follows, leads := s.walk(gate, forwardTargets), s.walk(action, forwardSources)
+	return slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return n.Rule == AnySuccess && follows[n.Index] && (n == action || leads[n.Index]) })
+}
+
+// caps reports whether the edge is taken only if the datum is at most, or equal to, something that was approved.
+func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
+	if !edge.isChoice() || !s.has(s.testedOn(edge), d) {
 		return false
 	}
-	tested := s.testedOn(edge)
-	for _, gate := range gates {
-		if slices.Contains(s.skips[gate], edge) && (s.has(tested, d) || shows(gate) && !s.leavesOutNumber(tested) && !s.isRepeated(d, s.walk(gate, targets))) {
-			return true
+	var ceilings []expr.Ceiling
+	if edge.condition.program != nil {
+		ceilings = edge.condition.program.Ceilings(true)
+	}
+	s.steps += len(s.expressions)
+	for _, x := range s.expressions {
+		if x.site.node != edge.Source || x.site.node.TypeID != "core.flow.if" || x.site.into.owner != configOf(edge.Source) {
+			continue
 		}
-	}
-	if !s.has(tested, d) {
-		return false
-	}
-	for _, parts := range tested {
-		for _, other := range parts {
-			isApproved := slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], other.datum) })
-			// Without gates, this is a child whose inputs its parent has had approved.
-			if other.datum.owner != d.owner && !other.datum.isHandle() && (isApproved || gates == nil && s.wf.variables[other.datum.variable] != nil) {
-				return true
+		for outcome, otherBranch := range map[bool]string{true: "else", false: "then"} {
+			outputs := datum{owner: outputsOf(edge.Source)}
+			if s.impossible(s.claim(edge), claimOutput(outputs.at("matched"), edge.Source, expr.Bool(!outcome)), claimOutput(outputs.at("branch"), edge.Source, expr.String(otherBranch))) {
+				ceilings = append(ceilings, x.program.Ceilings(outcome)...)
 			}
 		}
 	}
-	return false
+	isApproved := func(r expr.Reference) bool {
+		_, sources := s.sourcesOf([]datum{s.resolve(edge.Source, r)}, isInside)
+		return slices.ContainsFunc(sources, func(other datum) bool {
+			return s.hasGateAbove && s.wf.variables[other.variable] != nil && s.writers[other.variable] == nil ||
+				other.owner != d.owner && slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], other) })
+		})
+	}
+	return slices.ContainsFunc(ceilings, func(c expr.Ceiling) bool {
+		_, copies := s.sourcesOf([]datum{s.resolve(edge.Source, c.Of)}, func(f flow) bool { return f.whole })
+		return slices.ContainsFunc(copies, func(capped datum) bool { return capped.holds(d) }) && slices.ContainsFunc(c.By, isApproved) &&
+			!slices.ContainsFunc(c.By, func(r expr.Reference) bool { return s.isRequestedNumber(s.resolve(edge.Source, r)) && !isApproved(r) })
+	})
 }
 
 // goesWithShown reports whether the datum is the rest of an answer whose shown part is sent too, as an
@@ -312,34 +364,36 @@ func (s *sight) guardSecondLookup(action *Node, second datum, gates []*Node) {
 func (a *analysis) noteSight() {
 	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
 	s, facts := a.newSight(), &a.wf.gates
+	s.hasGateAbove = true
 	for _, gate := range s.gates {
 		facts.shown = append(facts.shown, a.variablePaths(a.shownAt(gate), isInside)...)
 	}
 	for i, gates := range s.governing() {
 		action := a.wf.Nodes[i]
-		if gates != nil || !a.actsOnApproval(action) || action.Disabled || facts.unseen != "" {
-			continue
-		}
-		// What leads to a gate here is that gate's to show.
-		if slices.ContainsFunc(s.gates, func(gate *Node) bool { return a.timingOf(gate).before[i] }) {
+		if !a.acts(action) || action.withoutApproval || action.Disabled || facts.unseen != "" {
 			continue
 		}
 		if child := a.children[a.traits[i].Calls]; child != nil && !slices.Contains(action.excused, action) {
 			facts.unseen = child.gates.unseen
 		}
-		if unseen := s.unseenBy(action, nil); len(unseen) > 0 {
+		if unseen := s.unseenBy(action, gates); len(unseen) > 0 && !a.asksApproval(action) {
 			facts.unseen = fmt.Sprintf("%s in %s sends %s", document.Quote(action.ID), a.wf.ID, unseen[0])
 		}
 	}
-	for name := range a.writers {
-		_, sources := a.sourcesOf([]datum{{owner: variable(name)}}, isInside)
-		if slices.ContainsFunc(sources, func(d datum) bool {
+	holdsUnseen := func(o owner) bool {
+		_, sources := a.sourcesOf([]datum{{owner: o}}, isInside)
+		return slices.ContainsFunc(sources, func(d datum) bool {
 			source := a.answerer(d)
 			return source != nil && (!d.isHandle() || !a.acts(source)) && !slices.ContainsFunc(s.gates, func(gate *Node) bool { return s.has(s.shown[gate], d) })
-		}) {
+		})
+	}
+	for name := range a.writers {
+		if holdsUnseen(variable(name)) {
 			facts.learnt = append(facts.learnt, name)
 		}
 	}
+	// What its last action answers is a receipt.
+	facts.endsUnseen = slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return len(n.Out) == 0 && !a.acts(n) && holdsUnseen(outputsOf(n)) })
 	if a.exhausted() {
 		facts.unseen, facts.learnt = a.wf.ID+" is too intricate to rule out that it sends an answer", slices.Collect(maps.Keys(a.writers))
 	}

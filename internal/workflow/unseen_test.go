@@ -25,7 +25,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 	const unseen, showsSum, paysSum = "no approver at", "g gate title: '${nodes.a.body.sum}'", "pay post nodes.b.body.sum"
 	const ask = "b node type: core.clarificationGate, config: {questions: [{id: q, question: How much}]}"
 	l := func(lines ...string) []string { return lines }
-	checkLoads(t, payment, []loadCase{
+	checkLoads(t, strings.Replace(payment, "type: number", "type: number, required: true", 1), []loadCase{
 		{"a later lookup", unseen, l("b get", showsAmount, paysSum, "g -> b -> pay")},
 		{"a lookup beside the gate", unseen, l("b get", showsAmount, paysSum, "g -> pay", "b -> pay")},
 		{"an earlier one that is not shown", unseen, l("b get", showsAmount, paysSum, "b -> g -> pay")},
@@ -47,6 +47,21 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"in place of a shown input", unseen, l("a get", "g gate title: '${amount} to ${nodes.a.body.name}'", "pay post [nodes.a.body.name, nodes.a.body.sum]", "a -> g -> pay")},
 		{"compared", "", l("a get", "b get", showsSum, paysSum, "a -> g -> b", when("b", "pay", "outputs.body.sum == nodes.a.body.sum"))},
 		{"compared in a node", "", l("b get", "x if nodes.b.body.sum <= amount", showsAmount, paysSum, "g -> b -> x", when("x", "pay", "outputs.matched"))},
+		{"with a margin", "", l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "!(outputs.body.sum > amount * 1.05) && topic != \"\""))},
+		{"compared the wrong way", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum >= amount"))},
+		{"one member of all that is sent", unseen, l("b get", showsAmount, "pay post nodes.b.body", "g -> b", when("b", "pay", "outputs.body.sum == amount"))},
+		{"a mismatch that goes on", unseen, l("b get", "x if nodes.b.body.sum <= amount", showsAmount, paysSum, "g -> b -> x", when("x", "pay", `outputs.branch == "else"`))},
+		{"asked again if it has risen", "", l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b", "h -> pay", when("b", "h", "outputs.body.sum > amount"), when("b", "pay", "amount >= outputs.body.sum"))},
+		{"under a later gate's threshold", unseen, l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b", "h -> pay", when("b", "h", "outputs.body.sum > 9"), when("b", "pay", "outputs.body.sum <= 9"))},
+		{"or its rule", unseen, l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}', autoApprove: nodes.b.body.sum < 9", paysSum, "g -> b -> h -> pay")},
+		{"lines that are not shown", "requester chooses", l(showsAmount, "pay post order.lines", "g -> pay")},
+		{"either of two gates, one of them blind", unseen, l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "b -> g", "b -> h", under("any_success", "g", "pay", ""), under("any_success", "h", "pay", ""))},
+		{"escalated to a blind one", unseen, l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "b -> h", under("any_failed", "h", "g", `outputs.outcome == "timed-out"`), under("any_success", "g", "pay", ""), under("any_success", "h", "pay", ""))},
+		{"after a timeout", unseen, l("b get", showsAmount, paysSum, under("any_failed", "g", "b", `outputs.outcome == "timed-out"`), "b -> pay")},
+		{"a fallback", unseen, l("a post amount", "b get", showsAmount, paysSum, "g -> a", under("any_failed", "a", "b", ""), "b -> pay")},
+		{"a margin of the requester's", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum <= amount + price"))},
+		{"amended and sent in again", "", l("r", "s", "b get", `x set name: amount, value: "${nodes.b.body.sum}"`, showsAmount, "pay post amount",
+			"r -> s", when("s", "g", "amount > 5"), when("s", "pay", "amount <= 5"), "g -> pay", under("any_failed", "g", "b", ""), "b -> x -> s")},
 		{"only tested", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum > 0"))},
 		{"compared on another branch", unseen, l("b get", "x", showsAmount, paysSum, "g -> b -> pay", when("b", "x", "outputs.body.sum != amount"))},
 		{"shown at a second gate", "", l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b -> h -> pay")},
@@ -76,7 +91,8 @@ func TestAGetThatMayActWaitsToo(t *testing.T) {
 		{"when the gate is skipped", acts, l("s", get("t=${topic}"), when("s", "g", "amount > 5"), "s -> b", "g -> b")},
 		{"after the grant", "", l(get("a=${amount}"), "g -> b")},
 		{"before the gate", "", l(get("a=${amount}"), "b -> g")},
-		{"a lookup that a condition uses", "", l(get("t=${topic}"), "x", when("b", "x", "outputs.body.ok"))},
+		{"a lookup that a condition uses", "", l(get("t=${topic}"), "pay post amount", "g -> pay", when("b", "pay", "outputs.body.ok"))},
+		{"one that only leads to a note", acts, l(get("t=${topic}"), "x", when("b", "x", "outputs.body.ok"))},
 	})
 }
 
@@ -93,7 +109,7 @@ func linked(t *testing.T, parent, child string) (*workflow.Workflow, *workflow.W
 }
 
 func TestAChildThatIsPushedLaterIsJudgedBeforeARunStarts(t *testing.T) {
-	const child, call = "id: child\nvariables: [{name: amount, type: number}]", "c call workflowId: child, inputMapping: {amount: amount}"
+	const child, call = "id: child\nvariables: [{name: amount, type: number}, {name: item, type: number}]", "c call workflowId: child, inputMapping: {amount: amount}"
 	for _, c := range []struct {
 		want          string
 		child, parent []string
@@ -102,6 +118,9 @@ func TestAChildThatIsPushedLaterIsJudgedBeforeARunStarts(t *testing.T) {
 		{"<nil>", []string{"b get", "pay post nodes.b.body.sum", when("b", "pay", "outputs.body.sum == amount")}, []string{call, "g -> c"}},
 		{"<nil>", []string{"pay post amount", "ship post nodes.pay.body.id", "pay -> ship"}, []string{call, "g -> c"}},
 		{"sends sum", []string{"b get", `x set name: sum, value: "${nodes.b.body.sum}"`, "b -> x"}, []string{call + ", outputMapping: {sum: sum}", "pay post sum", "g -> c -> pay"}},
+		{"in child sends", []string{"b get", "h gate title: '${nodes.b.body.sum}', autoApprove: nodes.b.body.sum < 9", "pay post nodes.b.body.sum", "b -> h -> pay"}, []string{call, "g -> c"}},
+		{"<nil>", []string{"b get", "h gate title: '${nodes.b.body.sum}'", "pay post nodes.b.body.sum", "b -> h -> pay"}, []string{call, "g -> c"}},
+		{"sends nodes.c.results", []string{"h gate", "b get", "h -> b"}, []string{`c node type: wophost.forEach, config: {workflowId: child, items: [1]}`, "pay post nodes.c.results", "g -> c -> pay"}},
 		{"A GET counts", []string{fetchNode("pay", "", `url: "https://a.example?a=${amount}"`)}, []string{call}},
 	} {
 		parent, _, link := linked(t, flowOf(payment, append(c.parent, showsAmount)...), flowOf(child, c.child...))
@@ -123,6 +142,9 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 		{"with no data at all", fetchNode("b", "", postOf("{mode: live}")), true},
 		{"by a GET", fetchNode("b", "", `url: "https://a.example/${topic}/pay"`), true},
 		{"by the first call's id", "b post nodes.a.body.id", false},
+		{"by its own id, with the first call's", "b post [topic, nodes.a.body.id]", true},
+		{"a flag", "b post amount > 500", true},
+		{"a command", fetchNode("b", "", postOf(`{query: "mutation { pay(id: ${topic}) }"}`)), true},
 		{"a message", fetchNode("b", "", postOf(`{to: "${order.email}", text: "We have paid ${topic}"}`)), false},
 		{"said to be meant", fetchNode("b", "[edited.amount]", postOf(`"${topic}"`)), false},
 		{"said of another member", fetchNode("b", "[edited.topic]", postOf(`"${topic}"`)), true},

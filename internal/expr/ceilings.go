@@ -1,0 +1,49 @@
+package expr
+
+import (
+	"slices"
+
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+)
+
+// Ceiling says that a value is at most, or equal to, one that is worked out from others.
+type Ceiling struct {
+	Of Reference
+	By []Reference
+}
+
+// Ceilings lists those that are sure to hold when the condition comes out that way.
+func (p *Program) Ceilings(outcome bool) []Ceiling { return ceilingsOf(p.parse(), outcome) }
+
+func ceilingsOf(e ast.Expr, outcome bool) (ceilings []Ceiling) {
+	name, args := e.AsCall().FunctionName(), e.AsCall().Args()
+	if name == operators.LogicalNot {
+		return ceilingsOf(args[0], !outcome)
+	} else if name == operators.LogicalAnd && outcome || name == operators.LogicalOr && !outcome {
+		return slices.Concat(ceilingsOf(args[0], outcome), ceilingsOf(args[1], outcome))
+	}
+	shape, compares := comparisonClaims[name]
+	if !compares {
+		return nil
+	}
+	holds := shape.negated != outcome
+	for i, below := range []int{-1, 1} {
+		of, isPath := pathOf(args[i], nil)
+		if isPath && (shape.sign == 0 && holds || shape.sign != 0 && (shape.sign == below) == holds) {
+			ceilings = append(ceilings, Ceiling{of, pathsIn(args[1-i])})
+		}
+	}
+	return ceilings
+}
+
+func pathsIn(e ast.Expr) []Reference {
+	if reference, isPath := pathOf(e, nil); isPath {
+		return []Reference{reference}
+	}
+	var paths []Reference
+	for _, arg := range e.AsCall().Args() {
+		paths = append(paths, pathsIn(arg)...)
+	}
+	return paths
+}
