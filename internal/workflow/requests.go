@@ -12,10 +12,10 @@ import (
 
 var (
 	computedPart = regexp.MustCompile(`\$\{[^}]*\}`)
-	// transportKeys are the keys of a call's config that say how it is sent, and not what.
-	transportKeys = []string{"auth", "businessKey", "headers"}
-	addressKeys   = []string{"bcc", "cc", "channel", "from", "to"}
-	textKeys      = []string{"attachments", "blocks", "body", "content", "html", "message", "subject", "text", "title"}
+	// transport matches the parts of a call's config that say how it is sent, and not what.
+	transport   = regexp.MustCompile(`^(auth|businessKey)\b|^headers\.(?i:.*(auth|token|key|cookie|match))`)
+	addressKeys = []string{"bcc", "cc", "channel", "from", "to"}
+	textKeys    = []string{"attachments", "blocks", "body", "content", "html", "message", "subject", "text", "title"}
 )
 
 // request is what a node is given, with the sentences of a body apart from the rest.
@@ -47,7 +47,7 @@ func (a *analysis) readRequest(node *Node) (r request) {
 		path := f.to.path
 		if prose[f.to.String()] {
 			r.sentences, r.isMessage = append(r.sentences, f.to), r.isMessage && slices.Contains(textKeys, path[1])
-		} else if !slices.Contains(transportKeys, path[0]) {
+		} else if !transport.MatchString(strings.Join(path, ".")) {
 			r.data = append(r.data, f.to)
 			r.isMessage = r.isMessage && len(path) > 1 && path[0] == "body" && slices.Contains(addressKeys, path[1])
 		}

@@ -151,7 +151,7 @@ func (d datum) isHandle() bool { return handle.MatchString(d.name()) }
 // isRequested reports whether whoever starts the run chooses the datum, as an input of one of those types.
 func (a *analysis) isRequested(d datum, types ...string) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && slices.Contains(types, v.Type) && v.Input && len(a.writers[v.Name]) == 0 && !d.isHandle()
+	return v != nil && slices.Contains(types, v.Type) && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isHandle()
 }
 
 func (a *analysis) isRequestedNumber(d datum) bool { return a.isRequested(d, "number") }

@@ -62,6 +62,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"a margin of the requester's", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum <= amount + price"))},
 		{"amended and sent in again", "", l("r", "s", "b get", `x set name: amount, value: "${nodes.b.body.sum}"`, showsAmount, "pay post amount",
 			"r -> s", when("s", "g", "amount > 5"), when("s", "pay", "amount <= 5"), "g -> pay", under("any_failed", "g", "b", ""), "b -> x -> s")},
+		{"in a header", unseen, l("b get", showsAmount, fetchNode("pay", "", postOf(`{}, headers: {X-Account: "${nodes.b.body.account}"}`)), "g -> b -> pay")},
 		{"only tested", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum > 0"))},
 		{"compared on another branch", unseen, l("b get", "x", showsAmount, paysSum, "g -> b -> pay", when("b", "x", "outputs.body.sum != amount"))},
 		{"shown at a second gate", "", l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b -> h -> pay")},
@@ -77,6 +78,13 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"which an earlier one did not see", unseen, l(showsAmount, "h gate resumeSchema: {properties: {sum: {}}}", "pay post nodes.h.resumeValue.sum", "g -> h -> pay")},
 		{"shown as a total", "", l("g gate title: '${amount * price}'", "pay post [amount, price]", "g -> pay")},
 	})
+}
+
+func TestARequesterCannotPresetAnUnshownNumber(t *testing.T) {
+	lines := []string{"s", "x set name: fee, value: 2", showsAmount, "pay post amount + fee", when("s", "x", "amount > 5"), "x -> g", "s -> g -> pay"}
+	const head = "id: w\nvariables: [{name: amount, type: number}, {name: fee, type: number, default: 1"
+	checkLoads(t, head+"}]", []loadCase{{"an input", "requester chooses", lines}})
+	checkLoads(t, head+", input: false}]", []loadCase{{"no input", "", lines}})
 }
 
 func TestAGetThatMayActWaitsToo(t *testing.T) {
