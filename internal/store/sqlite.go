@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net/url"
@@ -16,7 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	driver "modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -33,7 +34,9 @@ type sqlite struct {
 	file    string
 	readers *sqlitePool
 	writer  *sqlitePool
-	serving *flock.Flock
+	// statements is used only by commit.
+	statements statementRunner
+	serving    *flock.Flock
 	// marks is nil but in a server.
 	marks *commitMarks
 }
@@ -85,8 +88,8 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 	if options.Serve {
 		s.makeShrinkable(ctx, options.Log)
 	}
-	// The one more is for the marks.
-	if s.readers, err = openSQLitePool(s.file, int(s.connections().Size)+1, "query_only(1)"); err == nil && options.Serve {
+	// The one more is for the marks. Every commit empties the readers' caches, so large ones only cost memory.
+	if s.readers, err = openSQLitePool(s.file, int(s.connections().Size)+1, "query_only(1)", "cache_size(-512)"); err == nil && options.Serve {
 		s.marks, err = openCommitMarks(ctx, s.readers.db)
 	}
 	return s, err
@@ -118,7 +121,7 @@ func createPrivate(dir string) error {
 func (s *sqlite) now() time.Time { return time.Now() }
 
 func (s *sqlite) close() error {
-	disconnect := func() error { return errors.Join(s.readers.close(), s.writer.close()) }
+	disconnect := func() error { return errors.Join(s.readers.close(), s.statements.close(), s.writer.close()) }
 	return errors.Join(s.marks.close(disconnect), s.serving.Close())
 }
 
@@ -133,7 +136,7 @@ func (s *sqlite) commit(group []*job) {
 	// A savepoint copies each page that its job changes, and few jobs fail, so the
 	// first try has none. Work cannot be run twice, so it always has them.
 	if !slices.ContainsFunc(group, func(j *job) bool { return j.work != nil }) {
-		err := s.transaction(group, s.apply)
+		err := s.transaction(group, s.applyStatements)
 		if err == nil || len(group) == 1 || errors.Is(err, errUnavailable) {
 			return
 		}
@@ -142,10 +145,10 @@ func (s *sqlite) commit(group []*job) {
 }
 
 // transaction commits the group, or gives every job the error that kept it from that.
-func (s *sqlite) transaction(group []*job, apply func(*job) error) error {
+func (s *sqlite) transaction(group []*job, apply func([]*job) error) error {
 	err := s.writer.run("BEGIN IMMEDIATE")
-	for i := 0; i < len(group) && err == nil; i++ {
-		err = apply(group[i])
+	if err == nil {
+		err = apply(group)
 	}
 	if err == nil {
 		err = s.writer.run("COMMIT")
@@ -161,35 +164,33 @@ func (s *sqlite) transaction(group []*job, apply func(*job) error) error {
 	return err
 }
 
-// applyApart lets a job fail alone.
-func (s *sqlite) applyApart(j *job) error {
-	if err := s.writer.run("SAVEPOINT job"); err != nil {
-		return err
-	}
-	if j.err = s.apply(j); errors.Is(j.err, errUnavailable) {
-		return j.err
-	} else if j.err != nil {
-		if err := s.writer.run("ROLLBACK TO job"); err != nil {
+// applyApart lets each job fail alone.
+func (s *sqlite) applyApart(group []*job) error {
+	for _, j := range group {
+		if err := s.writer.run("SAVEPOINT job"); err != nil {
 			return err
 		}
-	}
-	return s.writer.run("RELEASE job")
-}
-
-func (s *sqlite) apply(j *job) error {
-	if j.work != nil {
-		return j.work(Tx{s.writer})
-	}
-	for _, statement := range j.statements {
-		changed, err := s.writer.Exec(context.Background(), statement.query, statement.args...)
-		if err != nil {
-			return err
+		if j.work != nil {
+			j.err = j.work(Tx{s.writer})
+		} else {
+			j.err = s.applyStatements([]*job{j})
 		}
-		if statement.report(changed); changed == 0 && statement.ifUnchanged != nil {
-			return statement.ifUnchanged
+		if errors.Is(j.err, errUnavailable) {
+			return j.err
+		} else if j.err != nil {
+			if err := s.writer.run("ROLLBACK TO job"); err != nil {
+				return err
+			}
+		}
+		if err := s.writer.run("RELEASE job"); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (s *sqlite) applyStatements(group []*job) error {
+	return sqliteError(withDriver(s.writer.db, func(conn driver.Conn) error { return s.statements.run(conn, group) }))
 }
 
 // sqlitePool keeps each statement prepared. It ignores contexts: the driver
@@ -268,7 +269,7 @@ func (p *sqlitePool) run(query string) error {
 
 // sqliteError tells a disk that fails from a statement that is wrong.
 func sqliteError(err error) error {
-	if failure, ok := errors.AsType[*driver.Error](err); ok {
+	if failure, ok := errors.AsType[*modernc.Error](err); ok {
 		const primaryCode = 0xff
 		switch failure.Code() & primaryCode {
 		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_NOMEM,

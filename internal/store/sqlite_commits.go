@@ -3,14 +3,15 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/binary"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 
-	driver "modernc.org/sqlite"
+	modernc "modernc.org/sqlite"
 )
 
 // commitMark is the header of SQLite's WAL index, the -shm file. It counts the
@@ -20,18 +21,21 @@ type commitMark [48]byte
 
 func (m *commitMark) transactions() uint32 { return binary.NativeEndian.Uint32(m[8:]) }
 
-// commitMarks reads the mark, for a twentieth of the cost of the cheapest query.
+// commitMarks reads the mark from memory that it shares with SQLite.
 type commitMarks struct {
 	index *os.File
+	// mapped is the start of the index, and nil after close. mapping guards it.
+	mapped  []byte
+	mapping sync.RWMutex
 	// keeper stays connected, because SQLite deletes the index when its last connection closes.
 	keeper *sql.Conn
 	// known is a mark up to which the revision is the one last read.
 	known atomic.Pointer[commitMark]
 }
 
-// openCommitMarks returns nil where a read of a file may miss what was written to its mapping.
+// openCommitMarks returns nil on a system where it cannot map a file.
 func openCommitMarks(ctx context.Context, readers *sql.DB) (*commitMarks, error) {
-	if runtime.GOOS != "linux" && runtime.GOOS != "darwin" {
+	if !canMapFiles {
 		return nil, nil
 	}
 	keeper, err := readers.Conn(ctx)
@@ -47,7 +51,8 @@ func openCommitMarks(ctx context.Context, readers *sql.DB) (*commitMarks, error)
 	if err != nil {
 		return nil, errors.Join(sqliteError(err), keeper.Close())
 	}
-	return m, nil
+	m.mapped, err = mapFile(m.index, len(commitMark{}))
+	return m, err
 }
 
 // read reports false if there is no mark to go by.
@@ -55,8 +60,10 @@ func (m *commitMarks) read() (mark commitMark, ok bool) {
 	if m == nil {
 		return mark, false
 	}
-	_, err := m.index.ReadAt(mark[:], 0)
-	return mark, err == nil && mark != commitMark{}
+	m.mapping.RLock()
+	defer m.mapping.RUnlock()
+	copy(mark[:], m.mapped)
+	return mark, mark != commitMark{}
 }
 
 // close lets go of the keeper, calls disconnect, and only then closes the index:
@@ -65,7 +72,11 @@ func (m *commitMarks) close(disconnect func() error) error {
 	if m == nil {
 		return disconnect()
 	}
-	return errors.Join(m.keeper.Close(), disconnect(), m.index.Close())
+	m.mapping.Lock()
+	mapped := m.mapped
+	m.mapped = nil
+	m.mapping.Unlock()
+	return errors.Join(unmapFile(mapped), m.keeper.Close(), disconnect(), m.index.Close())
 }
 
 // unchanged reports whether the revision is sure to be what it was when last read.
@@ -93,15 +104,10 @@ func (s *sqlite) passOwnCommit(before *commitMark, group []*job) {
 
 // wrotePages reports whether a pool of one connection has written since it was last asked.
 func (p *sqlitePool) wrotePages() bool {
-	conn, err := p.db.Conn(context.Background())
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
 	pages := 0
-	err = conn.Raw(func(raw any) (err error) {
+	err := withDriver(p.db, func(conn driver.Conn) (err error) {
 		const reset = true
-		pages, _, err = raw.(driver.DBStatus).Status(driver.DBStatusCacheWrite, reset)
+		pages, _, err = conn.(modernc.DBStatus).Status(modernc.DBStatusCacheWrite, reset)
 		return err
 	})
 	return err == nil && pages > 0
