@@ -145,11 +145,8 @@ func (l *Log) PrepareSearch(ctx context.Context, tenant string) (indexing bool, 
 }
 
 func (l *Log) source() search.Source {
-	return search.Source{Name: "audit", Read: l.readForSearch, Tenants: func(ctx context.Context, since time.Time) ([]string, error) {
-		if since.IsZero() {
-			return store.Collect(ctx, l.db, store.Column[string], `SELECT tenant FROM audit_heads`)
-		}
-		return store.Collect(ctx, l.db, store.Column[string], `SELECT tenant FROM audit_heads WHERE anchor_by > 0`)
+	return search.Source{Name: "audit", Read: l.readForSearch, Tenants: func(ctx context.Context) ([]string, error) {
+		return store.Collect(ctx, l.db, store.Column[string], `SELECT tenant FROM audit_heads`)
 	}}
 }
 

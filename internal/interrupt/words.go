@@ -3,9 +3,9 @@ package interrupt
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/identity"
@@ -32,7 +32,7 @@ type listed struct {
 func scanForSearch(from store.Row) (l listed, err error) {
 	var encoded []byte
 	err = from.Scan(&l.key, &l.run, &encoded)
-	_ = json.Unmarshal(encoded, &l) // a damaged row has no words, and holds up no other
+	_ = json.Unmarshal(encoded, &l, jsontext.AllowDuplicateNames(true)) // a damaged row has no words, and holds up no other
 	return l, err
 }
 
@@ -41,10 +41,6 @@ func (s *Service) Source(runWords RunWords) search.Source {
 	const within = ` FROM interrupts WHERE tenant = $1 AND id >= $2 AND id < $3`
 	return search.Source{
 		Name: "interrupts",
-		Tenants: func(ctx context.Context, since time.Time) ([]string, error) {
-			// The bare column would have a planner read a whole index that starts with it.
-			return store.Collect(ctx, s.db, store.Column[string], `SELECT DISTINCT tenant || '' FROM interrupts WHERE id >= $1`, store.KeyAt(since))
-		},
 		Count: func(ctx context.Context, tenant string, span search.Span) (int, error) {
 			return store.Column[int](s.db.QueryRow(ctx, `SELECT count(*)`+within, tenant, span.Least, span.Below))
 		},

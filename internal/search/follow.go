@@ -30,8 +30,8 @@ const (
 type Source struct {
 	// Name is stored. A source with a new name is read from its start.
 	Name string
-	// Tenants lists those that may have rows written since a time, which is zero for all.
-	Tenants func(ctx context.Context, since time.Time) ([]string, error)
+	// Tenants lists those that have rows. It is nil if another source names them all.
+	Tenants func(ctx context.Context) ([]string, error)
 	// Read adds the first of a tenant's rows in a span to the batch, and returns their keys in order.
 	Read func(ctx context.Context, tenant string, span Span, batch *Batch) (keys []int64, more bool, err error)
 	// Count counts a tenant's rows in a span. It is nil for rows that are numbered
@@ -180,19 +180,22 @@ func (x *Index) CatchUp(ctx context.Context, tenant string) (complete bool, err 
 	return false, nil
 }
 
-// Run follows the sources until ctx ends, a batch for each tenant in turn.
+// Run follows the sources until ctx ends, a batch for each tenant in turn. It takes every tenant
+// once, and then those that write through this host. A search itself reads what that misses.
 func (x *Index) Run(ctx context.Context) {
 	var turns []string
-	var looked time.Time
-	behind := map[string]bool{}
+	var behind map[string]bool
+	lastWrote := map[string]time.Time{}
 	loop.Run(store.ForJob(ctx, "search"), x.log, "index for search", nil, func(ctx context.Context) (rest time.Duration, err error) {
 		began := time.Now()
-		if len(turns) == 0 {
-			now := x.db.Now()
-			if err := x.noteActive(ctx, looked, behind); err != nil {
+		if behind == nil {
+			if behind, err = x.everyTenant(ctx); err != nil {
 				return 0, err
 			}
-			turns, looked = slices.Collect(maps.Keys(behind)), now.Add(-2*backgroundLag)
+		}
+		if len(turns) == 0 {
+			x.noteWriters(lastWrote, behind)
+			turns = slices.Collect(maps.Keys(behind))
 		}
 		if len(turns) > 0 {
 			tenant := turns[0]
@@ -215,15 +218,32 @@ func (x *Index) Run(ctx context.Context) {
 	})
 }
 
-func (x *Index) noteActive(ctx context.Context, since time.Time, active map[string]bool) error {
-	for _, source := range x.sources {
-		tenants, err := source.Tenants(ctx, since)
-		if err != nil {
-			return err
-		}
-		for _, tenant := range tenants {
-			active[tenant] = true
+// noteWriters counts a tenant as behind until its last write is old enough for the background to have read it.
+func (x *Index) noteWriters(lastWrote map[string]time.Time, behind map[string]bool) {
+	now := x.db.Now()
+	for _, tenant := range x.db.TakeWriters() {
+		lastWrote[tenant] = now
+	}
+	for tenant, at := range lastWrote {
+		if behind[tenant] = true; now.Sub(at) > 2*backgroundLag {
+			delete(lastWrote, tenant)
 		}
 	}
-	return nil
+}
+
+func (x *Index) everyTenant(ctx context.Context) (map[string]bool, error) {
+	all := map[string]bool{}
+	for _, source := range x.sources {
+		if source.Tenants == nil {
+			continue
+		}
+		tenants, err := source.Tenants(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, tenant := range tenants {
+			all[tenant] = true
+		}
+	}
+	return all, nil
 }

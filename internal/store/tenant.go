@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -70,10 +71,18 @@ func (db *DB) noteUnnamed(ctx context.Context, query string, args []any) {
 type company struct {
 	last     atomic.Pointer[string]
 	switched atomic.Pointer[time.Time]
+	// writers is the set for TakeWriters.
+	writers sync.Map
 }
 
 func (c *company) note(tenant string) {
-	if last := c.last.Load(); tenant == "" || tenant[0] == '/' || last != nil && *last == tenant {
+	if tenant == "" || tenant[0] == '/' {
+		return
+	}
+	if _, noted := c.writers.Load(tenant); !noted {
+		c.writers.Store(tenant, nil)
+	}
+	if last := c.last.Load(); last != nil && *last == tenant {
 		return
 	}
 	if c.last.Swap(new(tenant)) != nil {
@@ -86,4 +95,13 @@ func (c *company) note(tenant string) {
 func (db *DB) Contended() bool {
 	switched := db.company.switched.Load()
 	return switched != nil && time.Since(*switched) < 2*time.Second
+}
+
+// TakeWriters names the tenants that have written through this host since it was last called.
+func (db *DB) TakeWriters() (tenants []string) {
+	for tenant := range db.company.writers.Range {
+		db.company.writers.Delete(tenant)
+		tenants = append(tenants, tenant.(string))
+	}
+	return tenants
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -38,9 +37,8 @@ func (q *Reader) Source() search.Source {
 	count := `SELECT count(*) FROM runs WHERE tenant = $1 AND status IN (` + strings.Join(quoted, ", ") + `) AND id >= $2 AND id < $3`
 	return search.Source{
 		Name: "runs",
-		Tenants: func(ctx context.Context, since time.Time) ([]string, error) {
-			// The bare column would have a planner read a whole index that starts with it.
-			return store.Collect(ctx, q.db, store.Column[string], `SELECT DISTINCT tenant || '' FROM runs WHERE id >= $1`, store.KeyAt(since))
+		Tenants: func(ctx context.Context) ([]string, error) {
+			return store.Collect(ctx, q.db, store.Column[string], `SELECT DISTINCT tenant FROM runs`)
 		},
 		Count: func(ctx context.Context, tenant string, span search.Span) (int, error) {
 			return store.Column[int](q.db.QueryRow(ctx, count, tenant, span.Least, span.Below))
