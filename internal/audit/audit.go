@@ -21,6 +21,7 @@ import (
 	"hash"
 	"log/slog"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -88,7 +89,7 @@ type Log struct {
 	db      *store.DB
 	key     *seal.Key
 	log     *slog.Logger
-	macs    sync.Pool // of hash.Hash, since keying one costs more than using it
+	macs    sync.Pool // of *keyedMAC, since keying one costs more than using it
 	signer  func() ed25519.PrivateKey
 	linking sync.Mutex
 
@@ -111,7 +112,7 @@ func New(options Options) *Log {
 		}),
 	}
 	macKey := options.Key.Derive("audit-mac")
-	l.macs.New = func() any { return hmac.New(sha256.New, macKey) }
+	l.macs.New = func() any { return &keyedMAC{Hash: hmac.New(sha256.New, macKey)} }
 	l.index.Follow(l.source())
 	return l
 }
@@ -149,16 +150,39 @@ func (c Chained) canonical() string {
 	return string(text)
 }
 
-func (l *Log) queueMAC(id int64, tenant, entry string) string {
-	return l.mac("queue " + strconv.FormatInt(id, 10) + " " + tenant + " " + entry)
+// placed is canonical for an entry that was written without its place in the chain. A quote
+// within a string is escaped, so what is replaced can only be the member itself.
+func placed(unplaced string, seq int64, prevHash string) string {
+	before, rest, _ := strings.Cut(unplaced, `"prevHash":null`)
+	between, after, _ := strings.Cut(rest, `"seq":0`)
+	previous := "null"
+	if seq > 1 {
+		quoted, _ := jsontext.AppendQuote(make([]byte, 0, 80), prevHash) // it replaces invalid UTF-8
+		previous = string(quoted)
+	}
+	return before + `"prevHash":` + previous + between + `"seq":` + strconv.FormatInt(seq, 10) + after
 }
 
-func (l *Log) mac(message string) string {
-	mac := l.macs.Get().(hash.Hash)
+func (l *Log) queueMAC(id int64, tenant, entry string) string {
+	return l.mac("queue ", strconv.FormatInt(id, 10), " ", tenant, " ", entry)
+}
+
+type keyedMAC struct {
+	hash.Hash
+	buffer []byte
+}
+
+// mac authenticates the parts, joined.
+func (l *Log) mac(parts ...string) string {
+	mac := l.macs.Get().(*keyedMAC)
 	defer l.macs.Put(mac)
+	mac.buffer = mac.buffer[:0]
+	for _, part := range parts {
+		mac.buffer = append(mac.buffer, part...)
+	}
 	mac.Reset()
-	mac.Write([]byte(message))
-	return hex.EncodeToString(mac.Sum(nil))
+	mac.Write(mac.buffer)
+	return hex.EncodeToString(mac.Sum(mac.buffer[:0]))
 }
 
 func sameMAC(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }

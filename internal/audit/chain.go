@@ -79,22 +79,23 @@ func (l *Log) link(ctx context.Context) ([]int64, error) {
 	return keys, l.db.Commit(ctx, &w)
 }
 
-func (l *Log) readQueue(ctx context.Context) (keys []int64, waiting map[string][]Chained, err error) {
-	waiting = map[string][]Chained{}
+func (l *Log) readQueue(ctx context.Context) (keys []int64, waiting map[string][]string, err error) {
+	waiting = map[string][]string{}
 	err = l.db.Query(ctx, func(row store.Row) error {
 		var (
 			id                int64
 			tenant, text, mac string
-			entry             Chained
 		)
 		if err := row.Scan(&id, &tenant, &text, &mac); err != nil {
 			return err
 		}
 		keys = append(keys, id)
-		if json.Unmarshal([]byte(text), &entry) == nil && sameMAC(mac, l.queueMAC(id, tenant, text)) {
-			waiting[tenant] = append(waiting[tenant], entry)
+		if sameMAC(mac, l.queueMAC(id, tenant, text)) {
+			waiting[tenant] = append(waiting[tenant], text)
 			return nil
 		}
+		var entry Chained
+		_ = json.Unmarshal([]byte(text), &entry) // what it can read is enough
 		// The row names its tenant twice, and either may be the part that was changed.
 		for _, suspect := range slices.Compact([]string{tenant, entry.Tenant}) {
 			if ids.CheckTenant(suspect) == nil {
@@ -106,13 +107,13 @@ func (l *Log) readQueue(ctx context.Context) (keys []int64, waiting map[string][
 	return keys, waiting, err
 }
 
-func (l *Log) alarm(tenant, what string) Chained {
+func (l *Log) alarm(tenant, what string) string {
 	l.log.Error("the audit log has been tampered with", "tenant", tenant, "found", what)
-	return l.dated(Entry{Tenant: tenant, Actor: "wophost", Action: tampered, Detail: what})
+	return l.dated(Entry{Tenant: tenant, Actor: "wophost", Action: tampered, Detail: what}).canonical()
 }
 
 // extend adds to w the tenant's new entries, any checkpoint that is due, and the new head.
-func (l *Log) extend(ctx context.Context, w *store.Write, tenant string, entries []Chained) error {
+func (l *Log) extend(ctx context.Context, w *store.Write, tenant string, entries []string) error {
 	h, err := l.readHead(ctx, tenant)
 	if err != nil {
 		return err
@@ -135,12 +136,8 @@ func (l *Log) extend(ctx context.Context, w *store.Write, tenant string, entries
 	w.MustChange(errOvertaken, `INSERT INTO audit_heads (tenant, seq, hash, anchored, anchor_by, mac) VALUES ($1, 0, '', 0, 0, '')
 		ON CONFLICT (tenant) DO UPDATE SET seq = audit_heads.seq WHERE audit_heads.mac = $2`, tenant, h.storedMAC)
 	for _, entry := range entries {
-		if h.seq > 0 {
-			entry.PrevHash = new(h.hash)
-		}
-		entry.Seq = h.seq + 1
-		text := entry.canonical()
-		h.seq, h.hash = entry.Seq, hashOf(text)
+		text := placed(entry, h.seq+1, h.hash)
+		h.seq, h.hash = h.seq+1, hashOf(text)
 		w.Insert(`INSERT INTO audit_entries (tenant, seq, entry, hash) VALUES ($1, $2, $3, $4)`, tenant, h.seq, text, h.hash)
 		leaves = append(leaves, h.hash)
 		if h.anchorBy == 0 {
