@@ -29,11 +29,13 @@ func serveCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			options := &slog.HandlerOptions{Level: config.logLevel}
+			lines := &logBuffer{out: cmd.ErrOrStderr()}
+			defer lines.flush()
 			switch config.logFormat {
 			case "text":
-				config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+				config.Log = slog.New(slog.NewTextHandler(lines, options))
 			case "json":
-				config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+				config.Log = slog.New(slog.NewJSONHandler(lines, options))
 			default:
 				return usageErrorf("--log-format is %q, but must be text or json", config.logFormat)
 			}
@@ -50,7 +52,7 @@ func serveCommand() *cobra.Command {
 				return errors.Join(err, h.Close())
 			}
 			go tuneCollector()
-			go spareThreads(cmd.Context(), fair.TurnTaken)
+			go spareThreads(cmd.Context(), fair.TurnTaken, config.DatabaseURL == "")
 			return h.Serve(cmd.Context())
 		},
 	}
