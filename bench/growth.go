@@ -53,7 +53,7 @@ func grow(ctx context.Context, h *host, record recorder) error {
 	}
 	record("Runs created a second while filling", whole(float64(b.stored)/time.Since(began).Seconds()))
 	began = time.Now()
-	if err := awaitIndex(ctx, t); err != nil {
+	if err := catchUp(ctx, t); err != nil {
 		return err
 	}
 	record("Seconds until search had then caught up", figure(time.Since(began).Seconds()))

@@ -45,7 +45,7 @@ func (b *bench) withBuild(ctx context.Context, engine string, use func(build) er
 		if err != nil {
 			return err
 		}
-		return use(build{&target{system: h.system, tenant: t, newDriver: newPollingDriver, catchUp: awaitIndex}, idle})
+		return use(build{&target{system: h.system, tenant: t, newDriver: newPollingDriver, catchUp: catchUp}, idle})
 	})
 }
 

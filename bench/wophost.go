@@ -62,12 +62,15 @@ func (h *host) newTarget(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	s, err := h.openShop(ctx)
-	return &target{system: h.system, tenant: t, shop: s, newDriver: newWaitingDriver, catchUp: awaitIndex}, err
+	return &target{system: h.system, tenant: t, shop: s, newDriver: newWaitingDriver, catchUp: catchUp}, err
 }
 
-// awaitIndex brings the search index up to date, as a search does. Left alone, it falls behind a full load.
-func awaitIndex(ctx context.Context, t *tenant) error {
+// catchUp brings the audit chain and the search index up to date, as reading them does. Left alone, they fall behind a full load.
+func catchUp(ctx context.Context, t *tenant) error {
 	defer t.close()
+	if _, err := t.get("/admin/audit?limit=1"); err != nil {
+		return err
+	}
 	return until(ctx, "the search index", time.Millisecond, func() (bool, error) {
 		answer, err := t.get("/admin/runs?limit=1&q=unused")
 		return !gjson.GetBytes(answer, "indexing").Bool(), err
