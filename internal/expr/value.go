@@ -5,7 +5,6 @@ package expr
 import (
 	"bytes"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -48,7 +47,7 @@ func Plain(v jsontext.Value) Value { return Value{Real: v} }
 func Sensitive(v jsontext.Value) Value { return Value{Real: v, Shown: redactedJSON} }
 
 // String makes a plain JSON string. Invalid UTF-8 becomes U+FFFD.
-func String(s string) Value { return Plain(appendQuoted(nil, s)) }
+func String(s string) Value { return Plain(appendQuoted(make([]byte, 0, len(s)+len(`""`)), s)) }
 
 // Int makes a plain JSON number.
 func Int(n int64) Value { return Plain(strconv.AppendInt(nil, n, 10)) }
@@ -146,7 +145,10 @@ func (vs Values) Object() Value {
 func (vs Values) AppendLogged(out []byte) []byte { return vs.appendObject(out, Value.Logged) }
 
 func (vs Values) appendObject(out []byte, form func(Value) jsontext.Value) []byte {
-	names := slices.AppendSeq(make([]string, 0, len(vs)), maps.Keys(vs))
+	names := make([]string, 0, 8)
+	for name := range vs {
+		names = append(names, name)
+	}
 	slices.Sort(names)
 	out = append(out, '{')
 	for i, name := range names {

@@ -96,7 +96,7 @@ type Payload struct {
 
 // Payload is the payload of interrupt.requested, with sensitive parts masked.
 func (g *Gate) Payload() (jsontext.Value, error) {
-	return json.Marshal(Payload{
+	return json.Marshal(&Payload{
 		Kind:         g.Request.Kind,
 		Key:          g.Key,
 		Data:         g.Request.Data.Logged(),

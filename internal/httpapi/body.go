@@ -21,7 +21,9 @@ import (
 
 const (
 	maxBodyBytes = 1 << 20
-	jsonType     = "application/json"
+	// usualBodyBytes is the most memory that is set aside on a client's word.
+	usualBodyBytes = 4 << 10
+	jsonType       = "application/json"
 )
 
 var errBodyTooLarge = fault.New(fault.PayloadTooLarge, "the request body is over the limit of 1 MiB").
@@ -39,7 +41,12 @@ func (s *Server) readBody(c *call) (err error) {
 		}
 		return errBodyTooLarge
 	}
-	c.body, err = io.ReadAll(http.MaxBytesReader(c.response.Writer, &meteredBody{ReadCloser: c.request.Body, call: c}, maxBodyBytes))
+	if length := c.request.ContentLength; length > 0 && length <= usualBodyBytes {
+		c.body = make([]byte, length)
+		_, err = io.ReadFull(c.request.Body, c.body)
+	} else {
+		c.body, err = io.ReadAll(http.MaxBytesReader(c.response.Writer, &meteredBody{ReadCloser: c.request.Body, call: c}, maxBodyBytes))
+	}
 	switch _, isTooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case isTooLarge:
 		return errBodyTooLarge

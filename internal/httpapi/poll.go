@@ -2,11 +2,18 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/runs"
 )
+
+// pollBufferBytes is enough for most answers.
+const pollBufferBytes = 16 << 10
+
+var pollBuffers = sync.Pool{New: func() any { return new([pollBufferBytes]byte) }}
 
 // pollRunEvents sends every event up to lastSequence, since clients take that
 // as their next cursor. It holds one page of them at a time, and writes each
@@ -15,13 +22,17 @@ func (s *Server) pollRunEvents(c *call) error {
 	after := c.numberOr("afterSequence", -1)
 	follower := s.Runs.Follow(c.id)
 	defer follower.Close()
-	log, err := s.awaitEvents(c, follower, after)
+	follower.StopWaiting = s.serving.Done()
+	log, err := follower.Next(c.ctx, after, pollWait(c.arg("timeout").number))
 	if err != nil {
 		return err
 	}
 
-	text := make([]byte, 0, sizeOfSmall(log.Events)+512)
-	text = append(text, `{"runId":"`+c.id.String()+`","status":"`+string(log.Status)+`","isTerminal":`...)
+	room := pollBuffers.Get().(*[pollBufferBytes]byte)
+	defer pollBuffers.Put(room)
+	text := slices.Grow(room[:0], sizeOfSmall(log.Events)+512)
+	text = append(append(text, `{"runId":"`...), c.id.String()...)
+	text = append(append(append(text, `","status":"`...), log.Status...), `","isTerminal":`...)
 	text = strconv.AppendBool(text, log.Status.Terminal())
 	text = strconv.AppendInt(append(text, `,"lastSequence":`...), log.LastSequence, 10)
 	text = append(text, `,"events":[`...)
@@ -67,17 +78,6 @@ func (c *call) buffer(text, event []byte) ([]byte, error) {
 		return nil, err
 	}
 	return text[:0], c.write(event)
-}
-
-// awaitEvents stops waiting when the host starts to drain.
-func (s *Server) awaitEvents(c *call, follower *runs.Follower, after int64) (runs.Log, error) {
-	ctx, stop := s.whileServing(c)
-	defer stop()
-	log, err := follower.Next(ctx, after, pollWait(c.arg("timeout").number))
-	if err != nil && s.serving.Err() != nil {
-		return follower.Next(c.ctx, after, 0)
-	}
-	return log, err
 }
 
 // pollWait ends an idle poll a little early, because clients and proxies commonly

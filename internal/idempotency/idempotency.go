@@ -78,7 +78,7 @@ func Encode[T any](status int, result T) (Answer, error) {
 		return Answer{Status: status}, nil
 	}
 	// Users' JSON was checked for repeated names when it arrived, and checking again would double the cost.
-	body, err := json.Marshal(result, json.Deterministic(true), jsontext.AllowDuplicateNames(true))
+	body, err := json.Marshal(&result, json.Deterministic(true), jsontext.AllowDuplicateNames(true))
 	return Answer{Status: status, Body: body}, err
 }
 

@@ -63,6 +63,7 @@ func (b Bound) String() string { return b.Tenant + "/" + b.Opaque }
 // Segment is the id as one path segment of a link, such as acme~2F0123.
 func (b Bound) Segment() string {
 	var segment strings.Builder
+	segment.Grow(len(b.Tenant) + len("~2F") + len(b.Opaque))
 	for _, c := range []byte(b.String()) {
 		if c != '~' && unreserved(c) {
 			segment.WriteByte(c)
@@ -75,7 +76,12 @@ func (b Bound) Segment() string {
 }
 
 // MarshalText returns the id as bodies hold it.
-func (b Bound) MarshalText() ([]byte, error) { return []byte(b.String()), nil }
+func (b Bound) MarshalText() ([]byte, error) { return b.AppendText(nil) }
+
+// AppendText is MarshalText without the allocation.
+func (b Bound) AppendText(text []byte) ([]byte, error) {
+	return append(append(append(text, b.Tenant...), '/'), b.Opaque...), nil
+}
 
 // UnmarshalText is Parse.
 func (b *Bound) UnmarshalText(text []byte) (err error) {

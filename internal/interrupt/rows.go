@@ -251,6 +251,6 @@ func (r *row) payload() (gate.Payload, error) {
 // marshalChecked marshals a value whose only failure would be invalid JSON or
 // UTF-8: Decide has checked the one, and the other is replaced.
 func marshalChecked[T stored.Ballot | result | summary](value T) []byte {
-	encoded, _ := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
+	encoded, _ := json.Marshal(&value, jsontext.AllowInvalidUTF8(true))
 	return encoded
 }

@@ -107,14 +107,16 @@ func (e *Engine) finished(s *machine.State) {
 	if s.Header().Parent != nil {
 		correlation = s.Header().Parent.RunID.String()
 	}
-	attrs := []slog.Attr{
-		slog.String("run", id), slog.String("tenant", s.ID().Tenant), slog.String("workflow", s.Workflow().ID),
-		slog.String("status", string(s.Status())), slog.String("correlationId", correlation),
+	// Logger.Info would also walk the stack, for a source line that is never shown.
+	if ctx := context.Background(); e.log.Enabled(ctx, slog.LevelInfo) {
+		line := slog.NewRecord(time.Now(), slog.LevelInfo, "run ended", 0)
+		line.AddAttrs(slog.String("run", id), slog.String("tenant", s.ID().Tenant), slog.String("workflow", s.Workflow().ID),
+			slog.String("status", string(s.Status())), slog.String("correlationId", correlation))
+		if s.Failure() != nil {
+			line.AddAttrs(slog.String("code", string(s.Failure().Code)))
+		}
+		_ = e.log.Handler().Handle(ctx, line) // there is nowhere to report that the log fails
 	}
-	if s.Failure() != nil {
-		attrs = append(attrs, slog.String("code", string(s.Failure().Code)))
-	}
-	e.log.LogAttrs(context.Background(), slog.LevelInfo, "run ended", attrs...)
 	if e.onFinish != nil {
 		e.onFinish(s.Status())
 	}

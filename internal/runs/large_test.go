@@ -16,13 +16,15 @@ import (
 
 func TestATenantThatIsOnlyKeptWaitingIsNotHeavy(t *testing.T) {
 	p := newProcessors()
-	for range 1000 {
-		p.charge("acme", cost{wall: time.Second, processor: 100 * time.Microsecond})
-	}
+	keptWaiting := cost{wall: time.Second, processor: 100 * time.Microsecond}
+	p.charge("acme", cost{wall: time.Second})
 	p.since = time.Now().Add(time.Hour)
 	equal(t, p.heavy("acme"), false)
 	equal(t, p.enter("acme"), true)
+	p.charge("acme", keptWaiting)
+	equal(t, p.enter("acme"), false)
 	p.charge("acme", cost{wall: time.Second, processor: time.Second})
+	p.charge("acme", keptWaiting)
 	equal(t, p.heavy("acme"), true)
 }
 

@@ -113,9 +113,7 @@ func (p *processors) charge(tenant string, took cost) {
 		return
 	}
 	// A commit that was only kept waiting is no burden.
-	if took.processor < slowCommit/2 {
-		took.processor = 0
-	}
+	keptWaiting := took.processor > 0 && took.processor < slowCommit/2
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if age := time.Since(p.since); age > heavyWindow {
@@ -124,7 +122,13 @@ func (p *processors) charge(tenant string, took cost) {
 		}
 		p.current, p.since = map[string]cost{}, time.Now()
 	}
-	p.current[tenant] = p.current[tenant].plus(took)
+	if !keptWaiting {
+		p.current[tenant] = p.current[tenant].plus(took)
+	} else if p.recent(tenant).processor == 0 {
+		// It is the host that is busy, and watching would only add to that.
+		delete(p.current, tenant)
+		delete(p.previous, tenant)
+	}
 }
 
 // processorClaim is where a commit stands with the processors.

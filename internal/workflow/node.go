@@ -148,6 +148,9 @@ func (c *compiler) buildStep(node *Node, config *document.Item, historyInputs []
 	}
 }
 
+// MasksOutput reports whether outputSensitivity hides an output.
+func (n *Node) MasksOutput(name string) bool { return slices.Contains(n.sensitiveOutputs, name) }
+
 // MaskOutputs applies the node's outputSensitivity, leaving its argument as it was.
 func (n *Node) MaskOutputs(outputs expr.Values) expr.Values {
 	if len(n.sensitiveOutputs) == 0 {

@@ -161,7 +161,8 @@ func EventID(run ids.Bound, sequence int64) string {
 // grammars of ids and types leave nothing to escape.
 func (r Record) Event(run ids.Bound, sequence int64) Event {
 	at := time.UnixMilli(r.At).UTC()
-	out := make([]byte, 0, 192+len(run.Tenant)+len(r.NodeID)+len(r.Payload))
+	const frame = 144
+	out := make([]byte, 0, frame+len(run.Tenant)+2*len(run.Opaque)+len(r.Kind)+len(r.NodeID)+len(r.Payload))
 	out = append(append(append(out, `{"eventId":"`...), run.Opaque...), '-')
 	out = strconv.AppendInt(out, sequence, 10)
 	out = append(append(append(append(out, `","runId":"`...), run.Tenant...), '/'), run.Opaque...)

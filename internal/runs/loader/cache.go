@@ -55,7 +55,7 @@ func newCache() *cache {
 }
 
 func (run *Run) weight() int {
-	bytes := len(run.Log) + run.State.Bytes()
+	bytes := run.logBytes + run.State.Bytes()
 	if run.Source != nil {
 		bytes += run.Source.Bytes()
 	}

@@ -218,6 +218,12 @@ func (l *Loader) Reserve(ctx context.Context, tenant string, bytes int64) (relea
 // keptLogBytes is the largest log that is also kept as stored, to answer polls.
 const keptLogBytes = 16 << 10
 
+// Lines are one or more whole rows of a log.
+type Lines struct {
+	Text         []byte
+	LastSequence int64
+}
+
 // Run is a run as of one commit. Only the holder of the family's lock may use
 // State, Source, WakeAt and MayBeStale; anyone may read the rest.
 type Run struct {
@@ -230,7 +236,8 @@ type Run struct {
 	Status       machine.Status
 	LastSequence int64
 	// Log is the whole log as stored, if it is small.
-	Log []byte
+	Log      []Lines
+	logBytes int
 	// WakeAt is when its timer is set for, if this host made the commit, and otherwise 0.
 	WakeAt int64
 	// MayBeStale says that WithUnchecked did not compare it with the store.
@@ -248,15 +255,12 @@ type Run struct {
 // nil for a new one. The lines are nil if they are not all at hand.
 func NewRun(earlier *Run, s *machine.State, version int64, lines []byte) *Run {
 	run := &Run{State: s, Version: version, Status: s.Status(), LastSequence: s.LastSequence(), root: s.Root(), read: time.Now()}
-	if earlier != nil {
-		run.Source = earlier.Source
+	if earlier == nil {
+		earlier = &Run{Log: []Lines{}}
 	}
-	switch {
-	case lines == nil:
-	case earlier == nil && len(lines) <= keptLogBytes:
-		run.Log = lines
-	case earlier != nil && earlier.Log != nil && len(earlier.Log)+len(lines) <= keptLogBytes:
-		run.Log = slices.Concat(earlier.Log, lines)
+	run.Source = earlier.Source
+	if size := earlier.logBytes + len(lines); lines != nil && earlier.Log != nil && size <= keptLogBytes {
+		run.Log, run.logBytes = append(slices.Clip(earlier.Log), Lines{lines, run.LastSequence}), size
 	}
 	return run
 }

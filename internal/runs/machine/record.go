@@ -30,7 +30,7 @@ func (s *State) EventsDigest() (int64, string) {
 
 // MasksAnswer reports whether a gate's outputSensitivity hides what people answer.
 func (s *State) MasksAnswer(nodeID string) bool {
-	return s.node(nodeID).MaskOutputs(expr.Values{gate.OutputResumeValue: expr.Null})[gate.OutputResumeValue].IsSensitive()
+	return s.node(nodeID).MasksOutput(gate.OutputResumeValue)
 }
 
 // Title is what the definition computed for the run, if anything.

@@ -115,7 +115,7 @@ func (t *Turn) emit(n *node, f journal.Fact) {
 	entry, err := t.writer.NewEntry(t.time(), nodeID, f)
 	check(err)
 	if t.Facts == nil {
-		t.Facts = make([]journal.Entry, 0, 9)
+		t.Facts = make([]journal.Entry, 0, min(3+2*len(t.nodes), 16)) // most nodes start and complete
 	}
 	t.Facts = append(t.Facts, entry)
 	t.env.Bytes += entry.Size

@@ -12,6 +12,9 @@ import (
 
 // Follower reads one run's log as it grows. It belongs to one goroutine.
 type Follower struct {
+	// StopWaiting, once closed, ends every wait as if its time had passed. It may be nil.
+	StopWaiting <-chan struct{}
+
 	reader *Reader
 	id     ids.Bound
 	watch  *store.Watch
@@ -43,8 +46,8 @@ func (f *Follower) Close() {
 // has ended or wait has passed.
 func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (Log, error) {
 	deadline := time.Now().Add(wait)
-	// A read from the start never waits, and most others do.
-	if f.watch == nil && after >= 0 && wait > 0 {
+	// A read from the start never waits, and most others do. On SQLite, reading twice costs less than a watch.
+	if f.watch == nil && after >= 0 && wait > 0 && f.reader.db.Shared() {
 		f.watch = f.reader.db.WatchFor(f.id.Tenant, f.id.Opaque)
 	}
 	for {
@@ -54,6 +57,10 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 			log, err := f.readPage(ctx, after)
 			if err != nil || len(log.Events) > 0 || log.Status.Terminal() || left <= 0 {
 				return log, err
+			}
+			if f.watch == nil {
+				f.watch = f.reader.db.WatchFor(f.id.Tenant, f.id.Opaque)
+				continue
 			}
 			f.idle = new(log)
 		}
@@ -95,6 +102,8 @@ func (f *Follower) awaitSignal(ctx context.Context, seen int64, wait time.Durati
 	case <-f.watch.C:
 		return true, nil
 	case <-time.After(wait):
+		return false, nil
+	case <-f.StopWaiting:
 		return false, nil
 	}
 }

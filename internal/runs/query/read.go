@@ -108,8 +108,10 @@ func (q *Reader) readPage(ctx context.Context, id ids.Bound, after int64, pageBy
 // readRecords fills a page, and returns where the log stands.
 func (q *Reader) readRecords(ctx context.Context, id ids.Bound, after int64, pageBytes int, p *page) (log Log, err error) {
 	if run := q.loader.Cached(ctx, id); run != nil && (run.Log != nil || after >= run.LastSequence) {
-		if after < run.LastSequence {
-			err = p.add(run.Log, run.LastSequence)
+		for _, lines := range run.Log {
+			if after < lines.LastSequence && err == nil {
+				err = p.add(lines.Text, lines.LastSequence)
+			}
 		}
 		return Log{Status: run.Status, LastSequence: run.LastSequence}, err
 	}
