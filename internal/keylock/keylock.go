@@ -48,6 +48,13 @@ func (l *Locks[K]) Unlock(key K) {
 	l.handOver(key)
 }
 
+// Awaited reports whether anyone is waiting for key.
+func (l *Locks[K]) Awaited(key K) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.waiters[key]) > 0
+}
+
 func (l *Locks[K]) take(key K) bool {
 	if _, locked := l.waiters[key]; locked {
 		return false

@@ -108,6 +108,11 @@ func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 		if stored.MayBeStale {
 			c.unchecked = stored
 		}
+		if e.hasPeers() && e.shouldGiveWay(stored) {
+			if stored, err = e.awaitLull(c.ctx, id, stored.Version); err != nil {
+				return err
+			}
+		}
 		for try := range maxTries {
 			c.begin()
 			err = c.finish(func() error {
@@ -125,7 +130,7 @@ func (c *commit) change(id ids.Bound, do func(*commit, *run) error) error {
 			}
 			// Only the first loss gives way, so that a busy run can still be cancelled quickly.
 			if try == 0 {
-				stored, err = e.awaitLull(c.ctx, id, time.Since(c.began))
+				stored, err = e.awaitLull(c.ctx, id, stored.Version+1)
 			} else {
 				stored, err = e.loader.Current(c.ctx, id)
 			}
@@ -271,6 +276,7 @@ func (c *commit) finish(change func() error) (err error) {
 	if err := c.store(&c.write); err != nil {
 		return err
 	}
+	c.announceLull()
 	for _, call := range c.calls {
 		c.engine.effects.Start(call)
 	}

@@ -110,8 +110,11 @@ func (l *Loader) underLock(ctx context.Context, id ids.Bound, root int64, read *
 func (l *Loader) isLikelyCurrent(cached *Run) bool {
 	// Commands that were queued for one run follow each other more closely than this.
 	const justNow = 10 * time.Millisecond
-	return l.db.SeemsAlone() || l.db.Shared() && cached.committedHere && time.Since(cached.read) < justNow
+	return l.db.SeemsAlone() || l.db.Shared() && cached.CommittedHere && time.Since(cached.read) < justNow
 }
+
+// Awaited reports whether another goroutine of this host is waiting to use the run or its relatives.
+func (l *Loader) Awaited(run *Run) bool { return l.families.Awaited(run.root) }
 
 // LockNew takes the lock of a root run that is about to be stored.
 func (l *Loader) LockNew(id ids.Bound) (unlock func()) {
@@ -162,7 +165,7 @@ func (l *Loader) Committing(id ids.Bound) { l.cache.markCommitting(id) }
 
 // Remember caches a run that has just been committed.
 func (l *Loader) Remember(run *Run) {
-	run.committedHere = true
+	run.CommittedHere = true
 	l.cache.put(run)
 }
 
@@ -225,7 +228,7 @@ type Lines struct {
 }
 
 // Run is a run as of one commit. Only the holder of the family's lock may use
-// State, Source, WakeAt and MayBeStale; anyone may read the rest.
+// State, Source, WakeAt, MayBeStale and GaveWay; anyone may read the rest.
 type Run struct {
 	State *machine.State
 	// Source is set once a replay has needed it.
@@ -242,9 +245,10 @@ type Run struct {
 	WakeAt int64
 	// MayBeStale says that WithUnchecked did not compare it with the store.
 	MayBeStale bool
+	// CommittedHere says that this host made the commit, and GaveWay that it has waited to see if another makes more.
+	CommittedHere, GaveWay bool
 
-	root          int64
-	committedHere bool
+	root int64
 	// shared is set before the run first enters the cache.
 	shared bool
 	// read is no later than the moment that the store was known to hold the run.
