@@ -172,6 +172,9 @@ func (a *analysis) checkTwins(gate *Node, twins [][]*Node) {
 		after := slices.IndexFunc(group, func(n *Node) bool { return t.after[n.Index] && t.runs[n.Index] })
 		if after < 0 || a.exhausted() || !a.acts(group[0]) {
 			continue
+		} else if i := slices.IndexFunc(group, func(n *Node) bool { return a.followsFailureBefore(n, t) }); i >= 0 {
+			a.reportNodes(a.report.Add, a.placeOf(group[i]), "%s makes the request that waits for %s, unasked, whenever %s fails; lead that edge into a gate. If it needs no approval, give it withoutApproval: true",
+				group[i], gate, group[i].In[0].Source)
 		} else if i := slices.IndexFunc(group, t.beside); i >= 0 {
 			a.report.Add(a.def.Nodes[group[i].Index].Item.At(), "%s can run in the same run as %s, which makes the same request after %s; make their conditions opposites, or lead both ways into one node",
 				document.Quote(group[i].ID), document.Quote(group[after].ID), document.Quote(gate.ID))
@@ -182,6 +185,11 @@ func (a *analysis) checkTwins(gate *Node, twins [][]*Node) {
 			}
 		}
 	}
+}
+
+// followsFailureBefore reports whether the node acts on any failure of a step that leads to a gate.
+func (a *analysis) followsFailureBefore(node *Node, gate timing) bool {
+	return node.Rule == AnyFailed && a.isMainAction(node) && len(node.In) == 1 && !node.In[0].isChoice() && gate.before[node.In[0].Source.Index]
 }
 
 // checkAbsorbed is for a child whose gate is in a child of its own. When it is cut off, it cannot tell its parent that an approval was missed.
@@ -277,6 +285,7 @@ func (a *analysis) checkSecondTry(call *Node) {
 	for _, edge := range call.Out {
 		switch action := a.actions[edge.Target.Index]; {
 		case !edge.takesFailure() || edge.condition.holds != nil || edge.Back || action == nil || bodyOf(call) == "":
+		case action.withoutApproval && a.urlOf(action) != a.urlOf(call) || a.hasPurpose(action, undoes, records) && !a.hasPurpose(call, undoes, records):
 		case bodyOf(call) == bodyOf(action):
 			a.refuseAction(action, message, call, action)
 		case edge.Target.Rule == AnyFailed && action != call && a.actsOnApproval(action) && !a.isMessage(action) && valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)):

@@ -162,6 +162,7 @@ func (c *compiler) check() {
 	a.checkBypasses()
 	a.checkReplacedVariables()
 	a.checkUnseen()
+	a.warnOfUnreadAnswers()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()

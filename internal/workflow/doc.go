@@ -31,7 +31,8 @@
 //
 // Three rules say what is allowed and refuse the rest, and withoutApproval is the
 // way out of each: unapproved.go has what may act without an approval, unseen.go
-// what an action may send, and takers.go what an edit must reach. A new rule
+// what an action may send, and takers.go what an edit must reach. Where the
+// author's names (words.go) show that nobody is misled, they warn or pass. A new rule
 // between a parent and its child stops new runs of today's [Format], so it raises that.
 //
 // The definitions in testdata/stored were written by earlier releases. Their

@@ -166,7 +166,7 @@ func (a *analysis) checkStaleReads(e *edit) {
 		_, _, wentIn := a.find(e.madeFrom, read)
 		_, _, isComputedToo := a.find(alsoComputed, read)
 		switch {
-		case !isStale || later && a.isRefreshed(e, read, reader):
+		case !isStale || later && a.isRefreshed(e, read, reader) || u.edge == nil && a.mayReadOld(e, read, reader, repeated):
 		case !later:
 			a.report.Unsafe(u.at, "%s can run while %s waits, and would read %s from before the approver's edit; put it before the gate, or after it and %s",
 				document.Quote(reader.ID), gate, read, e.advice)
@@ -180,6 +180,19 @@ func (a *analysis) checkStaleReads(e *edit) {
 				read, origin, gate, e.advice)
 		}
 	}
+}
+
+// mayReadOld reports whether a call plainly means a value from before the edit: it needs no approval, records the
+// old value beside the new, or amends or undoes by its id what an earlier call made.
+func (a *analysis) mayReadOld(e *edit, read datum, call *Node, later []bool) bool {
+	if !a.sendsRequest(call) || call.withoutApproval {
+		return a.sendsRequest(call)
+	}
+	isID := read.isHandle() && read.root == expr.Nodes && a.sendsChange(read.node) && !a.hasPurpose(read.node, quotes)
+	if !a.traits[e.node.Index].IsGate || e.beside(call) || !isID && !a.hasPurpose(call, records) {
+		return false
+	}
+	return isID && a.hasPurpose(call, records, undoes) || a.partsOfArtifact(e, a.takerOf(call).data, func(f flow) bool { return later[f.by.Index] && isInside(f) }) != nil
 }
 
 // computedMembers finds what goes into the artifact other than as a whole variable.

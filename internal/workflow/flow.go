@@ -50,6 +50,8 @@ type flow struct {
 	whole bool
 	// outside is set when a service or a child stands between the two.
 	outside bool
+	// program is set when an expression computes with from.
+	program *expr.Program
 }
 
 func (c *compiler) analyse() *analysis {
@@ -61,7 +63,7 @@ func (c *compiler) analyse() *analysis {
 		switch read := c.resolve(u.node, u.reference); {
 		case u.namesOnly || read.root == expr.Nodes && read.node == nil:
 		case u.into.node != nil:
-			a.add(flow{from: read, to: u.into, by: u.into.node, whole: u.whole})
+			a.add(flow{from: read, to: u.into, by: u.into.node, whole: u.whole, program: u.program})
 		default:
 			a.tests[u.edge] = append(a.tests[u.edge], read)
 		}

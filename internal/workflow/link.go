@@ -32,6 +32,14 @@ type gateFacts struct {
 	endsUnseen bool
 	// unseen says which action sends such an answer, if one does.
 	unseen string
+	// standsIn says the same of an answer that misleads only if the parent's gate shows an amount which nothing sends.
+	standsIn string
+	// shownLookups are the answers that its gates show, and sentLookups those that its actions send unseen.
+	shownLookups, sentLookups []lookup
+	// defaulted are the inputs that have a default.
+	defaulted []string
+	// showsData is set when one of its gates shows anything of the run.
+	showsData bool
 	// mayAct is set when it sends a GET that is not plainly a lookup.
 	mayAct bool
 	// mayNotAsk is set when its approvals are for a parent to act on, and it can complete without asking for any.

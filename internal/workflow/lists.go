@@ -46,7 +46,7 @@ func (a *analysis) checkCollectedRejections() {
 		unconditional, refused := a.unheedingAfter(list, heeds), a.report.Count()
 		for _, node := range a.wf.Nodes {
 			traits := a.traits[node.Index]
-			acts := traits.SideEffect && !traits.OnlyTells || traits.Calls != ""
+			acts := (traits.SideEffect && !traits.OnlyTells || traits.Calls != "") && !node.withoutApproval && !a.isMessage(node)
 			if node != list && unconditional[node.Index] && acts && !isInformed(datum{owner: configOf(node)}) && !isInformed(datum{owner: portsOf(node)}) {
 				a.report.Unsafe(a.def.Nodes[node.Index].Item.At(),
 					"%s collects, so %s would run even if every item was rejected or failed unapproved; have it read %s, or give its edge a condition such as %s == 0 && %s == 0",

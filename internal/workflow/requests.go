@@ -23,12 +23,14 @@ type request struct {
 	data, sentences []datum
 	// isMessage says that it has a sentence under one of textKeys, and takes nothing else from the run but whom to tell.
 	isMessage bool
+	purpose   purpose
 }
 
 func (a *analysis) readRequest(node *Node) (r request) {
 	if !a.sendsRequest(node) {
-		return request{data: givenTo(node)}
+		return request{data: givenTo(node), purpose: purposeOf(node.ID, "")}
 	}
+	r.purpose = purposeOf(node.ID, a.urlOf(node))
 	prose := map[string]bool{}
 	var visit func(*document.Item, datum)
 	visit = func(item *document.Item, d datum) {

@@ -9,7 +9,7 @@ import (
 )
 
 // The host cannot tell a payment from its entry in a ledger. So an edit must reach every
-// action after the gate that is not plainly a message, itself or by way of an earlier call's answer.
+// action after the gate that is not plainly a message or housekeeping, itself or by way of an earlier call's answer.
 
 // taker is an action that must get an edit, with what it is given in this workflow.
 type taker struct {
@@ -25,10 +25,10 @@ const maxTakers = 100
 func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 	child := a.children[a.traits[node.Index].Calls]
 	switch {
-	case !a.acts(node) && !a.mayAct[node.Index] || node.Disabled || node.IsFinally || node.withoutApproval || a.isMessage(node) || slices.Contains(node.excused, gate):
+	case !a.acts(node) && !a.mayAct[node.Index] || node.Disabled || node.withoutApproval || a.isMessage(node) || slices.Contains(node.excused, gate):
+	case a.isHousekeeping(node) || node.IsFinally && !a.hasPurpose(node, commits):
 	case child == nil:
-		data, sentences := a.requestOf(node)
-		return []taker{{document.Quote(node.ID), data, sentences, node.excusedEdits}}
+		return []taker{a.takerOf(node)}
 	case len(child.gates.takers) > maxTakers:
 		return []taker{{action: document.Quote(node.ID), excused: node.excusedEdits}}
 	default:
@@ -39,6 +39,48 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 		}
 	}
 	return takers
+}
+
+// isHousekeeping reports whether the call is plainly not what an approver was asked about.
+// A mail or a revoke may be, if the workflow does nothing else, and a quote may be if nothing uses its answer.
+func (a *analysis) isHousekeeping(node *Node) bool {
+	if !a.hasPurpose(node, undoes, assists) {
+		return a.hasPurpose(node, records) || a.hasPurpose(node, quotes) && a.from[outputsOf(node)] != nil
+	}
+	a.steps += len(a.wf.Nodes)
+	return slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
+		return a.acts(n) && !n.withoutApproval && !a.isMessage(n) && !a.hasPurpose(n, records, quotes, undoes, assists)
+	})
+}
+
+func (a *analysis) urlOf(node *Node) string {
+	return a.def.Nodes[node.Index].Item.Get("config").Get("url").Text()
+}
+
+func (a *analysis) takerOf(node *Node) taker {
+	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits}
+	data, sentences := a.requestOf(node)
+	// A memo amends nothing but a remark, and an amount under metadata is not the one that is paid.
+	isAside := func(d datum) bool {
+		return d.root == configRoot && slices.ContainsFunc(d.path, func(key string) bool { return remarkWords.ends(key) || key == "description" || key == "metadata" })
+	}
+	t.data = slices.DeleteFunc(slices.Clone(data), func(d datum) bool { return isAside(d) && moneyWords.ends(d.name()) })
+	t.quoted = slices.DeleteFunc(slices.Clone(sentences), isAside)
+	for _, f := range a.into[configOf(node)] {
+		if isAside(f.to) && (remarkWords.ends(f.from.name()) || contentWords.ends(f.from.name())) {
+			t.quoted = append(t.quoted, f.from)
+		}
+	}
+	// A call goes on with the work of an earlier one if it is to the same thing, or takes nothing from the run and pays nothing.
+	url, leads := a.urlOf(node), a.walk(node, forwardSources)
+	isBare := len(a.into[configOf(node)])+len(a.into[portsOf(node)]) == 0 && !a.hasPurpose(node, commits)
+	for _, earlier := range a.wf.Nodes {
+		if leads[earlier.Index] && a.hasPurpose(earlier, unknownPurpose, commits) && a.acts(earlier) &&
+			(isBare || strings.HasSuffix(a.urlOf(earlier), "}") && strings.HasPrefix(url, a.urlOf(earlier)+"/")) {
+			t.data = append(t.data, a.requests[earlier.Index].data...)
+		}
+	}
+	return t
 }
 
 // waysTo gives the flows by which an edit can reach the data. A call that takes nothing from the run but
@@ -80,10 +122,12 @@ func isTest(text *expr.Text) bool {
 	return result.Kind == expr.BoolType.Kind
 }
 
+func isWait(node *Node) bool { return node.TypeID == "core.flow.wait" || node.TypeID == "core.delay" }
+
 // waitedFor lists what the marked nodes wait by. That changes when an action happens, though it is sent to none.
 func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
 	for _, node := range a.wf.Nodes {
-		if marked(node) && (node.TypeID == "core.flow.wait" || node.TypeID == "core.delay") {
+		if marked(node) && isWait(node) {
 			data = append(data, givenTo(node)...)
 		}
 	}
@@ -91,16 +135,22 @@ func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
 }
 
 func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
-	isLater := func(f flow) bool { return later[f.by.Index] }
-	waits := a.partsOfArtifact(e, a.waitedFor(func(n *Node) bool { return later[n.Index] }), isLater)
+	isLater := func(f flow) bool { return later[f.by.Index] || f.by.IsFinally }
+	exempt := a.partsOfArtifact(e, a.waitedFor(func(n *Node) bool { return later[n.Index] }), isLater)
+	// A remark may be for a message alone.
+	for _, binding := range e.node.Artifact {
+		if len(binding.Path) == 1 && remarkWords.ends(binding.Path[0]) {
+			exempt = append(exempt, binding.Path)
+		}
+	}
 	for _, node := range a.wf.Nodes {
 		// What a cycle leads back to is asked about again.
-		if !later[node.Index] || e.before[node.Index] || a.exhausted() {
+		if !later[node.Index] && !node.IsFinally || e.before[node.Index] || a.exhausted() {
 			continue
 		}
 		for _, t := range a.takersAt(node, e.node) {
 			ways := a.waysTo(t.data, isLater)
-			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, ways), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, waits)})
+			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, ways), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, exempt)})
 		}
 	}
 	return takers
@@ -143,8 +193,29 @@ type ParentReads struct {
 	Paths [][]string
 }
 
-// AfterChild is for a node that calls a child.
-func (n *Node) AfterChild() ParentReads { return n.afterChild }
+// AfterChild is for a node that calls a child. It takes what the actions above the node's own run get of that run.
+func (n *Node) AfterChild(above ParentReads) ParentReads {
+	if above.Action == "" || n.madeOfChild == nil {
+		return n.afterChild
+	}
+	var paths [][]string
+	for _, path := range above.Paths {
+		paths = append(paths, n.madeOfChild[path[0]]...)
+	}
+	return n.afterChild.and(above.Action, paths)
+}
+
+// and adds an action that gets those paths.
+func (r ParentReads) and(action string, paths [][]string) ParentReads {
+	if r.Action == "" {
+		return ParentReads{action, paths}
+	}
+	both := common(r.Paths, paths)
+	if len(both) < len(r.Paths) {
+		return ParentReads{action, both}
+	}
+	return ParentReads{r.Action, both}
+}
 
 func (n *Node) parentAsTaker(h *heeded, parent ParentReads) []reach {
 	if parent.Action == "" {
@@ -180,6 +251,24 @@ func (a *analysis) noteTakers() {
 	}
 }
 
+// picksOnlyIDs reports whether the data take nothing of a list's results but the ids of its items or their runs.
+func (a *analysis) picksOnlyIDs(list *Node, data []datum) bool {
+	results, only := datum{outputsOf(list), []string{"results"}}, true
+	a.sourcesOf(data, func(f flow) bool {
+		if f.from.overlaps(results) && f.by != list {
+			var picked []string
+			if f.program != nil {
+				picked = slices.DeleteFunc(f.program.Words(), func(word string) bool {
+					return strings.HasPrefix(word, `"`) || slices.Contains([]string{list.ID, "results", "status", "outputs"}, word)
+				})
+			}
+			only = only && len(picked) > 0 && !slices.ContainsFunc(picked, func(word string) bool { return !handle.MatchString(word) })
+		}
+		return isInside(f)
+	})
+	return only
+}
+
 func (a *analysis) noteAfterChild(call *Node) {
 	later := a.walk(call, func(from *Node, visit func(*Node)) {
 		for _, edge := range from.Out {
@@ -189,27 +278,32 @@ func (a *analysis) noteAfterChild(call *Node) {
 		}
 	})
 	mapping, reads := a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping"), &call.afterChild
+	isLater := func(f flow) bool { return later[f.by.Index] && f.by != call }
+	inChild := func(got []datum) (paths [][]string) {
+		for _, d := range got {
+			if theirs := mapping.Get(d.variable); d.root == expr.Variables && theirs != nil {
+				paths = append(paths, slices.Concat([]string{theirs.Text()}, d.path))
+			}
+		}
+		return paths
+	}
+	if mapping != nil {
+		call.madeOfChild = map[string][][]string{}
+		for name := range a.writers {
+			_, got := a.sourcesOf([]datum{{owner: variable(name)}}, isLater)
+			if paths := inChild(got); paths != nil {
+				call.madeOfChild[name] = paths
+			}
+		}
+	}
 	for _, node := range a.wf.Nodes {
 		if !later[node.Index] || node == call {
 			continue
 		}
 		for _, t := range a.takersAt(node, call) {
-			_, got := a.sourcesOf(t.data, a.waysTo(t.data, func(f flow) bool { return later[f.by.Index] && f.by != call }))
-			if t.excused != nil || slices.ContainsFunc(got, datum{outputsOf(call), []string{"results"}}.overlaps) {
-				continue
-			}
-			var paths [][]string
-			for _, d := range got {
-				if theirs := mapping.Get(d.variable); d.root == expr.Variables && theirs != nil {
-					paths = append(paths, slices.Concat([]string{theirs.Text()}, d.path))
-				}
-			}
-			if reads.Action == "" {
-				*reads = ParentReads{t.action, paths}
-			} else if both := common(reads.Paths, paths); len(both) < len(reads.Paths) {
-				*reads = ParentReads{t.action, both}
-			} else {
-				reads.Paths = both
+			_, got := a.sourcesOf(t.data, a.waysTo(t.data, isLater))
+			if t.excused == nil && (!slices.ContainsFunc(got, datum{outputsOf(call), []string{"results"}}.overlaps) || a.picksOnlyIDs(call, t.data)) {
+				*reads = reads.and(t.action, inChild(got))
 			}
 		}
 		if a.exhausted() {

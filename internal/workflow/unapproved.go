@@ -11,7 +11,7 @@ import (
 
 // The one rule about graphs: for every gate, a step that acts has a place that its author wrote down.
 // It leads to the gate, waits for the gate's grant, lies on a branch that is taken instead, or says
-// withoutApproval. A chat message looks just like a payment, so what it sends excuses nothing.
+// withoutApproval. One that is plainly not what the gate is there for gets only a warning.
 //
 // Two questions cover every run: what can act once the gate is asked and until it is granted (this
 // file), and what that follows the gate can act when it is not asked at all (unasked.go).
@@ -62,6 +62,8 @@ type unapprovedStep struct {
 	why string
 	// isDoubtful marks a shape that is also a common way to write something harmless.
 	isDoubtful bool
+	// isLikelyMeant marks one that is only warned of.
+	isLikelyMeant bool
 }
 
 func (a *analysis) onGrantOf(gate *Node) []bool {
@@ -89,6 +91,10 @@ func (a *analysis) checkUnapproved(gate *Node) {
 		if !a.sendsChange(step.node) {
 			message += ". A GET counts as acting if it is sent an amount, or if no later gate or call uses its answer"
 		}
+		if step.isLikelyMeant || c.isAside(step.node) {
+			a.report.Warn(a.placeOf(step.node), "%s", message)
+			continue
+		}
 		// One mistake is often a mistake for several gates.
 		if !slices.Contains(a.unapproved, step.node) {
 			a.unapproved = append(a.unapproved, step.node)
@@ -98,6 +104,19 @@ func (a *analysis) checkUnapproved(gate *Node) {
 			c.guardAgainst(step.node, message)
 		}
 	}
+}
+
+func (a *analysis) isMainAction(node *Node) bool {
+	return a.actsOnApproval(node) && !a.isMessage(node) && !a.isHousekeeping(node)
+}
+
+// isAside reports whether the step is plainly not what the gate is there for: another call acts on the grant,
+// and this one is a message, or housekeeping that sends nothing of what is shown.
+func (c *gateCheck) isAside(step *Node) bool {
+	c.steps += len(c.wf.Nodes)
+	return (c.isMessage(step) && !c.hasPurpose(step, commits) || c.isHousekeeping(step) && !c.sendsShown(step)) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
+		return c.onGrant[n.Index] && c.isMainAction(n) && c.sendsShown(n)
+	})
 }
 
 // guardAgainst fails a step of a stored definition in just those runs in which it lacks its approval.
@@ -245,10 +264,12 @@ func (c *gateCheck) approvedElsewhere() []bool {
 	return c.behindOnly(func(n *Node) bool { return n != c.gate && c.asksApproval(n) || c.standsIn(n) })
 }
 
-// checkOwnApprovalIsEnough refuses a step that has another gate's grant, unless it says that this one is not its concern.
+// checkOwnApprovalIsEnough reports a step that has another gate's grant, unless it says that this one is not its concern.
 func (c *gateCheck) checkOwnApprovalIsEnough(node *Node) {
 	if child := c.children[c.traits[c.gate.Index].Calls]; c.needsApproval(node) && (child == nil || !child.gates.sends) {
-		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, why: fmt.Sprintf(
+		// A gate that leads only to a message was probably meant for this step.
+		hasOwnStep := slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.isMainAction(n) })
+		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, isLikelyMeant: hasOwnStep, why: fmt.Sprintf(
 			"has another gate's approval, and does not wait for %s; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
 	}
 }

@@ -38,7 +38,7 @@ func (c *gateCheck) checkWhenUnasked() {
 			runs[node.Index] = c.hasWayRound(node, isBranch, comesBy)
 		}
 		if runs[node.Index] && c.onGrant[node.Index] && c.needsApproval(node) && !c.asksApproval(node) && (!isLenient || !c.reportsVerdict(node)) {
-			c.found = append(c.found, unapprovedStep{node: node, isDoubtful: c.hasLoneThreshold() || c.looksLikeNotice(node), why: fmt.Sprintf(
+			c.found = append(c.found, unapprovedStep{node: node, isDoubtful: c.hasLoneThreshold() || c.looksLikeNotice(node), isLikelyMeant: c.asksOnlyForLargeAmounts(), why: fmt.Sprintf(
 				"still runs when %s is skipped; lead its other edges into the gate, or give each case that needs no approval an edge with the opposite condition",
 				document.Quote(c.gate.ID))})
 		}
@@ -70,6 +70,12 @@ func (c *gateCheck) hasLoneThreshold() bool {
 	return len(c.gate.In) == 1 && c.gate.In[0].isChoice() && !slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool {
 		return e != c.gate.In[0] && c.before[e.Source.Index] && (e.isChoice() || e.Source.Disabled)
 	})
+}
+
+// asksOnlyForLargeAmounts reports whether that condition is one like amount > 500, and not one like eligible.
+func (c *gateCheck) asksOnlyForLargeAmounts() bool {
+	return c.hasLoneThreshold() && c.capped(c.gate.In[0], true) == nil &&
+		slices.ContainsFunc(c.capped(c.gate.In[0], false), func(d datum) bool { return moneyWords.ends(d.name()) })
 }
 
 // hasWayRound reports whether a node that joins the gate's way with others can run although

@@ -1,17 +1,17 @@
 package workflow
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-// The one rule about data: a step that acts on an approval sends no answer, from a service or
-// a person, and no number, list or object of the requester's, that nobody has seen. isSeen lists what counts as seen.
+// The one rule about data: a step that acts on an approval sends no answer, from a service or a person, and no input
+// of the requester's, that nobody has seen and that would mislead. isSeen lists what counts as seen, and doubts.go weighs the rest.
 
 // sight holds what the gates of a workflow show, and what its conditions look at.
 type sight struct {
@@ -27,8 +27,10 @@ type sight struct {
 	skips map[*Node][]*Edge
 	// isSure marks the gates that every run asks.
 	isSure map[*Node]bool
-	// sent is all that the workflow's actions send.
+	// sent is all that the workflow's actions send, other than in a message or a sentence.
 	sent traced
+	// terms caches termsAt.
+	terms map[*Node][][]datum
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -40,12 +42,12 @@ func (a *analysis) actsOnApproval(node *Node) bool {
 func (a *analysis) newSight() *sight {
 	s := &sight{
 		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, onGrant: map[*Node][]bool{},
-		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{},
+		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, terms: map[*Node][][]datum{},
 	}
 	var sent []datum
 	for _, node := range a.wf.Nodes {
-		if a.acts(node) {
-			sent = append(sent, givenTo(node)...)
+		if (a.acts(node) || a.mayAct[node.Index]) && !a.isMessage(node) {
+			sent = append(sent, a.requests[node.Index].data...)
 		}
 		if !a.traits[node.Index].IsGate && (a.traits[node.Index].Calls == "" || !a.asksApproval(node)) || a.exhausted() {
 			continue
@@ -143,78 +145,127 @@ func (a *analysis) answerer(d datum) *Node {
 	return d.node
 }
 
-// handle matches the names under which a service gives the id, the address or the state of a thing.
-var handle = regexp.MustCompile(`(?:^|[_-])(?i:id|uuid|key|number|ref|reference|token|url|location|status|index)$|[a-z](?:Id|ID|Key|Number|Ref|Reference|Token|Url|URL)$`)
-
-func (d datum) isHandle() bool { return handle.MatchString(d.name()) }
-
-// isRequested reports whether whoever starts the run chooses the datum, as an input of one of those types.
-func (a *analysis) isRequested(d datum, types ...string) bool {
+// isRequested reports whether whoever starts the run chooses the datum, and it is no id.
+func (a *analysis) isRequested(d datum) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && slices.Contains(types, v.Type) && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isHandle()
+	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isHandle()
 }
 
-func (a *analysis) isRequestedNumber(d datum) bool { return a.isRequested(d, "number") }
+func (a *analysis) isRequestedNumber(d datum) bool {
+	return a.isRequested(d) && a.wf.variables[d.variable].Type == "number"
+}
 
 func (a *analysis) checkUnseen() {
 	if !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
 	s := a.newSight()
+	s.checkSlips()
 	for i, gates := range s.governing() {
 		action := a.wf.Nodes[i]
-		if gates == nil || !a.acts(action) && !a.mayAct[i] || action.withoutApproval || action.Disabled || a.exhausted() {
+		// A wait says when the action after it happens, or how long the one before it lasts.
+		if gates == nil || !a.acts(action) && !a.mayAct[i] && (!isWait(action) || a.actions[i] == nil) || action.withoutApproval || action.Disabled || a.exhausted() {
 			continue
 		}
 		a.Pace()
 		at, name := a.def.Nodes[i].Item.At(), document.Quote(action.ID)
-		if child := a.children[a.traits[i].Calls]; child != nil && child.gates.unseen != "" && !slices.Contains(action.excused, action) {
-			a.report.Add(at, "%s acts on the approval at %s, and %s, which no approver has seen; get that before the gate, show it and pass it in. If it needs no approval, give %s withoutApproval: [%s]",
-				name, document.Quote(gates[0].ID), child.gates.unseen, name, action.ID)
+		if child := a.children[a.traits[i].Calls]; child != nil && !slices.Contains(action.excused, action) {
+			s.checkChildSends(action, child, gates)
 		}
 		if a.asksApproval(action) {
 			continue
 		}
-		for _, d := range s.unseenBy(action, gates) {
-			source := a.answerer(d)
-			if a.exhausted() {
-				return
-			} else if source == nil {
-				a.report.Add(at, "%s sends %s, which the requester chooses and %s does not judge; show it there, and have any threshold test it. If it needs no approval, give %s withoutApproval: [%s]",
-					name, d, document.Quote(gates[0].ID), name, d.variable)
+		for _, u := range s.unseenBy(action, gates) {
+			source, report := a.answerer(u.datum), a.report.Add
+			if u.verdict == harmless {
 				continue
+			} else if a.exhausted() {
+				return
+			} else if u.verdict == doubtful {
+				report = a.report.Warn
+			} else if a.report.Stored && s.guardSecondLookup(action, u.datum, gates) {
+				report = a.report.Unsafe
 			}
-			a.report.Add(at, "%s sends %s, which no approver at %s has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown. If it needs no approval, give %s withoutApproval: [%s]",
-				name, d, document.Quote(gates[0].ID), name, source.ID)
-			if a.report.Stored {
-				s.guardSecondLookup(action, d, gates)
+			gate, excuse := document.Quote(gates[0].ID), u.variable
+			why := "which the requester chooses and " + gate + " does not judge; show it there, and have any threshold test it"
+			if source != nil {
+				why, excuse = "which no approver at "+gate+" has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown", source.ID
 			}
+			if u.isShownInPart {
+				why = "and " + gate + " shows only something that is worked out from it; send what is shown, or show what is sent"
+			}
+			report(at, "%s sends %s, %s. If it needs no approval, give %s withoutApproval: [%s]", name, u.datum, why, name, excuse)
 		}
 	}
 }
 
-// unseenBy lists what the action sends against the rule.
-func (s *sight) unseenBy(action *Node, gates []*Node) []datum {
-	data, sentences := s.requestOf(action)
-	_, sent := s.sourcesOf(slices.Concat(data, sentences), isInside)
-	return slices.DeleteFunc(sent, func(d datum) bool {
-		if source := s.answerer(d); source != nil {
-			return slices.Contains(action.excused, source) || s.isSeen(d, source, action, gates)
+func (s *sight) checkChildSends(call *Node, child *Workflow, gates []*Node) {
+	s.checkShownIsPassed(call, child, gates)
+	unseen, report := child.gates.unseen, s.report.Add
+	if s.repeats(child.gates.sentLookups, s.lookupsShown(gates)) {
+		unseen, report = cmp.Or(unseen, child.ID+" sends a second answer to a request whose first was shown"), s.report.Unsafe
+	} else if unseen == "" && child.gates.standsIn != "" && s.leavesOutTerm(gates, call) {
+		unseen = child.gates.standsIn
+	}
+	if name := document.Quote(call.ID); unseen != "" && !s.isGoAhead(gates) {
+		report(s.def.Nodes[call.Index].Item.At(), "%s acts on the approval at %s, and %s, which no approver has seen; get that before the gate, show it and pass it in. If it needs no approval, give %s withoutApproval: [%s]",
+			name, document.Quote(gates[0].ID), unseen, name, call.ID)
+	}
+}
+
+// checkShownIsPassed refuses a call whose child would go by its own default for a variable that the gate shows.
+func (s *sight) checkShownIsPassed(call *Node, child *Workflow, gates []*Node) {
+	item := s.def.Nodes[call.Index].Item
+	passed, _ := s.sourcesOf(givenTo(call), isInside)
+	for _, v := range child.Variables {
+		s.steps += len(gates) + len(child.gates.used)
+		isGiven := passed[variable(v.Name)] != nil || s.traits[call.Index].ForEach && (v.Name == ItemVariable || v.Name == IndexVariable) ||
+			cmp.Or(item.Get("inputs").Get(v.Name), item.Get("config").Get("inputs").Get(v.Name), item.Get("config").Get("inputMapping").Get(v.Name)) != nil
+		shows := slices.IndexFunc(gates, func(gate *Node) bool { return s.shown[gate][variable(v.Name)] != nil })
+		if !isGiven && shows >= 0 && slices.Contains(child.gates.defaulted, v.Name) && !slices.Contains(call.excusedInputs, v.Name) &&
+			slices.ContainsFunc(child.gates.used, func(path []string) bool { return path[0] == v.Name }) {
+			s.report.Add(item.At(), "%s shows %s, and %s is not given it, so it would use its own default; pass it in. If that is meant, give %s withoutApproval: [%s]",
+				document.Quote(gates[shows].ID), v.Name, child.ID, document.Quote(call.ID), v.Name)
 		}
-		return s.hasGateAbove || !s.isRequested(d, "number", "array", "object") || slices.Contains(action.excusedInputs, d.variable) || s.isMessage(action) && !s.isRequestedNumber(d) ||
-			s.isInputSeen(d, gates) && (!s.isRequestedNumber(d) || !s.outgrowsThreshold(d, action, gates))
-	})
+	}
 }
 
-// isInputSeen reports whether a gate shows any of the input, or a service's answer about it.
-// One that shows nothing of the run asks only whether to go on.
-func (s *sight) isInputSeen(d datum, gates []*Node) bool {
-	s.steps += len(gates)
-	return slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate][d.owner] != nil }) ||
-		!slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate] != nil })
+type unseenDatum struct {
+	datum
+	verdict verdict
+	// isShownInPart says that a gate shows something that is worked out from it.
+	isShownInPart bool
 }
 
-// outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount.
+// unseenBy lists the answers that the action sends unseen, and the inputs that are in doubt.
+func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
+	data, sentences := s.requestOf(action)
+	asData, _ := s.sourcesOf(data, isInside)
+	_, sent := s.sourcesOf(slices.Concat(data, sentences), isInside)
+	for _, d := range sent {
+		source, u := s.answerer(d), unseenDatum{datum: d}
+		switch {
+		case source == nil && (s.hasGateAbove || !s.isRequested(d) || slices.Contains(action.excusedInputs, d.variable) || !s.has(asData, d) && s.wf.variables[d.variable].Type == "string"),
+			source != nil && (isWait(action) || slices.Contains(action.excused, source)):
+			continue
+		case source == nil:
+			u.verdict = s.judgeInput(d, action, gates)
+		case !s.isSeen(d, source, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d, verdict: s.judgeAnswer(d, source, action, gates)})
+			continue
+		}
+		if u.verdict == harmless {
+			u.verdict, u.isShownInPart = s.judgeComputed(d, action, gates), true
+		}
+		if u.verdict != harmless {
+			unseen = append(unseen, u)
+		}
+	}
+	return unseen
+}
+
+// outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount,
+// or sends it in place of that one, or as the quantity for that price.
 func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 	for _, gate := range gates {
 		if s.steps++; s.skips[gate] == nil && s.def.Nodes[gate.Index].Item.Get("config").Get("autoApprove") == nil {
@@ -227,8 +278,12 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 			}
 		}
 		tested, numbers := s.sourcesOf(tests, func(flow) bool { return true })
-		if numbers = slices.DeleteFunc(numbers, func(n datum) bool { return !s.isRequestedNumber(n) }); len(numbers) == 0 || s.has(tested, d) {
+		if numbers = slices.DeleteFunc(numbers, func(n datum) bool { return !s.isRequestedAmount(n) }); len(numbers) == 0 || s.has(tested, d) {
 			continue
+		}
+		isReplaced := !slices.ContainsFunc(numbers, func(n datum) bool { return s.has(s.sent, n) || !moneyWords.ends(n.name()) })
+		if !s.isMessage(action) && (isReplaced && moneyWords.ends(d.name()) || len(numbers) == 1 && wordsOf("price").ends(numbers[0].name()) && wordsOf("quantity qty").ends(d.name())) {
+			return true
 		}
 		bounded, _ := s.resultsOf(numbers, isInside)
 		_, places := s.resultsOf([]datum{d}, isInside)
@@ -241,10 +296,6 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 
 func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 	isEarly := func(gate *Node) bool { return s.timingOf(gate).before[source.Index] }
-	// The id of what an earlier call made, or one that was fixed before anyone was asked.
-	if d.isHandle() && d.root == expr.Nodes && (s.acts(source) || !s.hasGateAbove && !slices.ContainsFunc(gates, func(g *Node) bool { return !isEarly(g) })) {
-		return true
-	}
 	setting := func(gate *Node, key string) bool { return s.def.Nodes[gate.Index].Item.Get("config").Get(key) != nil }
 	// What the only approver adds to their vote.
 	if s.traits[source.Index].IsGate && len(gates) == 1 && !s.hasGateAbove && !setting(source, "requiredApprovals") && !setting(source, "requireEach") {
@@ -286,10 +337,10 @@ func (s *sight) hasRival(gate, action *Node) bool {
 	return slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return n.Rule == AnySuccess && follows[n.Index] && (n == action || leads[n.Index]) })
 }
 
-// caps reports whether the edge is taken only if the datum is at most, or equal to, something that was approved.
-func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
+// ceilingsOn lists those that the datum is under if the edge is taken.
+func (s *sight) ceilingsOn(edge *Edge, d datum) []expr.Ceiling {
 	if !edge.isChoice() || !s.has(s.testedOn(edge), d) {
-		return false
+		return nil
 	}
 	var ceilings []expr.Ceiling
 	if edge.condition.program != nil {
@@ -307,6 +358,14 @@ func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 			}
 		}
 	}
+	return slices.DeleteFunc(ceilings, func(c expr.Ceiling) bool {
+		_, copies := s.sourcesOf([]datum{s.resolve(edge.Source, c.Of)}, func(f flow) bool { return f.whole })
+		return !slices.ContainsFunc(copies, func(capped datum) bool { return capped.holds(d) })
+	})
+}
+
+// caps reports whether the edge is taken only if the datum is at most, or equal to, something that was approved.
+func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 	isApproved := func(r expr.Reference) bool {
 		_, sources := s.sourcesOf([]datum{s.resolve(edge.Source, r)}, isInside)
 		return slices.ContainsFunc(sources, func(other datum) bool {
@@ -314,21 +373,34 @@ func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 				other.owner != d.owner && slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], other) })
 		})
 	}
-	return slices.ContainsFunc(ceilings, func(c expr.Ceiling) bool {
-		_, copies := s.sourcesOf([]datum{s.resolve(edge.Source, c.Of)}, func(f flow) bool { return f.whole })
-		return slices.ContainsFunc(copies, func(capped datum) bool { return capped.holds(d) }) && slices.ContainsFunc(c.By, isApproved) &&
+	return slices.ContainsFunc(s.ceilingsOn(edge, d), func(c expr.Ceiling) bool {
+		return slices.ContainsFunc(c.By, isApproved) &&
 			!slices.ContainsFunc(c.By, func(r expr.Reference) bool { return s.isRequestedNumber(s.resolve(edge.Source, r)) && !isApproved(r) })
 	})
 }
 
-// goesWithShown reports whether the datum is the rest of an answer whose shown part is sent too, as an
+// goesWithShown reports whether the datum is the rest of an answer or an object whose shown part is sent too, as an
 // IBAN goes with an amount. It cannot then stand in for that part, nor for a number that is shown and left out.
+// An amount goes only with another, as the tax does with a total, and must not be added to it.
 func (s *sight) goesWithShown(d datum, gate, action *Node) bool {
-	isMessage, isSent := s.isMessage(action), false
-	for _, part := range s.shown[gate][d.owner] {
-		isSent = isSent || !part.datum.isHandle() && (isMessage || s.has(s.sent, part.datum))
+	if s.shown[gate][d.owner] == nil {
+		return false
 	}
-	return isSent && (isMessage || !s.leavesOutNumber(s.shown[gate]))
+	isMessage, isTerm := s.isMessage(action), s.isTerm(d)
+	_, places := s.resultsOf([]datum{d}, isInside)
+	for _, part := range s.shown[gate][d.owner] {
+		if part.datum.isHandle() || !isMessage && !s.has(s.sent, part.datum) {
+			continue
+		} else if isMessage {
+			return true
+		}
+		results, _ := s.resultsOf([]datum{part.datum}, isInside)
+		isAdded := slices.ContainsFunc(places, func(place datum) bool { return place.node == action && s.has(results, place) })
+		if !isTerm || s.isTerm(part.datum) && !isAdded {
+			return !s.leavesOutNumber(s.shown[gate])
+		}
+	}
+	return false
 }
 
 // leavesOutNumber reports whether the set has a number of the requester's that no action sends.
@@ -342,9 +414,10 @@ func (s *sight) leavesOutNumber(set traced) bool {
 }
 
 // guardSecondLookup is for a stored definition that asks again for what a gate showed. The action fails if the answer has changed.
-func (s *sight) guardSecondLookup(action *Node, second datum, gates []*Node) {
+// If the first answer was a child's, the two cannot be compared, and it reports that the action must always fail.
+func (s *sight) guardSecondLookup(action *Node, second datum, gates []*Node) (isUnsafe bool) {
 	if second.root != expr.Nodes || !s.sendsRequest(second.node) {
-		return
+		return false
 	}
 	request := s.def.Nodes[second.node.Index].Item.Get("config").JSON()
 	for _, node := range s.wf.Nodes {
@@ -358,7 +431,14 @@ func (s *sight) guardSecondLookup(action *Node, second datum, gates []*Node) {
 			})
 		}
 	}
+	return slices.ContainsFunc(gates, func(gate *Node) bool {
+		child := s.children[s.traits[gate.Index].Calls]
+		return child != nil && s.repeats(s.lookupsAmong([]datum{second}), child.gates.shownLookups)
+	})
 }
+
+// maxLookups keeps calls of calls from multiplying those that a parent is told of.
+const maxLookups = 100
 
 // noteSight keeps what a parent needs for the rule.
 func (a *analysis) noteSight() {
@@ -367,19 +447,38 @@ func (a *analysis) noteSight() {
 	s.hasGateAbove = true
 	for _, gate := range s.gates {
 		facts.shown = append(facts.shown, a.variablePaths(a.shownAt(gate), isInside)...)
+		child := a.children[a.traits[gate.Index].Calls]
+		facts.showsData = facts.showsData || s.about[gate] != nil || child != nil && child.gates.showsData
 	}
+	for _, v := range a.wf.Variables {
+		if v.Input && v.Default != nil && a.writers[v.Name] == nil {
+			facts.defaulted = append(facts.defaulted, v.Name)
+		}
+	}
+	var sent []lookup
 	for i, gates := range s.governing() {
 		action := a.wf.Nodes[i]
-		if !a.acts(action) || action.withoutApproval || action.Disabled || facts.unseen != "" {
+		if !a.acts(action) || action.withoutApproval || action.Disabled || a.exhausted() {
 			continue
 		}
 		if child := a.children[a.traits[i].Calls]; child != nil && !slices.Contains(action.excused, action) {
-			facts.unseen = child.gates.unseen
+			facts.unseen, facts.standsIn = cmp.Or(facts.unseen, child.gates.unseen), cmp.Or(facts.standsIn, child.gates.standsIn)
+			sent = append(sent, child.gates.sentLookups...)
 		}
-		if unseen := s.unseenBy(action, gates); len(unseen) > 0 && !a.asksApproval(action) {
-			facts.unseen = fmt.Sprintf("%s in %s sends %s", document.Quote(action.ID), a.wf.ID, unseen[0])
+		if a.asksApproval(action) {
+			continue
+		}
+		for _, u := range s.unseenBy(action, gates) {
+			sends := fmt.Sprintf("%s in %s sends %s", document.Quote(action.ID), a.wf.ID, u.datum)
+			if sent = append(sent, a.lookupsAmong([]datum{u.datum})...); u.verdict == misleading {
+				facts.unseen = cmp.Or(facts.unseen, sends)
+			} else if u.verdict == doubtful || a.requests[i].purpose == commits {
+				facts.standsIn = cmp.Or(facts.standsIn, sends)
+			}
 		}
 	}
+	shown := s.lookupsShown(s.gates)
+	facts.sentLookups, facts.shownLookups = slices.Clone(sent[:min(len(sent), maxLookups)]), slices.Clone(shown[:min(len(shown), maxLookups)])
 	holdsUnseen := func(o owner) bool {
 		_, sources := a.sourcesOf([]datum{{owner: o}}, isInside)
 		return slices.ContainsFunc(sources, func(d datum) bool {

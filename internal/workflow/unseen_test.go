@@ -39,7 +39,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"said to be meant", "", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "g -> b -> pay")},
 		{"which excuses no gate", "does not wait", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "b -> pay")},
 		{"the payment's id", "", l("b post amount", showsAmount, "ship post [nodes.b.body.payment_id, nodes.b.status]", "g -> b -> ship")},
-		{"what was paid is no id", unseen, l("b post amount", showsAmount, "ship post nodes.b.body.paid", "g -> b -> ship")},
+		{"what was paid is no id", `warning: nodes[2]: "ship" sends`, l("b post amount", showsAmount, "ship post nodes.b.body.paid", "g -> b -> ship")},
 		{"a draft's id", "", l("b post amount", showsAmount, "send post nodes.b.body.id", "b -> g -> send")},
 		{"a token", "", l("b post topic", showsAmount, fetchNode("pay", "", postOf(`"${amount}", headers: {Authorization: "Bearer ${nodes.b.body.token}"}`)), "g -> b -> pay")},
 		{"the rest of a shown answer", "", l("a get", showsSum, "pay post [nodes.a.body.sum, nodes.a.body.iban]", "ship post nodes.a.body.street", "a -> g -> pay -> ship")},
@@ -96,7 +96,7 @@ func TestAGetThatMayActWaitsToo(t *testing.T) {
 		{"whose answer is only shown", acts, l(get("t=${topic}"), `x copy id: "${nodes.b.body.id}"`, "b -> x")},
 		{"sent an amount", acts, l(get("a=${amount}"), "x", when("b", "x", "outputs.body.ok"))},
 		{"after a rejection too", acts, l(get("t=${topic}"), under("all_complete", "g", "b", ""))},
-		{"when the gate is skipped", acts, l("s", get("t=${topic}"), when("s", "g", "amount > 5"), "s -> b", "g -> b")},
+		{"when the gate is skipped", acts, l("s", get("t=${topic}"), when("s", "g", "amount < 5"), "s -> b", "g -> b")},
 		{"after the grant", "", l(get("a=${amount}"), "g -> b")},
 		{"before the gate", "", l(get("a=${amount}"), "b -> g")},
 		{"a lookup that a condition uses", "", l(get("t=${topic}"), "pay post amount", "g -> pay", when("b", "pay", "outputs.body.ok"))},
@@ -147,7 +147,11 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 	}{
 		{"paid by its id", "b post topic", true},
 		{"with a memo", fetchNode("b", "", `method: POST, url: "https://a.example/${topic}", body: {memo: "For ${amount} EUR"}`), true},
-		{"with no data at all", fetchNode("b", "", postOf("{mode: live}")), true},
+		{"with no data at all", fetchNode("b", "", `method: POST, url: "https://a.example/payments/run"`), true},
+		{"a reload", fetchNode("b", "", postOf("{mode: live}")), false},
+		{"a ticket is closed", fetchNode("b", "", `method: PATCH, url: "https://a.example/tickets/${topic}", body: {status: solved}`), false},
+		{"a mail from a template", fetchNode("b", "", `method: POST, url: "https://a.example/mail", body: {to: "${topic}", template: paid}`), false},
+		{"only as metadata", fetchNode("b", "", postOf(`{invoice: "${topic}", metadata: {amount: "${amount}"}}`)), true},
 		{"by a GET", fetchNode("b", "", `url: "https://a.example/${topic}/pay"`), true},
 		{"by the first call's id", "b post nodes.a.body.id", false},
 		{"by its own id, with the first call's", "b post [topic, nodes.a.body.id]", true},
@@ -175,7 +179,7 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 			t.Errorf("a child that sends %s: got %q", sent, why)
 		}
 		parent, asks, _ := linked(t, flowOf(payment, call+", outputMapping: {amount: amount, topic: topic}", "a post amount", "b post "+sent, "c -> a -> b"), flowOf(child, gate, "end", "g -> end"))
-		readers := workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount", "topic"}, Parent: parent.Node("c").AfterChild()}
+		readers := workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount", "topic"}, Parent: parent.Node("c").AfterChild(workflow.ParentReads{})}
 		if _, why := asks.Node("g").IgnoredEdit(edit.Original, edit.Edited, readers); (why != "") != refused {
 			t.Errorf("a parent that sends %s: got %q", sent, why)
 		}

@@ -30,6 +30,8 @@ type use struct {
 	whole bool
 	// computes is set when the value is an operand of an expression.
 	computes bool
+	// program is that expression.
+	program *expr.Program
 	// namesOnly is set when nothing is read.
 	namesOnly bool
 	// resumes is set where ${resumeUrl} is a secret, and no variable.
@@ -93,7 +95,9 @@ func (c *compiler) admit(site use, count, bytes int) bool {
 }
 
 func (c *compiler) noteProgram(site use, program *expr.Program) {
-	site.computes = !program.IsPath()
+	if site.computes = !program.IsPath(); site.computes {
+		site.program = program
+	}
 	c.use(site, program.References()...)
 	c.expressions = append(c.expressions, expression{site, program})
 }

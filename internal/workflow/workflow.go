@@ -126,6 +126,8 @@ type Node struct {
 	editRefusal string
 	// afterChild is set for a call.
 	afterChild ParentReads
+	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
+	madeOfChild map[string][][]string
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.

@@ -196,7 +196,12 @@ func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
 	link := &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
 	if n := s.node(nodeID); n != nil {
 		link.Acts = n.LeadsToAction() || s.header.Parent != nil && s.header.Parent.Acts
-		link.Action, link.Reads = n.AfterChild().Action, n.AfterChild().Paths
+		var above workflow.ParentReads
+		if parent := s.header.Parent; parent != nil {
+			above = workflow.ParentReads{Action: parent.Action, Paths: parent.Reads}
+		}
+		reads := n.AfterChild(above)
+		link.Action, link.Reads = reads.Action, reads.Paths
 		if call, is := n.Step.(nodes.SubWorkflow); is {
 			link.Takes = call.Takes
 		}

@@ -1,0 +1,203 @@
+package workflow_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+const request = `id: w
+constants: {cap: 20}
+variables: [{name: amount, type: number}, {name: discount, type: number}, {name: price, type: number}, {name: qty, type: number}, {name: year, type: number},
+  {name: tip, type: number, maximum: 20}, {name: hours, type: number}, {name: salary, type: number, sensitive: true}, {name: total, type: string},
+  {name: user, type: string}, {name: role, type: string}, {name: iban, type: string}, {name: text, type: string}, {name: note, type: string}, {name: invoiceId, type: string},
+  {name: currency, type: string, enum: [EUR, USD], default: EUR}, {name: admin, type: boolean}, {name: dryRun, type: boolean}, {name: order, type: object}, {name: rows, type: array}]`
+
+func lines(all ...string) []string { return all }
+
+func shows(title string) string { return `g gate title: "` + title + `"` }
+
+func says(id, sentence string) string { return fetchNode(id, "", postOf(`{text: "`+sentence+`"}`)) }
+
+func TestAnUnseenAnswerIsRefusedOnlyIfItMisleads(t *testing.T) {
+	const unseen = "no approver at"
+	checkLoads(t, request, []loadCase{
+		{"a later quote, by its id", unseen, lines(showsAmount, "quote post invoiceId", "b post nodes.quote.body.id", "g -> quote -> b")},
+		{"an earlier one that is not shown", unseen, lines(showsAmount, "quote post invoiceId", "b post nodes.quote.body.id", "quote -> g -> b")},
+		{"a later cart", unseen, lines(showsAmount, "cart post invoiceId", "pay post nodes.cart.body.id", "g -> cart -> pay")},
+		{"a quote for the approved amount", `warning: nodes[2]: "pay" sends`, lines(showsAmount, "quote post amount", "pay post nodes.quote.body.id", "g -> quote -> pay")},
+		{"whose total is compared", "", lines(showsAmount, "quote post amount", "pay post nodes.quote.body.id", "g -> quote", when("quote", "pay", "outputs.body.total <= amount"))},
+		{"a later list", unseen, lines(showsAmount, "b get", `c node type: wophost.forEach, config: {workflowId: child, items: "${nodes.b.body.rows}", inputs: {amount: "${amount}"}}`, "g -> b -> c")},
+		{"a shown quote", "", lines(shows("${nodes.quote.body.total}"), "quote post invoiceId", "pay post nodes.quote.body.id", "quote -> g -> pay")},
+		{"a user's id", "", lines(shows("${user} owes ${amount}"), "b get", "suspend post nodes.b.body.id", "g -> b -> suspend")},
+		{"a payee's", "", lines(showsAmount, "b get", "pay post [amount, nodes.b.body.id, nodes.b.body.iban]", "g -> b -> pay")},
+		{"in place of a shown one", unseen, lines(shows("${amount} to ${iban}"), "b get", "pay post [amount, nodes.b.body.iban]", "g -> b -> pay")},
+		{"whatever is latest", unseen, lines(shows("${user}"), "latest get", "b post nodes.latest.body.id", "g -> latest -> b")},
+		{"a name is shown and the total paid", unseen, lines("a get", shows("${nodes.a.body.name}"), "pay post [nodes.a.body.name, nodes.a.body.total]", "a -> g -> pay")},
+		{"the tax of a total", "", lines("a get", shows("${nodes.a.body.total}"), fetchNode("pay", "", postOf(`{a: "${nodes.a.body.total}", b: "${nodes.a.body.net}"}`)), "a -> g -> pay")},
+		{"a fee on top", unseen, lines("a get", shows("${nodes.a.body.total}"), "pay post nodes.a.body.total + nodes.a.body.fee", "a -> g -> pay")},
+		{"one that a constant caps", "", lines("b get", showsAmount, "pay post amount + nodes.b.body.fee", "g -> b", when("b", "pay", "outputs.body.fee <= cap"))},
+		{"a receipt", "", lines(showsAmount, "pay post amount", "ledger post nodes.pay.body.fee", says("b", "Due ${nodes.pay.body.eta}"), "g -> pay -> ledger -> b")},
+		{"the shown commit's image", "", lines(shows("${text}"), "build post text", "deploy post nodes.build.body.digest", "build -> g -> deploy")},
+		{"a plain go-ahead", "", lines(shows("Pay what is due?"), "b get", "pay post [nodes.b.body.total, amount]", "g -> b -> pay")},
+		{"unless a threshold skips it", unseen, lines("g gate autoApprove: amount < 5", "b get", "pay post nodes.b.body.total", "g -> b -> pay")},
+	})
+}
+
+func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
+	const chosen, less, warned = "requester chooses", "worked out from it", `warning: nodes[1]: "pay" sends`
+	sends := func(title, sent string) []string { return lines(shows(title), "pay post "+sent, "g -> pay") }
+	unasked := func(title, rule, body string) []string {
+		return lines(shows(title)+", autoApprove: "+rule, fetchNode("pay", "", postOf(body)), "g -> pay")
+	}
+	checkLoads(t, request, []loadCase{
+		{"gross for net", chosen, sends("${order.net}", "order.gross")},
+		{"the rest of an object", "", sends("${order.net}", "[order.net, order.iban]")},
+		{"a role", chosen, sends("${user}", "[user, role]")},
+		{"a flag", chosen, sends("${user}", "[user, admin]")},
+		{"an amount as text", chosen, sends("${user}", "[user, total]")},
+		{"other text", warned, sends("${amount}", "[amount, iban]")},
+		{"a note, a year and an id", "", sends("${amount}", "[amount, note, year, invoiceId]")},
+		{"under a maximum", "", sends("${amount}", "amount + tip")},
+		{"but not in place of what is shown", chosen, sends("${amount}", "tip")},
+		{"one of an enum", "", sends("${amount}", "[amount, currency]")},
+		{"whose default the title states", chosen, sends("Pay ${amount} EUR?", "[amount, currency]")},
+		{"a masked amount", warned, sends("${salary}", "salary")},
+		{"a size", warned, sends("${size(rows)} payments", "rows")},
+		{"beside an amount that is not sent", less, sends("${amount} in ${size(rows)} payments", "rows")},
+		{"a size and a sum", "", sends("${size(rows)} payments of ${rows.sum()}", "rows")},
+		{"a filtered list", less, sends("${rows.filter(r, r < 5).sum()}", "rows")},
+		{"and sent so", "", sends("${rows.filter(r, r < 5).sum()}", "rows.filter(r, r < 5)")},
+		{"a capped amount", less, sends("${math.least(amount, cap)}", "amount")},
+		{"a net amount", less, sends("${amount - discount}", "amount")},
+		{"beside the whole", "", sends("${amount}, or ${amount - discount} net", "amount")},
+		{"in cents", "", sends("${amount / 100}", "amount")},
+		{"a text before it was redacted", chosen, lines("a post text", shows("${nodes.a.body.text}"), "b post text", "a -> g -> b")},
+		{"how long it lasts", chosen, lines(shows("${user}"), `w node type: core.flow.wait, config: {seconds: "${hours}"}`, "b post user", "g -> w -> b")},
+		{"a threshold on another member", chosen, unasked("${order.total}", "order.net < 5", `"${order.total}"`)},
+		{"a threshold on the price", chosen, unasked("${qty} at ${price}", "price < 5", `{a: "${qty}", b: "${price}"}`)},
+		{"a threshold on the amount", "", unasked("${qty} for ${amount}", "amount < 5", `{a: "${qty}", b: "${amount}"}`)},
+	})
+}
+
+func TestSlipsInTheWiring(t *testing.T) {
+	l := func(all ...string) []string { return append([]string{showsAmount, "pay post amount"}, all...) }
+	either := func(condition string) []string {
+		return l("s", "h gate title: '${amount}'", "s -> g", when("s", "h", condition), under("any_success", "g", "pay", ""), under("any_success", "h", "pay", ""))
+	}
+	checkLoads(t, request, []loadCase{
+		{"paid first", "a rejection would not stop it", l("pay -> g")},
+		{"charged, and shipped if approved", `warning: nodes[1]: "pay" is sent before`, l("ship post invoiceId", "pay -> g -> ship")},
+		{"held, and captured", "", l("capture post nodes.pay.body.id", "pay -> g -> capture")},
+		{"a higher tier that need not answer", `even where "h" is asked too`, either("amount > cap")},
+		{"a deputy for small amounts", "", either("amount <= cap")},
+		{"paid when a check fails", "unasked, whenever", l("a get", "b post amount", "a -> g -> pay", under("any_failed", "a", "b", ""))},
+		{"a gap", "warning: edges[1]: neither", l("s", when("s", "g", "amount > 5"), when("s", "pay", "amount < 5"), "g -> pay")},
+		{"a rollback", "", l("rollback post amount", "g -> pay", under("any_failed", "pay", "rollback", ""))},
+		{"a message beside the gate", `warning: nodes[2]: "b" does not wait`, l(says("b", "${amount} awaits approval"), "g -> pay")},
+		{"which is all that it is for", "does not wait", lines(showsAmount, says("b", "We offer ${amount}"))},
+		{"a ledger beside the gate", "does not wait", l("ledger post amount", "g -> pay")},
+		{"a claimed amount", `warning: nodes[1]: "g" shows amount`, lines(showsAmount, "refund post invoiceId", "g -> refund")},
+		{"a dry run", `warning: nodes[1]: "g" shows dryRun`, lines(shows("${user} ${dryRun}"), "b post user", "g -> b")},
+		{"a revoke that a failure skips", `warning: nodes[3]: "revoke" does not run`, l("w node type: core.flow.wait, config: {seconds: 1}", "revoke post invoiceId", "g -> pay -> w -> revoke")},
+		{"a question for an approval", "warning: nodes[0]: nothing reads", lines("q node type: core.clarificationGate, config: {questions: [{id: q, question: Pay}]}", "pay post amount", "q -> pay")},
+		{"an amount in the vote", "warning: nodes[0]: nothing reads", lines(showsAmount+", resumeSchema: {properties: {approvedAmount: {}}}", "pay post amount", "g -> pay")},
+	})
+}
+
+func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
+	const stale, keep = "before an approver could edit", `x set name: asked, value: "${amount}"`
+	checkLoads(t, request, []loadCase{
+		{"a partial capture", "", lines("hold post amount", editAmount, "capture post [nodes.hold.body.id, amount]", "hold -> g -> capture")},
+		{"a whole one", stale, lines("hold post amount", editAmount, "capture post nodes.hold.body.id", "hold -> g -> capture")},
+		{"the old amount's quote", stale, lines("quote post amount", editAmount, "pay post [nodes.quote.body.id, amount]", "quote -> g -> pay")},
+		{"both for the record", "", lines(keep, editAmount, "pay post amount", "audit post [asked, amount]", "x -> g -> pay -> audit")},
+		{"only the old", stale, lines(keep, editAmount, "pay post amount", "audit post asked", "x -> g -> pay -> audit")},
+		{"said to be meant", "", lines(keep, editAmount, "pay post amount", "b free asked", "x -> g -> pay -> b")},
+	})
+}
+
+func TestWhereAnEditedTextMustGo(t *testing.T) {
+	at := func(id, path, body string) string {
+		return fetchNode(id, "", `method: POST, url: "https://a.example/`+path+`", body: `+body)
+	}
+	for _, c := range []struct {
+		name, member string
+		refused      bool
+		lines        []string
+	}{
+		{"only a memo", "iban", true, lines(at("b", "${invoiceId}", `{memo: "To ${iban}"}`), "g -> b")},
+		{"which a note is for", "note", false, lines(at("b", "${invoiceId}", `{memo: "Because ${note}"}`), "g -> b")},
+		{"a note for the message alone", "note", false, lines("b post invoiceId", says("c", "Because ${note}"), "g -> b -> c")},
+		{"saved and then published", "text", false, lines(at("b", "${invoiceId}", `"${text}"`), at("c", "${invoiceId}/publish", "{}"), "g -> b -> c")},
+		{"or at the same time", "text", true, lines(at("b", "${invoiceId}", `"${text}"`), at("c", "${invoiceId}/publish", "{}"), "g -> b", "g -> c")},
+		{"logged, and mailed by its id", "text", true, lines("log post text", "mail post invoiceId", "g -> log -> mail")},
+	} {
+		gate := mustParse(t, flowOf(request, append(c.lines, fmt.Sprintf(`g edit artifact: {%s: "${%[1]s}"}`, c.member))...)).Node("g")
+		edit := editOf(t, `{"`+c.member+`":"a"}`, `{"`+c.member+`":"b"}`)
+		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.refused {
+			t.Errorf("%s: got %q", c.name, why)
+		}
+	}
+}
+
+func TestAnEditReachesAPaymentInFinally(t *testing.T) {
+	for last, refused := range map[string]bool{"pay": true, "release": false} {
+		gate := mustParse(t, flowOf(request+"\nfinally: ["+last+"]", editAmount, "a post amount", last+" post invoiceId", "g -> a -> "+last)).Node("g")
+		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
+		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != refused {
+			t.Errorf("%s: got %q", last, why)
+		}
+	}
+}
+
+func TestAnEditReachesTheActionsFarAbove(t *testing.T) {
+	const head, call = "\nvariables: [{name: amount, type: number}, {name: invoiceId, type: string}, {name: item, type: object}]", "c call workflowId: child, inputMapping: {amount: amount}, outputMapping: "
+	gate, edit := mustParse(t, flowOf("id: child"+head, editAmount, "end", "g -> end")).Node("g"), editOf(t, `{"amount":720}`, `{"amount":650}`)
+	isRefused := func(reads workflow.ParentReads) bool {
+		_, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount"}, Parent: reads})
+		return why != ""
+	}
+	middle := mustParse(t, flowOf("id: middle"+head, call+"{amount: amount}", `x set name: cents, value: "${amount * 100}"`, "c -> x")).Node("c")
+	for sent, refused := range map[string]bool{"invoiceId": true, "cents": false} {
+		top := mustParse(t, flowOf("id: top"+head, call+"{cents: cents}", "pay post "+sent, "c -> pay")).Node("c")
+		if isRefused(middle.AfterChild(top.AfterChild(workflow.ParentReads{}))) != refused {
+			t.Errorf("a grandparent that sends %s", sent)
+		}
+	}
+	for picked, refused := range map[string]bool{"r.runId": true, "r.outputs.id": true, "r.outputs.amount": false, "r.outputs": false, "r.outputs.body.id": false} {
+		list := mustParse(t, flowOf("id: top"+head, "c node type: wophost.forEach, config: {workflowId: child, items: [1]}", "pay post nodes.c.results.map(r, "+picked+")", "c -> pay")).Node("c")
+		if isRefused(list.AfterChild(workflow.ParentReads{})) != refused {
+			t.Errorf("a list's parent that sends %s", picked)
+		}
+	}
+}
+
+func TestAChildGoesByWhatTheGateShowed(t *testing.T) {
+	const child, call = "id: child\nvariables: [{name: amount, type: number}, {name: invoiceId, type: string}, {name: currency, type: string, default: EUR}]", "c call workflowId: child"
+	shown, again := shows("${nodes.a.body.sum}"), lines("b get", "pay post nodes.b.body.sum", "b -> pay")
+	for _, c := range []struct {
+		name, want    string
+		stopsOldRuns  bool
+		child, parent []string
+	}{
+		{"its own default", "would use its own default", false, lines("pay post [amount, currency]"), lines(shows("${amount} ${currency}"), call+", inputMapping: {amount: amount}", "g -> c")},
+		{"one that is not shown", "[]", false, lines("pay post [amount, currency]"), lines(showsAmount, call+", inputMapping: {amount: amount}", "g -> c")},
+		{"its own quote", "in child sends", false, lines("quote post invoiceId", "pay post nodes.quote.body.id", "quote -> pay"), lines(showsAmount, call+", inputMapping: {invoiceId: invoiceId}", "g -> c")},
+		{"after a go-ahead", "[]", false, again, lines("g gate", call, "g -> c")},
+		{"it looks again", "in child sends", true, again, lines("a get", shown, call, "a -> g -> c")},
+		{"its parent does", "no approver at", true, lines("a get", shown, "a -> g"), append(lines(call, "c -> b"), again...)},
+	} {
+		parent, below, _ := linked(t, flowOf(request, c.parent...), flowOf(child, c.child...))
+		// With no KnowsRules, both are taken for an earlier release's.
+		link, err := (&workflow.Linker{Catalog: catalog, Find: func(string) (*workflow.Workflow, error) { return below, nil }}).Link(parent)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := link.Apply(parent).Seed(nil); !strings.Contains(fmt.Sprint(link.Problems), c.want) || (err != nil) != c.stopsOldRuns {
+			t.Errorf("%s: got %v and %v", c.name, link.Problems, err)
+		}
+	}
+}
