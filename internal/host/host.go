@@ -130,7 +130,7 @@ func (h *Host) open(ctx context.Context) (err error) {
 	if h.tracer, err = telemetry.New(ctx, telemetry.Options{Endpoint: c.TracesEndpoint, Version: c.Version, Log: c.Log}); err != nil {
 		return err
 	}
-	return h.wire()
+	return h.wire(ctx)
 }
 
 func listen(flag, address string) (net.Listener, error) {
@@ -141,7 +141,7 @@ func listen(flag, address string) (net.Listener, error) {
 	return listener, err
 }
 
-func (h *Host) wire() error {
+func (h *Host) wire(ctx context.Context) error {
 	c, db, key, log, publicURL := &h.config, h.DB, h.Key, h.config.Log, h.PublicURL()
 
 	authenticator := &auth.Authenticator{Keys: h.Keys}
@@ -174,6 +174,9 @@ func (h *Host) wire() error {
 		Catalog: nodes.NewCatalog(fetch.Type(fetch.Options{Egress: h.egress, Secrets: vault, OAuth: providers, PublicURL: publicURL})),
 	})
 	if err != nil {
+		return err
+	}
+	if err := workflows.RecordFolders(ctx); err != nil {
 		return err
 	}
 	public, err := url.Parse(publicURL)

@@ -107,7 +107,8 @@ func (r *Registry) Link(ctx context.Context, tenant string, wf *workflow.Workflo
 func (s *listing) hasChangedBelow(id, at string, seen map[string]bool) bool {
 	seen[id] = true
 	return slices.ContainsFunc(s.entries[id].calls, func(child string) bool {
-		return !seen[child] && (s.entries[child].UpdatedAt > at || s.hasChangedBelow(child, at, seen))
+		current, _ := s.entries[child].history("")
+		return !seen[child] && (current.UpdatedAt > at || s.hasChangedBelow(child, at, seen))
 	})
 }
 

@@ -91,6 +91,8 @@ type entry struct {
 	workflow *workflow.Workflow
 	key      int64
 	format   int
+	// replaced is the revision of a folder workflow that has had an earlier one.
+	replaced *Summary
 }
 
 // listing is all that one tenant can run, as of one moment.
