@@ -229,7 +229,6 @@ func (c *commit) store(w *store.Write) error {
 			return err
 		}
 		defer c.work.Rest()
-		defer c.engine.db.Settle(ctx, w)
 	}
 	return c.engine.db.Commit(ctx, w)
 }

@@ -3,8 +3,6 @@ package runs
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -75,7 +73,7 @@ func TestOnlyTheLaterPagesOfALargeLogTakeTurns(t *testing.T) {
 	}
 }
 
-func TestALargeWriteTakesATurnAndSettlesOnlyWhileTenantsCompete(t *testing.T) {
+func TestALargeWriteTakesATurnOnlyWhileTenantsCompete(t *testing.T) {
 	g := newRig(t)
 	written := 0
 	write := func(bytes int) string {
@@ -86,16 +84,11 @@ func TestALargeWriteTakesATurnAndSettlesOnlyWhileTenantsCompete(t *testing.T) {
 		c.work.Tenant = "acme"
 		return fairtest.TurnOf(func() { must.Do(c.store(&w)) })
 	}
-	const large = 3<<20 + 64<<10
+	const large = 1 << 20
 	equal(t, write(large), fairtest.None)
 	storetest.Contend(t, g.db)
 	equal(t, write(100), fairtest.None)
 	equal(t, write(large), "acme")
-	if !g.db.Shared() {
-		// The writer itself would leave all of this in SQLite's log.
-		file := must.Get(os.Stat(must.Get(filepath.Glob(filepath.Join(g.dataDir, "*.db")))[0]))
-		equal(t, file.Size() > large, true)
-	}
 }
 
 func TestACommitTakesNoTurnOnceTheHostIsStopping(t *testing.T) {

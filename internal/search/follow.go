@@ -99,14 +99,15 @@ func (s *step) follow(ctx context.Context, source Source, m *mark) error {
 			// The clock has been set back, so new keys fall among those that were passed.
 			*m, ahead.Least, s.changed = mark{Next: settled}, settled, true
 		}
-		if err := s.recount(ctx, source, m, settled); err != nil {
-			return err
-		}
 		if !s.urgent {
 			ahead.Below = store.KeyAt(s.now.Add(-backgroundLag))
 		}
 	}
 	keys, more, err := source.Read(ctx, s.tenant, ahead, &s.batch)
+	// A search goes on while there is more, and need not count the same rows at each step.
+	if err == nil && source.Count != nil && (!s.urgent || !more) {
+		err = s.recount(ctx, source, m, settled)
+	}
 	if err != nil || len(keys) == 0 {
 		return err
 	}

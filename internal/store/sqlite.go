@@ -35,8 +35,9 @@ type sqlite struct {
 	readers *sqlitePool
 	writer  *sqlitePool
 	// statements is used only by commit.
-	statements statementRunner
-	serving    *flock.Flock
+	statements   statementRunner
+	serving      *flock.Flock
+	checkpointer checkpointer
 	// marks is nil but in a server.
 	marks *commitMarks
 }
@@ -85,6 +86,9 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 	if err := errors.Join(migrate(ctx, s.writer.db, goose.DialectSQLite3, sqliteDialect), migrating.Close()); err != nil {
 		return nil, fmt.Errorf("open %s: %w", s.file, sqliteError(err))
 	}
+	if err := s.checkpointer.open(s.file); err != nil {
+		return nil, err
+	}
 	if options.Serve {
 		s.makeShrinkable(ctx, options.Log)
 	}
@@ -121,7 +125,9 @@ func createPrivate(dir string) error {
 func (s *sqlite) now() time.Time { return time.Now() }
 
 func (s *sqlite) close() error {
-	disconnect := func() error { return errors.Join(s.readers.close(), s.statements.close(), s.writer.close()) }
+	disconnect := func() error {
+		return errors.Join(s.readers.close(), s.checkpointer.pool.close(), s.statements.close(), s.writer.close())
+	}
 	return errors.Join(s.marks.close(disconnect), s.serving.Close())
 }
 
@@ -130,9 +136,15 @@ func (s *sqlite) Query(ctx context.Context, each func(Row) error, query string, 
 }
 
 func (s *sqlite) commit(group []*job) {
-	if s.marks != nil {
-		defer s.passOwnCommit(s.marks.known.Load(), group)
-	}
+	before := s.marks.lastKnown()
+	defer func() {
+		pages := s.writer.pagesWritten()
+		// A commit that changed no page is not counted, and another process's would pass for it.
+		if before != nil && pages > 0 {
+			s.marks.passOwnCommit(before, group)
+		}
+		s.checkpointer.noteWritten(pages)
+	}()
 	// A savepoint copies each page that its job changes, and few jobs fail, so the
 	// first try has none. Work cannot be run twice, so it always has them.
 	if !slices.ContainsFunc(group, func(j *job) bool { return j.work != nil }) {

@@ -79,6 +79,13 @@ func (m *commitMarks) close(disconnect func() error) error {
 	return errors.Join(unmapFile(mapped), m.keeper.Close(), disconnect(), m.index.Close())
 }
 
+func (m *commitMarks) lastKnown() *commitMark {
+	if m == nil {
+		return nil
+	}
+	return m.known.Load()
+}
+
 // unchanged reports whether the revision is sure to be what it was when last read.
 func (m *commitMarks) unchanged() bool {
 	mark, ok := m.read()
@@ -91,24 +98,21 @@ func (m *commitMarks) unchanged() bool {
 
 // passOwnCommit spares the next Refresh its read, if the only transaction since
 // the mark before is the one just made of group, and that left the revision alone.
-func (s *sqlite) passOwnCommit(before *commitMark, group []*job) {
-	// A commit that changed no page is not counted, and another process's would pass for it.
-	wrote := s.writer.wrotePages()
-	if !wrote || before == nil || slices.ContainsFunc(group, func(j *job) bool { return j.err != nil || slices.Contains(j.locks, revisionLock) }) {
+func (m *commitMarks) passOwnCommit(before *commitMark, group []*job) {
+	if slices.ContainsFunc(group, func(j *job) bool { return j.err != nil || slices.Contains(j.locks, revisionLock) }) {
 		return
 	}
-	if mark, ok := s.marks.read(); ok && mark.transactions() == before.transactions()+1 {
-		s.marks.known.CompareAndSwap(before, &mark)
+	if mark, ok := m.read(); ok && mark.transactions() == before.transactions()+1 {
+		m.known.CompareAndSwap(before, &mark)
 	}
 }
 
-// wrotePages reports whether a pool of one connection has written since it was last asked.
-func (p *sqlitePool) wrotePages() bool {
-	pages := 0
-	err := withDriver(p.db, func(conn driver.Conn) (err error) {
+// pagesWritten counts what a pool of one connection has written since it was last asked, and is 0 if it cannot tell.
+func (p *sqlitePool) pagesWritten() (pages int) {
+	_ = withDriver(p.db, func(conn driver.Conn) (err error) {
 		const reset = true
 		pages, _, err = conn.(modernc.DBStatus).Status(modernc.DBStatusCacheWrite, reset)
 		return err
 	})
-	return err == nil && pages > 0
+	return pages
 }

@@ -79,6 +79,21 @@ func TestDeletedRowsGiveTheirSpaceBack(t *testing.T) {
 	}
 }
 
+func TestAServerMovesItsLogBeforeTheWriterMust(t *testing.T) {
+	dir := t.TempDir()
+	db := storetest.OpenWith(t, store.Options{DataDir: dir, Serve: true})
+	const large = 3 << 20
+	check(t, db.Exec(t.Context(), `INSERT INTO settings (name, value) VALUES ('large', $1)`, make([]byte, large)))
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		file, err := os.Stat(filepath.Join(dir, store.SQLiteFile))
+		if check(t, err); file.Size() > large {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("the database has only %d bytes", file.Size())
+		}
+	}
+}
+
 func folderSize(t *testing.T, dir string) (size int64) {
 	entries, err := os.ReadDir(dir)
 	check(t, err)

@@ -115,26 +115,5 @@ func (db *DB) Shrink(ctx context.Context) error {
 	if file, err := os.Stat(db.sqlite.file); err != nil || file.Size() <= needed {
 		return err
 	}
-	return db.sqlite.checkpoint(ctx)
-}
-
-// Settle is for a caller who has committed a large write, and can spare some
-// milliseconds. Every 3 MiB it moves SQLite's log into the database. Otherwise the
-// writer does that every 16 MiB, and every tenant waits for it.
-func (db *DB) Settle(ctx context.Context, w *Write) {
-	const every = 3 << 20 / bytesPerCost
-	if !db.Shared() && db.unsettled.Add(w.cost-int64(len(w.statements))) >= every {
-		db.unsettled.Store(0)
-		_ = db.noteDamage(db.sqlite.checkpoint(ctx)) // the writer's own checkpoint does what this one left
-	}
-}
-
-// checkpoint works on a connection of its own, beside the writer, and waits for nobody.
-func (s *sqlite) checkpoint(ctx context.Context) error {
-	pool, err := openSQLitePool(s.file, 1, durably...)
-	if err != nil {
-		return err
-	}
-	_, err = pool.Exec(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
-	return errors.Join(err, pool.close())
+	return db.sqlite.checkpointer.checkpoint()
 }

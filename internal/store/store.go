@@ -79,8 +79,6 @@ type DB struct {
 	// clears it: on a full disk, a small write or one that changes nothing still succeeds.
 	failing atomic.Bool
 	damage  atomic.Pointer[damage]
-	// unsettled is the cost of the bytes that Settle has been told of since it last acted.
-	unsettled atomic.Int64
 
 	keys     keySource
 	revision revision
@@ -121,6 +119,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 		db.startPeering(background)
 	} else if options.Serve {
 		db.workers.Go(func() { db.watchForDamage(background, db.sqlite.file) })
+		db.workers.Go(func() { db.checkpointBesideWriter(background) })
 	}
 	return db, nil
 }
