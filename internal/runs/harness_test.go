@@ -39,7 +39,6 @@ type rig struct {
 	ctx     context.Context
 	clock   *storetest.Clock
 	options Options
-	dataDir string
 }
 
 func person(name string, scopes ...auth.Scope) auth.Principal {
@@ -70,7 +69,7 @@ func newRig(t testing.TB, origins ...string) *rig {
 			Approvers: approvers.New(approvers.Options{DB: db, Key: key, Audit: log, Webhooks: hooks}),
 		}),
 	}
-	return (&rig{t: t, ctx: t.Context(), clock: clock, options: options, dataDir: storage.DataDir}).another()
+	return (&rig{t: t, ctx: t.Context(), clock: clock, options: options}).another()
 }
 
 // another returns a second engine on the same store, which remembers nothing.
