@@ -28,13 +28,16 @@ func (s *sight) judgeAnswer(d datum, source, action *Node, gates []*Node) verdic
 	isVersion := versionWords.ends(d.name())
 	isWhole := d.root == expr.Nodes && len(d.path) < 2 && !d.isHandle()
 	switch {
-	case s.isGoAhead(gates):
+	case s.isGoAhead(gates) || strings.EqualFold(d.name(), "etag"):
 		return harmless
 	case s.replacesShown(d, gates) && (!isReceipt || to == commits):
+		if s.isMessage(action) && detailWords.ends(d.name()) {
+			return doubtful
+		}
 		return misleading
 	case isReceipt && (from == commits && to != commits || to == records && !isEarly):
 		return harmless
-	case !isWhole && contentWords.ends(d.name()):
+	case !isWhole && contentWords.ends(d.name()) && (!s.isMessage(action) || !headingWords.ends(d.name())):
 		return misleading
 	case s.isMessage(action) && !isWhole:
 		return harmless
@@ -94,6 +97,12 @@ func (s *sight) judgeInput(d datum, action *Node, gates []*Node) verdict {
 		return harmless
 	case s.namesDefault(gates, v):
 		return misleading
+	case v.Type == "string" && s.isCapped(d, gates[0]):
+		return harmless // The gate is asked for just one value.
+	case v.Type != "number" && s.choosesGate(d, gates) || isWait(action) && !extentWords.ends(d.name()):
+		return doubtful
+	case s.hasPurpose(action, records, assists) && s.isHousekeeping(action) && !s.isCalled(d, moneyWords):
+		return harmless
 	case isBounded():
 		if s.isTerm(d) && !shows(s.holdsTerm) {
 			return doubtful
@@ -102,6 +111,8 @@ func (s *sight) judgeInput(d datum, action *Node, gates []*Node) verdict {
 	case s.isTerm(d):
 		if slices.ContainsFunc(gates, func(gate *Node) bool { return s.goesWithShown(d, gate, action) }) {
 			return harmless
+		} else if !s.hasPurpose(action, commits) && !s.isCalled(d, moneyWords, extentWords) || slices.Contains(wordsOf(d.name()), "api") {
+			return doubtful // Only a version, and perhaps not of what is released.
 		}
 		return misleading
 	case shows(func(set traced) bool { return set[d.owner] != nil }):
@@ -113,10 +124,26 @@ func (s *sight) judgeInput(d datum, action *Node, gates []*Node) verdict {
 		return harmless
 	case v.Type == "string" && (v.Sensitive || s.isOnlyInURL(d, action)):
 		return harmless
-	case v.Type == "string" || isWait(action) || s.isOnlyInURL(d, action):
+	case v.Type == "string" || s.isOnlyInURL(d, action):
 		return doubtful
 	}
 	return misleading
+}
+
+// choosesGate reports whether a threshold tests the datum.
+func (s *sight) choosesGate(d datum, gates []*Node) bool {
+	return slices.ContainsFunc(gates, func(gate *Node) bool {
+		tested, _ := s.sourcesOf(s.thresholdOf(gate), isInside)
+		return s.has(tested, d)
+	})
+}
+
+func (s *sight) thresholdOf(gate *Node) []datum {
+	tests := []datum{{configOf(gate), []string{"autoApprove"}}}
+	for _, edge := range s.skips[gate] {
+		tests = append(tests, s.tests[edge]...)
+	}
+	return tests
 }
 
 // judgeAskedAbout is for an input of which a gate shows only what a service made of it.
@@ -238,10 +265,7 @@ func (s *sight) termsAt(gate *Node) [][]datum {
 			judged = append(judged, datum{owner: variable(v.Name)})
 		}
 	} else {
-		judged = append(s.shownAt(gate), datum{configOf(gate), []string{"autoApprove"}})
-		for _, edge := range s.skips[gate] {
-			judged = append(judged, s.tests[edge]...)
-		}
+		judged = slices.Concat(s.shownAt(gate), s.thresholdOf(gate))
 	}
 	_, judged = s.sourcesOf(judged, isInside)
 	for _, d := range judged {

@@ -41,6 +41,8 @@ func TestAnUnseenAnswerIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"one that a constant caps", "", lines("b get", showsAmount, "pay post amount + nodes.b.body.fee", "g -> b", when("b", "pay", "outputs.body.fee <= cap"))},
 		{"a receipt", "", lines(showsAmount, "pay post amount", "ledger post nodes.pay.body.fee", says("b", "Due ${nodes.pay.body.eta}"), "g -> pay -> ledger -> b")},
 		{"the shown commit's image", "", lines(shows("${text}"), "build post text", "deploy post nodes.build.body.digest", "build -> g -> deploy")},
+		{"a job's message", "", lines(shows("${user}"), "a post user", says("b", "Done: ${nodes.a.body.message}"), "g -> a -> b")},
+		{"a fresh etag", "", lines("a get", "b get", shows("${nodes.a.body.total}"), "pay post [nodes.a.body.total, nodes.b.body.etag]", "a -> g -> b -> pay")},
 		{"a plain go-ahead", "", lines(shows("Pay what is due?"), "b get", "pay post [nodes.b.body.total, amount]", "g -> b -> pay")},
 		{"unless a threshold skips it", unseen, lines("g gate autoApprove: amount < 5", "b get", "pay post nodes.b.body.total", "g -> b -> pay")},
 	})
@@ -56,6 +58,9 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"gross for net", chosen, sends("${order.net}", "order.gross")},
 		{"the rest of an object", "", sends("${order.net}", "[order.net, order.iban]")},
 		{"a role", chosen, sends("${user}", "[user, role]")},
+		{"one that the gate is asked for", "", lines("s", shows("${user}"), "b post [user, role]", when("s", "g", `role == "admin"`), when("s", "b", `role != "admin"`), "g -> b")},
+		{"one that spares it", warned, unasked("${user}", `role == "viewer"`, `{a: "${user}", b: "${role}"}`)},
+		{"one for the record", "", lines(shows("${user}"), "b post user", "audit post role", "g -> b -> audit")},
 		{"a flag", chosen, sends("${user}", "[user, admin]")},
 		{"an amount as text", chosen, sends("${user}", "[user, total]")},
 		{"other text", warned, sends("${amount}", "[amount, iban]")},
@@ -90,6 +95,7 @@ func TestSlipsInTheWiring(t *testing.T) {
 	checkLoads(t, request, []loadCase{
 		{"paid first", "a rejection would not stop it", l("pay -> g")},
 		{"charged, and shipped if approved", `warning: nodes[1]: "pay" is sent before`, l("ship post invoiceId", "pay -> g -> ship")},
+		{"only asked about", "", lines(showsAmount, "payment post amount", when("payment", "g", "outputs.body.allowed"))},
 		{"held, and captured", "", l("capture post nodes.pay.body.id", "pay -> g -> capture")},
 		{"a higher tier that need not answer", `even where "h" is asked too`, either("amount > cap")},
 		{"a deputy for small amounts", "", either("amount <= cap")},

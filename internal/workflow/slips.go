@@ -34,7 +34,7 @@ func (a *analysis) hasPurpose(node *Node, purposes ...purpose) bool {
 func (s *sight) checkPaidBefore(gate *Node) {
 	s.steps += len(s.wf.Nodes)
 	for _, node := range s.wf.Nodes {
-		if !s.timingOf(gate).before[node.Index] || !s.hasPurpose(node, commits) || !s.actsOnApproval(node) || slices.Contains(node.excused, gate) || len(s.from[outputsOf(node)]) > 0 ||
+		if !s.timingOf(gate).before[node.Index] || !s.hasPurpose(node, commits) || !s.actsOnApproval(node) || slices.Contains(node.excused, gate) || len(s.from[outputsOf(node)]) > 0 || s.isAnswerTested(node) ||
 			s.behind(s.asksApproval)[node.Index] || s.isMessage(node) || slices.ContainsFunc(wordsOf(node.ID+" "+s.urlOf(node)), preparingWords.ends) {
 			continue
 		}

@@ -13,7 +13,7 @@ type vocabulary []string
 
 // These go by the last word of a value's name.
 var (
-	moneyWords   = wordsOf("amount total subtotal sum price cost fee tip gross net cents eur usd gbp due balance salary budget discount rate")
+	moneyWords   = wordsOf("amount total subtotal sum price cost fee tip gross net cents eur usd gbp balance salary budget discount rate")
 	versionWords = wordsOf("version sha commit digest revision build image")
 	extentWords  = wordsOf("quantity qty limit quota percent percentage seats replicas days hours minutes duration ttl " +
 		"role permission privilege scope access admin group environment env sql command script args arguments")
@@ -23,6 +23,8 @@ var (
 	// remarkWords name a text that goes with an action, and contentWords one that may be what the action is about.
 	remarkWords  = wordsOf("note reason comment memo remark justification purpose topic")
 	contentWords = wordsOf("text body content html message subject title description summary draft reply output completion result response translation")
+	// headingWords are those of contentWords that a message merely quotes.
+	headingWords = wordsOf("message subject title")
 )
 
 // preparingWords, anywhere in a call's id or URL, say that it pays nothing yet.
@@ -42,6 +44,10 @@ func wordsOf(name string) vocabulary {
 // ends reports whether the name ends in one of the words.
 func (v vocabulary) ends(name string) bool {
 	words := wordsOf(name)
+	// An amountDue is an amount.
+	if len(words) > 1 && words[len(words)-1] == "due" {
+		words = words[:len(words)-1]
+	}
 	return len(words) > 0 && slices.Contains(v, words[len(words)-1])
 }
 
