@@ -10,6 +10,9 @@ import (
 // These graphs break none of the general rules, and plainly do not do what their authors meant.
 
 func (s *sight) checkSlips() {
+	// These have their own share of the work. What they cached after using it up is incomplete.
+	defer func(before int) { s.steps = before; clear(s.terms); clear(s.tested) }(s.steps)
+	s.steps = maxAnalysisSteps / 2
 	for _, gate := range s.gates {
 		if s.exhausted() {
 			return
