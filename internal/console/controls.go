@@ -70,6 +70,12 @@ func newControls(view interrupt.View) *controls {
 		c.Answers = []*form.Field{form.FromSchema("answer", "Response", schema)}
 		c.Answers[0].Required = true
 	}
+	form.ShareBudget(view.ID.Tenant, c.Answers...)
+	for _, f := range []*actionForm{c.Decide, c.Edit} {
+		if f != nil {
+			form.ShareBudget(view.ID.Tenant, f.Fields()...)
+		}
+	}
 	return c
 }
 

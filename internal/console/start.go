@@ -26,7 +26,7 @@ type startForm struct {
 	workflow       *workflow.Workflow
 }
 
-func newStartForm(wf *workflow.Workflow) startForm {
+func newStartForm(tenant string, wf *workflow.Workflow) startForm {
 	f := startForm{
 		workflow: wf,
 		Tags:     &form.Field{Name: "tags", Label: "Tags", Hint: "With commas between them.", Control: form.Text},
@@ -40,6 +40,7 @@ func newStartForm(wf *workflow.Workflow) startForm {
 		}
 		f.Inputs = append(f.Inputs, field)
 	}
+	form.ShareBudget(tenant, f.Inputs...)
 	return f
 }
 

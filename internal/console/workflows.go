@@ -40,7 +40,7 @@ func (c *console) readWorkflow(v *visit) (workflowDetail, error) {
 	if err != nil {
 		return workflowDetail{}, err
 	}
-	return workflowDetail{Workflow: wf, Start: newStartForm(wf)}, nil
+	return workflowDetail{Workflow: wf, Start: newStartForm(v.viewer.Tenant, wf)}, nil
 }
 
 func (c *console) drawWorkflow(v *visit, detail workflowDetail, problem error) error {

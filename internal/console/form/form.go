@@ -57,7 +57,8 @@ type Field struct {
 	Secret bool
 	Kept   string
 
-	schema jsontext.Value
+	schema  jsontext.Value
+	checker *checker
 	// initial is what the control was first filled with, and is kept byte for byte unless it is changed.
 	initial jsontext.Value
 	// edits is set when a blank control is an answer, and not the lack of one.

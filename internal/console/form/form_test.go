@@ -102,3 +102,20 @@ func TestNumbersAsPeopleTypeThem(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFieldsOfAFormShareOneBudget(t *testing.T) {
+	// The pattern is charged for its size and the text's, though it matches at once.
+	const text = `{"type":"string","pattern":"^a|[ab]{900}c"}`
+	for size, fits := range map[int]bool{10: true, 30_000: false} {
+		group := form.FromSchema("f", "", jsontext.Value(`{"type":"object","properties":{"a":`+text+`,"b":`+text+`,"c":`+text+`,"d":`+text+`}}`))
+		form.ShareBudget("acme", group)
+		sent := url.Values{}
+		for _, field := range group.Fields {
+			sent.Set(field.Name, strings.Repeat("a", size))
+		}
+		group.Read(sent)
+		if first, last := group.Fields[0].Problem, group.Fields[3].Problem; first != "" || (last == "") != fits {
+			t.Errorf("at %d characters, the first has %q and the last %q", size, first, last)
+		}
+	}
+}

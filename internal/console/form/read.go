@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/limits"
-	"github.com/wophost/wophost/internal/userschema"
 )
 
 // A browser sends every line break as CRLF, and cannot show NUL.
@@ -55,17 +54,6 @@ func ReadAll(fields []*Field, sent url.Values) (answers []Member) {
 func Restore(sent url.Values, fields ...*Field) {
 	ReadAll(fields, sent)
 	Excuse(fields...)
-}
-
-func (f *Field) check(value jsontext.Value) error {
-	if f.schema == nil {
-		return nil
-	}
-	// A part that refers to the rest of its schema does not compile alone. The service checks it.
-	if compiled, err := userschema.Compile(f.schema); err == nil {
-		return compiled.Validate(value)
-	}
-	return nil
 }
 
 func (f *Field) convert(sent url.Values) (jsontext.Value, error) {
