@@ -38,3 +38,28 @@ func TestMountEndsAPageOfLargeToolsByItsSize(t *testing.T) {
 		t.Errorf("the pages hold %v of the large tools", pages)
 	}
 }
+
+func TestMountListsAHundredToolsInAPage(t *testing.T) {
+	t.Parallel()
+	server := hosttest.Start(t)
+	admin := server.Admin("acme")
+	const small = 101
+	for i := range small {
+		id := fmt.Sprint("small", i)
+		admin.Do(http.MethodPut, "/admin/workflows/"+id, hosttest.Object{
+			"id": id, "version": "1", "nodes": []hosttest.Object{{"id": "only", "type": "core.noop"}},
+		}).Want(http.StatusOK)
+	}
+	session := mountAgent(t, server.URL, server.Key("acme", "agent"), "2026-07-28", mcp.ClientOptions{})
+	first := must.Get(session.ListTools(t.Context(), &mcp.ListToolsParams{}))
+	rest := must.Get(session.ListTools(t.Context(), &mcp.ListToolsParams{Cursor: first.NextCursor}))
+	listed := 0
+	for _, tool := range append(first.Tools, rest.Tools...) {
+		if strings.HasPrefix(tool.Name, "small") {
+			listed++
+		}
+	}
+	if len(first.Tools) != 100 || listed != small || rest.NextCursor != "" {
+		t.Errorf("the first page has %d tools, and two pages list %d of the %d", len(first.Tools), listed, small)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -65,5 +66,30 @@ func TestAReservedProcessorComesBackByItself(t *testing.T) {
 	}
 	if Processors.Release("globex", all); Computing() {
 		t.Error("a processor is still held")
+	}
+}
+
+func TestUrgentWorkKeepsItsTurnLongerButNotForEver(t *testing.T) {
+	const all = 1 << 20
+	for urgent, want := range map[bool]int{false: 1, true: urgentQuanta} {
+		synctest.Test(t, func(t *testing.T) {
+			work := Computation{Tenant: "acme", Urgent: urgent}
+			if err := work.AwaitTurn(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			Processors.AcquireFunc("globex", all, func() {})
+			defer Processors.Release("globex", all)
+			defer work.Rest()
+			ended, cancel := context.WithCancel(t.Context())
+			cancel()
+			quanta := 0
+			for err := error(nil); err == nil && quanta <= want; quanta++ {
+				time.Sleep(quantum + time.Microsecond)
+				err = work.Pace(ended)
+			}
+			if quanta != want {
+				t.Errorf("urgent is %t, and the turn had %d quanta", urgent, quanta)
+			}
+		})
 	}
 }

@@ -75,3 +75,10 @@ func (t *Throttle) charge(tenant string, gap time.Duration, now time.Time) time.
 	t.paidAt[tenant] = now.Add(owed)
 	return owed - freeBurst*gap
 }
+
+// Counts reports whether any of the tenant's recent jobs was counted against it.
+func (t *Throttle) Counts(tenant string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !t.paidAt[tenant].IsZero()
+}

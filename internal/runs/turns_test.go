@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -110,4 +111,33 @@ func TestACommitTakesNoTurnOnceTheHostIsStopping(t *testing.T) {
 	stop()
 	g.Run(stopped)
 	equal(t, compute(), fairtest.None)
+}
+
+func TestTimersAreThrottledWhileTenantsCompeteButCancelsAreNot(t *testing.T) {
+	g := newRig(t)
+	g.define("sleeps", "nodes: [{id: nap, type: core.delay, config: {ms: 60000}}]")
+	id := g.start("sleeps", `{}`)
+	const stopping = true
+	equal(t, fairtest.Throttled(&g.waking.throttle, "acme", func() { g.wakeFamily(g.ctx, id.Key(), id, stopping) }), false)
+	equal(t, fairtest.Throttled(&g.waking.throttle, "acme", func() { g.pass(time.Minute) }), true)
+	g.expect(id, Completed)
+}
+
+func TestATenantsCommitsGetLongerTurnsWhileItsCancelWaits(t *testing.T) {
+	g := newRig(t)
+	isUrgent := func(tenant string) bool {
+		c := &commit{engine: g.Engine, ctx: g.ctx, tenant: tenant}
+		c.Pace()
+		return c.work.Urgent
+	}
+	equal(t, isUrgent("acme"), false)
+	g.define("asks", oneGate)
+	id := g.start("asks", `{}`)
+	// The ack is called in the midst of the cancel.
+	var own, others bool
+	must.Get(g.Cancel(g.ctx, ada, id, ControlRequest{}, func(*store.Write, Controlled) error {
+		own, others = isUrgent("acme"), isUrgent("globex")
+		return nil
+	}))
+	equal(t, [3]bool{own, others, isUrgent("acme")}, [3]bool{true, false, false})
 }

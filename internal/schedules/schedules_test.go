@@ -342,3 +342,12 @@ variables: [{name: text, type: string, pattern: "[ab]{900}c"}]`))
 		t.Errorf("acme has %d runs, and globex %d", acme, globex)
 	}
 }
+
+func TestTicksAreThrottledWhileTenantsCompete(t *testing.T) {
+	f := open(t)
+	f.push(job(`cron: "0 1 * * *"`, quick))
+	if !fairtest.Throttled(&f.throttle, "acme", func() { f.tick("10-30T01:00:00") }) {
+		t.Error("the tick was not counted")
+	}
+	f.want("10-30T01:00 started")
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -59,4 +60,28 @@ func Compete() (stop func()) {
 		}
 		release()
 	}
+}
+
+// Throttled runs work to its end, and reports whether the throttle counted a job of the tenant's while others competed.
+func Throttled(throttle *fair.Throttle, tenant string, work func()) bool {
+	stop := Compete()
+	done := make(chan struct{})
+	defer func() {
+		stop()
+		<-done
+	}()
+	go func() {
+		defer close(done)
+		work()
+	}()
+	// Work that waits for a processor can go no further until the others stop.
+	for !slices.Contains(fair.Processors.Waiting(), tenant) {
+		select {
+		case <-done:
+			return throttle.Counts(tenant)
+		default:
+			runtime.Gosched()
+		}
+	}
+	return throttle.Counts(tenant)
 }
