@@ -40,9 +40,11 @@ func ceilingsOf(e ast.Expr, outcome bool) (ceilings []Ceiling) {
 func pathsIn(e ast.Expr) []Reference {
 	if reference, isPath := pathOf(e, nil); isPath {
 		return []Reference{reference}
+	} else if e.Kind() != ast.CallKind {
+		return nil
 	}
 	var paths []Reference
-	for _, arg := range e.AsCall().Args() {
+	for _, arg := range append([]ast.Expr{e.AsCall().Target()}, e.AsCall().Args()...) {
 		paths = append(paths, pathsIn(arg)...)
 	}
 	return paths

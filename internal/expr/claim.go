@@ -61,6 +61,18 @@ func compared(subject string, literal jsontext.Value, sign int) Claim {
 	return Claim{subject: subject, literal: string(literal), sign: sign}
 }
 
+// OffBounds claims that no subject equals a literal which the claim has it above or below.
+func (c Claim) OffBounds() Claim {
+	if c.sign != 0 {
+		return Claim{subject: c.subject, literal: c.literal, negated: true}
+	}
+	parts := make([]Claim, len(c.parts))
+	for i, part := range c.parts {
+		parts[i] = part.OffBounds()
+	}
+	return All(parts...)
+}
+
 // Claim is what the program asserts when it is used as a condition.
 func (p *Program) Claim() Claim { return claimOf(p.parse()) }
 

@@ -115,7 +115,7 @@ func (a *analysis) checkConditionsBind(gate *Node) {
 		if edge.condition.holds == nil || edge.isAlwaysTrue() || edge.Back || edge.takesFailure() || len(target.In) < 2 || a.actions[target.Index] == nil || a.exhausted() {
 			continue
 		}
-		leads, noWay := a.walk(target, forwardSources), []expr.Claim{approval}
+		leads, noWay := a.leadsTo(target), []expr.Claim{approval}
 		var ways []*Edge
 		for _, way := range gate.Out {
 			if way.Target == target || leads[way.Target.Index] {
@@ -189,7 +189,7 @@ func (a *analysis) checkTwins(gate *Node, twins [][]*Node) {
 
 // followsFailureBefore reports whether the node acts on any failure of a step that leads to a gate.
 func (a *analysis) followsFailureBefore(node *Node, gate timing) bool {
-	return node.Rule == AnyFailed && a.isMainAction(node) && len(node.In) == 1 && !node.In[0].isChoice() && gate.before[node.In[0].Source.Index]
+	return node.Rule == AnyFailed && a.rankOf(node) == mainAction && len(node.In) == 1 && !node.In[0].isChoice() && gate.before[node.In[0].Source.Index]
 }
 
 // checkAbsorbed is for a child whose gate is in a child of its own. When it is cut off, it cannot tell its parent that an approval was missed.
@@ -284,14 +284,27 @@ func (a *analysis) checkSecondTry(call *Node) {
 	const message = "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule"
 	for _, edge := range call.Out {
 		switch action := a.actions[edge.Target.Index]; {
-		case !edge.takesFailure() || edge.condition.holds != nil || edge.Back || action == nil || bodyOf(call) == "":
+		case !a.takesUnknownOutcome(edge) || edge.Back || action == nil || bodyOf(call) == "":
 		case action.withoutApproval && a.urlOf(action) != a.urlOf(call) || a.hasPurpose(action, undoes, records) && !a.hasPurpose(call, undoes, records):
-		case bodyOf(call) == bodyOf(action):
+		case edge.condition.holds != nil && (action == call || action.withoutApproval): // A retry keeps its key.
+		case bodyOf(call) == bodyOf(action) && edge.condition.holds == nil:
 			a.refuseAction(action, message, call, action)
-		case edge.Target.Rule == AnyFailed && action != call && a.actsOnApproval(action) && !a.isMessage(action) && valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)):
-			a.reportNodes(a.report.Add, a.def.Nodes[action.Index].Item.At(), message+". If it only reports or undoes that call, give it withoutApproval: true", call, action)
+		case a.handlesFailure(edge) && action != call && a.actsOnApproval(action) && !a.isMessage(action) && valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)):
+			a.reportNodes(a.report.Add, a.def.Nodes[action.Index].Item.At(), message+". If that is meant, give it withoutApproval: true", call, action)
 		}
 	}
+}
+
+// takesUnknownOutcome reports whether the edge is taken when its source got no answer, or only a gateway's timeout.
+func (a *analysis) takesUnknownOutcome(edge *Edge) bool {
+	if edge.condition.holds == nil {
+		return edge.takesFailure()
+	}
+	return edge.TestsStatus() && a.handlesFailure(edge) && !a.impossible(a.claim(edge), expr.Any(statusIs(0), statusIs(504)))
+}
+
+func statusIs(code int64) expr.Claim {
+	return expr.ClaimEqual(outputReference(statusOutput), expr.Int(code).Real)
 }
 
 // checkRepeats refuses a request that a cycle sends again, unchanged, after it has succeeded.

@@ -188,7 +188,7 @@ func TestAMissingMemberSkipsNoGate(t *testing.T) {
 
 func TestAnEditThatNothingReadsIsFound(t *testing.T) {
 	gate := mustParse(t, flowOf(payment, `g edit artifact: {id: "${topic}", sum: "${amount}", to: {iban: a, name: b}}`, "h gate title: '${amount}'",
-		"pay post [topic, nodes.g.artifact.to.iban]", "g -> h -> pay")).Node("g")
+		"send post [topic, nodes.g.artifact.to.iban]", "g -> h -> send")).Node("g")
 	original := expr.Plain(jsontext.Value(`{"id":"7","sum":720,"to":{"iban":"a","name":"b"}}`))
 	for edited, want := range map[string]string{
 		`{"id":"8","sum":720.0,"to":{"iban":"x","name":"b"}}`: "",

@@ -162,7 +162,7 @@ func (c *compiler) check() {
 	a.checkBypasses()
 	a.checkReplacedVariables()
 	a.checkUnseen()
-	a.warnOfUnreadAnswers()
+	a.checkUnreadAnswers()
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()

@@ -31,6 +31,14 @@ type datum struct {
 	path []string
 }
 
+// datumKey is a datum as the key of a map.
+type datumKey struct {
+	owner
+	path string
+}
+
+func (d datum) key() datumKey { return datumKey{d.owner, strings.Join(d.path, "\x00")} }
+
 func (d datum) at(path ...string) datum { return datum{d.owner, slices.Concat(d.path, path)} }
 
 // holds reports whether other is d or a part of it.

@@ -29,11 +29,12 @@
 //
 // A step that is unsafe only in some runs gets a permission in its guard instead.
 //
-// Three rules say what is allowed and refuse the rest, and withoutApproval is the
-// way out of each: unapproved.go has what may act without an approval, unseen.go
-// what an action may send, and takers.go what an edit must reach. Where the
-// author's names (words.go) show that nobody is misled, they warn or pass. A new rule
-// between a parent and its child stops new runs of today's [Format], so it raises that.
+// Three rules say what is allowed and refuse the rest: unapproved.go has what may
+// act without an approval, unseen.go what an action may send, and takers.go what
+// an edit must reach. The author's names (words.go) can exempt a value or, where
+// another does the work, a call (asides.go). slips.go and unsent.go refuse a few
+// plain mistakes besides, and withoutApproval is the way out of them all. A new rule
+// between a parent and its child stops new runs of a released [Format], so it raises that.
 //
 // The definitions in testdata/stored were written by earlier releases. Their
 // test fails if one of them comes to be built differently.

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"regexp"
 	"slices"
@@ -11,191 +12,171 @@ import (
 
 // An action sends much that no gate shows, such as a user's id. This file says when that would mislead an approver.
 
-type verdict int
-
-const (
-	harmless verdict = iota
-	// doubtful gets a warning.
-	doubtful
-	misleading
-)
-
-// judgeAnswer is for a part of what the source answered, which nobody has seen.
-func (s *sight) judgeAnswer(d datum, source, action *Node, gates []*Node) verdict {
+// answerMisleads is for a part of what the source answered, which nobody has seen.
+func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) bool {
 	from, to := s.requests[source.Index].purpose, s.requests[action.Index].purpose
-	isEarly := !s.hasGateAbove && !slices.ContainsFunc(gates, func(gate *Node) bool { return !s.timingOf(gate).before[source.Index] })
+	isEarly := !s.hasGateAbove && !slices.ContainsFunc(gates, func(gate *Node) bool { return !s.leadsTo(gate)[source.Index] })
 	isReceipt := s.acts(source) && from != quotes && d.root == expr.Nodes
 	isVersion := versionWords.ends(d.name())
 	isWhole := d.root == expr.Nodes && len(d.path) < 2 && !d.isHandle()
 	switch {
 	case s.isGoAhead(gates) || strings.EqualFold(d.name(), "etag"):
-		return harmless
-	case s.replacesShown(d, gates) && (!isReceipt || to == commits):
-		if s.isMessage(action) && detailWords.ends(d.name()) {
-			return doubtful
-		}
-		return misleading
+		return false
+	case s.asksAgain(source, gates) || (!isReceipt || to == commits) && s.replacesShown(d, gates):
+		return !s.isAside(action) || !s.isMessage(action) || !d.isDetail()
 	case isReceipt && (from == commits && to != commits || to == records && !isEarly):
-		return harmless
+		return false
 	case !isWhole && contentWords.ends(d.name()) && (!s.isMessage(action) || !headingWords.ends(d.name())):
-		return misleading
+		return true
 	case s.isMessage(action) && !isWhole:
-		return harmless
+		return false
 	case isVersion && to == commits && !s.acts(source):
-		return misleading
-	case d.isHandle() || isVersion || !s.isTerm(d) && detailWords.ends(d.name()):
+		// Sent back to where it was read, it only guards against a change since.
+		return !isEarly || !strings.HasSuffix(s.urlOf(source), "}") || !strings.HasPrefix(s.urlOf(action), s.urlOf(source))
+	case d.isHandle() || isVersion || d.isDetail() && !s.isTerm(d):
 		// An id fixes a price or a version as surely as the figure itself would.
-		isChosenUnseen := from == quotes && !slices.ContainsFunc(gates, func(gate *Node) bool { return s.shown[gate][d.owner] != nil })
-		if !isEarly && s.asksForLatest(source) || (isChosenUnseen && to != records || to == commits && !isEarly) && s.leavesOutTerm(gates, action) {
-			return misleading
-		} else if isChosenUnseen && to == commits && !s.isAnswerTested(source) && !s.sendsAmount(action) {
-			return doubtful
-		}
-		return harmless
+		isChosenUnseen := from == quotes && to != records && !slices.ContainsFunc(gates, func(gate *Node) bool { return s.shown[gate][d.owner] != nil })
+		return !isEarly && s.asksForLatest(source) || (isChosenUnseen || to == commits && !isEarly) && s.leavesOutTerm(gates, action) ||
+			isChosenUnseen && (to == commits || s.sendsAmount(source)) && !s.isAside(action) && !s.isAnswerTested(source) && !s.sendsAmount(action)
 	case s.leavesOutTerm(gates, nil):
-		return misleading
+		return true
 	case s.isCapped(d, action):
-		return harmless
-	case isWhole && (!isReceipt || isEarly || to == commits) || s.isTerm(d) || s.traits[action.Index].ForEach:
-		return misleading
+		return false
+	case !isReceipt || isEarly || to == commits || s.isTerm(d) || s.traits[action.Index].ForEach:
+		return isWhole || s.isTerm(d) || !s.isAside(action)
 	}
-	return doubtful
+	// A receipt may go on beside what was approved, and not in its place.
+	return !s.isAside(action) && (s.showsAmount(gates) && !s.sendsAmount(action) || !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isShown(d, gates) }))
+}
+
+// inputMisleads is for a part of what the requester chose. Unless a gate shows it, it needs a reason to pass.
+func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
+	v := s.wf.variables[d.variable]
+	isBounded := func() bool {
+		return len(v.Enum) == 1 || (v.Maximum != nil || v.Enum != nil && v.Type == "number" || s.isCapped(d, action)) &&
+			(v.Type == "string" && !s.isTerm(d) || s.showsAmount(gates) && !s.leavesOutTerm(gates, nil))
+	}
+	isData := slices.ContainsFunc(s.sentBy(action), d.overlaps) || !s.sendsRequest(action)
+	isQuoted := !isData && slices.ContainsFunc(s.valuesIn(s.requests[action.Index].sentences), d.overlaps)
+	switch {
+	case s.isRequestedAmount(d) && s.outgrowsThreshold(d, action, gates):
+		return !isBounded()
+	case s.isShown(d, gates) || slices.Contains(wordsOf(d.name()), "api"):
+		return false
+	case s.isGoAhead(gates) && (v.Type != "number" && !s.isTerm(d) || !slices.ContainsFunc(gates, s.hasWords)):
+		return false
+	case slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.about[gate], d) }):
+		return s.isRewritten(d, gates[0]) || moneyWords.ends(d.name()) && !s.showsAmount(gates)
+	case s.isAside(action):
+		return !s.isMessage(action) && s.isCalled(d, moneyWords)
+	case isQuoted && !s.isRequestedAmount(d):
+		return s.isMessage(action) && contentWords.ends(d.name()) && !headingWords.ends(d.name()) && !labelWords.ends(d.name())
+	case s.namesDefault(gates, v):
+		return true
+	case isBounded() || v.Type == "string" && s.isCapped(d, gates[0]): // Then the gate is asked for just one value.
+		return false
+	case s.isTerm(d) || v.Type == "array" && s.traits[action.Index].ForEach:
+		return !s.isCalled(d, moneyWords) || !slices.ContainsFunc(gates, func(gate *Node) bool { return s.goesWithShown(d, gate, action) })
+	case s.traits[action.Index].Calls != "" && v.Type != "number" && !s.reachesChildAction(d, action):
+		return false
+	case labelWords.ends(d.name()) || v.Type == "string" && recordWords.ends(d.name()) || s.rankOf(action) == errand && d.isDetail():
+		return false
+	case v.Type == "boolean":
+		return firstPurpose(wordsOf(d.name())) != assists // Such a flag only says whom to tell.
+	}
+	// A gate cannot show a sensitive text, and one in the URL picks what the action is about, as an id does.
+	isNote := contentWords.ends(d.name()) && s.sendsAmount(action)
+	return !isNote && (v.Type != "string" && len(d.path) == 0 || !v.Sensitive && (!isData || !s.isOnlyInURL(d, action)))
+}
+
+// reachesChildAction reports whether a main action in the child gets the datum. One that is not at hand is judged when the two are linked.
+func (s *sight) reachesChildAction(d datum, call *Node) bool {
+	return s.children[s.traits[call.Index].Calls] != nil && slices.ContainsFunc(s.takersAt(call, nil), func(t taker) bool { return slices.ContainsFunc(s.valuesIn(t.data), d.overlaps) })
+}
+
+func (s *sight) isShown(d datum, gates []*Node) bool {
+	return slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], d) })
 }
 
 func (s *sight) isAnswerTested(source *Node) bool {
-	return slices.ContainsFunc(s.wf.Edges, func(e *Edge) bool { return s.has(s.testedOn(e), datum{outputsOf(source), []string{"body"}}) })
-}
-
-func (s *sight) sendsAmount(action *Node) bool {
-	_, sent := s.sourcesOf(s.requests[action.Index].data, isInside)
-	return slices.ContainsFunc(sent, func(d datum) bool { return d.isOfRun() && moneyWords.ends(d.name()) })
-}
-
-// judgeInput is for a part of what the requester chose.
-func (s *sight) judgeInput(d datum, action *Node, gates []*Node) verdict {
-	v := s.wf.variables[d.variable]
-	shows := func(has func(traced) bool) bool {
-		s.steps += len(gates)
-		return slices.ContainsFunc(gates, func(gate *Node) bool { return has(s.about[gate]) })
-	}
-	isSeen := slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], d) }) || !shows(func(set traced) bool { return set != nil })
-	isBounded := func() bool {
-		return (v.Enum != nil || v.Maximum != nil || s.isCapped(d, action)) && (v.Type != "number" || !s.leavesOutTerm(gates, nil))
-	}
-	switch {
-	case s.isRequestedAmount(d) && s.outgrowsThreshold(d, action, gates) && !isBounded():
-		return misleading
-	case isSeen && v.Sensitive && v.Type == "number" && !s.isGoAhead(gates):
-		return doubtful // A gate shows only its mask.
-	case isSeen:
-		return harmless
-	case shows(func(set traced) bool { return s.has(set, d) }):
-		return s.judgeAskedAbout(d, gates)
-	case s.isMessage(action) && v.Type == "number":
-		return doubtful
-	case s.isMessage(action):
-		return harmless
-	case s.namesDefault(gates, v):
-		return misleading
-	case v.Type == "string" && s.isCapped(d, gates[0]):
-		return harmless // The gate is asked for just one value.
-	case v.Type != "number" && s.choosesGate(d, gates) || isWait(action) && !extentWords.ends(d.name()):
-		return doubtful
-	case s.hasPurpose(action, records, assists) && s.isHousekeeping(action) && !s.isCalled(d, moneyWords):
-		return harmless
-	case isBounded():
-		if s.isTerm(d) && !shows(s.holdsTerm) {
-			return doubtful
-		}
-		return harmless
-	case s.isTerm(d):
-		if slices.ContainsFunc(gates, func(gate *Node) bool { return s.goesWithShown(d, gate, action) }) {
-			return harmless
-		} else if !s.hasPurpose(action, commits) && !s.isCalled(d, moneyWords, extentWords) || slices.Contains(wordsOf(d.name()), "api") {
-			return doubtful // Only a version, and perhaps not of what is released.
-		}
-		return misleading
-	case shows(func(set traced) bool { return set[d.owner] != nil }):
-		if !detailWords.ends(d.name()) && s.leavesOutTerm(gates, action) {
-			return doubtful
-		}
-		return harmless
-	case v.Type == "boolean" || remarkWords.ends(d.name()) || v.Type != "string" && detailWords.ends(d.name()) || s.hasPurpose(action, records, assists):
-		return harmless
-	case v.Type == "string" && (v.Sensitive || s.isOnlyInURL(d, action)):
-		return harmless
-	case v.Type == "string" || s.isOnlyInURL(d, action):
-		return doubtful
-	}
-	return misleading
-}
-
-// choosesGate reports whether a threshold tests the datum.
-func (s *sight) choosesGate(d datum, gates []*Node) bool {
-	return slices.ContainsFunc(gates, func(gate *Node) bool {
-		tested, _ := s.sourcesOf(s.thresholdOf(gate), isInside)
-		return s.has(tested, d)
+	return slices.ContainsFunc(s.wf.Edges, func(e *Edge) bool {
+		return e.isChoice() && s.has(s.testedOn(e), datum{outputsOf(source), []string{"body"}})
 	})
 }
 
-func (s *sight) thresholdOf(gate *Node) []datum {
-	tests := []datum{{configOf(gate), []string{"autoApprove"}}}
-	for _, edge := range s.skips[gate] {
-		tests = append(tests, s.tests[edge]...)
-	}
-	return tests
+func (s *sight) isAmount(d datum) bool {
+	return !d.isHandle() && (s.isCalled(d, moneyWords) || s.isRequestedNumber(d) && !extentWords.ends(d.name()) && !labelWords.ends(d.name()))
 }
 
-// judgeAskedAbout is for an input of which a gate shows only what a service made of it.
-func (s *sight) judgeAskedAbout(d datum, gates []*Node) verdict {
-	_, shown := s.sourcesOf(s.shownAt(gates[0]), isInside)
-	isRewritten := func(other datum) bool {
+func (s *sight) sendsAmount(action *Node) bool {
+	return slices.ContainsFunc(s.sentBy(action), s.isAmount)
+}
+
+func (s *sight) showsAmount(gates []*Node) bool {
+	return slices.ContainsFunc(gates, func(gate *Node) bool { return slices.ContainsFunc(s.values[gate], s.isAmount) })
+}
+
+// isRewritten reports whether the gate shows, in place of a text, what a service made of it.
+func (s *sight) isRewritten(d datum, gate *Node) bool {
+	return contentWords.ends(d.name()) && slices.ContainsFunc(s.values[gate], func(other datum) bool {
 		return s.answerer(other) != nil && other.name() == d.name() && !s.has(s.sent, other)
-	}
-	if contentWords.ends(d.name()) && slices.ContainsFunc(shown, isRewritten) {
-		return misleading
-	} else if moneyWords.ends(d.name()) && slices.ContainsFunc(s.termsAt(gates[0]), func(terms []datum) bool {
-		return !slices.ContainsFunc(terms, func(term datum) bool { return s.has(s.sent, term) || !moneyWords.ends(term.name()) })
-	}) {
-		return doubtful
-	}
-	return harmless
+	})
 }
 
-// judgeComputed is for a value that the action sends as it is, where the gates show only something less that was worked out from it.
-func (s *sight) judgeComputed(d datum, action *Node, gates []*Node) verdict {
-	s.steps += len(gates)
-	if d.isHandle() || s.isMessage(action) || !slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], d) }) {
-		return harmless
+// isShownInPart reports whether the action sends more of a value than the gates show: all of the requester's object, or a list or a text that was cut short.
+func (s *sight) isShownInPart(d datum, action *Node, gates []*Node) bool {
+	if d.isHandle() || versionWords.ends(d.name()) || s.isMessage(action) || s.isAside(action) || !s.isShown(d, gates) {
+		return false
 	}
-	// lessens reports whether the flow filters or caps the value, or nets it against a number which no action sends.
-	lessens := func(f flow) bool {
-		if f.program == nil {
-			return false
+	// What a child makes of an object is not known here.
+	needsAll := s.isRequested(d) && s.sendsRequest(action)
+	if slices.ContainsFunc(gates, func(gate *Node) bool {
+		s.steps += len(s.uncut[gate][d.owner])
+		return slices.ContainsFunc(s.uncut[gate][d.owner], func(t tracedDatum) bool { return t.datum.holds(d) || !needsAll && d.holds(t.datum) })
+	}) {
+		return false
+	}
+	sent, _ := s.sourcesOf(s.requests[action.Index].data, func(f flow) bool {
+		return isInside(f) && !slices.ContainsFunc(s.cutsBy(f), func(cut string) bool { return s.workings[cut] })
+	})
+	return s.has(sent, d)
+}
+
+// isAltered reports whether a payment sends a shown amount only after arithmetic that no gate shows, such as a tax on top.
+func (s *sight) isAltered(d datum, action *Node, gates []*Node) bool {
+	if !s.hasPurpose(action, commits) || !s.isShown(d, gates) || !s.isAmount(d) {
+		return false
+	}
+	sent, _ := s.sourcesOf(s.requests[action.Index].data, func(f flow) bool {
+		return isInside(f) && !slices.ContainsFunc(s.factorsOf(f), func(factor string) bool { return !s.workings[factor] })
+	})
+	return !s.has(sent, d) && slices.ContainsFunc(s.sentBy(action), d.overlaps)
+}
+
+func (s *sight) factorsOf(f flow) (factors []string) {
+	if f.program == nil {
+		return nil
+	}
+	return remember(s.factors, f.program, f.program.Factors)
+}
+
+// cutsBy lists the ways in which the flow passes on less than it reads. Netting an amount against one that no action sends is one.
+func (s *sight) cutsBy(f flow) (cuts []string) {
+	if f.program == nil {
+		return nil
+	}
+	s.steps += 100 * len(f.program.References())
+	for _, cut := range remember(s.cuts, f.program, f.program.Cuts) {
+		if s.resolve(f.by, cut.Of).holds(f.from) {
+			cuts = append(cuts, cut.How)
 		}
-		s.steps += 100 * len(f.program.References())
-		return slices.ContainsFunc(f.program.Narrowed(), func(r expr.Reference) bool { return s.resolve(f.by, r).holds(f.from) }) ||
-			moneyWords.ends(d.name()) && slices.ContainsFunc(f.program.References(), func(r expr.Reference) bool {
-				other := s.resolve(f.by, r)
-				return s.isRequestedNumber(other) && moneyWords.ends(other.name()) && !s.has(s.sent, other)
-			})
 	}
-	isWhole := func(f flow) bool { return isInside(f) && !lessens(f) }
-	isShownBy := func(passes func(flow) bool) bool {
-		return slices.ContainsFunc(gates, func(gate *Node) bool {
-			shown, _ := s.sourcesOf(s.shownAt(gate), passes)
-			return s.has(shown, d)
-		})
+	for _, r := range f.program.References() {
+		if other := s.resolve(f.by, r); moneyWords.ends(f.from.name()) && s.isRequestedNumber(other) && moneyWords.ends(other.name()) && !s.has(s.sent, other) {
+			cuts = append(cuts, other.String())
+		}
 	}
-	isMoreThanCount := func(f flow) bool { return isWhole(f) && (f.program == nil || !f.program.IsCount()) }
-	if isShownBy(isMoreThanCount) {
-		return harmless
-	} else if sent, _ := s.sourcesOf(s.requests[action.Index].data, isMoreThanCount); !s.has(sent, d) {
-		return harmless
-	} else if isShownBy(isWhole) && !s.leavesOutTerm(gates, action) {
-		return doubtful
-	}
-	return misleading
+	return cuts
 }
 
 // namesDefault reports whether a gate's own words state the variable's default, which a requester can replace.
@@ -230,94 +211,98 @@ func (s *sight) isGoAhead(gates []*Node) bool {
 	})
 }
 
+// hasWords reports whether the gate says anything, which an approver could take for the whole request.
+func (s *sight) hasWords(gate *Node) bool {
+	config := s.def.Nodes[gate.Index].Item.Get("config")
+	return cmp.Or(config.Get("title"), config.Get("description"), config.Get("artifactData"), config.Get(artifactName)) != nil
+}
+
 // isCalled reports whether the datum, or anything that is worked out from it, has such a name.
-func (s *sight) isCalled(d datum, words ...vocabulary) bool {
-	_, places := s.resultsOf([]datum{d}, isInside)
-	return slices.ContainsFunc(places, func(place datum) bool {
-		return slices.ContainsFunc(words, func(v vocabulary) bool { return v.ends(place.name()) })
+func (s *sight) isCalled(d datum, words vocabulary) bool {
+	names := remember(s.names, d.key(), func() (names vocabulary) {
+		_, places := s.resultsOf([]datum{d}, isInside)
+		for _, place := range places {
+			names = append(names, lastWord(place.name()))
+		}
+		return sortedSet(names)
 	})
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(words, name) })
 }
 
 // isTerm reports whether the datum says how much, how far or which version.
 func (s *sight) isTerm(d datum) bool {
-	return !d.isHandle() && s.isCalled(d, moneyWords, versionWords, extentWords)
-}
-
-func (s *sight) holdsTerm(set traced) bool {
-	for _, parts := range set {
-		for _, part := range parts {
-			if part.datum.isOfRun() && s.isTerm(part.datum) {
-				return true
-			}
-		}
-	}
-	return false
+	return !d.isHandle() && (s.isCalled(d, moneyWords) || s.isCalled(d, versionWords) || s.isCalled(d, extentWords))
 }
 
 // termsAt lists, apart, the amounts and the versions that a gate shows or its threshold tests. For a child, nil stands for the gate above.
 func (s *sight) termsAt(gate *Node) [][]datum {
-	if terms, known := s.terms[gate]; known {
-		return terms
-	}
-	var judged, amounts, versions []datum
-	if gate == nil {
-		for _, v := range s.wf.Variables {
-			judged = append(judged, datum{owner: variable(v.Name)})
+	return remember(s.terms, gate, func() [][]datum {
+		var judged, amounts, versions []datum
+		if gate == nil {
+			for _, v := range s.wf.Variables {
+				judged = append(judged, datum{owner: variable(v.Name)})
+			}
+		} else {
+			judged = append(s.shownAt(gate), datum{configOf(gate), []string{"autoApprove"}})
+			for _, edge := range s.skips[gate] {
+				judged = append(judged, s.tests[edge]...)
+			}
 		}
-	} else {
-		judged = slices.Concat(s.shownAt(gate), s.thresholdOf(gate))
-	}
-	_, judged = s.sourcesOf(judged, isInside)
-	for _, d := range judged {
-		switch {
-		case d.isHandle() || s.answerer(d) == nil && !s.isRequested(d):
-		case s.isCalled(d, moneyWords) || s.isRequestedNumber(d) && !extentWords.ends(d.name()):
-			amounts = append(amounts, d)
-		case versionWords.ends(d.name()):
-			versions = append(versions, d)
+		for _, d := range s.valuesIn(judged) {
+			switch {
+			case s.answerer(d) == nil && !s.isRequested(d):
+			case s.isAmount(d):
+				amounts = append(amounts, d)
+			case versionWords.ends(d.name()):
+				versions = append(versions, d)
+			}
 		}
-	}
-	s.terms[gate] = slices.DeleteFunc([][]datum{amounts, versions}, func(terms []datum) bool { return terms == nil })
-	return s.terms[gate]
-}
-
-// leavesOutTerm reports whether a gate judges an amount or a version that no action sends, so that something else takes its place.
-// If byID is given, it is enough that it sends the id of the thing which has that amount.
-func (s *sight) leavesOutTerm(gates []*Node, byID *Node) bool {
-	var ids []datum
-	if byID != nil {
-		_, ids = s.sourcesOf(s.requests[byID.Index].data, isInside)
-		ids = slices.DeleteFunc(ids, func(d datum) bool { return !d.isOfRun() || !d.isHandle() })
-	}
-	isSent := func(term datum) bool {
-		if s.has(s.sent, term) {
-			return true
-		}
-		askedBy, _ := s.sourcesOf([]datum{term}, func(flow) bool { return true })
-		return slices.ContainsFunc(ids, func(id datum) bool { return id.owner == term.owner || s.has(askedBy, id) })
-	}
-	if s.hasGateAbove {
-		gates = append(slices.Clip(gates), nil)
-	}
-	return slices.ContainsFunc(gates, func(gate *Node) bool {
-		return slices.ContainsFunc(s.termsAt(gate), func(terms []datum) bool { return !slices.ContainsFunc(terms, isSent) })
+		return slices.DeleteFunc([][]datum{amounts, versions}, func(terms []datum) bool { return terms == nil })
 	})
 }
 
-// replacesShown reports whether the datum comes from asking again for what a gate showed, or has the name of a shown value that is not sent.
+// unsentTermsAt lists those kinds of which no action sends any, so that something else takes their place.
+// If byID is given, it is enough that it sends the id of the thing which has that amount.
+func (s *sight) unsentTermsAt(gate, byID *Node) [][]datum {
+	unsent := remember(s.unsentTerms, gate, func() [][]datum {
+		return slices.DeleteFunc(slices.Clone(s.termsAt(gate)), func(terms []datum) bool {
+			return slices.ContainsFunc(terms, func(term datum) bool { return s.has(s.sent, term) })
+		})
+	})
+	if s.steps++; byID == nil {
+		return unsent
+	}
+	return slices.DeleteFunc(slices.Clone(unsent), func(terms []datum) bool {
+		askedBy, _ := s.sourcesOf(terms, func(flow) bool { return true })
+		return slices.ContainsFunc(s.sentBy(byID), func(id datum) bool {
+			return (id.isHandle() || s.isOnlyInURL(id, byID)) && (s.has(askedBy, id) || slices.ContainsFunc(terms, func(term datum) bool { return id.owner == term.owner }))
+		})
+	})
+}
+
+func (s *sight) leavesOutTerm(gates []*Node, byID *Node) bool {
+	return s.hasGateAbove && len(s.unsentTermsAt(nil, byID)) > 0 || slices.ContainsFunc(gates, func(gate *Node) bool { return len(s.unsentTermsAt(gate, byID)) > 0 })
+}
+
+// replacesShown reports whether the datum has the name of a shown value that is not sent.
 func (s *sight) replacesShown(d datum, gates []*Node) bool {
 	_, places := s.resultsOf([]datum{d}, func(f flow) bool { return f.whole })
 	isNamesake := func(shown datum) bool {
+		s.steps += len(places)
 		// Everything has an id and a name.
-		return (shown.root == expr.Variables || len(shown.path) > 1) && shown.name() != "id" && shown.name() != "name" &&
+		return shown.owner != d.owner && (shown.root == expr.Variables || len(shown.path) > 1) && shown.name() != "id" && shown.name() != "name" &&
 			slices.ContainsFunc(places, func(place datum) bool { return place.name() == shown.name() }) && !s.has(s.sent, shown)
 	}
-	second := s.lookupsAmong([]datum{d})
-	return slices.ContainsFunc(gates, func(gate *Node) bool {
-		_, shown := s.sourcesOf(s.shownAt(gate), isInside)
-		shown = slices.DeleteFunc(shown, func(other datum) bool { return !other.isOfRun() || other.owner == d.owner })
-		return slices.ContainsFunc(shown, isNamesake) || second != nil &&
-			slices.ContainsFunc(s.lookupsAmong(shown), func(first lookup) bool { return first.request == second[0].request })
+	return slices.ContainsFunc(gates, func(gate *Node) bool { return slices.ContainsFunc(s.values[gate], isNamesake) })
+}
+
+// asksAgain reports whether the node makes the very request of another whose answer a gate shows.
+func (s *sight) asksAgain(node *Node, gates []*Node) bool {
+	return s.sendsRequest(node) && slices.ContainsFunc(gates, func(gate *Node) bool {
+		s.steps += len(s.values[gate])
+		return slices.ContainsFunc(s.values[gate], func(d datum) bool {
+			return d.node != nil && d.node != node && s.requests[d.node.Index].hash == s.requests[node.Index].hash
+		})
 	})
 }
 
@@ -338,7 +323,6 @@ func (s *sight) isCapped(d datum, action *Node) bool {
 
 // lookup is a part of what a service answered. It holds no node, so that a parent can keep it.
 type lookup struct {
-	// request is a hash of the node's config.
 	request [sha256.Size]byte
 	path    []string
 }
@@ -346,9 +330,7 @@ type lookup struct {
 func (a *analysis) lookupsAmong(data []datum) (lookups []lookup) {
 	for _, d := range data {
 		if d.root == expr.Nodes && a.sendsRequest(d.node) {
-			request := a.def.Nodes[d.node.Index].Item.Get("config").JSON()
-			a.steps += len(request)
-			lookups = append(lookups, lookup{sha256.Sum256(request), d.path})
+			lookups = append(lookups, lookup{a.requests[d.node.Index].hash, d.path})
 		}
 	}
 	return lookups
@@ -357,8 +339,7 @@ func (a *analysis) lookupsAmong(data []datum) (lookups []lookup) {
 // lookupsShown lists those that the gates show, in children too.
 func (s *sight) lookupsShown(gates []*Node) (lookups []lookup) {
 	for _, gate := range gates {
-		_, shown := s.sourcesOf(s.shownAt(gate), isInside)
-		lookups = append(lookups, s.lookupsAmong(shown)...)
+		lookups = append(lookups, s.lookupsAmong(s.values[gate])...)
 		if child := s.children[s.traits[gate.Index].Calls]; child != nil {
 			lookups = append(lookups, child.gates.shownLookups...)
 		}

@@ -13,7 +13,9 @@ constants: {cap: 20}
 variables: [{name: amount, type: number}, {name: discount, type: number}, {name: price, type: number}, {name: qty, type: number}, {name: year, type: number},
   {name: tip, type: number, maximum: 20}, {name: hours, type: number}, {name: salary, type: number, sensitive: true}, {name: total, type: string},
   {name: user, type: string}, {name: role, type: string}, {name: iban, type: string}, {name: text, type: string}, {name: note, type: string}, {name: invoiceId, type: string},
-  {name: currency, type: string, enum: [EUR, USD], default: EUR}, {name: admin, type: boolean}, {name: dryRun, type: boolean}, {name: order, type: object}, {name: rows, type: array}]`
+  {name: currency, type: string, enum: [EUR, USD], default: EUR}, {name: admin, type: boolean}, {name: dryRun, type: boolean}, {name: order, type: object}, {name: rows, type: array},
+  {name: roleId, type: string}, {name: vendorId, type: string}, {name: vendorName, type: string}, {name: newPrice, type: number}, {name: loeschen, type: boolean},
+  {name: source, type: string}, {name: target, type: string}, {name: reference, type: string}, {name: invoice, type: string}]`
 
 func lines(all ...string) []string { return all }
 
@@ -21,13 +23,21 @@ func shows(title string) string { return `g gate title: "` + title + `"` }
 
 func says(id, sentence string) string { return fetchNode(id, "", postOf(`{text: "`+sentence+`"}`)) }
 
+func callTo(id, path, body string) string {
+	return fetchNode(id, "", `method: POST, url: "https://a.example/`+path+`", body: `+body)
+}
+
+func waitFor(seconds string) string {
+	return `w node type: core.flow.wait, config: {seconds: "${` + seconds + `}"}`
+}
+
 func TestAnUnseenAnswerIsRefusedOnlyIfItMisleads(t *testing.T) {
 	const unseen = "no approver at"
 	checkLoads(t, request, []loadCase{
 		{"a later quote, by its id", unseen, lines(showsAmount, "quote post invoiceId", "b post nodes.quote.body.id", "g -> quote -> b")},
 		{"an earlier one that is not shown", unseen, lines(showsAmount, "quote post invoiceId", "b post nodes.quote.body.id", "quote -> g -> b")},
 		{"a later cart", unseen, lines(showsAmount, "cart post invoiceId", "pay post nodes.cart.body.id", "g -> cart -> pay")},
-		{"a quote for the approved amount", `warning: nodes[2]: "pay" sends`, lines(showsAmount, "quote post amount", "pay post nodes.quote.body.id", "g -> quote -> pay")},
+		{"a quote for the approved amount", unseen, lines(showsAmount, "quote post amount", "pay post nodes.quote.body.id", "g -> quote -> pay")},
 		{"whose total is compared", "", lines(showsAmount, "quote post amount", "pay post nodes.quote.body.id", "g -> quote", when("quote", "pay", "outputs.body.total <= amount"))},
 		{"a later list", unseen, lines(showsAmount, "b get", `c node type: wophost.forEach, config: {workflowId: child, items: "${nodes.b.body.rows}", inputs: {amount: "${amount}"}}`, "g -> b -> c")},
 		{"a shown quote", "", lines(shows("${nodes.quote.body.total}"), "quote post invoiceId", "pay post nodes.quote.body.id", "quote -> g -> pay")},
@@ -43,7 +53,14 @@ func TestAnUnseenAnswerIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"the shown commit's image", "", lines(shows("${text}"), "build post text", "deploy post nodes.build.body.digest", "build -> g -> deploy")},
 		{"a job's message", "", lines(shows("${user}"), "a post user", says("b", "Done: ${nodes.a.body.message}"), "g -> a -> b")},
 		{"a fresh etag", "", lines("a get", "b get", shows("${nodes.a.body.total}"), "pay post [nodes.a.body.total, nodes.b.body.etag]", "a -> g -> b -> pay")},
-		{"a plain go-ahead", "", lines(shows("Pay what is due?"), "b get", "pay post [nodes.b.body.total, amount]", "g -> b -> pay")},
+		{"a plain go-ahead", "", lines(shows("Pay what is due?"), "b get", "pay post [nodes.b.body.total, iban]", "g -> b -> pay")},
+		{"a name that says nothing", unseen, lines(showsAmount, "b get", "c post [amount, nodes.b.body.zuschlag]", "g -> b -> c")},
+		{"beside a shown name", unseen, lines("a get", shows("${nodes.a.body.name}"), "c post [nodes.a.body.name, nodes.a.body.betrag]", "a -> g -> c")},
+		{"added to what is shown", unseen, lines("a get", shows("${nodes.a.body.betrag}"), "c post nodes.a.body.betrag + nodes.a.body.zuschlag", "a -> g -> c")},
+		{"a receipt beside what was approved", "", lines(shows("${user}"), "a post user", "b post [user, nodes.a.body.fqdn]", "g -> a -> b")},
+		{"planned again", unseen, lines("a post invoiceId", shows("${nodes.a.body.changes}"), "b post invoiceId", "c post nodes.b.body.id", "a -> g -> b -> c")},
+		{"a version that guards against a change", "", lines(fetchNode("a", "", `url: "https://a.example/${invoiceId}"`), shows("${nodes.a.body.text}"),
+			callTo("publish", "${invoiceId}/publish", `"${nodes.a.body.version}"`), "a -> g -> publish")},
 		{"unless a threshold skips it", unseen, lines("g gate autoApprove: amount < 5", "b get", "pay post nodes.b.body.total", "g -> b -> pay")},
 	})
 }
@@ -56,21 +73,38 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 	}
 	checkLoads(t, request, []loadCase{
 		{"gross for net", chosen, sends("${order.net}", "order.gross")},
-		{"the rest of an object", "", sends("${order.net}", "[order.net, order.iban]")},
+		{"the rest of an object", "", lines(shows("${order.total}"), callTo("pay", "${order.id}", `{a: "${order.total}", b: "${order.net}"}`), "g -> pay")},
+		{"its payee", chosen, sends("${order.net}", "[order.net, order.iban]")},
+		{"all of it", less, sends("${order.net}", "order")},
+		{"a role by its id", chosen, sends("${user}", "[user, roleId]")},
+		{"a flag in another language", chosen, sends("${user}", "[user, loeschen]")},
+		{"an amount behind a fixed title", chosen, sends("Pay 25 EUR?", "amount")},
+		{"a discount with a maximum", chosen, sends("${user}", "[user, tip]")},
+		{"the text of the only mail", chosen, lines(shows("${user}"), says("b", "Dear ${user}, ${text}"), "g -> b")},
+		{"of one after the payment", "", lines(showsAmount, "pay post amount", says("b", "Dear ${user}, ${text}"), "g -> pay -> b")},
+		{"a flag that adds an action", `loeschen decides whether "b" runs`, lines(shows("${user}"), "a post user", "b post [user]", "g -> a", when("a", "b", "loeschen"))},
+		{"and is shown", "", lines(shows("${user} ${loeschen}"), "a post user", "b post [user]", "g -> a", when("a", "b", "loeschen"))},
+		{"the first lines", less, sends("${text.substring(0, 9)}", "text")},
+		{"only the names", less, sends("${rows.map(r, r.name)}", "rows")},
+		{"their sum", "", sends("${rows.map(r, r.total).sum()}", "rows")},
+		{"another filter", less, sends("${rows.filter(r, r < 5)}", "rows.filter(r, r > 0)")},
+		{"a rounded amount", less, sends("${int(amount)}", "amount")},
+		{"a tax on top", less, sends("${amount}", "amount * 1.19")},
+		{"which is shown", "", sends("${amount * 1.19}", "amount * 1.19 * 100")},
 		{"a role", chosen, sends("${user}", "[user, role]")},
 		{"one that the gate is asked for", "", lines("s", shows("${user}"), "b post [user, role]", when("s", "g", `role == "admin"`), when("s", "b", `role != "admin"`), "g -> b")},
-		{"one that spares it", warned, unasked("${user}", `role == "viewer"`, `{a: "${user}", b: "${role}"}`)},
+		{"one that spares it", chosen, unasked("${user}", `role == "viewer"`, `{a: "${user}", b: "${role}"}`)},
 		{"one for the record", "", lines(shows("${user}"), "b post user", "audit post role", "g -> b -> audit")},
 		{"a flag", chosen, sends("${user}", "[user, admin]")},
 		{"an amount as text", chosen, sends("${user}", "[user, total]")},
-		{"other text", warned, sends("${amount}", "[amount, iban]")},
-		{"a note, a year and an id", "", sends("${amount}", "[amount, note, year, invoiceId]")},
+		{"other text", chosen, sends("${amount}", "[amount, iban]")},
+		{"a note, a year and an id", "", sends("${amount}", "[amount, note, year, invoiceId, invoice, reference]")},
 		{"under a maximum", "", sends("${amount}", "amount + tip")},
 		{"but not in place of what is shown", chosen, sends("${amount}", "tip")},
 		{"one of an enum", "", sends("${amount}", "[amount, currency]")},
 		{"whose default the title states", chosen, sends("Pay ${amount} EUR?", "[amount, currency]")},
 		{"a masked amount", warned, sends("${salary}", "salary")},
-		{"a size", warned, sends("${size(rows)} payments", "rows")},
+		{"a size", less, sends("${size(rows)} payments", "rows")},
 		{"beside an amount that is not sent", less, sends("${amount} in ${size(rows)} payments", "rows")},
 		{"a size and a sum", "", sends("${size(rows)} payments of ${rows.sum()}", "rows")},
 		{"a filtered list", less, sends("${rows.filter(r, r < 5).sum()}", "rows")},
@@ -87,32 +121,6 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 	})
 }
 
-func TestSlipsInTheWiring(t *testing.T) {
-	l := func(all ...string) []string { return append([]string{showsAmount, "pay post amount"}, all...) }
-	either := func(condition string) []string {
-		return l("s", "h gate title: '${amount}'", "s -> g", when("s", "h", condition), under("any_success", "g", "pay", ""), under("any_success", "h", "pay", ""))
-	}
-	checkLoads(t, request, []loadCase{
-		{"paid first", "a rejection would not stop it", l("pay -> g")},
-		{"charged, and shipped if approved", `warning: nodes[1]: "pay" is sent before`, l("ship post invoiceId", "pay -> g -> ship")},
-		{"only asked about", "", lines(showsAmount, "payment post amount", when("payment", "g", "outputs.body.allowed"))},
-		{"held, and captured", "", l("capture post nodes.pay.body.id", "pay -> g -> capture")},
-		{"a higher tier that need not answer", `even where "h" is asked too`, either("amount > cap")},
-		{"a deputy for small amounts", "", either("amount <= cap")},
-		{"paid when a check fails", "unasked, whenever", l("a get", "b post amount", "a -> g -> pay", under("any_failed", "a", "b", ""))},
-		{"a gap", "warning: edges[1]: neither", l("s", when("s", "g", "amount > 5"), when("s", "pay", "amount < 5"), "g -> pay")},
-		{"a rollback", "", l("rollback post amount", "g -> pay", under("any_failed", "pay", "rollback", ""))},
-		{"a message beside the gate", `warning: nodes[2]: "b" does not wait`, l(says("b", "${amount} awaits approval"), "g -> pay")},
-		{"which is all that it is for", "does not wait", lines(showsAmount, says("b", "We offer ${amount}"))},
-		{"a ledger beside the gate", "does not wait", l("ledger post amount", "g -> pay")},
-		{"a claimed amount", `warning: nodes[1]: "g" shows amount`, lines(showsAmount, "refund post invoiceId", "g -> refund")},
-		{"a dry run", `warning: nodes[1]: "g" shows dryRun`, lines(shows("${user} ${dryRun}"), "b post user", "g -> b")},
-		{"a revoke that a failure skips", `warning: nodes[3]: "revoke" does not run`, l("w node type: core.flow.wait, config: {seconds: 1}", "revoke post invoiceId", "g -> pay -> w -> revoke")},
-		{"a question for an approval", "warning: nodes[0]: nothing reads", lines("q node type: core.clarificationGate, config: {questions: [{id: q, question: Pay}]}", "pay post amount", "q -> pay")},
-		{"an amount in the vote", "warning: nodes[0]: nothing reads", lines(showsAmount+", resumeSchema: {properties: {approvedAmount: {}}}", "pay post amount", "g -> pay")},
-	})
-}
-
 func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
 	const stale, keep = "before an approver could edit", `x set name: asked, value: "${amount}"`
 	checkLoads(t, request, []loadCase{
@@ -126,19 +134,16 @@ func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
 }
 
 func TestWhereAnEditedTextMustGo(t *testing.T) {
-	at := func(id, path, body string) string {
-		return fetchNode(id, "", `method: POST, url: "https://a.example/`+path+`", body: `+body)
-	}
 	for _, c := range []struct {
 		name, member string
 		refused      bool
 		lines        []string
 	}{
-		{"only a memo", "iban", true, lines(at("b", "${invoiceId}", `{memo: "To ${iban}"}`), "g -> b")},
-		{"which a note is for", "note", false, lines(at("b", "${invoiceId}", `{memo: "Because ${note}"}`), "g -> b")},
+		{"only a memo", "iban", true, lines(callTo("b", "${invoiceId}", `{memo: "To ${iban}"}`), "g -> b")},
+		{"which a note is for", "note", false, lines(callTo("b", "${invoiceId}", `{memo: "Because ${note}"}`), "g -> b")},
 		{"a note for the message alone", "note", false, lines("b post invoiceId", says("c", "Because ${note}"), "g -> b -> c")},
-		{"saved and then published", "text", false, lines(at("b", "${invoiceId}", `"${text}"`), at("c", "${invoiceId}/publish", "{}"), "g -> b -> c")},
-		{"or at the same time", "text", true, lines(at("b", "${invoiceId}", `"${text}"`), at("c", "${invoiceId}/publish", "{}"), "g -> b", "g -> c")},
+		{"saved and then published", "text", false, lines(callTo("b", "${invoiceId}", `"${text}"`), callTo("c", "${invoiceId}/publish", "{}"), "g -> b -> c")},
+		{"or at the same time", "text", true, lines(callTo("b", "${invoiceId}", `"${text}"`), callTo("c", "${invoiceId}/publish", "{}"), "g -> b", "g -> c")},
 		{"logged, and mailed by its id", "text", true, lines("log post text", "mail post invoiceId", "g -> log -> mail")},
 	} {
 		gate := mustParse(t, flowOf(request, append(c.lines, fmt.Sprintf(`g edit artifact: {%s: "${%[1]s}"}`, c.member))...)).Node("g")

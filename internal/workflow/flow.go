@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 )
@@ -20,12 +19,17 @@ type analysis struct {
 	// tests lists what each edge's condition reads.
 	tests  map[*Edge][]datum
 	claims map[*Edge]expr.Claim
-	// timings caches timingOf, and actions holds findActions.
-	timings map[*Node]timing
+	// These cache timingOf, onGrantOf, leadsTo, decidingEdges, sentBy and sightOf.
+	timings           map[*Node]timing
+	onGrants, earlier map[*Node][]bool
+	deciding          map[*Node][]*Edge
+	sentData          map[*Node][]datum
+	sight             *sight
+	// actions holds findActions.
 	actions []*Node
-	// requests and mayAct are parallel to the nodes. mayAct holds findDoubtfulLookups.
-	requests []request
-	mayAct   []bool
+	// These are parallel to the nodes. mayAct holds findDoubtfulLookups, and aside findAsides.
+	requests      []request
+	mayAct, aside []bool
 	// mentions caches onlyMentions.
 	mentions map[owner][]datum
 	// unapproved lists the steps that have been refused for lack of an approval.
@@ -41,6 +45,14 @@ const (
 )
 
 func (a *analysis) exhausted() bool { return a.steps > maxAnalysisSteps }
+
+// remember works an answer out once. Each gate and each action would otherwise ask again.
+func remember[K comparable, V any](answers map[K]V, question K, answer func() V) V {
+	if _, known := answers[question]; !known {
+		answers[question] = answer()
+	}
+	return answers[question]
+}
 
 // flow says that one datum is worked out from another.
 type flow struct {
@@ -58,6 +70,7 @@ func (c *compiler) analyse() *analysis {
 	a := &analysis{
 		compiler: c, from: map[owner][]flow{}, into: map[owner][]flow{},
 		writers: map[string][]*Node{}, tests: map[*Edge][]datum{}, claims: map[*Edge]expr.Claim{}, timings: map[*Node]timing{},
+		onGrants: map[*Node][]bool{}, earlier: map[*Node][]bool{}, deciding: map[*Node][]*Edge{}, sentData: map[*Node][]datum{},
 	}
 	for _, u := range c.uses {
 		switch read := c.resolve(u.node, u.reference); {
@@ -85,6 +98,7 @@ func (c *compiler) analyse() *analysis {
 		a.requests = append(a.requests, a.readRequest(node))
 	}
 	a.actions, a.mayAct = a.findActions(), a.findDoubtfulLookups()
+	a.aside = a.findAsides()
 	return a
 }
 
@@ -125,7 +139,9 @@ func (a *analysis) addNode(node *Node, traits Traits) {
 const answerOutput = "resumeValue"
 
 // traced is a set of data, each with the datum of the first set that led to it.
-type traced map[owner][]struct{ datum, origin datum }
+type traced map[owner][]tracedDatum
+
+type tracedDatum struct{ datum, origin datum }
 
 // find returns a member that has a part in common with d.
 func (a *analysis) find(set traced, d datum) (member, origin datum, found bool) {
@@ -151,18 +167,14 @@ func (a *analysis) resultsOf(data []datum, passes func(flow) bool) (traced, []da
 func (a *analysis) trace(start []datum, flows map[owner][]flow, passes func(flow) bool, ends func(flow) (near, far datum)) (traced, []datum) {
 	// Visiting a datum costs about as much as this many comparisons.
 	const visitCost = 100
-	type key struct {
-		owner
-		path string
-	}
-	set, seen := traced{}, map[key]bool{}
+	set, seen := traced{}, map[datumKey]bool{}
 	var all, origins []datum
 	visit := func(d, origin datum) {
 		a.steps += visitCost
 		d.path = d.path[:min(len(d.path), maxTracedPath)]
-		if k := (key{d.owner, strings.Join(d.path, "\x00")}); !seen[k] {
+		if k := d.key(); !seen[k] {
 			seen[k], all, origins = true, append(all, d), append(origins, origin)
-			set[d.owner] = append(set[d.owner], struct{ datum, origin datum }{d, origin})
+			set[d.owner] = append(set[d.owner], tracedDatum{d, origin})
 		}
 	}
 	for _, d := range start {

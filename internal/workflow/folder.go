@@ -45,6 +45,7 @@ func checkTogether(workflows []*Workflow, catalog Catalog) error {
 	var problems []error
 	for _, wf := range workflows {
 		problems = append(problems, linker.Check(wf))
+		wf.Warnings = linker.links[wf.ID].Warnings
 	}
 	return errors.Join(problems...)
 }

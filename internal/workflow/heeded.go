@@ -49,7 +49,7 @@ type heeded struct {
 }
 
 // bearing lists what the chosen nodes decide by or act on. If one of them sends a request
-// that is no message, what any request only quotes in a sentence is listed apart.
+// that is no message or aside, what any request only quotes in a sentence is listed apart.
 func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
 	sendsData := false
 	for _, node := range a.wf.Nodes {
@@ -70,7 +70,7 @@ func (a *analysis) bearing(chosen func(*Node) bool) (used, quoted []datum) {
 		case traits.Calls == "" && len(traits.Sets) == 1 && len(a.from[variable(traits.Sets[0])]) > 0:
 		case a.sendsChange(node) && node.excusedEdits == nil:
 			data, sentences := a.requestOf(node)
-			used, quoted, sendsData = append(used, data...), append(quoted, sentences...), sendsData || !a.isMessage(node)
+			used, quoted, sendsData = append(used, data...), append(quoted, sentences...), sendsData || !a.isMessage(node) && !a.isAside(node)
 		default:
 			used, sendsData = append(used, givenTo(node)...), sendsData || a.acts(node)
 		}

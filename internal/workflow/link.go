@@ -40,6 +40,8 @@ type gateFacts struct {
 	defaulted []string
 	// showsData is set when one of its gates shows anything of the run.
 	showsData bool
+	// rank is that of its foremost action.
+	rank rank
 	// mayAct is set when it sends a GET that is not plainly a lookup.
 	mayAct bool
 	// mayNotAsk is set when its approvals are for a parent to act on, and it can complete without asking for any.
@@ -54,6 +56,8 @@ type gateFacts struct {
 type Link struct {
 	// Problems are the workflow's own, and those between it and its children.
 	Problems []fault.Problem
+	// Warnings are the same, with the first of each child's.
+	Warnings []fault.Problem
 
 	// outline has only the names of the workflow's values, its gates and its guard.
 	outline *Workflow
@@ -92,7 +96,7 @@ func (l *Linker) Link(wf *Workflow) (*Link, error) {
 		l.links = map[string]*Link{}
 	}
 	// Entering it now ends a circle of calls, which is refused elsewhere.
-	link := &Link{Problems: wf.Problems, outline: outlineOf(wf)}
+	link := &Link{Problems: wf.Problems, Warnings: wf.Warnings, outline: outlineOf(wf)}
 	l.links[wf.ID] = link
 	children := map[string]*Workflow{}
 	for _, id := range wf.Calls {
@@ -125,16 +129,23 @@ func (l *Linker) Link(wf *Workflow) (*Link, error) {
 			}
 		}
 	}
+	warnings := c.report.Warnings()
 	for _, id := range wf.Calls {
 		if child := children[id]; child != nil {
+			if below := l.links[id].Warnings; len(below) > 0 {
+				warnings = append(warnings, fault.Problem{Message: fmt.Sprintf("in its child %s, %s", id, cause(below[0]))})
+			}
 			outline.gates.restricted = outline.gates.restricted || child.gates.restricted
 			if child.guard.reason != "" {
 				outline.guard.reason = cmp.Or(outline.guard.reason, fmt.Sprintf("in its child %s, %s", id, child.guard.reason))
 			}
 		}
 	}
+	warnings = slices.DeleteFunc(warnings, func(w fault.Problem) bool {
+		return slices.ContainsFunc(wf.Warnings, func(own fault.Problem) bool { return own.Message == w.Message })
+	})
 	*link = Link{
-		Problems: c.report.Problems(), outline: outline,
+		Problems: c.report.Problems(), Warnings: slices.Concat(wf.Warnings, warnings), outline: outline,
 		differs: outline.gates.restricted != wf.gates.restricted || outline.guard.reason != wf.guard.reason || len(outline.Inputs()) != len(wf.Inputs()),
 		heeded:  map[string]*heeded{},
 	}

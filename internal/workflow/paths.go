@@ -34,6 +34,11 @@ func (a *analysis) walk(start *Node, step func(from *Node, visit func(*Node))) [
 	})
 }
 
+// leadsTo marks the nodes that come before the node.
+func (a *analysis) leadsTo(node *Node) []bool {
+	return remember(a.earlier, node, func() []bool { return a.walk(node, forwardSources) })
+}
+
 var sourceSucceeded = expr.ClaimNamed("the source succeeded")
 
 // claim is what is true of a node's ending when the edge is taken.
@@ -112,9 +117,9 @@ func (a *analysis) timingOf(node *Node) timing {
 	if t, known := a.timings[node]; known {
 		return t
 	}
-	t := timing{before: a.walk(node, forwardSources), after: make([]bool, len(a.wf.Nodes)), dead: map[*Edge]bool{}}
+	t := timing{before: a.leadsTo(node), after: make([]bool, len(a.wf.Nodes)), dead: map[*Edge]bool{}}
 	for _, edge := range node.Out {
-		t.dead[edge] = a.impossible(a.claim(edge), granted)
+		t.dead[edge] = edge.Target.Rule == AnyFailed || edge.isChoice() && a.impossible(a.claim(edge), granted)
 	}
 	for _, fork := range a.order {
 		if !t.before[fork.Index] || len(fork.Out) < 2 || a.exhausted() || a.mayRun(func(e *Edge) bool { return e.Source == fork })[node.Index] {
@@ -150,7 +155,14 @@ func (a *analysis) timingOf(node *Node) timing {
 
 // decidingEdges lists the edges whose conditions decide whether the gate runs,
 // or open a way round it to what follows it.
-func (a *analysis) decidingEdges(gate *Node) (deciding []*Edge) {
+func (a *analysis) decidingEdges(gate *Node) []*Edge {
+	return remember(a.deciding, gate, func() []*Edge { return a.findDecidingEdges(gate) })
+}
+
+func (a *analysis) findDecidingEdges(gate *Node) (deciding []*Edge) {
+	if a.steps += len(a.wf.Edges); !slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.condition.holds != nil }) {
+		return nil
+	}
 	leads, follows := a.walk(gate, sources), a.walk(gate, forwardTargets)
 	// sure holds the nodes after whose success the gate runs, whatever the data.
 	sure := make([]bool, len(a.wf.Nodes))
@@ -168,7 +180,6 @@ func (a *analysis) decidingEdges(gate *Node) (deciding []*Edge) {
 			}
 		}
 	}
-	a.steps += len(a.wf.Edges)
 	return deciding
 }
 

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"crypto/sha256"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 var (
 	computedPart = regexp.MustCompile(`\$\{[^}]*\}`)
+	chatCommand  = regexp.MustCompile(`^(<?@\S+ +)?[/!][a-z]`)
 	// transport matches the parts of a call's config that say how it is sent, and not what.
 	transport   = regexp.MustCompile(`^(auth|businessKey)\b|^headers\.(?i:.*(auth|token|key|cookie|match))`)
 	addressKeys = []string{"bcc", "cc", "channel", "from", "to"}
@@ -21,20 +23,24 @@ var (
 // request is what a node is given, with the sentences of a body apart from the rest.
 type request struct {
 	data, sentences []datum
-	// isMessage says that it has a sentence under one of textKeys, and takes nothing else from the run but whom to tell.
+	// isMessage says that it has a sentence under one of textKeys, and takes nothing else from the run but whom to tell, or under which ticket.
 	isMessage bool
-	purpose   purpose
+	// hasText says that its body has one of textKeys, as a comment does.
+	hasText bool
+	purpose purpose
+	// hash is that of its config.
+	hash [sha256.Size]byte
 }
 
 func (a *analysis) readRequest(node *Node) (r request) {
 	if !a.sendsRequest(node) {
 		return request{data: givenTo(node), purpose: purposeOf(node.ID, "")}
 	}
-	r.purpose = purposeOf(node.ID, a.urlOf(node))
+	r.purpose, r.hash = purposeOf(node.ID, a.urlOf(node)), sha256.Sum256(a.def.Nodes[node.Index].Item.Get("config").JSON())
 	prose := map[string]bool{}
 	var visit func(*document.Item, datum)
 	visit = func(item *document.Item, d datum) {
-		if len(d.path) > 1 && item.Kind() == '"' && strings.Contains(computedPart.ReplaceAllString(item.Text(), ""), " ") {
+		if len(d.path) > 1 && item.Kind() == '"' && strings.Contains(computedPart.ReplaceAllString(item.Text(), ""), " ") && !chatCommand.MatchString(item.Text()) {
 			prose[d.String()], r.isMessage = true, r.isMessage || slices.Contains(textKeys, d.path[1])
 		}
 		for _, part := range slices.Concat(item.Members(), item.Elements()) {
@@ -43,6 +49,7 @@ func (a *analysis) readRequest(node *Node) (r request) {
 	}
 	if body := a.def.Nodes[node.Index].Item.Get("config").Get("body"); body != nil {
 		visit(body, datum{configOf(node), []string{"body"}})
+		r.hasText = slices.ContainsFunc(textKeys, func(key string) bool { return body.Get(key) != nil })
 	}
 	r.data, r.isMessage = []datum{{owner: portsOf(node)}}, r.isMessage && len(a.into[portsOf(node)]) == 0
 	for _, f := range a.into[configOf(node)] {
@@ -51,7 +58,8 @@ func (a *analysis) readRequest(node *Node) (r request) {
 			r.sentences, r.isMessage = append(r.sentences, f.to), r.isMessage && slices.Contains(textKeys, path[1])
 		} else if !transport.MatchString(strings.Join(path, ".")) {
 			r.data = append(r.data, f.to)
-			r.isMessage = r.isMessage && len(path) > 1 && path[0] == "body" && slices.Contains(addressKeys, path[1])
+			r.isMessage = r.isMessage && (len(path) > 1 && path[0] == "body" && slices.Contains(addressKeys, path[1]) ||
+				path[0] == "url" && r.purpose == records && f.from.isHandle())
 		}
 	}
 	return r
@@ -63,6 +71,25 @@ func (a *analysis) requestOf(node *Node) (data, sentences []datum) {
 
 func (a *analysis) isMessage(node *Node) bool { return a.requests[node.Index].isMessage }
 
+func (a *analysis) urlOf(node *Node) string {
+	return a.def.Nodes[node.Index].Item.Get("config").Get("url").Text()
+}
+
+func (a *analysis) hasPurpose(node *Node, purposes ...purpose) bool {
+	return a.sendsRequest(node) && slices.Contains(purposes, a.requests[node.Index].purpose)
+}
+
+// sentBy lists the values of the run that go into the node's data.
+func (a *analysis) sentBy(node *Node) []datum {
+	return remember(a.sentData, node, func() []datum { return a.valuesIn(a.requests[node.Index].data) })
+}
+
+// valuesIn lists the variables and outputs that the data are worked out from.
+func (a *analysis) valuesIn(data []datum) []datum {
+	_, all := a.sourcesOf(data, isInside)
+	return slices.DeleteFunc(all, func(d datum) bool { return !d.isOfRun() })
+}
+
 // mayChange is sendsChange for the rules that only refuse a new definition.
 func (a *analysis) mayChange(node *Node) bool { return a.sendsChange(node) || a.mayAct[node.Index] }
 
@@ -70,7 +97,7 @@ func (a *analysis) mayChange(node *Node) bool { return a.sendsChange(node) || a.
 // if it is sent no amount and serves a later gate or call: by its answer, or as a check that takes nothing from the run.
 func (a *analysis) findDoubtfulLookups() []bool {
 	// As in noteUsed, a workflow with no gate must not be refused over this work.
-	defer func(before int) { a.steps = before }(a.steps)
+	defer func(before int) { a.steps = before; clear(a.sentData) }(a.steps)
 	a.steps = maxAnalysisSteps / 2
 	marked := make([]bool, len(a.wf.Nodes))
 	var uses []datum
@@ -102,8 +129,7 @@ func (a *analysis) findDoubtfulLookups() []bool {
 		if child := a.children[traits.Calls]; child != nil && child.gates.mayAct && !node.Disabled {
 			marked[node.Index] = !isUsed(outputs.at("results")) && !slices.ContainsFunc(traits.Sets, func(name string) bool { return isUsed(datum{owner: variable(name)}) })
 		} else if traits.ReadOnly && a.sendsRequest(node) {
-			_, sent := a.sourcesOf(a.requests[node.Index].data, isInside)
-			isCheck := serves[node.Index] && !slices.ContainsFunc(sent, datum.isOfRun)
+			isCheck := serves[node.Index] && len(a.sentBy(node)) == 0
 			isRead := isUsed(outputs.at("body")) || isUsed(outputs.at("headers")) || isUsed(outputs.at("result"))
 			marked[node.Index] = !isCheck && !isRead || a.isSentAmount(node) || a.exhausted()
 		}
@@ -112,9 +138,5 @@ func (a *analysis) findDoubtfulLookups() []bool {
 }
 
 func (a *analysis) isSentAmount(node *Node) bool {
-	if !a.sendsRequest(node) {
-		return false
-	}
-	_, sent := a.sourcesOf(a.requests[node.Index].data, isInside)
-	return slices.ContainsFunc(sent, a.isRequestedNumber)
+	return a.sendsRequest(node) && slices.ContainsFunc(a.sentBy(node), a.isRequestedNumber)
 }

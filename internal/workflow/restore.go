@@ -77,6 +77,14 @@ type guard struct {
 	defaults []*Variable
 	// needs are for a step that is unsafe only in some runs.
 	needs []permission
+	// unread are answers that an edge must not pass over. Any definition may have these.
+	unread []refusal
+}
+
+// refusal is the value by which a member of an answer says no.
+type refusal struct {
+	member datum
+	no     expr.Value
 }
 
 // permission is had by a run in which one of the gates was granted, or one of the edges taken.
@@ -129,6 +137,12 @@ func (g *guard) check(scope expr.Scope) error {
 	for _, needed := range g.needs {
 		if !needed.isGiven(scope) {
 			return unsafeError(needed.reason)
+		}
+	}
+	for _, r := range g.unread {
+		outputs, _ := scope.Outputs(r.member.node.ID)
+		if value, ok := outputs.At(r.member.path...); ok && expr.Equal(value.Real, r.no.Real) {
+			return fmt.Errorf("%s says no, and the workflow would act all the same; test it in a condition, or give that action withoutApproval: [%s]", r.member, r.member.node.ID)
 		}
 	}
 	for _, variable := range g.defaults {

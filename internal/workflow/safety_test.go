@@ -80,7 +80,7 @@ func TestNothingActsOnAValueFromBeforeAnEdit(t *testing.T) {
 		{"no artifact and nothing after", "", l("g edit title: Go?", "tell post amount", "{from: g, to: tell, triggerRule: any_failed}")},
 		{"a computed member", instead, l(`g edit artifact: {cents: "${amount * 100}"}`, "pay post amount", "g -> pay")},
 		{"a member of a variable", instead, l(`g edit artifact: {total: "${order.total}"}`, "pay post order", "g -> pay")},
-		{"another member of it", "", l(`g edit artifact: {total: "${order.total}"}`, "pay post [order.iban, nodes.g.artifact.total]", "g -> pay")},
+		{"another member of it", "", l(`g edit artifact: {total: "${order.total}"}`, "pay post [order.id, nodes.g.artifact.total]", "g -> pay")},
 		{"one variable in two members", instead, l(`g edit artifact: {a: "${amount}", b: "${amount}"}`, "pay post amount", "g -> pay")},
 		{"a constant", instead, l(`g edit artifact: {vat: "${vat}"}`, "pay post vat", "g -> pay")},
 		{"a member computed again", "may edit that alone", l(`g edit artifact: {a: "${amount}", fee: "${amount * vat}"}`, "pay post amount * 0.2", "g -> pay")},

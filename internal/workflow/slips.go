@@ -2,56 +2,54 @@ package workflow
 
 import (
 	"slices"
-	"strings"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
 // These graphs break none of the general rules, and plainly do not do what their authors meant.
 
 func (s *sight) checkSlips() {
-	// These have their own share of the work. What they cached after using it up is incomplete.
-	defer func(before int) { s.steps = before; clear(s.terms); clear(s.tested) }(s.steps)
-	s.steps = maxAnalysisSteps / 2
-	for _, gate := range s.gates {
+	for _, node := range s.wf.Nodes {
 		if s.exhausted() {
 			return
 		}
-		s.checkPaidBefore(gate)
-		s.checkOutrun(gate)
-		s.warnOfUnsent(gate)
-		s.warnOfFragileUndo(gate)
-	}
-	for _, node := range s.wf.Nodes {
-		s.warnOfGap(node)
+		s.checkGap(node)
+		switch gates := s.governing[node.Index]; {
+		case isWait(node):
+			s.checkIdleWait(node)
+		case s.asksApproval(node):
+			s.checkOutrun(node)
+		case s.rankOf(node) == noAction:
+		case gates == nil:
+			s.checkActsFirst(node)
+		case node.IsFinally:
+			s.checkCleanupFits(node)
+		default:
+			s.checkFragileUndo(node, gates[0])
+			s.checkBlindRetry(node)
+		}
 	}
 }
 
 func (a *analysis) placeOf(node *Node) document.Place { return a.def.Nodes[node.Index].Item.At() }
 
-func (a *analysis) hasPurpose(node *Node, purposes ...purpose) bool {
-	return a.sendsRequest(node) && slices.Contains(purposes, a.requests[node.Index].purpose)
-}
-
-// checkPaidBefore is for a payment that leads to the gate, and is no hold or draft, since nothing takes up its answer.
-func (s *sight) checkPaidBefore(gate *Node) {
-	s.steps += len(s.wf.Nodes)
-	for _, node := range s.wf.Nodes {
-		if !s.timingOf(gate).before[node.Index] || !s.hasPurpose(node, commits) || !s.actsOnApproval(node) || slices.Contains(node.excused, gate) || len(s.from[outputsOf(node)]) > 0 || s.isAnswerTested(node) ||
-			s.behind(s.asksApproval)[node.Index] || s.isMessage(node) || slices.ContainsFunc(wordsOf(node.ID+" "+s.urlOf(node)), preparingWords.ends) {
+// checkActsFirst is for a call that sends what a later gate shows, and is no hold or draft: nothing takes up its answer,
+// and it pays, or all that waits for the gate is an aside.
+func (s *sight) checkActsFirst(node *Node) {
+	isTakenUp := slices.ContainsFunc(s.from[outputsOf(node)], func(f flow) bool { return !s.isMessage(f.by) && !s.traits[f.by.Index].OnlyTells })
+	if !s.sendsChange(node) || s.rankOf(node) != mainAction || isTakenUp || s.isAnswerTested(node) || slices.ContainsFunc(wordsOf(node.ID+" "+s.urlOf(node)), preparingWords.ends) {
+		return
+	}
+	for _, gate := range s.gates {
+		isShown := func(d datum) bool { return !d.isHandle() && s.has(s.shown[gate], d) }
+		if !s.leadsTo(gate)[node.Index] || slices.Contains(node.excused, gate) || !slices.ContainsFunc(s.sentBy(node), isShown) {
 			continue
 		}
-		sent, _ := s.sourcesOf(s.requests[node.Index].data, isInside)
-		isPaid := func(d datum) bool { return s.has(sent, d) && s.isCalled(d, moneyWords) }
-		if !slices.ContainsFunc(slices.Concat(s.termsAt(gate)...), isPaid) {
-			continue
+		if s.hasPurpose(node, commits) && s.sendsAmount(node) || s.wf.gates.rank < mainAction {
+			s.reportNodes(s.report.Add, s.placeOf(node), "%s is sent before %s is asked, and a rejection would not stop it; put it after the gate. If it needs no approval, give it withoutApproval: true", node, gate)
+			return
 		}
-		report := s.report.Add
-		// A charge may come first where the gate is there for the shipment, or for a refund.
-		if follows := s.walk(gate, forwardTargets); slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return follows[n.Index] && s.acts(n) && !s.isMessage(n) }) {
-			report = s.report.Warn
-		}
-		s.reportNodes(report, s.placeOf(node), "%s is sent before %s is asked, and a rejection would not stop it; put it after the gate. If it needs no approval, give it withoutApproval: true", node, gate)
 	}
 }
 
@@ -78,96 +76,91 @@ func (s *sight) checkOutrun(gate *Node) {
 		return
 	}
 	for _, other := range s.gates {
-		isWider := len(other.In) == 0 || slices.ContainsFunc(other.In, func(e *Edge) bool {
+		if s.steps++; !t.beside(other) || len(other.In) > 0 && !slices.ContainsFunc(other.In, func(e *Edge) bool {
 			return e.Source == edge.Source && !s.impossible(s.claim(e), s.claim(edge).Not())
-		})
-		if !t.beside(other) || !isWider {
+		}) {
 			continue
 		}
 		for _, join := range s.wf.Nodes {
-			if s.steps++; join.Rule != AnySuccess || !s.onGrant[gate][join.Index] || !s.onGrant[other][join.Index] || s.actions[join.Index] == nil || slices.Contains(s.actions[join.Index].excused, gate) {
-				continue
+			action := s.actions[join.Index]
+			if s.steps++; join.Rule == AnySuccess && s.onGrantOf(gate)[join.Index] && s.onGrantOf(other)[join.Index] && action != nil && !slices.Contains(action.excused, gate) {
+				s.reportNodes(s.report.Add, s.placeOf(join), "under any_success, the grant of %[1]s runs %[2]s even where %[3]s is asked too; leave the triggerRule out, or make their conditions opposites. "+
+					"If either will do, give %[2]s withoutApproval: [%[3]s]", other, action, gate)
+				return
 			}
-			report := s.report.Warn
-			if s.capped(edge, false) != nil {
-				report = s.report.Add
-			}
-			s.reportNodes(report, s.placeOf(join), "under any_success, the grant of %[1]s runs %[2]s even where %[3]s is asked too; leave the triggerRule out, or make their conditions opposites. "+
-				"If either will do, give %[2]s withoutApproval: [%[3]s]", other, s.actions[join.Index], gate)
-			return
 		}
 	}
 }
 
-// warnOfUnsent is for a dry run that no node hears of, and for a payment by id, beside which the requester may claim any amount.
-func (s *sight) warnOfUnsent(gate *Node) {
-	s.steps += len(s.wf.Nodes) + len(s.wf.Variables)
-	unsent := slices.DeleteFunc(slices.Concat(s.termsAt(gate)...), func(d datum) bool { return !moneyWords.ends(d.name()) })
-	if slices.ContainsFunc(unsent, func(d datum) bool { return !s.isRequested(d) || s.has(s.sent, d) }) {
-		unsent = nil
-	}
-	for _, v := range s.wf.Variables {
-		if d := (datum{owner: variable(v.Name)}); v.Type == "boolean" && slices.Contains(wordsOf(v.Name), "dry") && !s.has(s.sent, d) {
-			unsent = append(unsent, d)
-		}
-	}
-	for _, d := range unsent {
-		isTested := func(e *Edge) bool {
-			return !slices.Contains(s.skips[gate], e) && e.Target != gate && s.has(s.testedOn(e), d)
-		}
-		misses := func(node *Node) bool {
-			if !s.onGrant[gate][node.Index] || !s.actsOnApproval(node) || s.isMessage(node) || node.excusedInputs != nil {
-				return false
-			}
-			return !moneyWords.ends(d.name()) || s.hasPurpose(node, commits) && !s.sendsAmount(node)
-		}
-		if i := slices.IndexFunc(s.wf.Nodes, misses); i >= 0 && s.has(s.shown[gate], d) && !slices.ContainsFunc(s.wf.Edges, isTested) {
-			s.report.Warn(s.placeOf(s.wf.Nodes[i]), "%s shows %s, which the requester chooses and no node sends, so %s acts whatever it is; send it, or show a value from a lookup. If that is meant, give it withoutApproval: [%s]",
-				document.Quote(gate.ID), d, document.Quote(s.wf.Nodes[i].ID), d.variable)
-			return
-		}
-	}
-}
-
-// warnOfGap is for amount > 500 beside amount < 500, between which 500 itself is neither approved nor paid.
-func (a *analysis) warnOfGap(node *Node) {
-	if len(node.Out) != 2 {
+// checkGap is for amount > 500 beside amount < 500, between which 500 itself is neither approved nor paid.
+func (s *sight) checkGap(node *Node) {
+	none := expr.All(s.noneOf(node, func(e *Edge) bool { return !e.takesFailure() })...)
+	ways := slices.DeleteFunc(slices.Clone(node.Out), func(e *Edge) bool { return !e.isChoice() })
+	if len(ways) < 2 || s.impossible(none, sourceSucceeded) || !s.impossible(none, sourceSucceeded, none.OffBounds()) {
 		return
 	}
-	first, second := node.Out[0].condition.text, node.Out[1].condition.text
-	if first != second && !strings.ContainsAny(first, "=&|") && strings.Replace(first, ">", "<", 1) == strings.Replace(second, ">", "<", 1) {
-		a.report.Warn(a.edgeItems[node.Out[1].Index].At(), "neither this edge nor the other is taken when the two sides are equal; write <= or >= on one")
+	asks := func(e *Edge) bool { return s.asksApproval(e.Target) }
+	last := ways[max(0, slices.IndexFunc(ways, func(e *Edge) bool { return !asks(e) }))]
+	if tested := s.tests[last]; len(tested) > 0 && slices.ContainsFunc(ways, asks) && !s.excuses(last.Target, tested[0]) {
+		s.report.Add(s.edgeItems[last.Index].At(), "no edge out of %s is taken when the two sides are equal; write <= or >= on one. %s", document.Quote(node.ID), s.wayOut(last.Target, tested[0]))
 	}
 }
 
-// warnOfFragileUndo is for access that is to end after a wait, and would outlast a cancel or a failure.
-func (s *sight) warnOfFragileUndo(gate *Node) {
-	for _, node := range s.wf.Nodes {
-		if s.steps++; s.onGrant[gate][node.Index] && s.hasPurpose(node, undoes) && node.Rule == AllSuccess &&
-			slices.ContainsFunc(node.In, func(e *Edge) bool { return isWait(e.Source) && !e.isChoice() }) {
-			s.report.Warn(s.placeOf(node), "%s does not run if the run fails or is cancelled first; list it in finally, with an edge from the call that it undoes", document.Quote(node.ID))
+// checkIdleWait refuses a wait that holds nothing back, because the action was wired beside it.
+func (s *sight) checkIdleWait(wait *Node) {
+	// Cleanup comes after every wait.
+	if s.steps += len(s.wf.Nodes); len(wait.Out) > 0 || wait.withoutApproval || wait.Disabled || len(s.wf.Finally) > 0 && s.governing[wait.Index] != nil {
+		return
+	}
+	if i := slices.IndexFunc(s.wf.Nodes, func(n *Node) bool { return s.rankOf(n) > noAction && s.timingOf(wait).beside(n) }); i >= 0 {
+		s.reportNodes(s.report.Add, s.placeOf(wait), "%[1]s holds nothing back, and %[2]s runs beside it; add an edge between the two, in the order that is meant. "+
+			"If neither is to wait, give %[1]s withoutApproval: true", wait, s.wf.Nodes[i])
+	}
+}
+
+// checkFragileUndo is for access that is to end after a wait, and would outlast a cancel or a failure, or end at once.
+func (s *sight) checkFragileUndo(undo, gate *Node) {
+	onGrant := s.onGrantOf(gate)
+	if !s.hasPurpose(undo, undoes) || !s.mayRun(func(e *Edge) bool {
+		return e.Target.Rule == AnyFailed || onGrant[e.Source.Index] && e.isChoice()
+	})[undo.Index] {
+		return
+	}
+	hasGrant := slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return onGrant[n.Index] && s.rankOf(n) == mainAction && !s.leadsTo(n)[undo.Index] })
+	for _, wait := range s.wf.Nodes {
+		if hasGrant && isWait(wait) && !s.leadsTo(gate)[wait.Index] && !s.leadsTo(wait)[undo.Index] && !slices.Contains(undo.excused, wait) {
+			s.report.Add(s.placeOf(undo), "%s is not sure to run when %s is over, since a failure or a cancel would stop it; list it in finally, with an edge from the call that it undoes. %s",
+				document.Quote(undo.ID), document.Quote(wait.ID), s.wayOut(undo, datum{owner: outputsOf(wait)}))
+			return
 		}
 	}
 }
 
-// warnOfUnreadAnswers is for a question, or an amount in a vote, that has no bearing on the action after it.
-func (a *analysis) warnOfUnreadAnswers() {
-	for _, node := range a.wf.Nodes {
-		answer, config := datum{outputsOf(node), []string{answerOutput}}, a.def.Nodes[node.Index].Item.Get("config")
-		var asked []datum
-		if node.TypeID == "core.clarificationGate" {
-			asked = append(asked, datum{owner: answer.owner})
+// checkCleanupFits is for cleanup that takes back what was approved as soon as it is done, or that needs an answer which may never come.
+func (s *sight) checkCleanupFits(cleanup *Node) {
+	for _, call := range cleanup.Undoes {
+		s.steps += len(s.wf.Nodes)
+		isOfUse := func(n *Node) bool {
+			return n != call && !n.IsFinally && !s.leadsTo(call)[n.Index] && (isWait(n) || s.acts(n) && !s.isAside(n) || slices.Contains(s.traits[n.Index].Outputs, answerOutput))
 		}
-		for _, member := range config.Get("resumeSchema").Get("properties").Members() {
-			if a.traits[node.Index].IsGate && moneyWords.ends(member.Key) {
-				asked = append(asked, answer.at(member.Key))
-			}
+		answer := datum{owner: outputsOf(call)}
+		switch {
+		case s.excuses(cleanup, answer):
+		case s.hasPurpose(cleanup, undoes) && !s.readsOutcome(cleanup) && s.def.Nodes[call.Index].Item.Get("config").Get("await") == nil && !slices.ContainsFunc(s.wf.Nodes, isOfUse):
+			s.report.Add(s.placeOf(cleanup), "%s is in finally, so it undoes %s at once, even when all went well; put a wait after that call or, to undo only a failure, use an any_failed edge. %s",
+				document.Quote(cleanup.ID), document.Quote(call.ID), s.wayOut(cleanup, answer))
+		case slices.ContainsFunc(s.into[configOf(cleanup)], func(f flow) bool { return f.program == nil && answer.holds(f.from) }):
+			s.report.Warn(s.placeOf(cleanup), "%s cannot be sent if %s goes through and its answer is lost; name what it undoes by a variable. %s",
+				document.Quote(cleanup.ID), document.Quote(call.ID), s.wayOut(cleanup, answer))
 		}
-		next := slices.IndexFunc(node.Out, func(e *Edge) bool { return !e.takesFailure() && a.actions[e.Target.Index] != nil })
-		for _, d := range asked {
-			if a.steps += len(a.uses); next >= 0 && !a.exhausted() && !slices.ContainsFunc(a.uses, func(u use) bool { return a.resolve(u.node, u.reference).overlaps(d) }) {
-				a.report.Warn(a.placeOf(node), "nothing reads %s, so %s runs whatever the answer is; send it or test it", d, document.Quote(a.actions[node.Out[next].Target.Index].ID))
-			}
-		}
+	}
+}
+
+// checkBlindRetry is for a POST that is tried again with nothing by which its service could know it.
+func (s *sight) checkBlindRetry(call *Node) {
+	config, self := s.def.Nodes[call.Index].Item.Get("config"), datum{owner: outputsOf(call)}
+	if s.isMain(call) && call.Retry.Max > 0 && !s.excuses(call, self) &&
+		config.Get("method").Text() == "POST" && config.Get("idempotency").Get("mode").Text() == "disabled" {
+		s.report.Add(s.placeOf(call), "%s is retried with no Idempotency-Key, so one approval may act several times; leave out the retry, or keep the key. %s", document.Quote(call.ID), s.wayOut(call, self))
 	}
 }

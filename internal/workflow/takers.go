@@ -9,7 +9,7 @@ import (
 )
 
 // The host cannot tell a payment from its entry in a ledger. So an edit must reach every
-// action after the gate that is not plainly a message or housekeeping, itself or by way of an earlier call's answer.
+// action after the gate that is no aside, itself or by way of an earlier call's answer.
 
 // taker is an action that must get an edit, with what it is given in this workflow.
 type taker struct {
@@ -25,8 +25,7 @@ const maxTakers = 100
 func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 	child := a.children[a.traits[node.Index].Calls]
 	switch {
-	case !a.acts(node) && !a.mayAct[node.Index] || node.Disabled || node.withoutApproval || a.isMessage(node) || slices.Contains(node.excused, gate):
-	case a.isHousekeeping(node) || node.IsFinally && !a.hasPurpose(node, commits):
+	case !a.isMain(node) || slices.Contains(node.excused, gate):
 	case child == nil:
 		return []taker{a.takerOf(node)}
 	case len(child.gates.takers) > maxTakers:
@@ -41,38 +40,25 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 	return takers
 }
 
-// isHousekeeping reports whether the call is plainly not what an approver was asked about.
-// A mail or a revoke may be, if the workflow does nothing else, and a quote may be if nothing uses its answer.
-func (a *analysis) isHousekeeping(node *Node) bool {
-	if !a.hasPurpose(node, undoes, assists) {
-		return a.hasPurpose(node, records) || a.hasPurpose(node, quotes) && a.from[outputsOf(node)] != nil
-	}
-	a.steps += len(a.wf.Nodes)
-	return slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
-		return a.acts(n) && !n.withoutApproval && !a.isMessage(n) && !a.hasPurpose(n, records, quotes, undoes, assists)
-	})
-}
-
-func (a *analysis) urlOf(node *Node) string {
-	return a.def.Nodes[node.Index].Item.Get("config").Get("url").Text()
-}
-
 func (a *analysis) takerOf(node *Node) taker {
 	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits}
 	data, sentences := a.requestOf(node)
 	// A memo amends nothing but a remark, and an amount under metadata is not the one that is paid.
-	isAside := func(d datum) bool {
-		return d.root == configRoot && slices.ContainsFunc(d.path, func(key string) bool { return remarkWords.ends(key) || key == "description" || key == "metadata" })
+	isMemo := func(d datum) bool {
+		return d.root == configRoot && slices.ContainsFunc(d.path, func(key string) bool { return remarkWords.ends(key) || key == "metadata" })
 	}
-	t.data = slices.DeleteFunc(slices.Clone(data), func(d datum) bool { return isAside(d) && moneyWords.ends(d.name()) })
-	t.quoted = slices.DeleteFunc(slices.Clone(sentences), isAside)
+	t.data = slices.DeleteFunc(slices.Clone(data), func(d datum) bool { return isMemo(d) && moneyWords.ends(d.name()) })
+	t.quoted = slices.DeleteFunc(slices.Clone(sentences), isMemo)
+	if a.isMessage(node) {
+		t.data = append(t.data, sentences...)
+	}
 	for _, f := range a.into[configOf(node)] {
-		if isAside(f.to) && (remarkWords.ends(f.from.name()) || contentWords.ends(f.from.name())) {
+		if isMemo(f.to) && (remarkWords.ends(f.from.name()) || contentWords.ends(f.from.name())) {
 			t.quoted = append(t.quoted, f.from)
 		}
 	}
 	// A call goes on with the work of an earlier one if it is to the same thing, or takes nothing from the run and pays nothing.
-	url, leads := a.urlOf(node), a.walk(node, forwardSources)
+	url, leads := a.urlOf(node), a.leadsTo(node)
 	isBare := len(a.into[configOf(node)])+len(a.into[portsOf(node)]) == 0 && !a.hasPurpose(node, commits)
 	for _, earlier := range a.wf.Nodes {
 		if leads[earlier.Index] && a.hasPurpose(earlier, unknownPurpose, commits) && a.acts(earlier) &&
@@ -239,8 +225,8 @@ func (a *analysis) noteTakers() {
 	always, facts := func(flow) bool { return true }, &a.wf.gates
 	waits := a.waitedFor(func(*Node) bool { return true })
 	for _, node := range a.wf.Nodes {
-		for _, t := range a.takersAt(node, nil) {
-			if len(facts.takers) <= maxTakers {
+		if len(facts.takers) <= maxTakers {
+			for _, t := range a.takersAt(node, nil) {
 				ways := a.waysTo(t.data, always)
 				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused})
 			}

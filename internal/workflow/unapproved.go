@@ -68,12 +68,14 @@ type unapprovedStep struct {
 
 func (a *analysis) onGrantOf(gate *Node) []bool {
 	dead := a.timingOf(gate).dead
-	return a.walk(gate, func(from *Node, visit func(*Node)) {
-		for _, edge := range from.Out {
-			if !edge.Back && edge.Target.Rule != AnyFailed && (from != gate || !dead[edge]) {
-				visit(edge.Target)
+	return remember(a.onGrants, gate, func() []bool {
+		return a.walk(gate, func(from *Node, visit func(*Node)) {
+			for _, edge := range from.Out {
+				if !edge.Back && edge.Target.Rule != AnyFailed && (from != gate || !dead[edge]) {
+					visit(edge.Target)
+				}
 			}
-		}
+		})
 	})
 }
 
@@ -91,7 +93,7 @@ func (a *analysis) checkUnapproved(gate *Node) {
 		if !a.sendsChange(step.node) {
 			message += ". A GET counts as acting if it is sent an amount, or if no later gate or call uses its answer"
 		}
-		if step.isLikelyMeant || c.isAside(step.node) {
+		if step.isLikelyMeant || c.isNotice(step.node) {
 			a.report.Warn(a.placeOf(step.node), "%s", message)
 			continue
 		}
@@ -106,22 +108,18 @@ func (a *analysis) checkUnapproved(gate *Node) {
 	}
 }
 
-func (a *analysis) isMainAction(node *Node) bool {
-	return a.actsOnApproval(node) && !a.isMessage(node) && !a.isHousekeeping(node)
-}
-
-// isAside reports whether the step is plainly not what the gate is there for: another call acts on the grant,
+// isNotice reports whether the step is plainly not what the gate is there for: another call acts on the grant,
 // and this one is a message, or housekeeping that sends nothing of what is shown.
-func (c *gateCheck) isAside(step *Node) bool {
+func (c *gateCheck) isNotice(step *Node) bool {
 	c.steps += len(c.wf.Nodes)
-	return (c.isMessage(step) && !c.hasPurpose(step, commits) || c.isHousekeeping(step) && !c.sendsShown(step)) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
-		return c.onGrant[n.Index] && c.isMainAction(n) && c.sendsShown(n)
+	return c.isAside(step) && (c.isMessage(step) && !c.hasPurpose(step, commits) || !c.sendsShown(step)) && slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool {
+		return c.onGrant[n.Index] && c.isMain(n) && c.sendsShown(n)
 	})
 }
 
 // guardAgainst fails a step of a stored definition in just those runs in which it lacks its approval.
 func (c *gateCheck) guardAgainst(step *Node, message string) {
-	leads, allowed := c.walk(step, forwardSources), permission{reason: message, gates: []*Node{c.gate}}
+	leads, allowed := c.leadsTo(step), permission{reason: message, gates: []*Node{c.gate}}
 	for _, other := range c.wf.Nodes {
 		if leads[other.Index] && c.standsIn(other) && step.Rule != AllComplete {
 			allowed.gates = append(allowed.gates, other)
@@ -196,12 +194,9 @@ func (c *gateCheck) testsOutcome(edge *Edge) bool {
 
 // handlesFailure reports whether the edge is taken only when its source has failed.
 func (a *analysis) handlesFailure(edge *Edge) bool {
-	status := func(code int64) expr.Claim {
-		return expr.ClaimEqual(outputReference(statusOutput), expr.Int(code).Real)
-	}
 	return edge.Target.Rule == AnyFailed ||
 		edge.TestsStatus() && a.sendsRequest(edge.Source) && (!slices.Contains(edge.condition.reads, statusOutput) ||
-			a.impossible(a.claim(edge), expr.Any(status(200), status(201), status(202), status(204))))
+			a.impossible(a.claim(edge), expr.Any(statusIs(200), statusIs(201), statusIs(202), statusIs(204))))
 }
 
 // standing is where a node or an edge is while the gate has been asked and not granted. A later one outweighs an earlier.
@@ -268,7 +263,7 @@ func (c *gateCheck) approvedElsewhere() []bool {
 func (c *gateCheck) checkOwnApprovalIsEnough(node *Node) {
 	if child := c.children[c.traits[c.gate.Index].Calls]; c.needsApproval(node) && (child == nil || !child.gates.sends) {
 		// A gate that leads only to a message was probably meant for this step.
-		hasOwnStep := slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.isMainAction(n) })
+		hasOwnStep := slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.isMain(n) && !c.isMessage(n) })
 		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, isLikelyMeant: hasOwnStep, why: fmt.Sprintf(
 			"has another gate's approval, and does not wait for %s; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
 	}
@@ -337,7 +332,7 @@ func (c *gateCheck) mayBeCutOff(node *Node) bool {
 	if node == c.gate {
 		return false
 	}
-	leads := c.walk(node, forwardSources)
+	leads := c.leadsTo(node)
 	return slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool {
 		return leads[e.Source.Index] && c.beside(e.Source) && (e.takesFailure() || e.TestsStatus())
 	})

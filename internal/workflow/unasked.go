@@ -82,7 +82,7 @@ func (c *gateCheck) asksOnlyForLargeAmounts() bool {
 // no gate on the way to it was asked, and no branch to it was taken.
 func (c *gateCheck) hasWayRound(join *Node, isBranch map[*Edge]bool, comesBy func(*Edge) bool) bool {
 	c.steps += 3 * (len(c.wf.Nodes) + len(c.wf.Edges))
-	leads := c.walk(join, forwardSources)
+	leads := c.leadsTo(join)
 	// After a node in settled has succeeded, one of those two happens. After one in arrives, that or the join.
 	settled, arrives := make([]bool, len(c.wf.Nodes)), make([]bool, len(c.wf.Nodes))
 	settles := func(e *Edge) bool {

@@ -17,20 +17,34 @@ import (
 type sight struct {
 	*analysis
 	gates []*Node
-	shown map[*Node]traced
+	// governing holds findGoverning.
+	governing [][]*Node
+	shown     map[*Node]traced
+	// values lists the variables and outputs among those, and uncut has the ones that are shown in full.
+	values map[*Node][]datum
+	uncut  map[*Node]traced
+	// workings are the cuts and the factors in what they show.
+	workings map[string]bool
 	// about is shown, with what services were asked for it. It is nil for a gate that shows nothing of the run.
-	about   map[*Node]traced
-	onGrant map[*Node][]bool
+	about map[*Node]traced
 	// tested holds what each condition is worked out from.
 	tested map[*Edge]traced
 	// skips lists, for each gate, the edges that are taken in place of it.
 	skips map[*Node][]*Edge
+	// decidesGate marks the edges whose conditions say whether a gate is asked.
+	decidesGate map[*Edge]bool
 	// isSure marks the gates that every run asks.
 	isSure map[*Node]bool
 	// sent is all that the workflow's actions send, other than in a message or a sentence.
 	sent traced
-	// terms caches termsAt.
-	terms map[*Node][][]datum
+	// heeded holds findHeeded.
+	heeded traced
+	// These cache termsAt, unsentTermsAt, idleAt, the names that isCalled goes by, and what a program would be parsed again for.
+	terms, unsentTerms map[*Node][][]datum
+	cuts               map[*expr.Program][]expr.Cut
+	factors            map[*expr.Program][]string
+	idle               map[*Node][]datum
+	names              map[datumKey]vocabulary
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -39,12 +53,18 @@ func (a *analysis) actsOnApproval(node *Node) bool {
 	return a.acts(node) && !a.asksApproval(node) && !node.withoutApproval
 }
 
-func (a *analysis) newSight() *sight {
+func (a *analysis) sightOf() *sight {
+	if a.sight != nil {
+		return a.sight
+	}
 	s := &sight{
-		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, onGrant: map[*Node][]bool{},
-		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, terms: map[*Node][][]datum{},
+		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, values: map[*Node][]datum{}, uncut: map[*Node]traced{}, workings: map[string]bool{},
+		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{},
+		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{},
+		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{},
 	}
 	var sent []datum
+	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })
 	for _, node := range a.wf.Nodes {
 		if (a.acts(node) || a.mayAct[node.Index]) && !a.isMessage(node) {
 			sent = append(sent, a.requests[node.Index].data...)
@@ -55,12 +75,14 @@ func (a *analysis) newSight() *sight {
 		t, deciding := a.timingOf(node), a.decidingEdges(node)
 		s.gates, s.isSure[node] = append(s.gates, node), len(deciding) == 0
 		// A cycle that leads back to the gate has it show what came since.
-		leads := a.walk(node, sources)
+		leads := t.before
+		if hasCycle {
+			leads = a.walk(node, sources)
+		}
 		s.shown[node], _ = a.sourcesOf(a.shownAt(node), func(f flow) bool { return !f.outside && (leads[f.by.Index] || f.by == node) })
 		if about, all := a.sourcesOf(a.shownAt(node), func(flow) bool { return true }); slices.ContainsFunc(all, datum.isOfRun) {
 			s.about[node] = about
 		}
-		s.onGrant[node] = a.onGrantOf(node)
 		for _, edge := range a.wf.Edges {
 			if len(deciding) > 0 && t.before[edge.Source.Index] && edge.Target != node && !t.before[edge.Target.Index] && edge.isChoice() && !a.handlesFailure(edge) {
 				s.skips[node] = append(s.skips[node], edge)
@@ -68,6 +90,20 @@ func (a *analysis) newSight() *sight {
 		}
 	}
 	s.sent, _ = a.sourcesOf(sent, isInside)
+	for _, gate := range s.gates {
+		for _, edge := range slices.Concat(s.decidingEdges(gate), s.skips[gate]) {
+			s.decidesGate[edge] = true
+		}
+		s.values[gate] = a.valuesIn(a.shownAt(gate))
+		s.uncut[gate], _ = a.sourcesOf(a.shownAt(gate), func(f flow) bool {
+			cuts := s.cutsBy(f)
+			for _, cut := range slices.Concat(cuts, s.factorsOf(f)) {
+				s.workings[cut] = true
+			}
+			return isInside(f) && cuts == nil
+		})
+	}
+	s.governing, s.heeded, a.sight = s.findGoverning(), s.findHeeded(), s
 	return s
 }
 
@@ -90,16 +126,18 @@ func (s *sight) testedOn(edge *Edge) traced {
 	return s.tested[edge]
 }
 
-// governing lists, for each node, the gates on whose grant it runs, or in place of which.
-func (s *sight) governing() [][]*Node {
+// findGoverning lists, for each node, the gates on whose grant it runs, or in place of which.
+func (s *sight) findGoverning() [][]*Node {
 	gates := make([][]*Node, len(s.wf.Nodes))
 	for _, gate := range s.gates {
-		t, instead := s.timingOf(gate), make([]bool, len(s.wf.Nodes))
+		t, follows := s.timingOf(gate), make([]bool, len(s.wf.Nodes))
 		for _, edge := range s.skips[gate] {
-			instead[edge.Target.Index] = true
+			follows[edge.Target.Index] = true
 		}
-		follows := s.behind(func(n *Node) bool { return instead[n.Index] })
-		onGrant := s.onGrant[gate]
+		if s.skips[gate] != nil {
+			follows = s.behind(func(n *Node) bool { return follows[n.Index] })
+		}
+		onGrant := s.onGrantOf(gate)
 		// A fallback after a failed call, or an edge for a timeout, goes on with what was asked too.
 		goesOn := s.walk(gate, func(from *Node, visit func(*Node)) {
 			for _, edge := range from.Out {
@@ -148,7 +186,7 @@ func (a *analysis) answerer(d datum) *Node {
 // isRequested reports whether whoever starts the run chooses the datum, and it is no id.
 func (a *analysis) isRequested(d datum) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isHandle()
+	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isReference()
 }
 
 func (a *analysis) isRequestedNumber(d datum) bool {
@@ -159,42 +197,79 @@ func (a *analysis) checkUnseen() {
 	if !slices.ContainsFunc(a.wf.Nodes, a.asksApproval) {
 		return
 	}
-	s := a.newSight()
+	s := a.sightOf()
 	s.checkSlips()
-	for i, gates := range s.governing() {
+	s.checkChoices()
+	for i, gates := range s.governing {
 		action := a.wf.Nodes[i]
 		// A wait says when the action after it happens, or how long the one before it lasts.
-		if gates == nil || !a.acts(action) && !a.mayAct[i] && (!isWait(action) || a.actions[i] == nil) || action.withoutApproval || action.Disabled || a.exhausted() {
+		if gates == nil || !a.acts(action) && !a.mayAct[i] && (!isWait(action) || a.actions[i] == nil && a.wf.Finally == nil) || action.withoutApproval || action.Disabled || a.exhausted() {
 			continue
 		}
 		a.Pace()
-		at, name := a.def.Nodes[i].Item.At(), document.Quote(action.ID)
 		if child := a.children[a.traits[i].Calls]; child != nil && !slices.Contains(action.excused, action) {
 			s.checkChildSends(action, child, gates)
 		}
+		s.checkCrosswise(action, gates)
 		if a.asksApproval(action) {
 			continue
 		}
+		refused := a.report.Count()
 		for _, u := range s.unseenBy(action, gates) {
-			source, report := a.answerer(u.datum), a.report.Add
-			if u.verdict == harmless {
+			report, gate := a.report.Add, document.Quote(gates[0].ID)
+			if u.isOnlyIfStandsIn || a.exhausted() {
 				continue
-			} else if a.exhausted() {
-				return
-			} else if u.verdict == doubtful {
-				report = a.report.Warn
 			} else if a.report.Stored && s.guardSecondLookup(action, u.datum, gates) {
 				report = a.report.Unsafe
 			}
-			gate, excuse := document.Quote(gates[0].ID), u.variable
 			why := "which the requester chooses and " + gate + " does not judge; show it there, and have any threshold test it"
-			if source != nil {
-				why, excuse = "which no approver at "+gate+" has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown", source.ID
-			}
 			if u.isShownInPart {
-				why = "and " + gate + " shows only something that is worked out from it; send what is shown, or show what is sent"
+				why = "and " + gate + " shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent"
+			} else if a.answerer(u.datum) != nil {
+				why = "which no approver at " + gate + " has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown"
 			}
-			report(at, "%s sends %s, %s. If it needs no approval, give %s withoutApproval: [%s]", name, u.datum, why, name, excuse)
+			report(a.placeOf(action), "%s sends %s, %s. %s", document.Quote(action.ID), u.datum, why, a.wayOut(action, u.datum))
+		}
+		// What is sent in its place has said it better.
+		if a.report.Count() == refused && !a.exhausted() {
+			s.checkUnsent(action, gates)
+		}
+	}
+}
+
+// wayOut ends a refusal that is about a datum.
+func (a *analysis) wayOut(action *Node, d datum) string {
+	name := d.variable
+	if source := cmp.Or(a.answerer(d), d.node); source != nil {
+		name = source.ID
+	}
+	return fmt.Sprintf("If that is meant, give %s withoutApproval: [%s]", document.Quote(action.ID), name)
+}
+
+// excuses reports whether the action's withoutApproval has taken that way out.
+func (a *analysis) excuses(action *Node, d datum) bool {
+	source := cmp.Or(a.answerer(d), d.node)
+	return action.withoutApproval || slices.Contains(action.excusedInputs, d.variable) || source != nil && slices.Contains(action.excused, source)
+}
+
+// checkChoices refuses an input that no gate shows and that picks among the actions after it, which is as good as sending it.
+func (s *sight) checkChoices() {
+	for _, edge := range s.wf.Edges {
+		action := s.actions[edge.Target.Index]
+		if !edge.isChoice() || s.decidesGate[edge] || action == nil || !s.isMain(action) || s.governing[action.Index] == nil || s.exhausted() {
+			continue
+		}
+		gates := s.governing[action.Index]
+		s.steps += len(s.wf.Nodes)
+		// With no other action, the most that it can do is nothing.
+		if !slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return n != action && s.isMain(n) && s.onGrantOf(gates[0])[n.Index] }) {
+			continue
+		}
+		for _, d := range s.valuesIn(s.tests[edge]) {
+			if s.isRequested(d) && !s.excuses(action, d) && s.inputMisleads(d, action, gates) {
+				s.report.Add(s.edgeItems[edge.Index].At(), "%s decides whether %s runs, and %s does not show it; show it there. %s",
+					d, document.Quote(action.ID), document.Quote(gates[0].ID), s.wayOut(action, d))
+			}
 		}
 	}
 }
@@ -232,33 +307,30 @@ func (s *sight) checkShownIsPassed(call *Node, child *Workflow, gates []*Node) {
 
 type unseenDatum struct {
 	datum
-	verdict verdict
-	// isShownInPart says that a gate shows something that is worked out from it.
+	// isShownInPart says that a gate shows it, but not as it is sent.
 	isShownInPart bool
+	// isOnlyIfStandsIn marks an answer that misleads only if a parent's gate shows an amount which nothing sends.
+	isOnlyIfStandsIn bool
 }
 
-// unseenBy lists the answers that the action sends unseen, and the inputs that are in doubt.
+// unseenBy lists the answers and the inputs that the action sends unseen.
 func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 	data, sentences := s.requestOf(action)
-	asData, _ := s.sourcesOf(data, isInside)
-	_, sent := s.sourcesOf(slices.Concat(data, sentences), isInside)
-	for _, d := range sent {
-		source, u := s.answerer(d), unseenDatum{datum: d}
+	for _, d := range s.valuesIn(slices.Concat(data, sentences)) {
+		source := s.answerer(d)
+		if v := s.wf.variables[d.variable]; v != nil && v.Sensitive && v.Type == "number" && !s.excuses(action, d) && !s.isMessage(action) && s.isShown(d, gates) {
+			s.report.Warn(s.placeOf(action), "%s sends %s, which is sensitive, so an approver sees only its mask. %s", document.Quote(action.ID), d, s.wayOut(action, d))
+		}
 		switch {
-		case source == nil && (s.hasGateAbove || !s.isRequested(d) || slices.Contains(action.excusedInputs, d.variable) || !s.has(asData, d) && s.wf.variables[d.variable].Type == "string"),
-			source != nil && (isWait(action) || slices.Contains(action.excused, source)):
-			continue
-		case source == nil:
-			u.verdict = s.judgeInput(d, action, gates)
-		case !s.isSeen(d, source, action, gates):
-			unseen = append(unseen, unseenDatum{datum: d, verdict: s.judgeAnswer(d, source, action, gates)})
-			continue
-		}
-		if u.verdict == harmless {
-			u.verdict, u.isShownInPart = s.judgeComputed(d, action, gates), true
-		}
-		if u.verdict != harmless {
-			unseen = append(unseen, u)
+		case s.excuses(action, d) || source == nil && (s.hasGateAbove || !s.isRequested(d)) || source != nil && isWait(action):
+		case source == nil && s.inputMisleads(d, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d})
+		case source != nil && !s.isSeen(d, source, action, gates):
+			if misleads := s.answerMisleads(d, source, action, gates); misleads || s.hasPurpose(action, commits) {
+				unseen = append(unseen, unseenDatum{datum: d, isOnlyIfStandsIn: !misleads})
+			}
+		case s.isShownInPart(d, action, gates) || s.isAltered(d, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d, isShownInPart: true})
 		}
 	}
 	return unseen
@@ -273,7 +345,7 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 		}
 		tests := []datum{{configOf(gate), []string{"autoApprove"}}}
 		for _, edge := range s.skips[gate] {
-			if edge.Target == action || s.walk(edge.Target, forwardTargets)[action.Index] {
+			if edge.Target == action || s.leadsTo(action)[edge.Target.Index] {
 				tests = append(tests, s.tests[edge]...)
 			}
 		}
@@ -302,7 +374,7 @@ func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 		return true
 	}
 	// Someone who approved before the answer came did not agree to whatever is under a later gate's threshold.
-	isLate := s.hasGateAbove || slices.ContainsFunc(gates, func(gate *Node) bool { return gate != source && !isEarly(gate) && s.onGrant[gate][source.Index] })
+	isLate := s.hasGateAbove || slices.ContainsFunc(gates, func(gate *Node) bool { return gate != source && !isEarly(gate) && s.onGrantOf(gate)[source.Index] })
 	shows := func(gate *Node) bool {
 		return s.shown[gate] != nil && (!isLate || !setting(gate, "autoApprove")) && (s.has(s.shown[gate], d) || s.goesWithShown(d, gate, action))
 	}
@@ -333,8 +405,10 @@ func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 
 // hasRival reports whether the gate's way to the action joins another under any_success, so that another grant may do.
 func (s *sight) hasRival(gate, action *Node) bool {
-	follows, leads := s.walk(gate, forwardTargets), s.walk(action, forwardSources)
-	return slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return n.Rule == AnySuccess && follows[n.Index] && (n == action || leads[n.Index]) })
+	s.steps += len(s.wf.Nodes)
+	return slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool {
+		return n.Rule == AnySuccess && s.leadsTo(n)[gate.Index] && (n == action || s.leadsTo(action)[n.Index])
+	})
 }
 
 // ceilingsOn lists those that the datum is under if the edge is taken.
@@ -367,8 +441,7 @@ func (s *sight) ceilingsOn(edge *Edge, d datum) []expr.Ceiling {
 // caps reports whether the edge is taken only if the datum is at most, or equal to, something that was approved.
 func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 	isApproved := func(r expr.Reference) bool {
-		_, sources := s.sourcesOf([]datum{s.resolve(edge.Source, r)}, isInside)
-		return slices.ContainsFunc(sources, func(other datum) bool {
+		return slices.ContainsFunc(s.valuesIn([]datum{s.resolve(edge.Source, r)}), func(other datum) bool {
 			return s.hasGateAbove && s.wf.variables[other.variable] != nil && s.writers[other.variable] == nil ||
 				other.owner != d.owner && slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.shown[gate], other) })
 		})
@@ -381,22 +454,21 @@ func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 
 // goesWithShown reports whether the datum is the rest of an answer or an object whose shown part is sent too, as an
 // IBAN goes with an amount. It cannot then stand in for that part, nor for a number that is shown and left out.
-// An amount goes only with another, as the tax does with a total, and must not be added to it.
+// Only a detail goes with a detail, an amount only with another, as the tax does with a total, and nothing may be added to what is shown.
 func (s *sight) goesWithShown(d datum, gate, action *Node) bool {
-	if s.shown[gate][d.owner] == nil {
-		return false
-	}
-	isMessage, isTerm := s.isMessage(action), s.isTerm(d)
-	_, places := s.resultsOf([]datum{d}, isInside)
 	for _, part := range s.shown[gate][d.owner] {
-		if part.datum.isHandle() || !isMessage && !s.has(s.sent, part.datum) {
+		shown := part.datum
+		if shown.isHandle() || !s.isMessage(action) && !s.has(s.sent, shown) {
 			continue
-		} else if isMessage {
+		} else if s.isMessage(action) {
 			return true
 		}
-		results, _ := s.resultsOf([]datum{part.datum}, isInside)
-		isAdded := slices.ContainsFunc(places, func(place datum) bool { return place.node == action && s.has(results, place) })
-		if !isTerm || s.isTerm(part.datum) && !isAdded {
+		s.steps += len(s.from[d.owner])
+		isAdded := slices.ContainsFunc(s.from[d.owner], func(f flow) bool {
+			return f.program != nil && f.from.overlaps(d) && f.by != gate &&
+				slices.ContainsFunc(f.program.References(), func(r expr.Reference) bool { return s.resolve(f.by, r).overlaps(shown) })
+		})
+		if d.isDetail() && !s.isTerm(d) || !shown.isDetail() && !isAdded && (!s.isTerm(d) || s.isTerm(shown)) {
 			return !s.leavesOutNumber(s.shown[gate])
 		}
 	}
@@ -443,7 +515,7 @@ const maxLookups = 100
 // noteSight keeps what a parent needs for the rule.
 func (a *analysis) noteSight() {
 	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
-	s, facts := a.newSight(), &a.wf.gates
+	s, facts := a.sightOf(), &a.wf.gates
 	s.hasGateAbove = true
 	for _, gate := range s.gates {
 		facts.shown = append(facts.shown, a.variablePaths(a.shownAt(gate), isInside)...)
@@ -456,7 +528,7 @@ func (a *analysis) noteSight() {
 		}
 	}
 	var sent []lookup
-	for i, gates := range s.governing() {
+	for i, gates := range s.governing {
 		action := a.wf.Nodes[i]
 		if !a.acts(action) || action.withoutApproval || action.Disabled || a.exhausted() {
 			continue
@@ -470,18 +542,17 @@ func (a *analysis) noteSight() {
 		}
 		for _, u := range s.unseenBy(action, gates) {
 			sends := fmt.Sprintf("%s in %s sends %s", document.Quote(action.ID), a.wf.ID, u.datum)
-			if sent = append(sent, a.lookupsAmong([]datum{u.datum})...); u.verdict == misleading {
-				facts.unseen = cmp.Or(facts.unseen, sends)
-			} else if u.verdict == doubtful || a.requests[i].purpose == commits {
+			if sent = append(sent, a.lookupsAmong([]datum{u.datum})...); u.isOnlyIfStandsIn {
 				facts.standsIn = cmp.Or(facts.standsIn, sends)
+			} else {
+				facts.unseen = cmp.Or(facts.unseen, sends)
 			}
 		}
 	}
 	shown := s.lookupsShown(s.gates)
 	facts.sentLookups, facts.shownLookups = slices.Clone(sent[:min(len(sent), maxLookups)]), slices.Clone(shown[:min(len(shown), maxLookups)])
 	holdsUnseen := func(o owner) bool {
-		_, sources := a.sourcesOf([]datum{{owner: o}}, isInside)
-		return slices.ContainsFunc(sources, func(d datum) bool {
+		return slices.ContainsFunc(a.valuesIn([]datum{{owner: o}}), func(d datum) bool {
 			source := a.answerer(d)
 			return source != nil && (!d.isHandle() || !a.acts(source)) && !slices.ContainsFunc(s.gates, func(gate *Node) bool { return s.has(s.shown[gate], d) })
 		})

@@ -39,7 +39,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"said to be meant", "", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "g -> b -> pay")},
 		{"which excuses no gate", "does not wait", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "b -> pay")},
 		{"the payment's id", "", l("b post amount", showsAmount, "ship post [nodes.b.body.payment_id, nodes.b.status]", "g -> b -> ship")},
-		{"what was paid is no id", `warning: nodes[2]: "ship" sends`, l("b post amount", showsAmount, "ship post nodes.b.body.paid", "g -> b -> ship")},
+		{"what was paid is no id", unseen, l("b post amount", showsAmount, "ship post nodes.b.body.paid", "g -> b -> ship")},
 		{"a draft's id", "", l("b post amount", showsAmount, "send post nodes.b.body.id", "b -> g -> send")},
 		{"a token", "", l("b post topic", showsAmount, fetchNode("pay", "", postOf(`"${amount}", headers: {Authorization: "Bearer ${nodes.b.body.token}"}`)), "g -> b -> pay")},
 		{"the rest of a shown answer", "", l("a get", showsSum, "pay post [nodes.a.body.sum, nodes.a.body.iban]", "ship post nodes.a.body.street", "a -> g -> pay -> ship")},

@@ -1,13 +1,14 @@
 package workflow
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// A definition does not say which value is an amount, or which call pays. Its author's names mostly do.
-// The rules use them to tell a mistake from a doubt: what they cannot place is refused or warned of, as each rule says.
+// A definition does not say which value is a mere label, or which call only keeps the books. Its author's names mostly do.
+// A name that is in no list earns no exemption.
 
 type vocabulary []string
 
@@ -15,20 +16,25 @@ type vocabulary []string
 var (
 	moneyWords   = wordsOf("amount total subtotal sum price cost fee tip gross net cents eur usd gbp balance salary budget discount rate")
 	versionWords = wordsOf("version sha commit digest revision build image")
-	extentWords  = wordsOf("quantity qty limit quota percent percentage seats replicas days hours minutes duration ttl " +
-		"role permission privilege scope access admin group environment env sql command script args arguments")
-	// detailWords say who or where, or label a thing.
-	detailWords = wordsOf("name email mail login username user owner manager assignee phone address street city zip postcode country locale language timezone " +
-		"iban bic account currency code slug channel link href etag state type category department date at ts time year month port priority label tag metadata")
+	accessWords  = wordsOf("role permission privilege scope access admin environment env")
+	extentWords  = slices.Concat(accessWords, wordsOf("quantity qty limit quota percent percentage seats replicas days hours minutes duration ttl group sql command script args arguments"))
 	// remarkWords name a text that goes with an action, and contentWords one that may be what the action is about.
-	remarkWords  = wordsOf("note reason comment memo remark justification purpose topic")
+	remarkWords  = wordsOf("note reason comment memo remark justification purpose topic description")
 	contentWords = wordsOf("text body content html message subject title description summary draft reply output completion result response translation")
 	// headingWords are those of contentWords that a message merely quotes.
 	headingWords = wordsOf("message subject title")
+	// labelWords file a thing, whoever chooses them.
+	labelWords = slices.Concat(remarkWords, wordsOf("currency code locale language timezone category department team project centre center date at ts time year month "+
+		"priority urgent label tag metadata etag requester by author ticket"))
+	// recordWords name a text that is an id without saying so.
+	recordWords = wordsOf("order invoice charge payment subscription claim case po customer tenant")
+	// detailWords say who or where. A service may, and a requester only to whom a message goes.
+	detailWords = slices.Concat(labelWords, wordsOf("name email mail login username user owner manager assignee customer recipient to phone address street city zip postcode country "+
+		"iban bic account slug channel link href uri path arn ip host hostname port state type sku confirmation receipt tracking"))
 )
 
-// preparingWords, anywhere in a call's id or URL, say that it pays nothing yet.
-var preparingWords = wordsOf("check validate verify preview simulate screen draft hold reserve authorize prepare request register")
+// preparingWords, anywhere in a call's id or URL, say that it commits to nothing yet.
+var preparingWords = wordsOf("check validate verify render preview simulate screen scan test build plan stage staging draft hold lock reserve reservation authorize prepare request register submit backup snapshot")
 
 var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 
@@ -41,20 +47,42 @@ func wordsOf(name string) vocabulary {
 	return words
 }
 
-// ends reports whether the name ends in one of the words.
-func (v vocabulary) ends(name string) bool {
-	words := wordsOf(name)
-	// An amountDue is an amount.
-	if len(words) > 1 && words[len(words)-1] == "due" {
-		words = words[:len(words)-1]
+// lastWord says what a name stands for. An amountDue is an amount.
+func lastWord(name string) string {
+	for i, word := range slices.Backward(wordsOf(name)) {
+		if word != "due" || i == 0 {
+			return word
+		}
 	}
-	return len(words) > 0 && slices.Contains(v, words[len(words)-1])
+	return ""
 }
+
+func (v vocabulary) ends(name string) bool { return slices.Contains(v, lastWord(name)) }
 
 // handle matches the names under which a service gives the id, the address or the state of a thing.
 var handle = regexp.MustCompile(`(?:^|[_-])(?i:id|uuid|key|number|ref|reference|token|url|location|status|index)$|[a-z](?:Id|ID|Key|Number|Ref|Reference|Token|Url|URL)$`)
 
 func (d datum) isHandle() bool { return handle.MatchString(d.name()) }
+
+func (d datum) isDetail() bool { return d.isHandle() || detailWords.ends(d.name()) }
+
+// isReference is isHandle for an input, where a roleId or an accountNumber is the very thing to approve.
+func (d datum) isReference() bool {
+	words := wordsOf(d.name())
+	isAccount := slices.Contains(words, "account") && slices.Contains(words, "number")
+	return d.isHandle() && !isAccount && !slices.Contains(words, "role") && !slices.Contains(words, "permission")
+}
+
+// direction is what a name has in common with its namesakes: fromAccount and source both give "from".
+func direction(name string) string {
+	switch words := wordsOf(name); {
+	case slices.ContainsFunc(words, wordsOf("from source src sender old").ends):
+		return "from"
+	case slices.ContainsFunc(words, wordsOf("to target destination dest recipient new").ends):
+		return "to"
+	}
+	return name
+}
 
 // purpose is what a call is for, if its id or the path of its URL says so.
 type purpose int
@@ -77,18 +105,29 @@ var purposeWords = [...]vocabulary{
 	records: wordsOf("record ledger log audit ticket issue comment close resolve paid"),
 	quotes:  wordsOf("quote quotation estimate search find lookup price pricing rate offer latest newest"),
 	commits: wordsOf("pay payment payout transfer wire refund charge capture settle reimburse disburse buy purchase checkout deploy deployment publish"),
-	undoes:  wordsOf("revoke rollback revert undo unlock void"),
+	undoes:  wordsOf("revoke rollback reverse revert undo unlock unfreeze unblock void"),
 	assists: wordsOf("login signin oauth token cache invalidate notify mail email sms chat slack"),
 }
 
 // purposeOf goes by the node's id, and then by its path from the end: /payments/42/comments is a comment.
+// An id cannot make housekeeping of a payment, where nothing in the address bears it out.
 func purposeOf(id, url string) purpose {
 	address, _, _ := strings.Cut(computedPart.ReplaceAllString(url, ""), "?")
 	_, path, _ := strings.Cut(strings.Replace(address, "//", "", 1), "/")
 	segments := wordsOf(path)
 	slices.Reverse(segments)
 	// At the start of an id, issue is a verb.
-	for _, word := range slices.Concat(wordsOf(strings.TrimPrefix(id, "issue")), segments) {
+	byID, byPath := firstPurpose(wordsOf(strings.TrimPrefix(id, "issue"))), firstPurpose(segments)
+	if byID == records && byPath == commits && !slices.ContainsFunc(wordsOf(address), bookWords.ends) {
+		return commits
+	}
+	return cmp.Or(byID, byPath)
+}
+
+var bookWords = wordsOf("ledger log audit books erp accounting crm")
+
+func firstPurpose(words vocabulary) purpose {
+	for _, word := range words {
 		if found := slices.IndexFunc(purposeWords[:], func(v vocabulary) bool { return slices.Contains(v, word) }); found >= 0 {
 			return purpose(found)
 		}

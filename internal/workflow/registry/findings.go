@@ -62,7 +62,7 @@ func (r *Registry) Check(ctx context.Context, tenant, id string) (Findings, erro
 	if err == nil && len(s.entries[id].calls) > 0 {
 		var link *workflow.Link
 		if link, err = r.link(ctx, tenant, s, id); err == nil {
-			found = findingsOf(link.Problems, found.Warnings)
+			found = findingsOf(link.Problems, link.Warnings)
 		}
 	}
 	// One definition that cannot be read must not hide the others.

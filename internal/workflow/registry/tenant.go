@@ -157,11 +157,12 @@ func (r *Registry) Put(ctx context.Context, caller auth.Principal, id string, so
 	if err := r.checkPut(caller.Tenant, id, wf, s); err != nil {
 		return Checked{}, err
 	}
-	if err := r.checkWithChildren(ctx, caller.Tenant, s, wf); err != nil {
+	link, err := r.checkWithChildren(ctx, caller.Tenant, s, wf)
+	if err != nil {
 		return Checked{}, err
 	}
 	var w store.Write
-	current, findings := s.entries[id], Findings{Warnings: wf.Warnings}
+	current, findings := s.entries[id], Findings{Warnings: link.Warnings}
 	if current.Hash == wf.Hash {
 		return ack.Commit(ctx, r.db, &w, Checked{current.Summary, findings})
 	}
@@ -210,12 +211,16 @@ func (r *Registry) parse(ctx context.Context, tenant string, source []byte) (*wo
 	return workflow.Parse("", source, r.catalog)
 }
 
-func (r *Registry) checkWithChildren(ctx context.Context, tenant string, s *listing, wf *workflow.Workflow) error {
+func (r *Registry) checkWithChildren(ctx context.Context, tenant string, s *listing, wf *workflow.Workflow) (*workflow.Link, error) {
 	if err := r.linking.Lock(ctx, tenant); err != nil {
-		return err
+		return nil, err
 	}
 	defer r.linking.Unlock(tenant)
-	return r.linker(ctx, s).Check(wf)
+	linker := r.linker(ctx, s)
+	if err := linker.Check(wf); err != nil {
+		return nil, err
+	}
+	return linker.Link(wf)
 }
 
 const retireRevision = `UPDATE workflow_revisions SET live = 0 WHERE tenant = $1 AND workflow = $2 AND live = 1`

@@ -1,0 +1,31 @@
+package workflow_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+// The checks count their steps and give up past a bound, so a chain that loads has been checked in a bounded time.
+func TestTheLongestChainOfGatesLoads(t *testing.T) {
+	for name, link := range map[string][]string{
+		"gates":               {"gate title: '${amount}'"},
+		"a call after each":   {"gate title: '${amount}'", "post [amount, topic]"},
+		"each its own amount": {"gate title: '${order.@.amount}'", "post [order.@.amount, order.id]"},
+		"each its own lookup": {"get", "gate title: '${nodes.@.body.total}'", "post [nodes.@.body.total, nodes.@.body.id]", ""},
+	} {
+		var lines []string
+		for i := range workflow.MaxNodes {
+			head := fmt.Sprint("n", i-i%len(link))
+			lines = append(lines, fmt.Sprintf("n%d %s", i, strings.ReplaceAll(link[i%len(link)], "@", head)))
+			if i > 0 {
+				lines = append(lines, fmt.Sprintf("n%d -> n%d", i-1, i))
+			}
+		}
+		if _, err := parse(flowOf(payment, lines...)); err != nil {
+			t.Errorf("%s: %.300v", name, err)
+		}
+	}
+}

@@ -1,0 +1,164 @@
+package workflow_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow"
+)
+
+func TestSlipsInTheWiring(t *testing.T) {
+	const first, gap, fragile = "a rejection would not stop it", "when the two sides are equal", "list it in finally"
+	l := func(all ...string) []string { return append([]string{showsAmount, "pay post amount"}, all...) }
+	either := func(condition string) []string {
+		return l("s", "h gate title: '${amount}'", "s -> g", when("s", "h", condition), under("any_success", "g", "pay", ""), under("any_success", "h", "pay", ""))
+	}
+	checkLoads(t, request, []loadCase{
+		{"paid first", first, l("pay -> g")},
+		{"charged, and shipped if approved", first, l("ship post invoiceId", "pay -> g -> ship")},
+		{"done first, under any name", first, lines(shows("${user}"), "anlegen post user", says("b", "Welcome ${user}"), "anlegen -> g -> b")},
+		{"only asked about", "", lines(showsAmount, "payment post amount", when("payment", "g", "outputs.body.allowed"))},
+		{"held, and captured", "", l("capture post nodes.pay.body.id", "pay -> g -> capture")},
+		{"a higher tier that need not answer", `even where "h" is asked too`, either("amount > cap")},
+		{"a second look that need not either", `even where "h" is asked too`, either(`note != ""`)},
+		{"a deputy for small amounts", "", either("amount <= cap")},
+		{"paid when a check fails", "unasked, whenever", l("a get", "b post amount", "a -> g -> pay", under("any_failed", "a", "b", ""))},
+		{"a gap", gap, l("s", when("s", "g", "amount > 5"), when("s", "pay", "5 > amount"), "g -> pay")},
+		{"between two tiers", gap, l("s", "h gate title: '${amount}'", when("s", "pay", "amount <= 1"), when("s", "g", "amount > 1 && amount < 5"), when("s", "h", "amount > 5"), "g -> pay", "h -> pay")},
+		{"one that is meant", "", lines(showsAmount, fetchNode("pay", "[amount]", postOf(`"${amount}"`)), "s", when("s", "g", "amount > 0"), when("s", "pay", "amount < 0"), "g -> pay")},
+		{"a rollback", "", l("rollback post amount", "g -> pay", under("any_failed", "pay", "rollback", ""))},
+		{"a second bank when the first is silent", "may have gone through", l("b post amount", "g -> pay", when("pay", "b", "outputs.status == 0"))},
+		{"when it refuses", "", l("b post amount", "g -> pay", when("pay", "b", "outputs.status == 422"))},
+		{"a retry with no key", "no Idempotency-Key", lines(showsAmount, fetchNode("pay", "", postOf(`"${amount}", idempotency: {mode: disabled}, retry: {maxAttempts: 3}`)), "g -> pay")},
+		{"no key and no retry", "", lines(showsAmount, fetchNode("pay", "", postOf(`"${amount}", idempotency: {mode: disabled}`)), "g -> pay")},
+		{"a message beside the gate", `warning: nodes[2]: "b" does not wait`, l(says("b", "${amount} awaits approval"), "g -> pay")},
+		{"which is all that it is for", "does not wait", lines(showsAmount, says("b", "We offer ${amount}"))},
+		{"a ledger beside the gate", "does not wait", l("ledger post amount", "g -> pay")},
+		{"a revoke that a failure skips", fragile, l(waitFor("1"), "revoke post invoiceId", "g -> pay -> w -> revoke")},
+		{"beside its wait", fragile, l(waitFor("1"), "x", "revoke post invoiceId", "g -> pay -> w -> x", "pay -> revoke")},
+		{"a rollback that a check calls for", "", l(waitFor("1"), "a get", "rollback post invoiceId", "g -> pay -> w -> a", when("a", "rollback", "!outputs.body.ok"))},
+		{"a revoke that is all there is", "", lines(shows("${user}"), waitFor("1"), "revoke post user", "g -> w -> revoke")},
+		{"a wait beside the call", `"w" holds nothing back`, l(waitFor("1"), "g -> pay", "g -> w")},
+	})
+}
+
+func TestCleanupFitsWhatItUndoes(t *testing.T) {
+	l := func(all ...string) []string {
+		return append(all, shows("${user}"), "grant post user", "g -> grant -> revoke")
+	}
+	checkLoads(t, request+"\nfinally: [revoke]", []loadCase{
+		{"after a wait", "", l("revoke post user", waitFor("1"), "grant -> w")},
+		{"of the requester's choosing", "requester chooses", l("revoke post user", waitFor("hours"), "grant -> w")},
+		{"which began before the gate", "holds nothing back", l("revoke post user", waitFor("1"))},
+		{"at once", `undoes "grant" at once`, l("revoke post user")},
+		{"by the answer's id", `warning: nodes[0]: "revoke" cannot be sent`, l("revoke post nodes.grant.body.id", waitFor("1"), "grant -> w")},
+	})
+}
+
+func TestWhatIsShownHasABearing(t *testing.T) {
+	const unsent, swapped = "which no node sends", "each in the other's place"
+	sends := func(title, body string) []string {
+		return lines(shows(title), fetchNode("b", "", postOf(body)), "g -> b")
+	}
+	passes := func(mapping string) []string {
+		return lines(shows("${source} over ${target}"), "c call workflowId: child, inputMapping: "+mapping, "g -> c")
+	}
+	checkLoads(t, request, []loadCase{
+		{"a claimed amount", unsent, lines(showsAmount, "refund post invoiceId", "g -> refund")},
+		{"said to be meant", "", lines(showsAmount, fetchNode("refund", "[amount]", postOf(`"${invoiceId}"`)), "g -> refund")},
+		{"one that is looked up", "", lines(fetchNode("a", "", `url: "https://a.example/${invoiceId}"`), shows("${nodes.a.body.total}"), "refund post invoiceId", "a -> g -> refund")},
+		{"a commit, and its branch deployed", unsent, lines("a get", shows("${source} at ${nodes.a.body.sha}"), "deploy post source", "a -> g -> deploy")},
+		{"a dry run", unsent, sends("${user} ${dryRun}", `"${user}"`)},
+		{"a role", unsent, sends("${user} ${role}", `"${user}"`)},
+		{"a member with another value", unsent, sends("${user}", `{user: "${run.startedBy}"}`)},
+		{"the old value for the new", unsent, sends("${price} to ${newPrice}", `"${price}"`)},
+		{"the new", "", sends("${price} to ${newPrice}", `{price: "${newPrice}"}`)},
+		{"a name that nothing ties to the id", unsent, sends("${vendorName}", `"${vendorId}"`)},
+		{"with the id beside it", "", sends("${vendorName} ${vendorId}", `"${vendorId}"`)},
+		{"background", "", sends("${amount} for ${user} over ${hours}", `"${amount}"`)},
+		{"a child's inputs crosswise", swapped, passes("{source: target, target: source}")},
+		{"under other names", swapped, passes("{fromDb: target, toDb: source}")},
+		{"the right way round", "", passes("{fromDb: source, toDb: target}")},
+		{"a body", swapped, sends("${price} ${qty}", `{price: "${qty}", qty: "${price}"}`)},
+	})
+}
+
+const event = "e node type: core.interrupt, config: {kind: external-event, data: {eventType: checked}"
+
+func TestAnAnswerIsReadBeforeAnAction(t *testing.T) {
+	const unread, ask = "nothing reads", "e node type: core.clarificationGate, config: {questions: [{question: Pay, id: "
+	const verdict = event + ", resumeSchema: {properties: {freigegeben: {type: boolean}}}}"
+	checkLoads(t, request, []loadCase{
+		{"a question for an approval", unread, lines(ask+"ok}]}", "pay post amount", "e -> pay")},
+		{"one for the record", "", lines(ask+"reason}]}", "pay post amount", "e -> pay")},
+		{"an amount in the vote", unread, lines(showsAmount+", resumeSchema: {properties: {approvedAmount: {}}}", "pay post amount", "g -> pay")},
+		{"an event's yes or no", unread, lines(verdict, "pay post amount", "e -> pay")},
+		{"only quoted", unread, lines(verdict, "pay post amount", says("b", "It was ${nodes.e.resumeValue.freigegeben}"), "e -> pay -> b")},
+		{"tested", "", lines(verdict, "pay post amount", when("e", "pay", "outputs.resumeValue.freigegeben"))},
+		{"said to be meant", "", lines(verdict, fetchNode("pay", "[e]", postOf(`"${amount}"`)), "e -> pay")},
+	})
+}
+
+func TestAnEventThatSaysNoIsNotPassedOver(t *testing.T) {
+	for _, c := range []struct {
+		sent, answer string
+		fails        bool
+	}{
+		{"amount", `{"approved":false}`, true},
+		{"amount", `{"status":"rejected"}`, true},
+		{"amount", `{"approved":true,"late":false}`, false},
+		{"amount", `"done"`, false},
+		{"nodes.e.resumeValue.approved", `{"approved":false}`, false},
+	} {
+		wf := mustParse(t, flowOf(request, event+"}", "pay post "+c.sent, "e -> pay"))
+		outputs := values(t, `{"resumeValue":`+c.answer+`}`)
+		if _, err := wf.Edges[0].Holds(scope{outputs: map[string]expr.Values{"e": outputs}}, outputs); (err != nil) != c.fails {
+			t.Errorf("%s, %s: got %v", c.sent, c.answer, err)
+		}
+	}
+}
+
+func TestNoNameSparesTheOnlyActionAnEdit(t *testing.T) {
+	edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
+	for _, c := range []struct {
+		name    string
+		refused bool
+		lines   []string
+	}{
+		{"a chat command, and a ledger", true, lines(says("a", "please pay ${invoiceId}"), "ledger post amount", "g -> a -> ledger")},
+		{"after the ledger", true, lines(says("a", "please pay ${invoiceId}"), "ledger post amount", "g -> ledger -> a")},
+		{"after a hold", true, lines(says("a", "/pay ${invoiceId}"), "hold post amount", "g -> hold -> a")},
+		{"a ticket that is bought", true, lines("ticket post invoiceId", "record post amount", "g -> ticket -> record")},
+		{"a payment called a record", true, lines(callTo("record", "payments", `"${invoiceId}"`), "hold post amount", "g -> hold -> record")},
+		{"a record of one", false, lines(callTo("record", "ledger/payments", `"${invoiceId}"`), "pay post amount", "g -> pay -> record")},
+		{"an offer, its ticket and a notice", false, lines(says("a", "We offer ${amount}"), "close post invoiceId", says("b", "Sent ${invoiceId}"), "g -> a -> b", "g -> close")},
+	} {
+		gate := mustParse(t, flowOf(request, append(c.lines, editAmount)...)).Node("g")
+		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.refused {
+			t.Errorf("%s: got %q", c.name, why)
+		}
+	}
+}
+
+func TestAParentHearsOfItsChild(t *testing.T) {
+	const child = "id: child\nvariables: [{name: amount, type: number}, {name: iban, type: string}]"
+	parent := flowOf(request, showsAmount, "c call workflowId: child, inputMapping: {amount: amount, iban: iban}", "g -> c")
+	for _, c := range []struct {
+		want  string
+		child []string
+	}{
+		{`"c" sends iban`, lines("pay post [amount, iban]")},
+		{"in child sends nodes.a.body.zuschlag", lines("a get", "pay post [amount, nodes.a.body.zuschlag]", "a -> pay")},
+		{"warning: in its child child,", lines("pay post amount", says("b", "Paid {{amount}} to ${iban}"), "pay -> b")},
+	} {
+		loaded, err := workflow.Load([]string{write(t, map[string]string{"a.yaml": parent, "child.yaml": flowOf(child, c.child...)})}, catalog)
+		got := strings.Join(loaded[0].WarningLines(), "\n")
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}

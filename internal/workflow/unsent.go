@@ -1,0 +1,176 @@
+package workflow
+
+import (
+	"slices"
+
+	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/workflow/document"
+)
+
+// unseen.go sees to it that what is sent was shown. The rules here are the converse: what
+// was shown or answered has a bearing on what is sent. Much of what a gate shows is only background, so they refuse the plain cases alone.
+
+// checkUnsent is for an action that goes ahead whatever the gate showed, such as a payment by id beside which the requester may claim any amount.
+func (s *sight) checkUnsent(action *Node, gates []*Node) {
+	if !s.isMain(action) || s.isMessage(action) || s.asksApproval(action) {
+		return
+	}
+	members := s.membersOf(action)
+	for _, gate := range gates {
+		unsent := slices.DeleteFunc(slices.Clone(s.idleAt(gate)), func(d datum) bool {
+			_, isMember := members[d.name()]
+			// A role, a dry run or a new value is never background, nor is what the action has a place for, or an id that nothing ties to it.
+			return !isMember && !accessWords.ends(d.name()) && !slices.ContainsFunc(wordsOf(d.name()), wordsOf("dry new").ends) &&
+				!slices.ContainsFunc(s.sentBy(action), func(id datum) bool { return isNameFor(d, id) && !s.has(s.about[gate], id) })
+		})
+		// Whatever else it sends may be the amount in another form.
+		sendsOnlyIDs := !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isTerm(d) || !s.isRequested(d) && !d.isDetail() })
+		if terms := s.unsentTermsAt(gate, action); len(terms) > 0 && s.hasPurpose(action, commits) && sendsOnlyIDs {
+			unsent = append(unsent, slices.DeleteFunc(slices.Clone(terms[0]), func(d datum) bool { return !s.isTerm(d) || s.has(s.heeded, d) })...)
+		}
+		if len(unsent) > 0 && !slices.ContainsFunc(unsent, func(d datum) bool { return s.excuses(action, d) }) {
+			s.report.Add(s.placeOf(action), "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that. %s",
+				document.Quote(gate.ID), unsent[0], document.Quote(action.ID), s.wayOut(action, unsent[0]))
+			return
+		}
+	}
+}
+
+// isNameFor reports whether the two are a pair of inputs like vendorName and vendorId.
+func isNameFor(name, id datum) bool {
+	stem := wordsOf(name.name())
+	return id.root == expr.Variables && len(stem) > 1 && lastWord(name.name()) == "name" && slices.Equal(wordsOf(id.name()), append(stem[:len(stem)-1], "id"))
+}
+
+// idleAt lists the inputs that the gate shows and that have no bearing on anything, nor has another of their kind, as a newRole has for a currentRole.
+func (s *sight) idleAt(gate *Node) []datum {
+	return remember(s.idle, gate, func() []datum {
+		hasBearing := func(d datum) bool { return s.has(s.sent, d) || s.has(s.heeded, d) }
+		return slices.DeleteFunc(slices.Clone(s.values[gate]), func(d datum) bool {
+			return !s.isRequested(d) || labelWords.ends(d.name()) || contentWords.ends(d.name()) || slices.ContainsFunc(s.values[gate], func(other datum) bool {
+				return slices.Contains(wordsOf(other.name()), lastWord(d.name())) && hasBearing(other) && direction(d.name()) != "to"
+			}) || hasBearing(d)
+		})
+	})
+}
+
+// findHeeded traces what has a bearing other than by being sent: what a wait lasts by, a lookup is asked, and a condition tests, unless it only decides on a gate.
+func (s *sight) findHeeded() traced {
+	heeded := s.waitedFor(func(*Node) bool { return true })
+	for _, node := range s.wf.Nodes {
+		if s.sendsRequest(node) && !s.acts(node) {
+			heeded = append(heeded, givenTo(node)...)
+		}
+		for _, edge := range node.Out {
+			if !s.decidesGate[edge] {
+				heeded = append(heeded, s.tests[edge]...)
+			}
+		}
+	}
+	set, _ := s.sourcesOf(heeded, isInside)
+	return set
+}
+
+// membersOf gives the members of a call's body, or the inputs of its child, each with the values that go into it.
+func (s *sight) membersOf(action *Node) map[string][]datum {
+	members, config := map[string][]datum{}, s.def.Nodes[action.Index].Item.Get("config")
+	for _, key := range []string{"body", "inputMapping", "inputs"} {
+		for _, member := range config.Get(key).Members() {
+			members[member.Key] = s.valuesIn([]datum{{configOf(action), []string{key, member.Key}}})
+		}
+	}
+	for _, p := range action.ports {
+		members[p.name] = s.valuesIn([]datum{{portsOf(action), []string{p.name}}})
+	}
+	return members
+}
+
+// checkCrosswise refuses two shown values that are each passed under the other's name.
+func (s *sight) checkCrosswise(action *Node, gates []*Node) {
+	filledBy := map[string]datum{}
+	for name, values := range s.membersOf(action) {
+		if len(values) == 1 && direction(values[0].name()) != direction(name) && s.isShown(values[0], gates) && !s.excuses(action, values[0]) {
+			filledBy[direction(name)] = values[0]
+		}
+	}
+	for _, name := range namesFor(s.compiler, filledBy) {
+		d := filledBy[name]
+		// To undo a move, its two ends change places.
+		if other, found := filledBy[direction(d.name())]; found && direction(other.name()) == name && !s.isAside(action) && action.Rule != AnyFailed {
+			s.report.Add(s.placeOf(action), "%s passes %s and %s each in the other's place; swap them. %s", document.Quote(action.ID), d, other, s.wayOut(action, d))
+			return
+		}
+	}
+}
+
+// refusals are the ways in which an event plainly says no.
+var refusals = map[string][]string{
+	"false":      {"approved", "accepted", "granted", "allowed", "confirmed", "ok", "success", "passed", "valid"},
+	`"rejected"`: verdictKeys, `"declined"`: verdictKeys, `"denied"`: verdictKeys, `"failed"`: verdictKeys,
+}
+
+var verdictKeys = []string{"action", "decision", "outcome", "result", "state", "status", "verdict"}
+
+// checkUnreadAnswers refuses a question, a yes or no, or an amount in a vote that has no bearing on the action after it.
+// What an event without a schema will say is not known yet, so it is held to that when it comes.
+func (a *analysis) checkUnreadAnswers() {
+	var read traced
+	isRead := func(d datum) bool {
+		if read == nil {
+			used, _ := a.bearing(func(n *Node) bool { return !a.isMessage(n) || !a.isAside(n) || len(n.Out) > 0 })
+			read, _ = a.sourcesOf(slices.Concat(used, a.shownAnywhere()), isInside)
+		}
+		_, _, found := a.find(read, d)
+		return found || a.exhausted()
+	}
+	for _, node := range a.wf.Nodes {
+		next := slices.IndexFunc(node.Out, func(e *Edge) bool { return !e.takesFailure() && a.actions[e.Target.Index] != nil })
+		if next < 0 || !slices.Contains(a.traits[node.Index].Outputs, answerOutput) {
+			continue
+		}
+		answer, action := datum{outputsOf(node), []string{answerOutput}}, a.actions[node.Out[next].Target.Index]
+		if action.withoutApproval || slices.Contains(action.excused, node) {
+			continue
+		}
+		for _, d := range a.askedAt(node) {
+			if !isRead(d) {
+				a.report.Add(a.placeOf(node), "nothing reads %s, so %s runs whatever the answer is; send it or test it. %s", d, document.Quote(action.ID), a.wayOut(action, answer))
+			}
+		}
+		if node.TypeID != "core.interrupt" {
+			continue
+		}
+		for _, no := range namesFor(a.compiler, refusals) {
+			for _, key := range refusals[no] {
+				if d := answer.at(key); !isRead(d) {
+					node.Out[next].guard.unread = append(node.Out[next].guard.unread, refusal{d, expr.Plain([]byte(no))})
+				}
+			}
+		}
+	}
+}
+
+func (a *analysis) shownAnywhere() (shown []datum) {
+	for _, node := range a.wf.Nodes {
+		if a.traits[node.Index].IsGate {
+			shown = append(shown, a.shownAt(node)...)
+		}
+	}
+	return shown
+}
+
+// askedAt lists the parts of a node's answer that its definition shows to matter.
+func (a *analysis) askedAt(node *Node) (asked []datum) {
+	answer, config := datum{outputsOf(node), []string{answerOutput}}, a.def.Nodes[node.Index].Item.Get("config")
+	if slices.ContainsFunc(config.Get("questions").Elements(), func(q *document.Item) bool { return !remarkWords.ends(q.Get("id").Text()) }) {
+		asked = append(asked, answer)
+	}
+	for _, member := range config.Get("resumeSchema").Get("properties").Members() {
+		isChoice := member.Get("type").Text() == "boolean" && member.Get("const") == nil && member.Get("enum") == nil || len(member.Get("enum").Elements()) > 1
+		isNumber := member.Get("type").Text() == "number" || moneyWords.ends(member.Key)
+		if isGate := a.traits[node.Index].IsGate; isGate && isNumber || !isGate && isChoice && !labelWords.ends(member.Key) {
+			asked = append(asked, answer.at(member.Key))
+		}
+	}
+	return asked
+}
