@@ -6,6 +6,7 @@ import (
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Cut says that a result may hold only a part of a value.
@@ -43,14 +44,18 @@ func picksMember(loop ast.ComprehensionExpr) bool {
 	return len(args) == 2 && slices.ContainsFunc(args[1].AsList().Elements(), func(e ast.Expr) bool { return e.Kind() == ast.SelectKind })
 }
 
-// Factors lists the literal numbers that the program does arithmetic with, other than the powers of ten that change a unit.
-func (p *Program) Factors() (factors []string) {
+// Factors lists the fixed numbers that the program does arithmetic with, other than the powers of ten that change a unit.
+// constant gives the value of a name that stands for one.
+func (p *Program) Factors(constant func(Reference) jsontext.Value) (factors []string) {
 	ast.PreOrderVisit(p.parse(), ast.NewExprVisitor(func(e ast.Expr) {
 		name := e.AsCall().FunctionName()
 		scales := name == operators.Multiply || name == operators.Divide
 		for _, arg := range e.AsCall().Args() {
-			literal, ok := literalOf(arg)
-			if ok && literal.Kind() == '0' && (scales && strings.Trim(string(literal), "0.") != "1" || name == operators.Add || name == operators.Subtract) {
+			literal, _ := literalOf(arg)
+			if reference, isPath := pathOf(arg, nil); isPath {
+				literal = constant(reference)
+			}
+			if literal.Kind() == '0' && (scales && strings.Trim(string(literal), "0.") != "1" || name == operators.Add || name == operators.Subtract) {
 				factors = append(factors, string(literal))
 			}
 		}

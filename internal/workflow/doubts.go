@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/wophost/wophost/internal/expr"
 )
 
@@ -46,7 +48,8 @@ func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) boo
 		return isWhole || s.isTerm(d) || !s.isAside(action)
 	}
 	// A receipt may go on beside what was approved, and not in its place.
-	return !s.isAside(action) && (s.showsAmount(gates) && !s.sendsAmount(action) || !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isShown(d, gates) }))
+	isApproved := func(d datum) bool { return s.isShown(d, gates) || s.hasGateAbove && d.root == expr.Variables }
+	return !s.isAside(action) && (s.showsAmount(gates) && !s.sendsAmount(action) || !slices.ContainsFunc(s.sentBy(action), isApproved))
 }
 
 // inputMisleads is for a part of what the requester chose. Unless a gate shows it, it needs a reason to pass.
@@ -61,7 +64,7 @@ func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 	switch {
 	case s.isRequestedAmount(d) && s.outgrowsThreshold(d, action, gates):
 		return !isBounded()
-	case s.isShown(d, gates) || slices.Contains(wordsOf(d.name()), "api"):
+	case s.isShown(d, gates) || slices.Equal(wordsOf(d.name()), wordsOf("api version")):
 		return false
 	case s.isGoAhead(gates) && (v.Type != "number" && !s.isTerm(d) || !slices.ContainsFunc(gates, s.hasWords)):
 		return false
@@ -128,8 +131,7 @@ func (s *sight) isShownInPart(d datum, action *Node, gates []*Node) bool {
 	if d.isHandle() || versionWords.ends(d.name()) || s.isMessage(action) || s.isAside(action) || !s.isShown(d, gates) {
 		return false
 	}
-	// What a child makes of an object is not known here.
-	needsAll := s.isRequested(d) && s.sendsRequest(action)
+	needsAll := s.isRequested(d) && s.requests[action.Index].isKnown
 	if slices.ContainsFunc(gates, func(gate *Node) bool {
 		s.steps += len(s.uncut[gate][d.owner])
 		return slices.ContainsFunc(s.uncut[gate][d.owner], func(t tracedDatum) bool { return t.datum.holds(d) || !needsAll && d.holds(t.datum) })
@@ -153,11 +155,18 @@ func (s *sight) isAltered(d datum, action *Node, gates []*Node) bool {
 	return !s.has(sent, d) && slices.ContainsFunc(s.sentBy(action), d.overlaps)
 }
 
-func (s *sight) factorsOf(f flow) (factors []string) {
+func (s *sight) factorsOf(f flow) []string {
 	if f.program == nil {
 		return nil
 	}
-	return remember(s.factors, f.program, f.program.Factors)
+	return remember(s.factors, f.program, func() []string {
+		return f.program.Factors(func(r expr.Reference) jsontext.Value {
+			if !s.isConstant(r) || s.isShown(s.resolve(f.by, r), s.gates) {
+				return nil
+			}
+			return s.wf.constants[r.Path[0]].Real
+		})
+	})
 }
 
 // cutsBy lists the ways in which the flow passes on less than it reads. Netting an amount against one that no action sends is one.
@@ -253,7 +262,7 @@ func (s *sight) termsAt(gate *Node) [][]datum {
 			case s.answerer(d) == nil && !s.isRequested(d):
 			case s.isAmount(d):
 				amounts = append(amounts, d)
-			case versionWords.ends(d.name()):
+			case versionWords.ends(d.name()) || lastWord(d.name()) == "tag":
 				versions = append(versions, d)
 			}
 		}

@@ -90,6 +90,8 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"another filter", less, sends("${rows.filter(r, r < 5)}", "rows.filter(r, r > 0)")},
 		{"a rounded amount", less, sends("${int(amount)}", "amount")},
 		{"a tax on top", less, sends("${amount}", "amount * 1.19")},
+		{"from a constant", less, sends("${amount}", "amount + cap")},
+		{"that the gate names", "", sends("${amount} and ${cap}", "amount + cap")},
 		{"which is shown", "", sends("${amount * 1.19}", "amount * 1.19 * 100")},
 		{"a role", chosen, sends("${user}", "[user, role]")},
 		{"one that the gate is asked for", "", lines("s", shows("${user}"), "b post [user, role]", when("s", "g", `role == "admin"`), when("s", "b", `role != "admin"`), "g -> b")},

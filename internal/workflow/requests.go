@@ -25,6 +25,8 @@ type request struct {
 	data, sentences []datum
 	// isMessage says that it has a sentence under one of textKeys, and takes nothing else from the run but whom to tell, or under which ticket.
 	isMessage bool
+	// isKnown says that all of the data is acted on, which a child that is not at hand may not do.
+	isKnown bool
 	// hasText says that its body has one of textKeys, as a comment does.
 	hasText bool
 	purpose purpose
@@ -33,10 +35,13 @@ type request struct {
 }
 
 func (a *analysis) readRequest(node *Node) (r request) {
-	if !a.sendsRequest(node) {
+	if child := a.children[a.traits[node.Index].Calls]; child != nil && !a.traits[node.Index].ForEach {
+		return request{data: a.usedByChild(node, child), purpose: purposeOf(node.ID, ""), isKnown: true}
+	} else if !a.sendsRequest(node) {
 		return request{data: givenTo(node), purpose: purposeOf(node.ID, "")}
 	}
 	r.purpose, r.hash = purposeOf(node.ID, a.urlOf(node)), sha256.Sum256(a.def.Nodes[node.Index].Item.Get("config").JSON())
+	r.isKnown = true
 	prose := map[string]bool{}
 	var visit func(*document.Item, datum)
 	visit = func(item *document.Item, d datum) {

@@ -1,7 +1,9 @@
 package workflow
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -18,6 +20,7 @@ func (s *sight) checkSlips() {
 		switch gates := s.governing[node.Index]; {
 		case isWait(node):
 			s.checkIdleWait(node)
+			s.checkUnit(node)
 		case s.asksApproval(node):
 			s.checkOutrun(node)
 		case s.rankOf(node) == noAction:
@@ -115,6 +118,16 @@ func (s *sight) checkIdleWait(wait *Node) {
 	if i := slices.IndexFunc(s.wf.Nodes, func(n *Node) bool { return s.rankOf(n) > noAction && s.timingOf(wait).beside(n) }); i >= 0 {
 		s.reportNodes(s.report.Add, s.placeOf(wait), "%[1]s holds nothing back, and %[2]s runs beside it; add an edge between the two, in the order that is meant. "+
 			"If neither is to wait, give %[1]s withoutApproval: true", wait, s.wf.Nodes[i])
+	}
+}
+
+var countedSpan = regexp.MustCompile(`^\$\{[\w.]*(?i:(m)inutes|(h)ours|(d)ays)\}([smhd])$`)
+
+// checkUnit is for a duration of ${hours}d.
+func (s *sight) checkUnit(wait *Node) {
+	duration, self := s.def.Nodes[wait.Index].Item.Get("config").Get("duration").Text(), datum{owner: outputsOf(wait)}
+	if m := countedSpan.FindStringSubmatch(duration); m != nil && !strings.EqualFold(m[1]+m[2]+m[3], m[4]) && !s.excuses(wait, self) {
+		s.report.Add(s.placeOf(wait), "the unit of %s is not the one in its name; correct it. %s", document.Quote(duration), s.wayOut(wait, self))
 	}
 }
 

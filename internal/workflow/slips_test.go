@@ -39,6 +39,8 @@ func TestSlipsInTheWiring(t *testing.T) {
 		{"beside its wait", fragile, l(waitFor("1"), "x", "revoke post invoiceId", "g -> pay -> w -> x", "pay -> revoke")},
 		{"a rollback that a check calls for", "", l(waitFor("1"), "a get", "rollback post invoiceId", "g -> pay -> w -> a", when("a", "rollback", "!outputs.body.ok"))},
 		{"a revoke that is all there is", "", lines(shows("${user}"), waitFor("1"), "revoke post user", "g -> w -> revoke")},
+		{"hours taken for days", "not the one in its name", lines(shows("${hours}"), `w node type: core.flow.wait, config: {duration: "${hours}d"}`, "g -> w")},
+		{"and for hours", "", lines(shows("${hours}"), `w node type: core.flow.wait, config: {duration: "${hours}h"}`, "g -> w")},
 		{"a wait beside the call", `"w" holds nothing back`, l(waitFor("1"), "g -> pay", "g -> w")},
 	})
 }
@@ -71,6 +73,7 @@ func TestWhatIsShownHasABearing(t *testing.T) {
 		{"a commit, and its branch deployed", unsent, lines("a get", shows("${source} at ${nodes.a.body.sha}"), "deploy post source", "a -> g -> deploy")},
 		{"a dry run", unsent, sends("${user} ${dryRun}", `"${user}"`)},
 		{"a role", unsent, sends("${user} ${role}", `"${user}"`)},
+		{"one that only says who is asked", "", lines(shows("${user} ${role}")+`, requiredApprovals: "${role == 'ops' ? 2 : 1}"`, "b post user", "g -> b")},
 		{"a member with another value", unsent, sends("${user}", `{user: "${run.startedBy}"}`)},
 		{"the old value for the new", unsent, sends("${price} to ${newPrice}", `"${price}"`)},
 		{"the new", "", sends("${price} to ${newPrice}", `{price: "${newPrice}"}`)},
@@ -92,6 +95,7 @@ func TestAnAnswerIsReadBeforeAnAction(t *testing.T) {
 	checkLoads(t, request, []loadCase{
 		{"a question for an approval", unread, lines(ask+"ok}]}", "pay post amount", "e -> pay")},
 		{"one for the record", "", lines(ask+"reason}]}", "pay post amount", "e -> pay")},
+		{"one for a message", "", lines(ask+"why}]}", "pay post amount", says("b", "Because ${nodes.e.resumeValue.answers[0].answer}"), "e -> pay -> b")},
 		{"an amount in the vote", unread, lines(showsAmount+", resumeSchema: {properties: {approvedAmount: {}}}", "pay post amount", "g -> pay")},
 		{"an event's yes or no", unread, lines(verdict, "pay post amount", "e -> pay")},
 		{"only quoted", unread, lines(verdict, "pay post amount", says("b", "It was ${nodes.e.resumeValue.freigegeben}"), "e -> pay -> b")},
@@ -142,15 +146,17 @@ func TestNoNameSparesTheOnlyActionAnEdit(t *testing.T) {
 }
 
 func TestAParentHearsOfItsChild(t *testing.T) {
-	const child = "id: child\nvariables: [{name: amount, type: number}, {name: iban, type: string}]"
-	parent := flowOf(request, showsAmount, "c call workflowId: child, inputMapping: {amount: amount, iban: iban}", "g -> c")
+	const child = "id: child\nvariables: [{name: amount, type: number}, {name: iban, type: string}, {name: role, type: string}, {name: order, type: object}]"
+	parent := flowOf(request, shows("${amount} ${role} ${order.item}"), "c call workflowId: child, inputMapping: {amount: amount, iban: iban, role: role, order: order}", "g -> c")
 	for _, c := range []struct {
 		want  string
 		child []string
 	}{
 		{`"c" sends iban`, lines("pay post [amount, iban]")},
+		{"shows only a part of it", lines("pay post [amount, role, order]")},
+		{"goes by role, which no node sends", lines("pay post [amount, order.item]")},
 		{"in child sends nodes.a.body.zuschlag", lines("a get", "pay post [amount, nodes.a.body.zuschlag]", "a -> pay")},
-		{"warning: in its child child,", lines("pay post amount", says("b", "Paid {{amount}} to ${iban}"), "pay -> b")},
+		{"warning: in its child child,", lines("pay post [amount, role, order.id]", says("b", "Paid {{amount}} to ${iban}"), "pay -> b")},
 	} {
 		loaded, err := workflow.Load([]string{write(t, map[string]string{"a.yaml": parent, "child.yaml": flowOf(child, c.child...)})}, catalog)
 		got := strings.Join(loaded[0].WarningLines(), "\n")

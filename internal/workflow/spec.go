@@ -134,9 +134,9 @@ func (s NodeSpec) Schema(source jsontext.Value, path ...string) *userschema.Sche
 // Artifact lists the computed members of a gate's artifact, once that is compiled.
 func (s NodeSpec) Artifact() []Binding { return s.compiler.bindArtifact(s.node) }
 
-// RequireVariable records a mistake unless the variable is declared or some node sets it.
+// RequireVariable says that the variable is passed on as it is. It records a mistake unless that is declared or some node sets it.
 func (s NodeSpec) RequireVariable(name string, path ...string) {
-	s.compiler.use(s.site(path), expr.Reference{Root: expr.Variables, Path: []string{name}})
+	s.compiler.useWhole(s.site(path), expr.Reference{Root: expr.Variables, Path: []string{name}})
 }
 
 // IsSensitiveOutput reports whether the node's outputSensitivity masks that output.

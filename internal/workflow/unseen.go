@@ -37,8 +37,8 @@ type sight struct {
 	isSure map[*Node]bool
 	// sent is all that the workflow's actions send, other than in a message or a sentence.
 	sent traced
-	// heeded holds findHeeded.
-	heeded traced
+	// These hold findBearings.
+	heeded, choosing traced
 	// These cache termsAt, unsentTermsAt, idleAt, the names that isCalled goes by, and what a program would be parsed again for.
 	terms, unsentTerms map[*Node][][]datum
 	cuts               map[*expr.Program][]expr.Cut
@@ -103,7 +103,8 @@ func (a *analysis) sightOf() *sight {
 			return isInside(f) && cuts == nil
 		})
 	}
-	s.governing, s.heeded, a.sight = s.findGoverning(), s.findHeeded(), s
+	s.heeded, s.choosing = s.findBearings()
+	s.governing, a.sight = s.findGoverning(), s
 	return s
 }
 
@@ -237,19 +238,23 @@ func (a *analysis) checkUnseen() {
 	}
 }
 
-// wayOut ends a refusal that is about a datum.
-func (a *analysis) wayOut(action *Node, d datum) string {
-	name := d.variable
+// excuseFor gives the name by which the action's withoutApproval speaks of the datum: its input, the node that it comes from, or else the action.
+func (a *analysis) excuseFor(action *Node, d datum) string {
 	if source := cmp.Or(a.answerer(d), d.node); source != nil {
-		name = source.ID
+		return source.ID
+	} else if a.wf.variables[d.variable] != nil {
+		return d.variable
 	}
-	return fmt.Sprintf("If that is meant, give %s withoutApproval: [%s]", document.Quote(action.ID), name)
+	return action.ID
 }
 
-// excuses reports whether the action's withoutApproval has taken that way out.
+// wayOut ends a refusal that is about a datum.
+func (a *analysis) wayOut(action *Node, d datum) string {
+	return fmt.Sprintf("If that is meant, give %s withoutApproval: [%s]", document.Quote(action.ID), a.excuseFor(action, d))
+}
+
 func (a *analysis) excuses(action *Node, d datum) bool {
-	source := cmp.Or(a.answerer(d), d.node)
-	return action.withoutApproval || slices.Contains(action.excusedInputs, d.variable) || source != nil && slices.Contains(action.excused, source)
+	return action.withoutApproval || slices.Contains(action.excusedInputs, a.excuseFor(action, d))
 }
 
 // checkChoices refuses an input that no gate shows and that picks among the actions after it, which is as good as sending it.

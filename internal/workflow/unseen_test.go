@@ -125,7 +125,7 @@ func TestAChildThatIsPushedLaterIsJudgedBeforeARunStarts(t *testing.T) {
 		{"in child sends nodes.b.body.sum", []string{"b get", "pay post nodes.b.body.sum", "b -> pay"}, []string{call, "g -> c"}},
 		{"<nil>", []string{"b get", "pay post nodes.b.body.sum", when("b", "pay", "outputs.body.sum == amount")}, []string{call, "g -> c"}},
 		{"<nil>", []string{"pay post amount", "ship post nodes.pay.body.id", "pay -> ship"}, []string{call, "g -> c"}},
-		{"sends sum", []string{"b get", `x set name: sum, value: "${nodes.b.body.sum}"`, "b -> x"}, []string{call + ", outputMapping: {sum: sum}", "pay post sum", "g -> c -> pay"}},
+		{"sends sum", []string{"b get", `x set name: sum, value: "${nodes.b.body.sum}"`, "b -> x"}, []string{call + ", outputMapping: {sum: sum}", "pay post [amount, sum]", "g -> c -> pay"}},
 		{"in child sends", []string{"b get", "h gate title: '${nodes.b.body.sum}', autoApprove: nodes.b.body.sum < 9", "pay post nodes.b.body.sum", "b -> h -> pay"}, []string{call, "g -> c"}},
 		{"<nil>", []string{"b get", "h gate title: '${nodes.b.body.sum}'", "pay post nodes.b.body.sum", "b -> h -> pay"}, []string{call, "g -> c"}},
 		{"sends nodes.c.results", []string{"h gate", "b get", "h -> b"}, []string{`c node type: wophost.forEach, config: {workflowId: child, items: [1]}`, "pay post nodes.c.results", "g -> c -> pay"}},

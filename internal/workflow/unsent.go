@@ -18,10 +18,8 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	members := s.membersOf(action)
 	for _, gate := range gates {
 		unsent := slices.DeleteFunc(slices.Clone(s.idleAt(gate)), func(d datum) bool {
-			_, isMember := members[d.name()]
-			// A role, a dry run or a new value is never background, nor is what the action has a place for, or an id that nothing ties to it.
-			return !isMember && !accessWords.ends(d.name()) && !slices.ContainsFunc(wordsOf(d.name()), wordsOf("dry new").ends) &&
-				!slices.ContainsFunc(s.sentBy(action), func(id datum) bool { return isNameFor(d, id) && !s.has(s.about[gate], id) })
+			_, hasPlace := members[d.name()]
+			return !hasPlace && s.isBackground(d, gate, action)
 		})
 		// Whatever else it sends may be the amount in another form.
 		sendsOnlyIDs := !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isTerm(d) || !s.isRequested(d) && !d.isDetail() })
@@ -36,39 +34,51 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	}
 }
 
-// isNameFor reports whether the two are a pair of inputs like vendorName and vendorId.
-func isNameFor(name, id datum) bool {
-	stem := wordsOf(name.name())
-	return id.root == expr.Variables && len(stem) > 1 && lastWord(name.name()) == "name" && slices.Equal(wordsOf(id.name()), append(stem[:len(stem)-1], "id"))
+// isBackground reports whether a shown input may well be there only to inform. A role or a dry run is not, unless it
+// says who is asked, nor a value for which the action sends another: a newSalary for a salary, or a vendorName for an unseen vendorId.
+func (s *sight) isBackground(d datum, gate, action *Node) bool {
+	words := wordsOf(d.name())
+	if accessWords.ends(d.name()) || slices.Contains(words, "dry") {
+		return s.has(s.choosing, d) || slices.ContainsFunc(words, wordsOf("current old requester").ends)
+	}
+	return !slices.ContainsFunc(s.sentBy(action), func(sent datum) bool {
+		isItsID := len(words) > 1 && lastWord(d.name()) == "name" && slices.Equal(wordsOf(sent.name()), slices.Concat(words[:len(words)-1], vocabulary{"id"}))
+		return sent.root == expr.Variables && (isItsID && !s.has(s.about[gate], sent) || slices.Contains(words, "new") && lastWord(sent.name()) == lastWord(d.name()))
+	})
 }
 
-// idleAt lists the inputs that the gate shows and that have no bearing on anything, nor has another of their kind, as a newRole has for a currentRole.
+// idleAt lists the inputs that the gate shows and that have no bearing on any action, nor has another of their kind, as a roleId has for a role.
 func (s *sight) idleAt(gate *Node) []datum {
 	return remember(s.idle, gate, func() []datum {
 		hasBearing := func(d datum) bool { return s.has(s.sent, d) || s.has(s.heeded, d) }
 		return slices.DeleteFunc(slices.Clone(s.values[gate]), func(d datum) bool {
-			return !s.isRequested(d) || labelWords.ends(d.name()) || contentWords.ends(d.name()) || slices.ContainsFunc(s.values[gate], func(other datum) bool {
-				return slices.Contains(wordsOf(other.name()), lastWord(d.name())) && hasBearing(other) && direction(d.name()) != "to"
-			}) || hasBearing(d)
+			return !s.isRequested(d) || labelWords.ends(d.name()) || contentWords.ends(d.name()) || hasBearing(d) || direction(d.name()) != "to" &&
+				slices.ContainsFunc(s.values[gate], func(other datum) bool {
+					return hasBearing(other) && slices.Contains(wordsOf(other.name()), lastWord(d.name()))
+				})
 		})
 	})
 }
 
-// findHeeded traces what has a bearing other than by being sent: what a wait lasts by, a lookup is asked, and a condition tests, unless it only decides on a gate.
-func (s *sight) findHeeded() traced {
-	heeded := s.waitedFor(func(*Node) bool { return true })
+// findBearings traces what matters other than by being sent. heeded is what a wait lasts by, a lookup is asked or
+// a condition tests, and choosing what only decides whether a gate is asked, and of whom.
+func (s *sight) findBearings() (heeded, choosing traced) {
+	forActions, forGates := s.waitedFor(func(*Node) bool { return true }), []datum(nil)
 	for _, node := range s.wf.Nodes {
-		if s.sendsRequest(node) && !s.acts(node) {
-			heeded = append(heeded, givenTo(node)...)
+		if forGates = append(forGates, s.policyOf(node)...); s.sendsRequest(node) && !s.acts(node) {
+			forActions = append(forActions, givenTo(node)...)
 		}
 		for _, edge := range node.Out {
-			if !s.decidesGate[edge] {
-				heeded = append(heeded, s.tests[edge]...)
+			if s.decidesGate[edge] {
+				forGates = append(forGates, s.tests[edge]...)
+			} else {
+				forActions = append(forActions, s.tests[edge]...)
 			}
 		}
 	}
-	set, _ := s.sourcesOf(heeded, isInside)
-	return set
+	heeded, _ = s.sourcesOf(forActions, isInside)
+	choosing, _ = s.sourcesOf(forGates, isInside)
+	return heeded, choosing
 }
 
 // membersOf gives the members of a call's body, or the inputs of its child, each with the values that go into it.
@@ -162,13 +172,18 @@ func (a *analysis) shownAnywhere() (shown []datum) {
 // askedAt lists the parts of a node's answer that its definition shows to matter.
 func (a *analysis) askedAt(node *Node) (asked []datum) {
 	answer, config := datum{outputsOf(node), []string{answerOutput}}, a.def.Nodes[node.Index].Item.Get("config")
-	if slices.ContainsFunc(config.Get("questions").Elements(), func(q *document.Item) bool { return !remarkWords.ends(q.Get("id").Text()) }) {
+	isChoice := func(schema *document.Item) bool {
+		return schema.Get("type").Text() == "boolean" && schema.Get("const") == nil && schema.Get("enum") == nil || len(schema.Get("enum").Elements()) > 1
+	}
+	// Free text may be for a message alone, and a remark for the record.
+	if slices.ContainsFunc(config.Get("questions").Elements(), func(q *document.Item) bool {
+		return isChoice(q.Get("schema")) || a.from[answer.owner] == nil && !remarkWords.ends(q.Get("id").Text())
+	}) {
 		asked = append(asked, answer)
 	}
 	for _, member := range config.Get("resumeSchema").Get("properties").Members() {
-		isChoice := member.Get("type").Text() == "boolean" && member.Get("const") == nil && member.Get("enum") == nil || len(member.Get("enum").Elements()) > 1
 		isNumber := member.Get("type").Text() == "number" || moneyWords.ends(member.Key)
-		if isGate := a.traits[node.Index].IsGate; isGate && isNumber || !isGate && isChoice && !labelWords.ends(member.Key) {
+		if isGate := a.traits[node.Index].IsGate; isGate && isNumber || !isGate && isChoice(member) && !labelWords.ends(member.Key) {
 			asked = append(asked, answer.at(member.Key))
 		}
 	}

@@ -30,7 +30,7 @@ var (
 	recordWords = wordsOf("order invoice charge payment subscription claim case po customer tenant")
 	// detailWords say who or where. A service may, and a requester only to whom a message goes.
 	detailWords = slices.Concat(labelWords, wordsOf("name email mail login username user owner manager assignee customer recipient to phone address street city zip postcode country "+
-		"iban bic account slug channel link href uri path arn ip host hostname port state type sku confirmation receipt tracking"))
+		"iban bic account slug channel link href uri path arn ip host hostname port state type sku confirmation receipt tracking carrier file pdf"))
 )
 
 // preparingWords, anywhere in a call's id or URL, say that it commits to nothing yet.
