@@ -66,8 +66,8 @@ func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 		return !isBounded()
 	case s.isShown(d, gates) || slices.Equal(wordsOf(d.name()), wordsOf("api version")):
 		return false
-	case s.isGoAhead(gates) && (v.Type != "number" && !s.isTerm(d) || !slices.ContainsFunc(gates, s.hasWords)):
-		return false
+	case !slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate] != nil }):
+		return (v.Type == "number" || s.isTerm(d)) && slices.ContainsFunc(gates, s.hasWords) && !s.isAside(action) && !labelWords.ends(d.name())
 	case slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.about[gate], d) }):
 		return s.isRewritten(d, gates[0]) || moneyWords.ends(d.name()) && !s.showsAmount(gates)
 	case s.isAside(action):

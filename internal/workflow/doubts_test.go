@@ -79,6 +79,7 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"a role by its id", chosen, sends("${user}", "[user, roleId]")},
 		{"a flag in another language", chosen, sends("${user}", "[user, loeschen]")},
 		{"an amount behind a fixed title", chosen, sends("Pay 25 EUR?", "amount")},
+		{"behind a gate that says nothing", "", lines("g gate autoApprove: amount < 5", "pay post amount", "g -> pay")},
 		{"a discount with a maximum", chosen, sends("${user}", "[user, tip]")},
 		{"the text of the only mail", chosen, lines(shows("${user}"), says("b", "Dear ${user}, ${text}"), "g -> b")},
 		{"of one after the payment", "", lines(showsAmount, "pay post amount", says("b", "Dear ${user}, ${text}"), "g -> pay -> b")},
