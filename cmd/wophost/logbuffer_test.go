@@ -23,6 +23,8 @@ func TestLogLinesThatComeTogetherShareAWrite(t *testing.T) {
 		expect := func(want ...string) {
 			t.Helper()
 			synctest.Wait()
+			lines.mu.Lock()
+			defer lines.mu.Unlock()
 			if !slices.Equal(got, want) {
 				t.Fatalf("wrote %.20q, want %.20q", got, want)
 			}
