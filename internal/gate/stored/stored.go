@@ -23,11 +23,11 @@ var Strict = json.RejectUnknownMembers(true)
 
 // Gate is a stored gate.Gate.
 type Gate struct {
-	ID          ids.Bound `json:"id"`
-	RunID       ids.Bound `json:"runId"`
-	WorkflowID  string    `json:"workflowId"`
-	NodeID      string    `json:"nodeId"`
-	Key         string    `json:"key"`
+	ID          ids.Bound `json:"id,omitzero"`
+	RunID       ids.Bound `json:"runId,omitzero"`
+	WorkflowID  string    `json:"workflowId,omitzero"`
+	NodeID      string    `json:"nodeId,omitzero"`
+	Key         string    `json:"key,omitzero"`
 	Request     Request   `json:"request"`
 	RaisedAt    time.Time `json:"raisedAt"`
 	Starters    []Subject `json:"starters,omitempty"`

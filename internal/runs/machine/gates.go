@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -189,7 +190,10 @@ func (t *Turn) raise(n *node, raised *gate.Gate) {
 	check(err)
 	t.emit(n, &journal.InterruptRequested{Payload: payload})
 	requested := t.Facts[len(t.Facts)-1].Event(t.id, t.lastSequence)
-	t.emit(n, &journal.NodeSuspended{NodeID: n.ID, InterruptID: raised.ID, Kind: string(raised.Request.Kind), Key: raised.Key, Gate: stored.FromGate(*raised)})
+	// The event and the run say which gate it is, so its sealed part need not.
+	kept := stored.FromGate(*raised)
+	kept.ID, kept.Key, kept.NodeID, kept.RunID, kept.WorkflowID = ids.Bound{}, "", "", ids.Bound{}, ""
+	t.emit(n, &journal.NodeSuspended{NodeID: n.ID, InterruptID: raised.ID, Kind: string(raised.Request.Kind), Key: raised.Key, Gate: kept})
 	open := n.openGate()
 	if open == nil {
 		return
@@ -212,6 +216,7 @@ func (s *State) interruptKey(n *node) string {
 func (s *State) nodeSuspended(n *node, f *journal.NodeSuspended) {
 	raised, err := f.Gate.Live()
 	check(err)
+	raised.ID, raised.Key, raised.NodeID, raised.RunID, raised.WorkflowID = f.InterruptID, f.Key, n.ID, s.id, s.workflow.ID
 	n.visits++
 	n.shown, n.lastGate = "suspended", raised.ID
 	s.await(n, &gateWait{gate: &raised, replayed: s.IsReplay() && !raised.InReplay})
@@ -265,6 +270,10 @@ func (t *Turn) closeGate(n *node, verdict gate.Verdict) {
 	}
 	t.intend(CloseGate{Gate: closed, Resolution: &resolution})
 	f := &journal.InterruptResolved{NodeID: n.ID, InterruptID: closed.ID, Kind: string(closed.Request.Kind), Resolution: journal.Resolution(resolution)}
+	// The event has the answer already, unless that is masked.
+	if given := outputs[gate.OutputResumeValue]; !given.IsSensitive() && bytes.Equal(given.Real, f.ResumeValue) {
+		delete(outputs, gate.OutputResumeValue)
+	}
 	f.Private.Outputs = outputs
 	t.emit(n, f)
 }
@@ -291,7 +300,11 @@ type answer struct {
 }
 
 func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
-	w := &answer{gate: n.wait.(*gateWait).gate, resolution: gate.Resolution(f.Resolution), outputs: f.Private.Outputs}
+	w := &answer{gate: n.wait.(*gateWait).gate, resolution: gate.Resolution(f.Resolution), outputs: expr.Values{}}
+	if f.ResumeValue != nil {
+		w.outputs[gate.OutputResumeValue] = expr.Plain(f.ResumeValue)
+	}
+	maps.Copy(w.outputs, f.Private.Outputs)
 	s.passedRestricted = s.passedRestricted || w.resolution.Granted() && w.gate.Request.Policy.Restricted()
 	s.mayHoldApproval = s.mayHoldApproval || w.resolution.Granted()
 	n.action = f.Action
