@@ -72,9 +72,10 @@ func openSQLite(ctx context.Context, options Options) (_ *sqlite, err error) {
 		}
 	}
 
-	// Some commits sweep the whole page cache, so a larger one is slower.
+	// A larger page cache is slower: some commits sweep all of it, and readers take
+	// its pages and free them, after which the allocator keeps only 4 MiB at hand.
 	s.writer, err = openSQLitePool(s.file, 1, append([]string{"auto_vacuum(INCREMENTAL)", "journal_mode(WAL)", "temp_store(MEMORY)",
-		"cache_size(-4096)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)"}, durably...)...)
+		"cache_size(-1536)", "wal_autocheckpoint(4096)", "journal_size_limit(67108864)"}, durably...)...)
 	if err != nil {
 		return nil, err
 	}

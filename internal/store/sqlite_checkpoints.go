@@ -4,7 +4,7 @@ import "context"
 
 // Every 16 MiB the writer moves what is left of SQLite's log into the database, so that it
 // can reuse the log, and every write waits for that. A server moves most of it beforehand.
-const checkpointPages = 512
+const checkpointPages = 1024
 
 // checkpointer has a connection of its own, and waits for nobody.
 type checkpointer struct {

@@ -82,7 +82,7 @@ func TestDeletedRowsGiveTheirSpaceBack(t *testing.T) {
 func TestAServerMovesItsLogBeforeTheWriterMust(t *testing.T) {
 	dir := t.TempDir()
 	db := storetest.OpenWith(t, store.Options{DataDir: dir, Serve: true})
-	const large = 3 << 20
+	const large = 5 << 20
 	check(t, db.Exec(t.Context(), `INSERT INTO settings (name, value) VALUES ('large', $1)`, make([]byte, large)))
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		file, err := os.Stat(filepath.Join(dir, store.SQLiteFile))
