@@ -1,8 +1,11 @@
 package auth_test
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/seal"
 	"github.com/wophost/wophost/internal/store"
@@ -168,4 +172,32 @@ func TestListPagesOneTenantWithoutSecrets(t *testing.T) {
 	if first.Keys[0].Subject != "bob" || last.Keys[0].ID != oldest.ID || last.NextCursor != "" || strings.Contains(text, "wop_") || strings.Contains(text, "revokedAt") {
 		t.Errorf("got %+v, then %s", first, text)
 	}
+}
+
+func TestKeysThatAreReadTogetherStandEachForItsOwnSubject(t *testing.T) {
+	options := storetest.Migrated(t)
+	command, server := start(t, options), start(t, options)
+	var keys []auth.CreatedKey
+	for i := range 60 {
+		keys = append(keys, command.create(fmt.Sprint("tenant", i%7), auth.KeyRequest{Subject: fmt.Sprint("person", i)}))
+	}
+	gone, giveUp := context.WithCancel(t.Context())
+	giveUp()
+	var crowd sync.WaitGroup
+	for _, key := range keys {
+		crowd.Go(func() {
+			if who, err := server.Authenticate(t.Context(), key.Secret); err != nil || who.ID != key.Subject || who.Tenant != key.Tenant {
+				t.Errorf("the key of %s stands for %+v: %v", key.Subject, who, err)
+			}
+		})
+		// Neither a key that was never issued nor a client that has left spoils the others' query.
+		crowd.Go(func() {
+			madeUp := strings.Replace(key.Secret, key.ID, ids.New(key.Tenant, command.db.NewKey()).Opaque, 1)
+			if _, err := server.Authenticate(t.Context(), madeUp); !fault.Is(err, fault.Unauthenticated) {
+				t.Errorf("a made-up key: %v", err)
+			}
+		})
+		crowd.Go(func() { _, _ = server.Authenticate(gone, key.Secret) })
+	}
+	crowd.Wait()
 }

@@ -80,9 +80,8 @@ type storedKey struct {
 func NewKeys(options KeysOptions) *Keys {
 	const cachedKeys = 4096
 	owner := func(_ int64, key *storedKey) string { return key.Tenant }
-	return &Keys{options: options, cache: store.NewCache(options.DB, cachedKeys, owner, func(ctx context.Context, row int64) (*storedKey, error) {
-		return scanKey(options.DB.QueryRow(ctx, selectKeys+`WHERE id = $1`, row))
-	})}
+	lookup := &keyLookup{db: options.DB}
+	return &Keys{options: options, cache: store.NewCache(options.DB, cachedKeys, owner, lookup.read)}
 }
 
 const selectKeys = `SELECT id, tenant, opaque, hash, subject, scopes, service, created_at, revoked_at FROM api_keys `

@@ -171,7 +171,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
 	if value, ok := c.fresh(key); ok {
 		return value, nil
 	}
-	// One caller loads. A crowd with one API key has no tenant yet, and would fill the turn that all such work shares.
+	// One caller loads, however many have missed.
 	if err := c.loading.Lock(ctx, key); err != nil {
 		return *new(V), err
 	}
