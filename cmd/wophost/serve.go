@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wophost/wophost/internal/auth"
-	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/host"
 	"github.com/wophost/wophost/internal/telemetry"
 )
@@ -52,7 +51,7 @@ func serveCommand() *cobra.Command {
 				return errors.Join(err, h.Close())
 			}
 			go tuneCollector()
-			go spareThreads(cmd.Context(), fair.TurnTaken, config.DatabaseURL == "")
+			addSpareThread()
 			return h.Serve(cmd.Context())
 		},
 	}

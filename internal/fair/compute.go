@@ -19,11 +19,6 @@ const (
 // Processors is the process's own, as the processors are. It leaves one for short work.
 var Processors = NewPool(Limits{Size: int64(max(1, runtime.GOMAXPROCS(0)-1))})
 
-var turnTaken = make(chan struct{}, 1)
-
-// TurnTaken is ready once any computation has taken a turn since it was last received from.
-var TurnTaken <-chan struct{} = turnTaken
-
 // Computation is one goroutine's work that may take long, such as compiling a
 // definition or folding a log. Long ones take turns at all the processors but one.
 //
@@ -69,10 +64,6 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 	if err := Processors.Acquire(ctx, tenant, 1); err != nil {
 		return err
 	}
-	select {
-	case turnTaken <- struct{}{}:
-	default:
-	}
 	if !c.Urgent {
 		giveWay()
 	}
@@ -85,12 +76,12 @@ func (c *Computation) AwaitTurn(ctx context.Context) error {
 // lastTurn is how long the latest turn was held, and lateness how late giveWay last woke.
 var lastTurn, lateness atomic.Int64
 
-// giveWay leaves half a processor idle while several tenants compute, and more while
-// goroutines are kept waiting to run. Their work brings more with it, such as
-// writes and garbage, which would fill the processor that is kept free.
+// giveWay rests for twice a turn while several tenants compute, and longer while
+// goroutines are kept waiting to run. Their work brings as much again with it, in
+// writes and in garbage, which would fill the processor that is kept free.
 func giveWay() {
 	const moment, longest = time.Millisecond, 20 * time.Millisecond
-	rest := min(max(time.Duration(lastTurn.Load()/Processors.limits.Size), moment), longest)
+	rest := min(max(time.Duration(2*lastTurn.Load()/Processors.limits.Size), moment), longest)
 	for began := time.Now(); Processors.waitingTenants.Load() > 1 && time.Since(began) < longest; rest = moment {
 		due := time.Now().Add(rest)
 		time.Sleep(rest)

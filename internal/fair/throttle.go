@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// smallJob is about what a request, a timer or a delivery takes of a processor.
-	smallJob = 250 * time.Microsecond
+	// smallJob is about what a request, a timer or a delivery takes of a processor, with its part in the database.
+	smallJob = 500 * time.Microsecond
 	// However many tenants compute, each may start a small job this often, and freeBurst of them at once.
 	longestGap = 4 * time.Millisecond
 	freeBurst  = 24
