@@ -31,6 +31,9 @@ type Limits struct {
 	Headroom bool
 	// Assured is how much each tenant may hold even when the pool is used up.
 	Assured int64
+	// SlowStart lets a tenant that was idle hold only Assured at first, and as much more
+	// as it has released since. So its share doubles each round, and a burst comes in gently.
+	SlowStart bool
 }
 
 // Pool is a weighted semaphore that is fair between tenants. It is safe for concurrent use.
@@ -53,10 +56,10 @@ type Pool struct {
 
 // account is a tenant that holds something or waits.
 type account struct {
-	tenant  string
-	held    int64
-	waiters list.List
-	turn    *list.Element
+	tenant         string
+	held, released int64
+	waiters        list.List
+	turn           *list.Element
 }
 
 type waiter struct {
@@ -145,7 +148,7 @@ func (p *Pool) Release(tenant string, amount int64) {
 	if amount > a.held {
 		panic("fair: a tenant released more than it holds")
 	}
-	a.held -= amount
+	a.held, a.released = a.held-amount, a.released+amount
 	p.used -= amount
 	if a.turn != nil {
 		p.turns.MoveToBack(a.turn)
@@ -231,7 +234,7 @@ func (p *Pool) withinShare(a *account, amount int64) bool {
 	switch held := a.held + amount; {
 	case a.held == 0:
 		return true
-	case held > p.limits.PerTenant:
+	case held > p.limits.PerTenant, p.limits.SlowStart && held > p.limits.Assured+a.released:
 		return false
 	default:
 		return !p.limits.Headroom || held <= 3*(p.limits.Size-p.used-amount)

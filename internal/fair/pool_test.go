@@ -44,6 +44,23 @@ func TestAssuredAmountsNeedNoRoom(t *testing.T) {
 	}
 }
 
+func TestASlowStartDoublesEachRoundAndBeginsAgainAfterARest(t *testing.T) {
+	p := NewPool(Limits{Size: 64, PerTenant: 32, Assured: 4, SlowStart: true})
+	for range 2 {
+		for range 4 + 8 + 16 + 32 + 32 {
+			p.AcquireFunc("a", 1, func() {})
+		}
+		var rounds []int64
+		for held := p.Held("a"); held > 0; held = p.Held("a") {
+			rounds = append(rounds, held)
+			p.Release("a", held)
+		}
+		if !slices.Equal(rounds, []int64{4, 8, 16, 32, 32}) {
+			t.Errorf("it held %v", rounds)
+		}
+	}
+}
+
 func TestAnOversizedWaiterIsNotStarved(t *testing.T) {
 	p := NewPool(Limits{Size: 10})
 	p.TryAcquire("small", 1)

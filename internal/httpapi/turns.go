@@ -31,7 +31,7 @@ const (
 
 func newTurns() *fair.Pool {
 	perTenant := int64(turnWeightPerProcessor * max(runtime.GOMAXPROCS(0), 2))
-	return fair.NewPool(fair.Limits{Size: 2 * perTenant, PerTenant: perTenant, Assured: assuredTurnWeight})
+	return fair.NewPool(fair.Limits{Size: 2 * perTenant, PerTenant: perTenant, Assured: assuredTurnWeight, SlowStart: true})
 }
 
 // What stops a run must not wait behind the work that it is to stop.
@@ -47,15 +47,28 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 		// Its signature is not checked yet, so it cannot spend the turns of the tenant's own keys.
 		account += "/" + c.arg("tenant").text
 	}
+	if c.request.Method != http.MethodGet {
+		if err := l.takeTurn(c, account, weight); err != nil {
+			return err
+		}
+		defer c.endTurn()
+	}
+	// This comes after the turn, because a crowd arrives before it has made the host busy.
 	// Callers with no tenant yet share an account, in which one would slow the rest.
 	if c.tenant != "" || c.hookOf != "" {
 		if err := l.throttle.Wait(c.ctx, account); err != nil {
 			return err
 		}
 	}
-	if c.request.Method == http.MethodGet {
-		return handle(c)
+	if len(c.body) >= pacedBodyBytes && c.server.DB.Contended() {
+		if err := fair.Reserve(c.ctx, account, time.Duration(len(c.body))*timePerBodyByte); err != nil {
+			return err
+		}
 	}
+	return handle(c)
+}
+
+func (l *capacity) takeTurn(c *call, account string, weight int64) error {
 	if err := l.turns.Acquire(c.ctx, account, weight); err != nil {
 		return err
 	}
@@ -70,11 +83,5 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 			release()
 		}
 	}
-	defer c.endTurn()
-	if len(c.body) >= pacedBodyBytes && c.server.DB.Contended() {
-		if err := fair.Reserve(c.ctx, account, time.Duration(len(c.body))*timePerBodyByte); err != nil {
-			return err
-		}
-	}
-	return handle(c)
+	return nil
 }
