@@ -98,8 +98,16 @@ func (g *rig) pass(d time.Duration) {
 }
 
 func (g *rig) drain(queue *due.Queue) {
-	for must.Get(queue.Pass(g.ctx)) == 0 {
+	for {
+		rest := must.Get(queue.Pass(g.ctx))
 		queue.Wait()
+		select {
+		case <-queue.Wake:
+		default:
+			if rest > 0 {
+				return
+			}
+		}
 	}
 }
 

@@ -100,6 +100,11 @@ func (f *fixture) tick(moments ...string) {
 			rest, err = f.queue.Pass(f.t.Context())
 			f.must(err)
 			f.queue.Wait()
+			select {
+			case <-f.queue.Wake:
+				rest = 0
+			default:
+			}
 		}
 	}
 }

@@ -22,7 +22,8 @@ const (
 	PollEvery = time.Second
 	// batch is the most that one pass claims. With more than that due, tenants take turns.
 	batch = 128
-	// surveyEvery bounds how long a tenant goes unnoticed behind another's backlog.
+	// surveyEvery bounds how long a tenant goes unnoticed behind another's backlog,
+	// and how long a free worker does.
 	surveyEvery = 50 * time.Millisecond
 )
 
@@ -107,9 +108,10 @@ func (q *Queue) TryWorker(tenant string) bool {
 	return true
 }
 
-// Done gives back a worker.
+// Done gives back a worker. A backlog is claimed once half of its tenant's workers
+// are free, since a pass for each would cost the database more than the work does.
 func (q *Queue) Done(tenant string) {
-	if q.workers.Release(tenant, 1); q.starved.Load() {
+	if q.workers.Release(tenant, 1); q.starved.Load() && q.workers.Held(tenant) <= q.options.Workers.PerTenant/2 {
 		q.poke()
 	}
 	q.running.Done()
@@ -131,6 +133,8 @@ type choice struct {
 	behind  map[string]bool
 	// stale says that a tenant may have been missed.
 	stale bool
+	// cut says that a tenant has both rows and workers left, for which the batch had no room.
+	cut bool
 }
 
 // Pass starts the work of some rows that are due, and says how long to rest.
@@ -152,14 +156,16 @@ func (q *Queue) Pass(ctx context.Context) (time.Duration, error) {
 	q.behind.Store(&c.behind)
 	q.starved.Store(len(c.behind) > 0)
 	switch {
-	case err != nil || started > 0:
+	case err != nil:
 		return 0, err
-	case len(c.keys) > 0:
+	case started == 0 && len(c.keys) > 0:
 		// Another host is claiming them this moment.
 		return 10 * time.Millisecond, nil
+	case started < len(c.keys) || c.cut:
+		return 0, nil
 	}
 	rest := PollEvery.Milliseconds()
-	if c.stale {
+	if c.stale || len(c.behind) > 0 {
 		rest = surveyEvery.Milliseconds()
 	}
 	if next, err := store.Column[int64](db.QueryRow(ctx, q.nextDue, now)); err == nil {
@@ -217,10 +223,11 @@ func (q *Queue) chooseInTurn(ctx context.Context, now int64, c *choice) (err err
 	rand.Shuffle(len(q.surveyed), func(i, j int) { q.surveyed[i], q.surveyed[j] = q.surveyed[j], q.surveyed[i] })
 	for _, tenant := range q.surveyed {
 		if len(c.keys) >= batch {
-			c.behind[tenant] = true
+			c.behind[tenant], c.cut = true, true
 			continue
 		}
-		for share := max(1, batch/len(q.surveyed)); share > 0 && q.takeWorker(tenant, c); {
+		share := max(1, batch/len(q.surveyed))
+		for share > 0 && q.takeWorker(tenant, c) {
 			share--
 		}
 		if c.workers[tenant] > 0 {
@@ -229,7 +236,7 @@ func (q *Queue) chooseInTurn(ctx context.Context, now int64, c *choice) (err err
 				return err
 			}
 			if c.keys = append(c.keys, keys...); int64(len(keys)) == c.workers[tenant] {
-				c.behind[tenant] = true
+				c.behind[tenant], c.cut = true, c.cut || share == 0
 			}
 		}
 	}
