@@ -2746,13 +2746,13 @@ components:
         data: {type: object, additionalProperties: true, description: Of an external event or a custom interrupt.}
         resumeSchema: {type: object, additionalProperties: true}
         votes: {type: array, items: {$ref: "#/components/schemas/Vote"}}
-        superseded: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: The votes that an edit set aside.}
+        superseded: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: The votes that an edit or another answer set aside.}
         asks: {type: array, items: {$ref: "#/components/schemas/Vote"}, description: "The conversation, oldest first. Each `action` is `ask` or `reply`."}
         reason: {type: string, enum: [quorum-reject, no-quorum], description: Explains a rejection that no single vote does.}
         approvedByRule: {type: string, description: "The `autoApprove` condition, if that is what approved it."}
         feedback: {type: string, description: The comment of the response that decided.}
         refineFeedback: {$ref: "#/components/schemas/RefineFeedback"}
-        answer: {description: The resume value of an interrupt that is not an approval.}
+        answer: {description: "The resume value of an interrupt that is not an approval. Of an approval with a quorum, the members on which its accepts agree."}
         canDecide: {type: boolean}
         refusal: {type: string, description: Why the caller cannot decide.}
         viewer: {type: string, description: Whom the caller's response would count for.}

@@ -74,7 +74,7 @@ func (a approval) SinceLastRound() []change {
 	return changes(a.LastRound.Artifact, a.Artifact)
 }
 
-// Given is the answer that closed it, with a clarification's under their questions.
+// Given is the answer that closed it or that its approvals agree on, with a clarification's under their questions.
 func (a approval) Given() *shownValue {
 	if a.Answer == nil {
 		return nil

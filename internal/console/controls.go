@@ -41,9 +41,24 @@ const editedMember = "editedArtifactData"
 var ownMembers = []string{"action", "feedback", "question", "refineFeedback", editedMember, "revision", "decidedAt", "decidedBy", "voter"}
 
 func extraFields(view interrupt.View) []*form.Field {
-	return slices.DeleteFunc(form.FromSchema("extra", "", view.ResumeSchema).Fields, func(f *form.Field) bool {
+	fields := slices.DeleteFunc(form.FromSchema("extra", "", view.ResumeSchema).Fields, func(f *form.Field) bool {
 		return slices.Contains(ownMembers, f.Key)
 	})
+	offerAnswer(fields, view.Answer)
+	return fields
+}
+
+// offerAnswer starts the fields from what earlier approvers answered, so that agreeing takes no typing.
+func offerAnswer(fields []*form.Field, answer jsontext.Value) {
+	for _, member := range form.Members(answer) {
+		switch at := slices.IndexFunc(fields, func(f *form.Field) bool { return f.Key == member.Name }); {
+		case at < 0:
+		case fields[at].Control == form.Group:
+			offerAnswer(fields[at].Fields, member.Value)
+		default:
+			fields[at].Fill(member.Value)
+		}
+	}
 }
 
 func commentField(label string, required bool) *form.Field {

@@ -183,3 +183,21 @@ func TestOnlyWhatIsRequiredHoldsAResponseBack(t *testing.T) {
 	v.want(v.post(link, "action=reject&revision=0&extra.0=soon"), http.StatusSeeOther, "")
 	run.Await("failed")
 }
+
+func TestALaterApproverStartsFromTheStandingAnswer(t *testing.T) {
+	s := startSite(t, "")
+	s.recordFinance()
+	s.admin.Do(http.MethodPut, "/admin/workflows/limit", object{"id": "limit", "nodes": []object{{"id": "gate", "type": "core.approvalGate", "config": object{
+		"approverGroupRefs": []string{"finance"}, "requiredApprovals": 2,
+		"resumeSchema": object{"properties": object{"amount": object{"type": "number"}}},
+	}}}})
+	run, _ := s.ask("limit", object{})
+	v, alice, bob := newVisitor(t), s.emailedLink("alice"), s.emailedLink("bob")
+	const agrees = "action=accept&extra.0=200"
+	v.want(v.submit(alice, filled(t, v.get(alice), `id="decide"`, agrees)), http.StatusSeeOther, "")
+	page := v.get(bob)
+	v.want(page, http.StatusOK, "Answer so far")
+	v.want(page, http.StatusOK, `value="200"`)
+	v.want(v.submit(bob, filled(t, page, `id="decide"`, agrees)), http.StatusSeeOther, "")
+	run.Await("completed")
+}

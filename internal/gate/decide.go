@@ -98,13 +98,19 @@ func (g *Gate) decideApproval(vote Vote, others []Vote, value jsontext.Value, en
 		return Verdict{}, invalid("feedback", "this request needs a comment with "+vote.Action+"; give it as feedback")
 	}
 	next.Votes = others
+	answer := g.Request.answerIn(r.members, env.MasksAnswer)
 	if vote.Action == ActionEditAccept {
 		if err := next.edit(r.EditedArtifactData, env.Revise, env.budget()); err != nil {
 			return Verdict{}, err
 		}
 		vote.Revision = next.Revision
-	} else if slices.ContainsFunc(g.Votes, vote.repeats) {
+	} else if slices.ContainsFunc(g.Votes, vote.repeats) && (!vote.Approves() || g.standsFor(answer)) {
 		return Verdict{}, nil
+	}
+	if vote.Approves() {
+		next.adopt(answer)
+	} else if !slices.ContainsFunc(others, Vote.Approves) {
+		next.Answer = expr.Value{}
 	}
 	next.Votes = append(next.Votes, vote)
 
@@ -204,6 +210,8 @@ func stayOpen(next *Gate, vote Vote) (Verdict, error) {
 		return Verdict{}, pastLimit("replies", MaxAsks)
 	case next.Revision > MaxEdits:
 		return Verdict{}, pastLimit("edits", MaxEdits)
+	case len(next.Answer.Real) > maxAnswerBytes:
+		return Verdict{}, pastLimit("bytes of an answer", maxAnswerBytes)
 	case commentBytes > maxBallotCommentBytes && (vote.Action == ActionAsk || vote.Action == ActionReply || len(vote.Comment) > shortCommentBytes):
 		return Verdict{}, pastLimit("bytes of comments", maxBallotCommentBytes)
 	}

@@ -28,6 +28,8 @@ type Env struct {
 	People Directory
 	// Revise is nil when no node stands behind the gate.
 	Revise Reviser
+	// MasksAnswer says that the gate's node keeps what people answer out of every record.
+	MasksAnswer bool
 	// Cancelled, if set, can end the checking of a response against a schema.
 	Cancelled func() error
 	// Tenant names whose turn a long check takes.

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 )
@@ -36,8 +37,10 @@ type Ballot struct {
 	Votes []Vote
 	// Asks holds the questions and the replies to them, oldest first.
 	Asks []Vote
-	// Superseded holds the votes that an edit set aside.
+	// Superseded holds the votes that an edit or another answer set aside.
 	Superseded []Vote
+	// Answer is what every approval among the Votes said besides yes, if anything.
+	Answer expr.Value
 	// Reassignments are oldest first.
 	Reassignments []Reassignment
 	// Revision counts the edits of the artifact.

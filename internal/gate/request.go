@@ -62,6 +62,8 @@ type Request struct {
 	EditRule string
 	// ArtifactSchema, if set, is what an edited artifact must fit, in place of keeping its members and their types.
 	ArtifactSchema jsontext.Value
+	// Read lists the members of a response that the run reads, action among them. It is nil if any may be read.
+	Read []string
 	// Original is the artifact as first asked. It is set by the first edit.
 	Original expr.Value
 }

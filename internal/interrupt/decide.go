@@ -21,7 +21,7 @@ import (
 // It leaves g as it is. On an error, w must not be committed.
 func (s *Service) Decide(ctx context.Context, w *store.Write, g *gate.Gate, a Actor, resumeValue jsontext.Value, run Run) (gate.Verdict, error) {
 	env := s.env(ctx, g.RunID.Tenant)
-	env.Revise = run.Revise
+	env.Revise, env.MasksAnswer = run.Revise, run.MasksAnswer
 	if a.namesAnother(g) || g.Overdue(env.Now) {
 		return gate.Verdict{}, gate.AlreadyResolved()
 	}

@@ -149,7 +149,7 @@ func (in invitation) wording(view View) (subject, opening, button string) {
 	case in.topic == topicReply:
 		return "Reply", "There is a reply to a question about this request.", "Read the reply"
 	case in.topic == topicEdited:
-		return "Changed since your vote", "This request was edited after you voted, so your vote no longer counts.", "See what changed"
+		return "Changed since your vote", "Someone edited this request or gave another answer after you voted, so your vote no longer counts.", "See what changed"
 	case in.claims.Intent == IntentInspect && !in.row.Request.Policy.RequireAuth:
 		return "For your information", "A request waits for someone's " + needs + ".", "Read the request"
 	case in.standingInFor.ID != "":

@@ -9,7 +9,6 @@ import (
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/gate"
-	"github.com/wophost/wophost/internal/gate/stored"
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/outbox"
@@ -69,14 +68,15 @@ func index(w *store.Write, g *gate.Gate, refs []identity.Ref) {
 // progress stores a change that leaves the gate open, and tells those whom it concerns.
 func (s *Service) progress(ctx context.Context, w *store.Write, before, after *gate.Gate) error {
 	key := after.ID.Key()
-	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, key, marshalChecked(stored.FromBallot(after.Ballot)))
+	w.Exec(`UPDATE interrupts SET ballot = $2 WHERE id = $1`, key, shownBallot(after))
 	edited, spoke := after.Revision != before.Revision, len(after.Asks) != len(before.Asks)
 	if !spoke {
 		if err := s.updateSlack(ctx, w, after); err != nil {
 			return err
 		}
 	}
-	if !edited && !spoke && len(after.Reassignments) == len(before.Reassignments) {
+	setAside := after.Superseded[len(before.Superseded):]
+	if !edited && !spoke && len(setAside) == 0 && len(after.Reassignments) == len(before.Reassignments) {
 		return nil
 	}
 	m, err := s.mailingFor(ctx, w, after)
@@ -87,7 +87,9 @@ func (s *Service) progress(ctx context.Context, w *store.Write, before, after *g
 		edits := editsOf(after)
 		m.row.heading = headingOf(gate.Data{Title: edits.Title})
 		w.Exec(`UPDATE interrupts SET summary = $2, result = $3 WHERE id = $1`, key, marshalChecked(m.row.summary()), marshalChecked(edits))
-		return m.askAgain(after.Superseded[len(before.Superseded):])
+		return m.askAgain(setAside)
+	case len(setAside) > 0:
+		return m.askAgain(setAside)
 	case spoke:
 		w.Signal(changedTopic(key))
 		return m.passOn()
@@ -125,7 +127,7 @@ func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *g
 		storedResult = marshalChecked(produced)
 	}
 	w.Exec(`UPDATE interrupts SET outcome = $2, closed = $3, ballot = $4, result = $5, callback = NULL WHERE id = $1`,
-		key, string(outcome), s.db.Now().UnixMilli(), marshalChecked(stored.FromBallot(g.Ballot)), storedResult)
+		key, string(outcome), s.db.Now().UnixMilli(), shownBallot(g), storedResult)
 	for _, ref := range g.Refs() {
 		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
 	}

@@ -262,7 +262,7 @@ func (s *Service) Remind(ctx context.Context, w *store.Write, g *gate.Gate, alar
 	return err
 }
 
-// askAgain tells the people whose votes an edit has set aside.
+// askAgain tells the people whose votes an edit or another answer has set aside.
 func (m *mailing) askAgain(superseded []gate.Vote) error {
 	for _, vote := range superseded {
 		if err := m.to(vote.Voter, about{topic: topicEdited}); err != nil {

@@ -178,6 +178,22 @@ func TestAnEditAsksEarlierVotersAgain(t *testing.T) {
 	}
 }
 
+func TestAnotherAnswerAsksEarlierApproversAgainAndKeepsRejections(t *testing.T) {
+	f := newFixture(t)
+	f.hire("ana", "ben", "cy")
+	f.deliver()
+	request := approval(named(gate.Policy{Groups: finance.Groups, Required: 2, Majority: true}))
+	request.ResumeSchema = []byte(`{"properties":{"rollout":{"enum":["canary","full"]}}}`)
+	g := f.open(request)
+	f.vote(g, f.letter("ana", "Approval needed").Actor, `{"action":"accept","rollout":"canary"}`, gate.Pending)
+	f.vote(g, as(key("cy")), `{"action":"reject"}`, gate.Pending)
+	f.vote(g, as(key("ben")), `{"action":"accept","rollout":"full"}`, gate.Pending)
+	view := f.letter("ana", "Changed since your vote", "another answer").View
+	if len(view.Superseded) != 1 || len(view.Votes) != 2 || view.YourVote != "" || string(view.Answer) != `{"rollout":"full"}` {
+		t.Errorf("ana sees %+v", view)
+	}
+}
+
 func TestEscalationStandInNewcomerAndReassignment(t *testing.T) {
 	f := newFixture(t)
 	f.hire("ana", "ben")

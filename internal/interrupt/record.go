@@ -34,6 +34,9 @@ func (s *Service) recordVote(w *store.Write, before *gate.Gate, verdict gate.Ver
 	if vote.For != "" {
 		detail += ", standing in for " + vote.For
 	}
+	if after := verdict.Gate; after.Revision == before.Revision && len(after.Superseded) > len(before.Superseded) {
+		detail += ", with another answer, which sets earlier approvals aside"
+	}
 	seen := audit.Seen{Revision: new(before.Revision), Digest: digestOfGate(before), Events: run.Events, EventsDigest: run.EventsDigest}
 	if after := verdict.Gate; after.Revision != before.Revision && !run.MasksAnswer {
 		seen.EditedTitle, seen.EditedDigest = titleOf(after), digestOfGate(after)

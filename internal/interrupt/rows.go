@@ -81,6 +81,15 @@ func editsOf(g *gate.Gate) (edits result) {
 	return edits
 }
 
+// shownBallot is the ballot for a row, which is not sealed.
+func shownBallot(g *gate.Gate) []byte {
+	ballot := g.Ballot
+	if ballot.Answer.IsSensitive() {
+		ballot.Answer = expr.Plain(ballot.Answer.Logged())
+	}
+	return marshalChecked(stored.FromBallot(ballot))
+}
+
 // row is a stored interrupt. Its Gate has no Data: what was asked is in the event, masked.
 type row struct {
 	gate.Gate

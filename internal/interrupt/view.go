@@ -83,7 +83,7 @@ type View struct {
 	Undelivered []Person `json:"undelivered,omitempty"`
 
 	Votes []Response `json:"votes"`
-	// Superseded holds the votes that an edit set aside.
+	// Superseded holds the votes that an edit or another answer set aside.
 	Superseded []Response `json:"superseded,omitempty"`
 	// Asks is the conversation: questions and replies, oldest first.
 	Asks []Response `json:"asks,omitempty"`
@@ -94,7 +94,7 @@ type View struct {
 	// ApprovedByRule is the autoApprove condition, if that is what approved the request.
 	ApprovedByRule string         `json:"approvedByRule,omitempty"`
 	RefineFeedback jsontext.Value `json:"refineFeedback,omitzero"`
-	// Answer is the resume value of an interrupt that is not an approval.
+	// Answer is the resume value of an interrupt that is not an approval. Of one with a quorum, it is what the approvals agree on.
 	Answer jsontext.Value `json:"answer,omitzero"`
 
 	CanDecide bool `json:"canDecide"`
@@ -226,6 +226,9 @@ func (s *Service) view(ctx context.Context, r *row) (View, error) {
 	view.Title = cmp.Or(r.result.Title, data.Heading())
 	if r.result.EditedArtifact != nil {
 		view.OriginalArtifact, view.Artifact = data.Artifact, r.result.EditedArtifact
+	}
+	if r.outcome == gate.Pending || r.outcome == gate.Approved || r.outcome == gate.Edited {
+		view.Answer = r.Answer.Real
 	}
 	for i, question := range view.Questions {
 		view.Questions[i].Optional = slices.Contains(request.Optional, question.ID)

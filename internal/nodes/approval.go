@@ -48,6 +48,19 @@ type approval struct {
 	editor
 }
 
+// ReadingOnly implements workflow.Voted.
+func (a approval) ReadingOnly(members []string) workflow.Step {
+	start, read := a.start, append([]string{"action"}, members...)
+	a.start = func(x *execution) Outcome {
+		ask := start(x).(Ask)
+		if ask.Request.Policy.Quorum() > 1 {
+			ask.Request.Read = read
+		}
+		return ask
+	}
+	return a
+}
+
 func compileApprovalGate(spec workflow.NodeSpec) Runner {
 	var config approvalConfig
 	traits := workflow.Traits{IsGate: true, Outputs: approvalOutputs}

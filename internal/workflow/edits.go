@@ -38,6 +38,7 @@ type edit struct {
 
 func (a *analysis) checkEdits() {
 	for _, node := range a.wf.Nodes {
+		a.noteAnswerReads(node)
 		e := a.editAt(node)
 		if e == nil || a.report.Full() {
 			continue

@@ -92,6 +92,7 @@ type Request struct {
 	AutoApproved   string         `json:"autoApproved,omitempty"`
 	EditRule       string         `json:"editRule,omitempty"`
 	ArtifactSchema jsontext.Value `json:"artifactSchema,omitzero"`
+	Read           []string       `json:"read,omitempty"`
 	Original       value          `json:"original,omitzero"`
 }
 
@@ -100,7 +101,7 @@ func FromRequest(r gate.Request) Request {
 	return Request{
 		Kind: string(r.Kind), Data: value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: int64(r.Timeout), Policy: FromPolicy(r.Policy),
 		Reminders: each(r.Reminders, time.Duration.Nanoseconds), Optional: r.Optional, SlackChannel: r.SlackChannel, RequireComment: r.RequireComment,
-		AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: value(r.Original),
+		AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: value(r.Original), Read: r.Read,
 	}
 }
 
@@ -111,6 +112,7 @@ func (r Request) Live() (gate.Request, error) {
 		Kind: gate.Kind(r.Kind), Data: expr.Value(r.Data), ResumeSchema: r.ResumeSchema, Timeout: time.Duration(r.Timeout), Policy: policy,
 		Reminders: each(r.Reminders, func(n int64) time.Duration { return time.Duration(n) }), Optional: r.Optional, SlackChannel: r.SlackChannel,
 		RequireComment: r.RequireComment, AutoApproved: r.AutoApproved, EditRule: r.EditRule, ArtifactSchema: r.ArtifactSchema, Original: expr.Value(r.Original),
+		Read: r.Read,
 	}, err
 }
 
@@ -176,6 +178,7 @@ type Ballot struct {
 	Votes         []vote         `json:"votes,omitempty"`
 	Asks          []vote         `json:"asks,omitempty"`
 	Superseded    []vote         `json:"superseded,omitempty"`
+	Answer        value          `json:"answer,omitzero"`
 	Reassignments []reassignment `json:"reassignments,omitempty"`
 	Revision      int            `json:"revision,omitzero"`
 	Turns         map[string]int `json:"turns,omitempty"`
@@ -213,7 +216,7 @@ func FromBallot(b gate.Ballot) Ballot {
 	return Ballot{
 		Votes: each(b.Votes, fromVote), Asks: each(b.Asks, fromVote), Superseded: each(b.Superseded, fromVote),
 		Reassignments: each(b.Reassignments, func(r gate.Reassignment) reassignment { return reassignment(r) }),
-		Revision:      b.Revision, Turns: b.Turns,
+		Revision:      b.Revision, Turns: b.Turns, Answer: value(b.Answer),
 	}
 }
 
@@ -222,7 +225,7 @@ func (b Ballot) Live() gate.Ballot {
 	return gate.Ballot{
 		Votes: each(b.Votes, vote.live), Asks: each(b.Asks, vote.live), Superseded: each(b.Superseded, vote.live),
 		Reassignments: each(b.Reassignments, func(r reassignment) gate.Reassignment { return gate.Reassignment(r) }),
-		Revision:      b.Revision, Turns: b.Turns,
+		Revision:      b.Revision, Turns: b.Turns, Answer: expr.Value(b.Answer),
 	}
 }
 

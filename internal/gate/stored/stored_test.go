@@ -50,10 +50,10 @@ const frozen = `{"id":"acme/0123456789abcdef","runId":"acme/0123456789abcdef","w
 "policy":{"restricted":true,"approvers":["x"],"groups":["x"],"roles":["x"],"exclude":["x"],"required":2,"majority":true,"forbidSelf":true,
 "requireAuth":true,"selfIfListed":true,"computed":["x"],"sensitive":true,"each":true,"escalations":[{"after":2,"approvers":["x"],"groups":["x"],"roles":["x"]}],
 "anySpelling":true,"standIns":true},
-"reminders":[2],"optional":["x"],"requireComment":["x"],"slackChannel":"x","autoApproved":"x","editRule":"x","artifactSchema":1,"original":{"real":1,"shown":1}},
+"reminders":[2],"optional":["x"],"requireComment":["x"],"slackChannel":"x","autoApproved":"x","editRule":"x","artifactSchema":1,"read":["x"],"original":{"real":1,"shown":1}},
 "raisedAt":"1970-01-01T00:00:01Z","starters":[{"issuer":"x","subjectId":"x","tenant":"x","lane":"x","kind":"x"}],"hasCallback":true,
 "previous":"acme/0123456789abcdef","inReplay":true,
-"votes":[VOTE],"asks":[VOTE],"superseded":[VOTE],
+"votes":[VOTE],"asks":[VOTE],"superseded":[VOTE],"answer":{"real":1,"shown":1},
 "reassignments":[{"from":"x","to":["x"],"covers":["x"],"by":"x","reason":"x","at":2}],"revision":2,"turns":{"x":1}}`
 
 const frozenVote = `{"voter":{"id":"x","login":"x"},"name":"x","action":"x","comment":"x","surface":"x","at":2,"for":"x","forName":"x","covers":["x"],"revision":2}`
