@@ -207,3 +207,39 @@ func TestACleanupWithNoEdgeIsTakenToUndoAnyCompletedCall(t *testing.T) {
 	g.await(g.retried(ada, id, ""), "run.completed")
 	equal(t, s.keys["/grant"][2], s.keys["/grant"][3])
 }
+
+func TestCleanupThatIsRetriedHoldsUpOnlyWhatReadsIt(t *testing.T) {
+	g, s := newFlakyRig(t)
+	audit := fmt.Sprintf("  - {id: audit, type: core.openwop.http.fetch, config: {method: POST, url: %q}}\n", s.URL+"/audit")
+	g.define("access", "nodes:\n"+s.call("grant")+holdNode+audit+s.call("file", `body: {was: "${nodes.audit.?status.orValue(0)}"}`)+s.call("revoke")+s.call("tell")+
+		"edges: [grant -> use, grant -> revoke]\nfinally: [audit, file, revoke, tell]")
+	s.set("/audit", http.StatusServiceUnavailable)
+	id := g.start("access", "{}")
+	g.awaitNode(id, "node.started", "use")
+	g.pass(5 * time.Hour)
+	g.awaitNode(id, "node.completed", "tell")
+	equal(t, s.did(), "/grant, /revoke, /tell")
+	equal(t, g.expect(id, Running).CleansUp, true)
+
+	s.set("/audit", 0)
+	g = g.another()
+	g.pass(time.Hour)
+	g.await(id, "run.completed")
+	equal(t, s.did(), `/grant, /revoke, /tell, /audit, /file {"was":200}`)
+}
+
+func TestAccessInAChildEndsWhileItsParentWaits(t *testing.T) {
+	g, s := newFlakyRig(t)
+	g.define("access", "nodes:\n"+s.call("grant")+holdNode+s.call("revoke")+"edges: [grant -> use, grant -> revoke]\nfinally: [revoke]")
+	g.define("outer", "nodes:\n"+askNode+`  - {id: call, type: core.subWorkflow, config: {workflowId: access}}
+  - {id: closed, type: core.interrupt, config: {kind: external-event, data: {eventType: closed}}}
+edges: [ask -> call, ask -> closed]`)
+	outer := g.launch("outer", "{}")
+	g.vote(ada, outer, "ask", accepted)
+	inner := g.childOf(outer)
+	g.awaitNode(inner, "node.started", "use")
+	g.pass(5 * time.Hour)
+	g.await(inner, "run.completed")
+	equal(t, s.did(), "/grant, /revoke")
+	g.expect(outer, "waiting-external")
+}

@@ -46,6 +46,7 @@ func (c *compiler) buildFinallyEdge(def edgeDefinition, source, target *Node) {
 // checkFinally keeps cleanup from waiting for people, and an edge to it from passing for an order.
 func (a *analysis) checkFinally() {
 	for _, node := range a.wf.Finally {
+		a.checkEndsWithItsWait(node)
 		traits := a.traits[node.Index]
 		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))
@@ -60,6 +61,53 @@ func (a *analysis) checkFinally() {
 				document.Quote(target.ID), document.Quote(source.ID))
 		}
 	}
+}
+
+// checkEndsWithItsWait is for access that is to last as long as a wait. Cleanup runs
+// when the whole run is over, so nothing else may be open by then.
+func (a *analysis) checkEndsWithItsWait(cleanup *Node) {
+	calls := cleanup.Undoes
+	if calls == nil && a.hasPurpose(cleanup, undoes) {
+		calls = slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool { return n.IsFinally || !a.isMain(n) })
+	}
+	for _, wait := range a.wf.Nodes {
+		if !isWait(wait) || wait.IsFinally || wait.Disabled || slices.Contains(cleanup.excused, wait) || a.exhausted() {
+			continue
+		}
+		for _, call := range calls {
+			if t := a.timingOf(call); t.before[wait.Index] || !t.runs[wait.Index] {
+				continue
+			}
+			if other := a.outlasting(wait, call, cleanup); other != nil {
+				a.report.Add(a.placeOf(cleanup), "%[1]s runs only once %[2]s is over too, so what %[3]s did could outlast %[4]s; move %[3]s, %[4]s and %[1]s into a child workflow, "+
+					"or tell people with wophost.notify. If %[4]s does not say how long it lasts, give %[1]s withoutApproval: [%[5]s]",
+					document.Quote(cleanup.ID), document.Quote(other.ID), document.Quote(call.ID), document.Quote(wait.ID), wait.ID)
+				return
+			}
+		}
+	}
+}
+
+// outlasting finds a node that can keep the run open after a wait, other than the call and what leads to either.
+func (a *analysis) outlasting(wait, call, cleanup *Node) *Node {
+	t, repeats := a.timingOf(wait), a.walk(wait, sources)[wait.Index]
+	for _, n := range a.wf.Nodes {
+		if n == wait || n == call || n.IsFinally || n.Disabled || !t.runs[n.Index] || t.before[n.Index] || a.leadsTo(call)[n.Index] {
+			continue
+		}
+		traits := a.traits[n.Index]
+		switch {
+		case slices.Contains(traits.Outputs, answerOutput):
+			return n
+		// A wait in a cycle that asks nobody is a pause between polls.
+		case repeats:
+		case traits.Calls != "", isWait(n) && !slices.Contains(cleanup.excused, n):
+			return n
+		case a.sendsRequest(n) && (n.Retry.Max > 0 || a.def.Nodes[n.Index].Item.Get("config").Get("await") != nil):
+			return n
+		}
+	}
+	return nil
 }
 
 // undoEveryCall has cleanup that names no call wait for any, where there is a gate. So it waits for a grant if they all do.

@@ -3,6 +3,7 @@ package machine
 import (
 	"slices"
 
+	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/runs/journal"
 )
 
@@ -63,22 +64,54 @@ func (t *Turn) nextEndingStep() (step func(*Turn, *node), n *node) {
 	if slices.ContainsFunc(t.active, t.holdsUpCleanup) {
 		return nil, nil
 	}
+	return t.nextCleanupStep()
+}
+
+// nextCleanupStep makes first attempts in the order of the list. A node that is being
+// retried may take days, so it holds up only those that read its outputs.
+func (t *Turn) nextCleanupStep() (step func(*Turn, *node), n *node) {
+	unsettled, atFirstAttempt := false, false
 	for _, definition := range t.workflow.Finally {
 		switch n := &t.nodes[definition.Index]; {
 		case n.phase.settled():
+			continue
+		case n.wait != nil && n.wait.due() <= t.env.Now:
+			return (*Turn).resume, n
+		case n.wait != nil:
+			atFirstAttempt = atFirstAttempt || n.retries == 0
+		case atFirstAttempt:
 		case n.phase == idle && !t.owes(n):
 			return (*Turn).skipCleanup, n
 		case n.phase == started:
 			return (*Turn).recallNode, n
-		case n.wait == nil:
+		case !unsettled || !t.readsOpenCleanup(n):
 			return (*Turn).startNode, n
-		case n.wait.due() <= t.env.Now:
-			return (*Turn).resume, n
-		default:
-			return nil, nil
 		}
+		unsettled = true
+	}
+	if unsettled {
+		return nil, nil
 	}
 	return (*Turn).finishEnding, nil
+}
+
+// readsOpenCleanup reports whether the node, if it started now, would look for the outputs of cleanup that has not ended.
+func (t *Turn) readsOpenCleanup(n *node) bool {
+	scope := &cleanupWatch{Turn: t}
+	_, _ = t.evaluate(n, scope) // A failure is for the node's real start to report.
+	return scope.readOpen
+}
+
+type cleanupWatch struct {
+	*Turn
+	readOpen bool
+}
+
+func (w *cleanupWatch) Outputs(nodeID string) (expr.Values, bool) {
+	if n := w.node(nodeID); n != nil && n.IsFinally && !n.phase.settled() {
+		w.readOpen = true
+	}
+	return w.Turn.Outputs(nodeID)
 }
 
 func (t *Turn) skipCleanup(n *node) {

@@ -143,7 +143,7 @@ func (t *Turn) startNode(n *node) {
 		t.queue(n, &journal.EffectQueued{Again: true})
 		return
 	}
-	outcome, err := t.evaluate(n)
+	outcome, err := t.evaluate(n, t)
 	if err != nil {
 		t.failAttempt(n, err)
 		return
@@ -187,8 +187,8 @@ func (t *Turn) countExecution(n *node) bool {
 	return false
 }
 
-func (t *Turn) evaluate(n *node) (nodes.Outcome, error) {
-	scope := &expr.Shared{Scope: t}
+func (t *Turn) evaluate(n *node, in expr.Scope) (nodes.Outcome, error) {
+	scope := &expr.Shared{Scope: in}
 	inputs, err := t.inputsOf(n, scope)
 	if err != nil {
 		return nil, err
