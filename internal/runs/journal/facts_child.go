@@ -30,6 +30,8 @@ type ChildWaits struct {
 	// RunID is absent in format 1, where a node has one child.
 	RunID    ids.Bound `json:"runId,omitzero"`
 	OnPeople bool      `json:"onPeople,omitzero"`
+	// Approved says that an approval has been granted in the child, or below it.
+	Approved bool `json:"approved,omitzero"`
 }
 
 func (*ChildWaits) kind() string { return ".child-waits" }

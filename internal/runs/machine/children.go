@@ -60,6 +60,8 @@ type children struct {
 	byID    map[ids.Bound]*child
 	// withPeople counts the running children that wait for a person.
 	withPeople int
+	// approved counts those that hold an approval, which a failing list lets finish.
+	approved int
 	// carried holds those that belong to a retry's source, and are yet to be retried.
 	carried []*child
 	// list is set if the node starts a child for each item (list.go).
@@ -71,6 +73,7 @@ type child struct {
 	// place is its index in running.
 	place    int
 	onPeople bool
+	approved bool
 	carried  bool
 	// pauseChanges is the parent's count when the child last heard of it.
 	pauseChanges int
@@ -110,6 +113,15 @@ func (w *children) setOnPeople(c *child, onPeople bool) {
 	}
 }
 
+func (w *children) setApproved(c *child, approved bool) {
+	if c.approved {
+		w.approved--
+	}
+	if c.approved = approved; approved {
+		w.approved++
+	}
+}
+
 func (s *State) nodeDispatched(n *node, f *journal.NodeDispatched) {
 	if !f.Call.Replaces.IsZero() {
 		s.childReplaced(n, &f.Call)
@@ -134,6 +146,8 @@ func (s *State) childWaits(n *node, f *journal.ChildWaits) {
 		c = w.byID[f.RunID]
 	}
 	w.setOnPeople(c, f.OnPeople)
+	w.setApproved(c, f.Approved)
+	s.approved = s.approved || f.Approved
 	s.await(n, w)
 }
 
@@ -147,6 +161,7 @@ func (w *children) release(id ids.Bound) {
 	c, last := w.byID[id], w.running[len(w.running)-1]
 	w.settleCarried(c)
 	w.setOnPeople(c, false)
+	w.setApproved(c, false)
 	w.running[c.place], last.place = last, c.place
 	w.running = w.running[:len(w.running)-1]
 	delete(w.byID, id)
@@ -282,13 +297,13 @@ func (t *Turn) childNotStarted(n *node, err error) {
 	}
 }
 
-// ChildChanged tells a parent that a child has ended, or begun or ceased to wait for people.
+// ChildChanged tells a parent that a child has ended, been approved, or begun or ceased to wait for people.
 type ChildChanged struct {
 	RunID  ids.Bound
 	NodeID string
-	// Status is terminal for a child that has ended, and otherwise OnPeople is the news.
-	Status   Status
-	OnPeople bool
+	// Status is terminal for a child that has ended, and otherwise OnPeople or Approved is the news.
+	Status             Status
+	OnPeople, Approved bool
 
 	Failure            *journal.Failure
 	Variables, Outputs expr.Values
@@ -305,17 +320,17 @@ type ChildChanged struct {
 // reportToParent tells of the net change since the parent last heard.
 func (t *Turn) reportToParent() {
 	link := t.header.Parent
-	if link == nil || t.reportedEnd || !t.Ended() && t.reportedRunning == t.clockRuns() {
+	if link == nil || t.reportedEnd || !t.Ended() && t.reportedRunning == t.clockRuns() && t.reportedApproved == t.approved {
 		return
 	}
-	t.reportedEnd, t.reportedRunning = t.Ended(), t.clockRuns()
+	t.reportedEnd, t.reportedRunning, t.reportedApproved = t.Ended(), t.clockRuns(), t.approved
 	change := t.report()
 	change.NodeID = link.NodeID
 	t.intend(ReportToParent{Parent: link.RunID, Change: change})
 }
 
 func (s *State) report() ChildChanged {
-	change := ChildChanged{RunID: s.id, Status: s.outcome, OnPeople: !s.clockRuns()}
+	change := ChildChanged{RunID: s.id, Status: s.outcome, OnPeople: !s.clockRuns(), Approved: s.approved}
 	if s.Ended() {
 		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
 		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
@@ -332,14 +347,20 @@ func (s *State) report() ChildChanged {
 }
 
 func (c ChildChanged) run(t *Turn) error {
-	switch n, awaited := t.awaitedChild(c.NodeID, c.RunID); {
-	case n == nil || t.Stopping():
-	case c.Status.Terminal() && n.list != nil:
+	n, awaited := t.awaitedChild(c.NodeID, c.RunID)
+	if n == nil || t.Stopping() {
+		return nil
+	}
+	// A child may be approved and end in one commit, and a list further up must still hear of it.
+	if !c.Status.Terminal() || c.Approved && !t.approved && t.header.Parent != nil {
+		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople, Approved: c.Approved})
+	}
+	switch {
+	case !c.Status.Terminal():
+	case n.list != nil:
 		t.childOfListEnded(n, awaited, c)
-	case c.Status.Terminal():
-		t.childEnded(n, awaited, c)
 	default:
-		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople})
+		t.childEnded(n, awaited, c)
 	}
 	return nil
 }

@@ -315,6 +315,7 @@ func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
 	}
 	if w.gate.Request.Kind == gate.Approval {
 		n.outcome = w.resolution.Outcome()
+		s.approved = s.approved || w.resolution.Granted()
 	}
 	s.await(n, w)
 }

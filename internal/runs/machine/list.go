@@ -34,7 +34,7 @@ type list struct {
 	next        int
 	counts      map[journal.ItemStatus]int
 	outputBytes int
-	// fatal is the item that fails the node, once its other children are cancelled.
+	// fatal is the item that fails the node, once its other children are cancelled or, if approved, have ended.
 	fatal *journal.ItemEnded
 	// heldUntil is set while the tenant's quota is full, and holds counts such times in a row.
 	heldUntil int64
@@ -144,6 +144,8 @@ func (w *children) due() int64 {
 		return atOnce
 	case l == nil:
 		return Never
+	case l.fatal != nil && w.approved > 0 && w.approved == len(w.running):
+		return Never
 	case l.fatal != nil, l.next == len(l.items) && len(w.running) == 0:
 		return atOnce
 	case l.next == len(l.items), len(w.running)-w.withPeople >= l.MaxConcurrency:
@@ -161,7 +163,7 @@ func (w *children) resume(t *Turn, n *node) {
 	case len(w.carried) > 0 && (l == nil || l.fatal == nil):
 		t.intend(RetryChild{NodeID: n.ID, ID: w.carried[0].RunID})
 	case l.fatal != nil && len(w.running) > 0:
-		last := w.running[len(w.running)-1]
+		last := w.lastUnapproved()
 		if !last.carried {
 			t.intend(CancelChild{ID: last.RunID})
 		}
@@ -175,6 +177,15 @@ func (w *children) resume(t *Turn, n *node) {
 	default:
 		t.complete(n, result{outputs: l.outputs(), passedRestricted: l.passedRestricted()})
 	}
+}
+
+// lastUnapproved is the next child for a failing list to cancel. One that was approved may be half-way through its work.
+func (w *children) lastUnapproved() *child {
+	at := len(w.running) - 1
+	for w.running[at].approved {
+		at--
+	}
+	return w.running[at]
 }
 
 // itemNotStarted waits for room under a quota, and otherwise fails the item alone.

@@ -195,3 +195,32 @@ edges: [gate -> after]`
 		}
 	}
 }
+
+func TestAFailingListLetsAnApprovedChildFinish(t *testing.T) {
+	const steps = `{id: debit, type: core.delay, config: {ms: 1000}}, {id: credit, type: core.noop}]
+edges: [gate -> debit -> credit]`
+	for name, child := range map[string]string{
+		"its own gate":        "nodes: [{id: gate, type: core.approvalGate}, " + steps,
+		"a gate before it":    "nodes: [{id: gate, type: core.subWorkflow, config: {workflowId: ask}}, " + steps,
+		"a gate in its child": "nodes: [{id: call, type: core.subWorkflow, config: {workflowId: move}}]",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := simulate.New(epoch, define(t, "one", child), define(t, "ask", "nodes: [{id: gate, type: core.approvalGate}]"),
+				define(t, "move", "nodes: [{id: gate, type: core.approvalGate}, "+steps),
+				define(t, "all", `nodes: [{id: each, type: wophost.forEach, config: {items: [1, 2, 3], workflowId: one}}]`))
+			run := start(w, "all")
+			var items []*simulate.Run
+			for _, id := range run.Children() {
+				items = append(items, w.Run(id))
+			}
+			first, last := w.Gates[0], w.Gates[2]
+			equal(t, w.Do(w.Run(last.RunID), vote(last, gate.ActionAccept)), nil)
+			equal(t, w.Do(w.Run(first.RunID), vote(first, gate.ActionReject)), nil)
+			equal(t, statuses(append(items, run)), "failed cancelled running running")
+			equal(t, w.Pass(time.Second), nil)
+			equal(t, statuses(append(items, run)), "failed cancelled completed failed")
+			equal(t, run.Failure().Code, fault.ApprovalRejected)
+			equal(t, run.Lists()[0].Completed, 1)
+		})
+	}
+}

@@ -279,6 +279,7 @@ func (n *node) outlastsRetry() bool {
 func (w *children) carryOver() {
 	for _, c := range w.running {
 		w.setOnPeople(c, false)
+		w.setApproved(c, false)
 		c.carried = true
 	}
 	if w.carried = slices.Clone(w.running); w.list != nil {

@@ -59,6 +59,8 @@ type State struct {
 	failure *journal.Failure
 	// passedRestricted is set once a restricted gate was granted, here or in a child.
 	passedRestricted bool
+	// approved is set once any approval was granted, here or below.
+	approved bool
 	// unroutedAction is the refine or the edit of a gate from which no edge led on, if there was one.
 	unroutedAction  string
 	mayHoldApproval bool

@@ -69,8 +69,9 @@ type Turn struct {
 	env     *Env
 	intents []Intent
 	// reportedRunning is whether the run's clock was running when its parent last heard.
-	reportedRunning bool
-	reportedEnd     bool
+	reportedRunning  bool
+	reportedEnd      bool
+	reportedApproved bool
 	// timersDone spares each later step a search for waits whose time has come.
 	timersDone bool
 }
@@ -85,7 +86,7 @@ func (t *Turn) Run() expr.Run {
 // Begin starts a turn. The state changes as the turn goes, so it must be thrown
 // away if the turn has Facts that are not then stored.
 func (s *State) Begin(env *Env) *Turn {
-	return &Turn{State: s, env: env, reportedRunning: s.clockRuns(), reportedEnd: s.Ended()}
+	return &Turn{State: s, env: env, reportedRunning: s.clockRuns(), reportedEnd: s.Ended(), reportedApproved: s.approved}
 }
 
 // Handle applies a command. The driver carries out the intents before it calls Handle again.
