@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -37,6 +38,7 @@ type edit struct {
 }
 
 func (a *analysis) checkEdits() {
+	byItem := sync.OnceValue(a.flowsByItem)
 	for _, node := range a.wf.Nodes {
 		a.noteAnswerReads(node)
 		e := a.editAt(node)
@@ -56,7 +58,7 @@ func (a *analysis) checkEdits() {
 		a.checkStaleReads(e)
 		// A stale read has its own message, and in a stored definition fails its own step.
 		if a.report.Count() == sound {
-			a.noteHeeded(e)
+			a.following(byItem(), func() { a.noteHeeded(e) })
 		}
 		a.checkEarlierDecisions(e)
 		a.notePolicyTiers(e)
