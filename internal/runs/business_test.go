@@ -126,3 +126,18 @@ func TestAHoldThatCommitsWhileAnotherHostWaitsForItIsNotTakenOver(t *testing.T) 
 	equal(t, g.countKeys("call_id = 7"), 1)
 	equal(t, len(p.calls), 0)
 }
+
+func TestTheItemsOfAListDoNotShareOneKey(t *testing.T) {
+	for key, status := range map[string]Status{"${batch}": Failed, "${batch}-${item}": Completed, "${run.id}": Completed} {
+		g, s := newFlakyRig(t)
+		g.define("one", "variables: [{name: item, type: number}, {name: batch, type: string}]\nnodes:\n"+s.call("pay", `businessKey: "pay-`+key+`"`))
+		g.define("all", "nodes: [{id: each, type: wophost.forEach, config: {items: [1, 2], workflowId: one, inputs: {batch: b}}}]")
+		id := g.launch("all", "{}")
+		if last := g.await(id, "run."+string(status)); status == Failed {
+			contains(t, last.Payload, "the same for every item")
+			equal(t, s.did(), "")
+		} else {
+			equal(t, s.did(), "/pay, /pay")
+		}
+	}
+}

@@ -47,6 +47,7 @@ func (c *compiler) buildFinallyEdge(def edgeDefinition, source, target *Node) {
 func (a *analysis) checkFinally() {
 	for _, node := range a.wf.Finally {
 		a.checkEndsWithItsWait(node)
+		a.checkCleanupKeys(node)
 		traits := a.traits[node.Index]
 		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))

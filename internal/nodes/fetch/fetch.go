@@ -71,6 +71,7 @@ type node struct {
 	url, query, body template
 	headers          map[string]template
 	businessKey      template
+	keyReads         []expr.Reference
 	auth             *authTemplate
 	timeout, await   time.Duration
 	isForm           bool
@@ -218,7 +219,18 @@ func (f *node) compileBusinessKey(spec workflow.NodeSpec, written string) {
 	if _, isConstant := f.businessKey.constant(); given && text != nil && isConstant {
 		spec.Problem("a business key needs a ${…} that tells one call from another, as in refund-${refundId}", "businessKey")
 	}
+	if text == nil {
+		return
+	}
+	for _, part := range text.Parts {
+		if part.Program != nil {
+			f.keyReads = append(f.keyReads, part.Program.References()...)
+		}
+	}
 }
+
+// KeyReads implements workflow.Keyed.
+func (f *node) KeyReads() []expr.Reference { return f.keyReads }
 
 func (f *node) namesSecret() bool { return slices.ContainsFunc(f.templates(), template.namesSecret) }
 

@@ -262,8 +262,15 @@ func (c Dispatch) run(t *Turn) error {
 		t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)))
 		return nil
 	}
-	if n.list != nil && c.Workflow.Takes(workflow.IndexVariable) {
-		call.Inputs[workflow.IndexVariable] = expr.Int(int64(c.Item))
+	if n.list != nil {
+		if keyed := c.Workflow.KeyedAlikeForItems(); keyed != nil {
+			t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf(
+				"the businessKey of %s in %s is the same for every item, so only one would be sent; make it from the item, or make that call before the list", keyed.ID, c.Workflow.ID)))
+			return nil
+		}
+		if c.Workflow.Takes(workflow.IndexVariable) {
+			call.Inputs[workflow.IndexVariable] = expr.Int(int64(c.Item))
+		}
 	}
 	start, err := FirstEvent(c.Workflow, t.start.Owner, call.Inputs)
 	if err = cmp.Or(err, c.Refusal); err != nil {
