@@ -93,7 +93,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	switch {
 	case !started:
 		// cobra indents its suggestions with tabs, which would be spelled out below.
-		exit = exitError{exitUsage, strings.ReplaceAll(err.Error(), "\t", "  ")}
+		exit = exitError{exitUsage, strings.ReplaceAll(suggestNested(cmd, err.Error()), "\t", "  ")}
 	case !coded && ctx.Err() != nil && errors.Is(err, context.Canceled):
 		exit = exitError{exitInterrupted, "interrupted"}
 	case !coded:
@@ -106,6 +106,27 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		cmd.PrintErrf("Try '%s --help'.\n", cmd.CommandPath())
 	}
 	return exit.code
+}
+
+// suggestNested is for a command that was typed without its group, as validate for workflows validate. cobra looks only one level down.
+func suggestNested(cmd *cobra.Command, message string) string {
+	var typed, paths string
+	if _, err := fmt.Sscanf(message, "unknown command %q", &typed); err != nil {
+		return message
+	}
+	for _, parent := range cmd.Commands() {
+		for _, sub := range parent.Commands() {
+			if sub.Name() == typed {
+				paths += "\t" + sub.CommandPath() + "\n"
+			}
+		}
+	}
+	const heading = "\n\nDid you mean this?\n"
+	if paths == "" {
+		return message
+	}
+	unknown, nearby, _ := strings.Cut(message, heading)
+	return unknown + heading + paths + nearby
 }
 
 // markStart tells cobra's own errors, which are all about usage, from a command's.

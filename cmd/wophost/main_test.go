@@ -57,6 +57,18 @@ func parse(args []string) error {
 	return cmd.ValidateRequiredFlags()
 }
 
+func TestACommandWithoutItsGroupIsSuggested(t *testing.T) {
+	for typed, want := range map[string]string{"validate": "Did you mean this?\n  wophost workflows validate\n", "list": "  wophost workflows list\n  listen\n"} {
+		var said strings.Builder
+		root := rootCommand()
+		root.SetArgs([]string{typed, "refund.yaml"})
+		root.SetErr(&said)
+		if code := execute(t.Context(), root); code != exitUsage || !strings.Contains(said.String(), want) {
+			t.Errorf("%s: got %d and %q", typed, code, said.String())
+		}
+	}
+}
+
 func TestAFlagWinsOverItsVariable(t *testing.T) {
 	t.Setenv("WOPHOST_EGRESS_DENY", "a.example,b.example")
 	t.Setenv("WOPHOST_EGRESS_ALLOW", "c.example")
