@@ -282,15 +282,18 @@ func (a *analysis) checkSecondTry(call *Node) {
 		return sortedSet(values)
 	}
 	const message = "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule"
+	const wayOut = ". If that is meant, give %[2]s withoutApproval: true"
 	for _, edge := range call.Out {
 		switch action := a.actions[edge.Target.Index]; {
 		case !a.takesUnknownOutcome(edge) || edge.Back || action == nil || bodyOf(call) == "":
 		case action.withoutApproval && a.urlOf(action) != a.urlOf(call) || a.hasPurpose(action, undoes, records) && !a.hasPurpose(call, undoes, records):
 		case edge.condition.holds != nil && (action == call || action.withoutApproval): // A retry keeps its key.
-		case bodyOf(call) == bodyOf(action) && edge.condition.holds == nil:
+		case bodyOf(call) == bodyOf(action) && edge.condition.holds == nil && a.urlOf(action) == a.urlOf(call):
 			a.refuseAction(action, message, call, action)
+		case bodyOf(call) == bodyOf(action) && edge.condition.holds == nil:
+			a.refuseAction(action, message+wayOut, call, action)
 		case a.handlesFailure(edge) && action != call && a.actsOnApproval(action) && !a.isMessage(action) && valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)):
-			a.reportNodes(a.report.Add, a.def.Nodes[action.Index].Item.At(), message+". If that is meant, give it withoutApproval: true", call, action)
+			a.reportNodes(a.report.Add, a.def.Nodes[action.Index].Item.At(), message+wayOut, call, action)
 		}
 	}
 }

@@ -121,6 +121,23 @@ func TestNothingActsWithoutTheApprovalThatItFollows(t *testing.T) {
 	})
 }
 
+func TestOptionalGatesMayJoin(t *testing.T) {
+	const warned, skipped = `warning: nodes[3]: "pay" still runs`, "still runs when"
+	gates := func(first, second string, joins ...string) []string {
+		return append(lines("s", showsAmount, "h gate title: '${amount}'", "pay post amount", when("s", "g", first), when("s", "h", second)), joins...)
+	}
+	plain := lines("g -> pay", "h -> pay", "s -> pay")
+	checkLoads(t, payment, []loadCase{
+		{"each for its own reason", warned, gates("amount > 5", "order.custom", plain...)},
+		{"under none_failed", warned, gates("order.personal", "order.custom", under("none_failed", "g", "pay", ""), under("none_failed", "h", "pay", ""))},
+		{"two thresholds", warned, gates("amount > 5", "amount > 50", plain...)},
+		{"with the other case written out", "", gates("amount > 5", "order.custom", "g -> pay", "h -> pay", when("s", "pay", "amount <= 5 && !order.custom"))},
+		{"one reason for both", skipped, gates("order.eligible", "order.eligible", plain...)},
+		{"cases that leave one out", skipped, gates(`topic == "a"`, `topic == "b"`, plain...)},
+		{"nobody for the large ones", skipped, gates("amount < 5", "order.custom", plain...)},
+	})
+}
+
 func TestAnEditRuleSpeaksOfWhatWasDecidedBefore(t *testing.T) {
 	l := func(rule string) []string {
 		return []string{"h gate title: '${amount} for ${topic}'", `g edit artifact: {sum: "${amount}", topic: "${topic}", note: ""}, editRule: '` + rule + "'", "pay post nodes.g.artifact", "h -> g -> pay"}

@@ -54,7 +54,7 @@ type nodeDefinition struct {
 	Inputs             map[string]*document.Item `json:"inputs" doc:"The node's input ports."`
 	Settings           nodeSettings              `json:"settings"`
 	Disabled           bool                      `json:"disabled" doc:"Skips the node, as a false condition would."`
-	WithoutApproval    *document.Item            `json:"withoutApproval" doc:"True lets it act with no gate granted, as a notice or a clean-up does. A list names gates that it need not wait for, nodes and inputs whose values it may send unseen, and edited or edited.MEMBER for edits that it need not get."`
+	WithoutApproval    *document.Item            `json:"withoutApproval" doc:"True lets it act with no gate granted, as a notice or a clean-up does. A list names gates that it need not wait for, nodes, inputs and members such as order.note whose values it may send unseen, and edited or edited.MEMBER for edits that it need not get."`
 	OutputRole         string                    `json:"outputRole" enum:"primary secondary"`
 	OutputSensitivity  map[string]bool           `json:"outputSensitivity" doc:"The outputs to mask wherever they are shown."`
 	Notes              string                    `json:"notes"`

@@ -33,7 +33,7 @@
 // act without an approval, unseen.go what an action may send, and takers.go what
 // an edit must reach. The author's names (words.go) can exempt a value or, where
 // another does the work, a call (asides.go). slips.go and unsent.go refuse a few
-// plain mistakes besides, and withoutApproval is the way out of them all. A new rule
+// plain mistakes besides, and withoutApproval (waivers.go) is the way out of them all. A new rule
 // between a parent and its child stops new runs of a released [Format], so it raises that.
 //
 // The definitions in testdata/stored were written by earlier releases. Their

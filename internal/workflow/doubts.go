@@ -24,7 +24,7 @@ func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) boo
 	switch {
 	case s.isGoAhead(gates) || strings.EqualFold(d.name(), "etag"):
 		return false
-	case s.asksAgain(source, gates) || (!isReceipt || to == commits) && s.replacesShown(d, gates):
+	case s.asksAgain(source, gates) || s.rereadsShown(d, gates) || (!isReceipt || to == commits) && s.replacesShown(d, gates):
 		return !s.isAside(action) || !s.isMessage(action) || !d.isDetail()
 	case isReceipt && (from == commits && to != commits || to == records && !isEarly):
 		return false
@@ -90,6 +90,17 @@ func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 	// A gate cannot show a sensitive text, and one in the URL picks what the action is about, as an id does.
 	isNote := contentWords.ends(d.name()) && s.sendsAmount(action)
 	return !isNote && (v.Type != "string" && len(d.path) == 0 || !v.Sensitive && (!isData || !s.isOnlyInURL(d, action)))
+}
+
+// isSetting reports whether an input that no gate shows only tunes the call: a number with a maximum that is a timeout, or that
+// has a default and goes into no payment. It cannot be one where it may take the place of a shown amount, or get round a threshold.
+func (s *sight) isSetting(d datum, action *Node, gates []*Node) bool {
+	v := s.wf.variables[d.variable]
+	if v.Maximum == nil || isWait(action) || s.isShown(d, gates) {
+		return false
+	}
+	isTuning := slices.Contains(wordsOf(d.name()), "timeout") || v.Default != nil && !s.isTerm(d) && !s.hasPurpose(action, commits)
+	return isTuning && !s.leavesOutTerm(gates, nil) && !s.outgrowsThreshold(d, action, gates)
 }
 
 // reachesChildAction reports whether a main action in the child gets the datum. One that is not at hand is judged when the two are linked.
@@ -312,6 +323,26 @@ func (s *sight) asksAgain(node *Node, gates []*Node) bool {
 		return slices.ContainsFunc(s.values[gate], func(d datum) bool {
 			return d.node != nil && d.node != node && s.requests[d.node.Index].hash == s.requests[node.Index].hash
 		})
+	})
+}
+
+// rereadsShown reports whether a gate shows the same part of another answer from that address, about the same values.
+// A retry, a header or a word in the query makes it no other lookup.
+func (s *sight) rereadsShown(d datum, gates []*Node) bool {
+	if d.root != expr.Nodes || !s.sendsRequest(d.node) {
+		return false
+	}
+	isFirst := func(shown datum) bool {
+		return shown.root == expr.Nodes && shown.node != d.node && shown.overlaps(datum{shown.owner, d.path}) && s.sendsRequest(shown.node) &&
+			addressOf(s.urlOf(shown.node)) == addressOf(s.urlOf(d.node)) && s.acts(shown.node) == s.acts(d.node) &&
+			!slices.ContainsFunc(s.sentBy(d.node), func(asked datum) bool {
+				s.steps += len(s.sentBy(shown.node))
+				return !slices.ContainsFunc(s.sentBy(shown.node), asked.overlaps) && (asked.node != shown.node || asked.name() != "id")
+			})
+	}
+	return slices.ContainsFunc(gates, func(gate *Node) bool {
+		s.steps += len(s.values[gate])
+		return slices.ContainsFunc(s.values[gate], isFirst)
 	})
 }
 

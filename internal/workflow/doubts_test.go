@@ -124,6 +124,41 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 	})
 }
 
+func TestABoundedSettingNeedNotBeShown(t *testing.T) {
+	const head = `id: w
+variables: [{name: user, type: string}, {name: amount, type: number}, {name: timeoutSeconds, type: number, maximum: 300}, {name: timeoutMs, type: number},
+  {name: retries, type: number, default: 1, maximum: 5}, {name: hours, type: number, default: 1, maximum: 72}, {name: betrag, type: number, maximum: 900}]`
+	const chosen = "requester chooses"
+	sends := func(id, sent string) []string {
+		return lines(shows("${user}"), id+" post [user, "+sent+"]", "g -> "+id)
+	}
+	checkLoads(t, head, []loadCase{
+		{"a timeout", "", sends("b", "timeoutSeconds")},
+		{"with no maximum", chosen, sends("b", "timeoutMs")},
+		{"in place of a shown amount", chosen, lines(showsAmount, "b post timeoutSeconds", "g -> b")},
+		{"a number with a default", `warning: nodes[1]: "b" sends retries`, sends("b", "retries")},
+		{"in a payment", chosen, sends("pay", "retries")},
+		{"how long access lasts", chosen, sends("b", "hours")},
+		{"a number with none", chosen, sends("b", "betrag")},
+	})
+}
+
+func TestASecondLookupReplacesNothingThatWasShown(t *testing.T) {
+	const unseen = "no approver at"
+	again := func(shown, path string, more ...string) []string {
+		return append(more, fetchNode("a", "", `url: "https://a.example/vendors/${vendorId}"`), fetchNode("b", "", `url: "https://a.example/`+path+`", retry: {maxAttempts: 3}`),
+			showsAmount+`, artifactData: {payee: "${nodes.a.`+shown+`}"}`, "pay post [amount, nodes.b.body.bank.iban]", "a -> g -> b -> pay")
+	}
+	checkLoads(t, request, []loadCase{
+		{"shown in the whole answer", unseen, again("body", "vendors/${vendorId}")},
+		{"in a part", unseen, again("body.bank", "vendors/${vendorId}?fresh=1")},
+		{"by the first one's id", unseen, again("body", "vendors/${nodes.a.body.id}")},
+		{"with the first in the ledger", unseen, again("body.bank.iban", "vendors/${vendorId}", "ledger post nodes.a.body.bank.iban", "pay -> ledger")},
+		{"another record", "", again("body", "vendors/${invoiceId}")},
+		{"another address", "", again("body", "payees/${vendorId}")},
+	})
+}
+
 func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
 	const stale, keep = "before an approver could edit", `x set name: asked, value: "${amount}"`
 	checkLoads(t, request, []loadCase{

@@ -32,8 +32,10 @@ type analysis struct {
 	mayAct, aside []bool
 	// mentions caches onlyMentions.
 	mentions map[owner][]datum
-	// unapproved lists the steps that have been refused for lack of an approval.
-	unapproved []*Node
+	// unapproved has the steps that were refused for lack of an approval, each with its index in waivables.
+	unapproved map[*Node]int
+	// waivables wait for reportWaivables.
+	waivables []waivable
 	// steps counts the work done, since several of the questions grow with the square of the workflow.
 	steps int
 }
@@ -70,7 +72,7 @@ func (c *compiler) analyse() *analysis {
 	a := &analysis{
 		compiler: c, from: map[owner][]flow{}, into: map[owner][]flow{},
 		writers: map[string][]*Node{}, tests: map[*Edge][]datum{}, claims: map[*Edge]expr.Claim{}, timings: map[*Node]timing{},
-		onGrants: map[*Node][]bool{}, earlier: map[*Node][]bool{}, deciding: map[*Node][]*Edge{}, sentData: map[*Node][]datum{},
+		onGrants: map[*Node][]bool{}, earlier: map[*Node][]bool{}, deciding: map[*Node][]*Edge{}, sentData: map[*Node][]datum{}, unapproved: map[*Node]int{},
 	}
 	for _, u := range c.uses {
 		switch read := c.resolve(u.node, u.reference); {

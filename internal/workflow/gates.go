@@ -3,7 +3,9 @@ package workflow
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -74,6 +76,8 @@ type decisionTest struct {
 	reads []datum
 	// source is nil unless it is on an edge.
 	source *Node
+	// actions are those that it has a bearing on.
+	actions []*Node
 }
 
 // decisionTests lists those that have a bearing on an action.
@@ -87,15 +91,16 @@ func (a *analysis) decisionTests(gate *Node) (tests []decisionTest) {
 			return
 		}
 		follows := a.walk(affected, forwardTargets)
-		if slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool {
-			return (n == affected || follows[n.Index]) && a.acts(n) && !n.withoutApproval
-		}) {
+		test.actions = slices.DeleteFunc(slices.Clone(a.wf.Nodes), func(n *Node) bool {
+			return n != affected && !follows[n.Index] || !a.acts(n) || n.withoutApproval
+		})
+		if len(test.actions) > 0 {
 			tests = append(tests, test)
 		}
 	}
 	a.steps += len(a.wf.Edges) + len(a.expressions)
 	for _, edge := range a.wf.Edges {
-		add(decisionTest{a.edgeItems[edge.Index].At("condition"), a.claim(edge), a.tests[edge], edge.Source}, edge.Target)
+		add(decisionTest{at: a.edgeItems[edge.Index].At("condition"), claim: a.claim(edge), reads: a.tests[edge], source: edge.Source}, edge.Target)
 	}
 	for _, x := range a.expressions {
 		if x.site.edge != nil {
@@ -124,7 +129,7 @@ func (a *analysis) checkEditIsRouted(gate *Node) {
 	if !a.traits[gate.Index].IsGate {
 		return
 	}
-	var unrouted []document.Place
+	var unrouted []decisionTest
 	for _, test := range a.decisionTests(gate) {
 		holdsFor := func(action, outcome string) bool {
 			ending := []expr.Claim{test.claim, sourceSucceeded}
@@ -138,11 +143,15 @@ func (a *analysis) checkEditIsRouted(gate *Node) {
 		} else if onAccept == holdsFor("any other", "any other") {
 			return
 		}
-		unrouted = append(unrouted, test.at)
+		unrouted = append(unrouted, test)
 	}
-	for _, at := range unrouted {
+	for _, test := range unrouted {
 		gate.editRefusal = fmt.Sprintf(`an approval with an edit ends %s as "edited", which this test does not take for an approval; `+
 			`test for outcome in ["approved", "edited"], or give "edited" a branch of its own`, document.Quote(gate.ID))
-		a.report.Add(at, "%s", gate.editRefusal)
+		var waivers []string
+		for _, action := range test.actions {
+			waivers = append(waivers, a.waiver(action))
+		}
+		a.report.Add(test.at, "%s. If what follows needs no approval, %s", gate.editRefusal, clip.Bytes(strings.Join(waivers, " and "), maxListBytes))
 	}
 }

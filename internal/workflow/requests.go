@@ -80,6 +80,17 @@ func (a *analysis) urlOf(node *Node) string {
 	return a.def.Nodes[node.Index].Item.Get("config").Get("url").Text()
 }
 
+// addressOf leaves out a URL's query and what is computed.
+func addressOf(url string) string {
+	address, _, _ := strings.Cut(computedPart.ReplaceAllString(url, ""), "?")
+	return address
+}
+
+func (a *analysis) hostOf(node *Node) string {
+	host, _, _ := strings.Cut(strings.Replace(addressOf(a.urlOf(node)), "//", "", 1), "/")
+	return host
+}
+
 func (a *analysis) hasPurpose(node *Node, purposes ...purpose) bool {
 	return a.sendsRequest(node) && slices.Contains(purposes, a.requests[node.Index].purpose)
 }
@@ -100,16 +111,22 @@ func (a *analysis) mayChange(node *Node) bool { return a.sendsChange(node) || a.
 
 // findDoubtfulLookups marks each GET that may act, and each call of a child that has one. A GET is plainly a lookup
 // if it is sent no amount and serves a later gate or call: by its answer, or as a check that takes nothing from the run.
+// Where the gates are there for another call, it is one too if a last node makes its answer the run's output.
 func (a *analysis) findDoubtfulLookups() []bool {
 	// As in noteUsed, a workflow with no gate must not be refused over this work.
 	defer func(before int) { a.steps = before; clear(a.sentData) }(a.steps)
 	a.steps = maxAnalysisSteps / 2
 	marked := make([]bool, len(a.wf.Nodes))
-	var uses []datum
+	var uses, returned []datum
 	// serves marks the nodes that are, or lead to, a gate or a call.
 	serves := make([]bool, len(a.wf.Nodes))
 	leadsOn := func(e *Edge) bool { return serves[e.Target.Index] }
+	approved := a.behind(a.asksApproval)
+	hasApprovedCall := slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return approved[n.Index] && a.acts(n) && !a.isMessage(n) && !n.withoutApproval })
 	for _, node := range slices.Backward(a.order) {
+		if hasApprovedCall && len(node.Out) == 0 && a.traits[node.Index].Echoes {
+			returned = append(returned, givenTo(node)...)
+		}
 		if a.traits[node.Index].IsGate || a.acts(node) && !a.isMessage(node) {
 			uses, serves[node.Index] = append(uses, givenTo(node)...), true
 		} else if serves[node.Index] = slices.ContainsFunc(node.Out, leadsOn); serves[node.Index] && a.sendsRequest(node) {
@@ -129,6 +146,7 @@ func (a *analysis) findDoubtfulLookups() []bool {
 		_, _, found := a.find(used, d)
 		return found
 	}
+	output, _ := a.sourcesOf(returned, isInside)
 	for _, node := range a.wf.Nodes {
 		traits, outputs := a.traits[node.Index], datum{owner: outputsOf(node)}
 		if child := a.children[traits.Calls]; child != nil && child.gates.mayAct && !node.Disabled {
@@ -136,7 +154,9 @@ func (a *analysis) findDoubtfulLookups() []bool {
 		} else if traits.ReadOnly && a.sendsRequest(node) {
 			isCheck := serves[node.Index] && len(a.sentBy(node)) == 0
 			isRead := isUsed(outputs.at("body")) || isUsed(outputs.at("headers")) || isUsed(outputs.at("result"))
-			marked[node.Index] = !isCheck && !isRead || a.isSentAmount(node) || a.exhausted()
+			// After a gate it may be what was approved, and stays held to what that showed.
+			_, _, isReturned := a.find(output, outputs.at("body"))
+			marked[node.Index] = !isCheck && !isRead && (!isReturned || approved[node.Index]) || a.isSentAmount(node) || a.exhausted()
 		}
 	}
 	return marked

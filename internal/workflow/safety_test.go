@@ -58,6 +58,7 @@ func checkLoads(t *testing.T, head string, cases []loadCase) {
 		if !strings.Contains(got, c.want) || err == nil && c.want != "" && !strings.HasPrefix(c.want, "warning: ") || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
+		checkWaivers(t, c.name, flowOf(head, c.lines...), parseError)
 	}
 }
 

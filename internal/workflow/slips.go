@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,9 +87,11 @@ func (s *sight) checkOutrun(gate *Node) {
 		}
 		for _, join := range s.wf.Nodes {
 			action := s.actions[join.Index]
-			if s.steps++; join.Rule == AnySuccess && s.onGrantOf(gate)[join.Index] && s.onGrantOf(other)[join.Index] && action != nil && !slices.Contains(action.excused, gate) {
-				s.reportNodes(s.report.Add, s.placeOf(join), "under any_success, the grant of %[1]s runs %[2]s even where %[3]s is asked too; leave the triggerRule out, or make their conditions opposites. "+
-					"If either will do, give %[2]s withoutApproval: [%[3]s]", other, action, gate)
+			if s.steps++; join.Rule == AnySuccess && s.onGrantOf(gate)[join.Index] && s.onGrantOf(other)[join.Index] && action != nil &&
+				!action.withoutApproval && !slices.Contains(action.excused, gate) && !s.exhausted() {
+				s.waivables = append(s.waivables, waivable{at: s.placeOf(join), node: action, names: []string{gate.ID}, message: fmt.Sprintf(
+					"under any_success, the grant of %s runs %s even where %s is asked too; leave the triggerRule out, or make their conditions opposites. If either will do",
+					document.Quote(other.ID), document.Quote(action.ID), document.Quote(gate.ID))})
 				return
 			}
 		}
@@ -105,20 +108,34 @@ func (s *sight) checkGap(node *Node) {
 	asks := func(e *Edge) bool { return s.asksApproval(e.Target) }
 	last := ways[max(0, slices.IndexFunc(ways, func(e *Edge) bool { return !asks(e) }))]
 	if tested := s.tests[last]; len(tested) > 0 && slices.ContainsFunc(ways, asks) && !s.excuses(last.Target, tested[0]) {
-		s.report.Add(s.edgeItems[last.Index].At(), "no edge out of %s is taken when the two sides are equal; write <= or >= on one. %s", document.Quote(node.ID), s.wayOut(last.Target, tested[0]))
+		s.refuseUnlessMeant(s.edgeItems[last.Index].At(), last.Target, tested[:1], "no edge out of %s is taken when the two sides are equal; write <= or >= on one", document.Quote(node.ID))
 	}
 }
 
 // checkIdleWait refuses a wait that holds nothing back, because the action was wired beside it.
 func (s *sight) checkIdleWait(wait *Node) {
-	// Cleanup comes after every wait.
-	if s.steps += len(s.wf.Nodes); len(wait.Out) > 0 || wait.withoutApproval || wait.Disabled || len(s.wf.Finally) > 0 && s.governing[wait.Index] != nil {
+	if s.steps += len(s.wf.Nodes); len(wait.Out) > 0 || wait.withoutApproval || wait.Disabled || s.timesCleanup(wait) {
 		return
 	}
-	if i := slices.IndexFunc(s.wf.Nodes, func(n *Node) bool { return s.rankOf(n) > noAction && s.timingOf(wait).beside(n) }); i >= 0 {
-		s.reportNodes(s.report.Add, s.placeOf(wait), "%[1]s holds nothing back, and %[2]s runs beside it; add an edge between the two, in the order that is meant. "+
-			"If neither is to wait, give %[1]s withoutApproval: true", wait, s.wf.Nodes[i])
+	message := "%[1]s holds nothing back, and %[2]s runs beside it; add an edge between the two, in the order that is meant. If neither is to wait, give %[1]s withoutApproval: true"
+	if len(s.wf.Finally) > 0 {
+		message = "%[1]s holds nothing back but finally, and its time starts before %[2]s is sent; add an edge between the two, in the order that is meant. " +
+			"If it is only to delay finally, give %[1]s withoutApproval: true"
 	}
+	if i := slices.IndexFunc(s.wf.Nodes, func(n *Node) bool { return s.rankOf(n) > noAction && s.timingOf(wait).beside(n) }); i >= 0 {
+		s.reportNodes(s.report.Add, s.placeOf(wait), message, wait, s.wf.Nodes[i])
+	}
+}
+
+// timesCleanup reports whether the wait says how long a call lasts before finally undoes it. One that
+// starts before a gate cannot say that of an approved call, since it may be over by the time of the grant.
+func (s *sight) timesCleanup(wait *Node) bool {
+	isUngated := func(call *Node) bool { return s.sendsChange(call) && s.governing[call.Index] == nil }
+	return slices.ContainsFunc(s.wf.Finally, func(cleanup *Node) bool {
+		s.steps += len(s.wf.Nodes)
+		return s.governing[wait.Index] != nil || slices.ContainsFunc(cleanup.Undoes, isUngated) ||
+			cleanup.Undoes == nil && !s.readsOutcome(cleanup) && slices.ContainsFunc(s.wf.Nodes, isUngated)
+	})
 }
 
 var countedSpan = regexp.MustCompile(`^\$\{[\w.]*(?i:(m)inutes|(h)ours|(d)ays)\}([smhd])$`)
@@ -127,7 +144,7 @@ var countedSpan = regexp.MustCompile(`^\$\{[\w.]*(?i:(m)inutes|(h)ours|(d)ays)\}
 func (s *sight) checkUnit(wait *Node) {
 	duration, self := s.def.Nodes[wait.Index].Item.Get("config").Get("duration").Text(), datum{owner: outputsOf(wait)}
 	if m := countedSpan.FindStringSubmatch(duration); m != nil && !strings.EqualFold(m[1]+m[2]+m[3], m[4]) && !s.excuses(wait, self) {
-		s.report.Add(s.placeOf(wait), "the unit of %s is not the one in its name; correct it. %s", document.Quote(duration), s.wayOut(wait, self))
+		s.refuseUnlessMeant(s.placeOf(wait), wait, []datum{self}, "the unit of %s is not the one in its name; correct it", document.Quote(duration))
 	}
 }
 
@@ -139,14 +156,43 @@ func (s *sight) checkFragileUndo(undo, gate *Node) {
 	})[undo.Index] {
 		return
 	}
-	hasGrant := slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return onGrant[n.Index] && s.rankOf(n) == mainAction && !s.leadsTo(n)[undo.Index] })
-	for _, wait := range s.wf.Nodes {
-		if hasGrant && isWait(wait) && !s.leadsTo(gate)[wait.Index] && !s.leadsTo(wait)[undo.Index] && !slices.Contains(undo.excused, wait) {
-			s.report.Add(s.placeOf(undo), "%s is not sure to run when %s is over, since a failure or a cancel would stop it; list it in finally, with an edge from the call that it undoes. %s",
-				document.Quote(undo.ID), document.Quote(wait.ID), s.wayOut(undo, datum{owner: outputsOf(wait)}))
+	for _, call := range s.wf.Nodes {
+		if !onGrant[call.Index] || s.rankOf(call) != mainAction || s.leadsTo(call)[undo.Index] || !s.takesBack(undo, call) {
+			continue
+		}
+		s.steps += len(s.wf.Nodes)
+		for _, wait := range s.wf.Nodes {
+			if !isWait(wait) || s.leadsTo(gate)[wait.Index] || s.leadsTo(call)[wait.Index] || s.leadsTo(wait)[undo.Index] || slices.Contains(undo.excused, wait) || s.exhausted() {
+				continue
+			}
+			s.waivables = append(s.waivables, waivable{at: s.placeOf(undo), node: undo, names: []string{wait.ID}, message: fmt.Sprintf(
+				"%s seems to undo %[2]s, and a failure or a cancel before %[3]s is over would stop it. If it must then run at once, list it in finally, with an edge from %[2]s. If it must not",
+				document.Quote(undo.ID), document.Quote(call.ID), document.Quote(wait.ID))})
+		}
+		if n := len(s.waivables); n > 0 && s.waivables[n-1].node == undo {
 			return
 		}
 	}
+}
+
+// takesBack reports whether a call that is named as an undo is about what the other call did: it goes to the very same URL or, naming
+// nothing that the other did not, sends its answer or goes to its service. Revoking an old key does not take back the making of a new one.
+func (s *sight) takesBack(undo, call *Node) bool {
+	s.steps += len(s.sentBy(undo)) * len(s.sentBy(call))
+	isAnswer := func(d datum) bool { return s.answerer(d) == call }
+	isOld := func(name string) bool { return slices.ContainsFunc(wordsOf(name), wordsOf("old previous").ends) }
+	isAnother := func(d datum) bool {
+		namesThing := d.isHandle() || s.isRequested(d) && !s.isAmount(d) || s.isOnlyInURL(d, undo)
+		isLabel := labelWords.ends(strings.TrimSuffix(strings.TrimSuffix(d.name(), "Id"), "_id"))
+		return namesThing && !isLabel && (isOld(d.name()) || !isAnswer(d) && !slices.ContainsFunc(s.sentBy(call), d.overlaps))
+	}
+	switch {
+	case s.urlOf(undo) == s.urlOf(call):
+		return true
+	case isOld(undo.ID+" "+addressOf(s.urlOf(undo))) || slices.ContainsFunc(s.sentBy(undo), isAnother):
+		return false
+	}
+	return slices.ContainsFunc(s.sentBy(undo), isAnswer) || !s.sendsRequest(call) || s.hostOf(undo) == s.hostOf(call)
 }
 
 // checkCleanupFits is for cleanup that takes back what was approved as soon as it is done, or that needs an answer which may never come.
@@ -160,8 +206,9 @@ func (s *sight) checkCleanupFits(cleanup *Node) {
 		switch {
 		case s.excuses(cleanup, answer):
 		case s.hasPurpose(cleanup, undoes) && !s.readsOutcome(cleanup) && s.def.Nodes[call.Index].Item.Get("config").Get("await") == nil && !slices.ContainsFunc(s.wf.Nodes, isOfUse):
-			s.report.Add(s.placeOf(cleanup), "%s is in finally, so it undoes %s at once, even when all went well; put a wait after that call or, to undo only a failure, use an any_failed edge. %s",
-				document.Quote(cleanup.ID), document.Quote(call.ID), s.wayOut(cleanup, answer))
+			s.refuseUnlessMeant(s.placeOf(cleanup), cleanup, []datum{answer},
+				"%s is in finally, so it undoes %s at once, even when all went well; put a wait after that call or, to undo only a failure, use an any_failed edge",
+				document.Quote(cleanup.ID), document.Quote(call.ID))
 		case slices.ContainsFunc(s.into[configOf(cleanup)], func(f flow) bool { return f.program == nil && answer.holds(f.from) }):
 			s.report.Warn(s.placeOf(cleanup), "%s cannot be sent if %s goes through and its answer is lost; name what it undoes by a variable. %s",
 				document.Quote(cleanup.ID), document.Quote(call.ID), s.wayOut(cleanup, answer))
@@ -174,6 +221,6 @@ func (s *sight) checkBlindRetry(call *Node) {
 	config, self := s.def.Nodes[call.Index].Item.Get("config"), datum{owner: outputsOf(call)}
 	if s.isMain(call) && call.Retry.Max > 0 && !s.excuses(call, self) &&
 		config.Get("method").Text() == "POST" && config.Get("idempotency").Get("mode").Text() == "disabled" {
-		s.report.Add(s.placeOf(call), "%s is retried with no Idempotency-Key, so one approval may act several times; leave out the retry, or keep the key. %s", document.Quote(call.ID), s.wayOut(call, self))
+		s.refuseUnlessMeant(s.placeOf(call), call, []datum{self}, "%s is retried with no Idempotency-Key, so one approval may act several times; leave out the retry, or keep the key", document.Quote(call.ID))
 	}
 }

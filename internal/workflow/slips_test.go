@@ -45,6 +45,42 @@ func TestSlipsInTheWiring(t *testing.T) {
 	})
 }
 
+func TestOnlyWhatUndoesACallBelongsInFinally(t *testing.T) {
+	const head = `id: w
+variables: [{name: service, type: string}, {name: oldKeyId, type: string}, {name: schluessel, type: string}, {name: user, type: string}, {name: ticketId, type: string}]`
+	const fragile = `list it in finally, with an edge from "a". If it must not, give "revoke" withoutApproval: [w]`
+	l := func(first, last string) []string {
+		return lines(shows("${service} ${user} ${schluessel}"), first, waitFor("1"), last, "g -> a -> w -> revoke")
+	}
+	create, grant := callTo("a", "keys", `"${service}"`), callTo("a", "grants", `"${user}"`)
+	revokes := func(sent string) string { return callTo("revoke", "end", `"${`+sent+`}"`) }
+	checkLoads(t, head, []loadCase{
+		{"the old key", "", l(create, callTo("revoke", "keys/${oldKeyId}", `"${service}"`))},
+		{"by its path", "", l(create, callTo("revoke", "keys/previous", `"${service}"`))},
+		{"under any name", "", l(create, revokes("schluessel"))},
+		{"that the new one replaces", "", l(callTo("a", "keys", `"${oldKeyId}"`), revokes("[oldKeyId, nodes.a.body.id]"))},
+		{"that was looked up", "", append(l(create, revokes("nodes.b.body.id")), "b get", "b -> g")},
+		{"the new key", fragile, l(create, revokes("nodes.a.body.id"))},
+		{"a leaver, after a call to another service", "", l(strings.Replace(grant, "a.example", "hr.example", 1), revokes("user"))},
+		{"and with one after the wait", "", lines(shows("${user}"), waitFor("1"), grant, revokes("user"), "g -> w -> a -> revoke")},
+		{"access", fragile, l(grant, revokes("user"))},
+		{"with a ticket", fragile, l(grant, revokes("[user, ticketId]"))},
+		{"granted beside the wait", fragile, lines(shows("${user}"), waitFor("1"), grant, revokes("user"), "g -> a", "g -> w -> revoke")},
+	})
+}
+
+func TestAWaitMayDelayCleanup(t *testing.T) {
+	l := func(all ...string) []string {
+		return append(all, showsAmount, "pay post amount", "lock post invoiceId", "unlock free invoiceId", waitFor("1"), "lock -> g -> pay")
+	}
+	checkLoads(t, request+"\nfinally: [unlock]", []loadCase{
+		{"after the call that is undone", "", l("lock -> w", "lock -> unlock")},
+		{"beside it", "", l("lock -> unlock")},
+		{"with no edge to the cleanup", "", l("lock -> w")},
+		{"but not before the grant of that call", "holds nothing back but finally", l("lock -> w", "pay -> unlock")},
+	})
+}
+
 func TestCleanupFitsWhatItUndoes(t *testing.T) {
 	l := func(all ...string) []string {
 		return append(all, shows("${user}"), "grant post user", "g -> grant -> revoke")
@@ -74,6 +110,7 @@ func TestWhatIsShownHasABearing(t *testing.T) {
 		{"a dry run", unsent, sends("${user} ${dryRun}", `"${user}"`)},
 		{"a role", unsent, sends("${user} ${role}", `"${user}"`)},
 		{"one that only says who is asked", "", lines(shows("${user} ${role}")+`, requiredApprovals: "${role == 'ops' ? 2 : 1}"`, "b post user", "g -> b")},
+		{"a request's role", unsent, sends("${order.user} ${order.role}", `"${order.user}"`)},
 		{"a member with another value", unsent, sends("${user}", `{user: "${run.startedBy}"}`)},
 		{"the old value for the new", unsent, sends("${price} to ${newPrice}", `"${price}"`)},
 		{"the new", "", sends("${price} to ${newPrice}", `{price: "${newPrice}"}`)},
@@ -84,6 +121,16 @@ func TestWhatIsShownHasABearing(t *testing.T) {
 		{"under other names", swapped, passes("{fromDb: target, toDb: source}")},
 		{"the right way round", "", passes("{fromDb: source, toDb: target}")},
 		{"a body", swapped, sends("${price} ${qty}", `{price: "${qty}", qty: "${price}"}`)},
+	})
+}
+
+func TestAnItemsRoleMayBeBackground(t *testing.T) {
+	sends := func(body string) []string {
+		return lines(shows("${item.user} (${item.role})"), fetchNode("b", "", postOf(body)), "g -> b")
+	}
+	checkLoads(t, bestellung, []loadCase{
+		{"beside the members that are sent", "", sends(`{user: "${item.user}"}`)},
+		{"not where another role is", "withoutApproval: [item.role]", sends(`{user: "${item.user}", role: admin}`)},
 	})
 }
 

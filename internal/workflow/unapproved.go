@@ -3,7 +3,6 @@ package workflow
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -15,33 +14,6 @@ import (
 //
 // Two questions cover every run: what can act once the gate is asked and until it is granted (this
 // file), and what that follows the gate can act when it is not asked at all (unasked.go).
-
-func (c *compiler) buildWithoutApproval() {
-	for i, node := range c.wf.Nodes {
-		switch said := c.def.Nodes[i].WithoutApproval; {
-		case said == nil || said.Kind() == 'f':
-		case said.Kind() == 't':
-			node.withoutApproval = true
-		case said.Kind() != '[':
-			c.report.Add(said.At(), "must be true, or a list of the gates, answers, inputs and edits that this node may do without")
-		default:
-			for _, id := range said.Elements() {
-				c.excuse(node, id)
-			}
-		}
-	}
-}
-
-func (c *compiler) excuse(node *Node, entry *document.Item) {
-	switch name, path := entry.Text(), strings.Split(entry.Text(), "."); {
-	case c.wf.nodes[name] == nil && c.wf.variables[name] != nil:
-		node.excusedInputs = append(node.excusedInputs, name)
-	case c.wf.nodes[name] == nil && path[0] == "edited":
-		node.excusedEdits = append(node.excusedEdits, path[1:])
-	default:
-		node.excused, node.excusedInputs = append(node.excused, c.findNode(entry.At(), name)), append(node.excusedInputs, name)
-	}
-}
 
 // gateCheck holds what is known while those questions are put about one gate.
 type gateCheck struct {
@@ -89,23 +61,36 @@ func (a *analysis) checkUnapproved(gate *Node) {
 		return
 	}
 	for _, step := range c.found {
-		message := fmt.Sprintf("%s %s. If it needs no approval, give it withoutApproval: true", document.Quote(step.node.ID), step.why)
+		refusal := waivable{at: a.placeOf(step.node), node: step.node, message: document.Quote(step.node.ID) + " " + step.why}
 		if !a.sendsChange(step.node) {
-			message += ". A GET counts as acting if it is sent an amount, or if no later gate or call uses its answer"
+			refusal.message += ". A GET counts as acting if it is sent an amount, or if nothing later uses its answer"
 		}
+		// A step that another gate approves is not told to do without that one too.
+		if c.followsAnotherGrant(step.node) {
+			refusal.message, refusal.names = refusal.message+". If it need not wait for that gate", []string{gate.ID}
+		} else {
+			refusal.message += ". If it needs no approval"
+		}
+		message := refusal.message + ", " + a.waiver(step.node, refusal.names...)
 		if step.isLikelyMeant || c.isNotice(step.node) {
-			a.report.Warn(a.placeOf(step.node), "%s", message)
+			a.report.Warn(refusal.at, "%s", message)
 			continue
 		}
 		// One mistake is often a mistake for several gates.
-		if !slices.Contains(a.unapproved, step.node) {
-			a.unapproved = append(a.unapproved, step.node)
-			a.report.Add(a.def.Nodes[step.node.Index].Item.At(), "%s", message)
+		if i, isRefused := a.unapproved[step.node]; isRefused {
+			a.waivables[i].names = append(a.waivables[i].names, refusal.names...)
+		} else {
+			a.unapproved[step.node], a.waivables = len(a.waivables), append(a.waivables, refusal)
 		}
 		if a.report.Stored && !step.isDoubtful && a.sendsChange(step.node) {
 			c.guardAgainst(step.node, message)
 		}
 	}
+}
+
+func (c *gateCheck) followsAnotherGrant(step *Node) bool {
+	c.steps += len(c.wf.Nodes)
+	return slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return n != c.gate && c.asksApproval(n) && c.leadsTo(step)[n.Index] })
 }
 
 // isNotice reports whether the step is plainly not what the gate is there for: another call acts on the grant,
@@ -265,7 +250,7 @@ func (c *gateCheck) checkOwnApprovalIsEnough(node *Node) {
 		// A gate that leads only to a message was probably meant for this step.
 		hasOwnStep := slices.ContainsFunc(c.wf.Nodes, func(n *Node) bool { return c.onGrant[n.Index] && c.isMain(n) && !c.isMessage(n) })
 		c.found = append(c.found, unapprovedStep{node: node, isDoubtful: true, isLikelyMeant: hasOwnStep, why: fmt.Sprintf(
-			"has another gate's approval, and does not wait for %s; add an edge from that gate or, if the two are independent, say withoutApproval: [%s]", document.Quote(c.gate.ID), c.gate.ID)})
+			"has another gate's approval, and does not wait for %s; add an edge from that gate", document.Quote(c.gate.ID))})
 	}
 }
 

@@ -38,7 +38,7 @@ func (c *gateCheck) checkWhenUnasked() {
 			runs[node.Index] = c.hasWayRound(node, isBranch, comesBy)
 		}
 		if runs[node.Index] && c.onGrant[node.Index] && c.needsApproval(node) && !c.asksApproval(node) && (!isLenient || !c.reportsVerdict(node)) {
-			c.found = append(c.found, unapprovedStep{node: node, isDoubtful: c.hasLoneThreshold() || c.looksLikeNotice(node), isLikelyMeant: c.asksOnlyForLargeAmounts(), why: fmt.Sprintf(
+			c.found = append(c.found, unapprovedStep{node: node, isDoubtful: c.hasLoneThreshold() || c.looksLikeNotice(node), isLikelyMeant: c.asksOnlyForLargeAmounts() || c.isOneOfOptionalGates(node), why: fmt.Sprintf(
 				"still runs when %s is skipped; lead its other edges into the gate, or give each case that needs no approval an edge with the opposite condition",
 				document.Quote(c.gate.ID))})
 		}
@@ -74,8 +74,32 @@ func (c *gateCheck) hasLoneThreshold() bool {
 
 // asksOnlyForLargeAmounts reports whether that condition is one like amount > 500, and not one like eligible.
 func (c *gateCheck) asksOnlyForLargeAmounts() bool {
-	return c.hasLoneThreshold() && c.capped(c.gate.In[0], true) == nil &&
-		slices.ContainsFunc(c.capped(c.gate.In[0], false), func(d datum) bool { return moneyWords.ends(d.name()) })
+	return c.hasLoneThreshold() && c.takesLargeAmounts(c.gate.In[0])
+}
+
+func (a *analysis) takesLargeAmounts(edge *Edge) bool {
+	return a.capped(edge, true) == nil && slices.ContainsFunc(a.capped(edge, false), isMoney)
+}
+
+func isMoney(d datum) bool { return moneyWords.ends(d.name()) }
+
+// isOneOfOptionalGates reports whether the step joins the gate with another beside it, and each is asked for a reason
+// of its own, which is all that can skip it. Conditions that exclude each other are tiers, and must cover every case.
+func (c *gateCheck) isOneOfOptionalGates(step *Node) bool {
+	isReason := func(e *Edge) bool {
+		return e.isChoice() && len(e.Target.In) == 1 && c.asksApproval(e.Target) && c.leadsTo(step)[e.Target.Index] && !slices.ContainsFunc(c.capped(e, true), isMoney)
+	}
+	c.steps += 2 * len(c.wf.Edges)
+	if !slices.ContainsFunc(c.gate.In, isReason) || slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool {
+		return c.before[e.Source.Index] && (e.Source.Disabled || e.isChoice() && (c.before[e.Target.Index] || !isReason(e)))
+	}) {
+		return false
+	}
+	own := c.gate.In[0]
+	return slices.ContainsFunc(c.wf.Edges, func(e *Edge) bool {
+		return e != own && isReason(e) && c.beside(e.Target) && !c.impossible(c.claim(e), c.claim(own)) &&
+			(!slices.EqualFunc(c.tests[e], c.tests[own], datum.overlaps) || c.takesLargeAmounts(e) && c.takesLargeAmounts(own))
+	})
 }
 
 // hasWayRound reports whether a node that joins the gate's way with others can run although
@@ -187,8 +211,7 @@ func (a *analysis) checkChildAsks(call *Node) {
 	for _, node := range a.wf.Nodes {
 		if untested[node.Index] && a.mayChange(node) && !a.asksApproval(node) && !node.withoutApproval {
 			a.reportNodes(a.report.Add, a.def.Nodes[node.Index].Item.At(), "%s runs even if the child of %s skips its gate; "+
-				"there, give the gate autoApprove for the cases that need nobody, and end any other way in core.fail", node, call)
-			return
+				"there, give the gate autoApprove for the cases that need nobody, and end any other way in core.fail. If it needs no approval, give %[1]s withoutApproval: true", node, call)
 		}
 	}
 }

@@ -215,46 +215,42 @@ func (a *analysis) checkUnseen() {
 		if a.asksApproval(action) {
 			continue
 		}
-		refused := a.report.Count()
-		for _, u := range s.unseenBy(action, gates) {
-			report, gate := a.report.Add, document.Quote(gates[0].ID)
-			if u.isOnlyIfStandsIn || a.exhausted() {
-				continue
-			} else if a.report.Stored && s.guardSecondLookup(action, u.datum, gates) {
-				report = a.report.Unsafe
-			}
-			why := "which the requester chooses and " + gate + " does not judge; show it there, and have any threshold test it"
-			if u.isShownInPart {
-				why = "and " + gate + " shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent"
-			} else if a.answerer(u.datum) != nil {
-				why = "which no approver at " + gate + " has seen; get it before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown"
-			}
-			report(a.placeOf(action), "%s sends %s, %s. %s", document.Quote(action.ID), u.datum, why, a.wayOut(action, u.datum))
-		}
-		// What is sent in its place has said it better.
-		if a.report.Count() == refused && !a.exhausted() {
-			s.checkUnsent(action, gates)
-		}
+		s.checkSent(action, gates)
+		s.checkUnsent(action, gates)
 	}
 }
 
-// excuseFor gives the name by which the action's withoutApproval speaks of the datum: its input, the node that it comes from, or else the action.
-func (a *analysis) excuseFor(action *Node, d datum) string {
-	if source := cmp.Or(a.answerer(d), d.node); source != nil {
-		return source.ID
-	} else if a.wf.variables[d.variable] != nil {
-		return d.variable
+// checkSent refuses what the action sends unseen, in one message for all that has the same remedy.
+func (s *sight) checkSent(action *Node, gates []*Node) {
+	var inputs, parts, answers []datum
+	isUnsafe := false
+	for _, u := range s.unseenBy(action, gates) {
+		switch {
+		case u.isOnlyIfStandsIn:
+			continue
+		case s.exhausted():
+			return
+		case u.isShownInPart:
+			parts = append(parts, u.datum)
+		case s.answerer(u.datum) != nil:
+			answers = append(answers, u.datum)
+		default:
+			inputs = append(inputs, u.datum)
+		}
+		isUnsafe = s.report.Stored && s.guardSecondLookup(action, u.datum, gates) || isUnsafe
 	}
-	return action.ID
-}
-
-// wayOut ends a refusal that is about a datum.
-func (a *analysis) wayOut(action *Node, d datum) string {
-	return fmt.Sprintf("If that is meant, give %s withoutApproval: [%s]", document.Quote(action.ID), a.excuseFor(action, d))
-}
-
-func (a *analysis) excuses(action *Node, d datum) bool {
-	return action.withoutApproval || slices.Contains(action.excusedInputs, a.excuseFor(action, d))
+	refuse := func(data []datum, why string) {
+		if data != nil {
+			s.waivables = append(s.waivables, waivable{
+				at: s.placeOf(action), node: action, names: s.excusesFor(action, data...), isUnsafe: isUnsafe,
+				message: fmt.Sprintf("%s sends %s, %s. If that is meant", document.Quote(action.ID), listOf(data), why),
+			})
+		}
+	}
+	gate := document.Quote(gates[0].ID)
+	refuse(answers, "which no approver at "+gate+" has seen; get that before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown")
+	refuse(inputs, "which the requester chooses and "+gate+" does not judge; show that there, and have any threshold test it")
+	refuse(parts, "and "+gate+" shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent")
 }
 
 // checkChoices refuses an input that no gate shows and that picks among the actions after it, which is as good as sending it.
@@ -272,8 +268,8 @@ func (s *sight) checkChoices() {
 		}
 		for _, d := range s.valuesIn(s.tests[edge]) {
 			if s.isRequested(d) && !s.excuses(action, d) && s.inputMisleads(d, action, gates) {
-				s.report.Add(s.edgeItems[edge.Index].At(), "%s decides whether %s runs, and %s does not show it; show it there. %s",
-					d, document.Quote(action.ID), document.Quote(gates[0].ID), s.wayOut(action, d))
+				s.refuseUnlessMeant(s.edgeItems[edge.Index].At(), action, []datum{d}, "%s decides whether %s runs, and %s does not show it; show it there",
+					d, document.Quote(action.ID), document.Quote(gates[0].ID))
 			}
 		}
 	}
@@ -281,15 +277,16 @@ func (s *sight) checkChoices() {
 
 func (s *sight) checkChildSends(call *Node, child *Workflow, gates []*Node) {
 	s.checkShownIsPassed(call, child, gates)
-	unseen, report := child.gates.unseen, s.report.Add
+	unseen, isUnsafe := child.gates.unseen, false
 	if s.repeats(child.gates.sentLookups, s.lookupsShown(gates)) {
-		unseen, report = cmp.Or(unseen, child.ID+" sends a second answer to a request whose first was shown"), s.report.Unsafe
+		unseen, isUnsafe = cmp.Or(unseen, child.ID+" sends a second answer to a request whose first was shown"), true
 	} else if unseen == "" && child.gates.standsIn != "" && s.leavesOutTerm(gates, call) {
 		unseen = child.gates.standsIn
 	}
-	if name := document.Quote(call.ID); unseen != "" && !s.isGoAhead(gates) {
-		report(s.def.Nodes[call.Index].Item.At(), "%s acts on the approval at %s, and %s, which no approver has seen; get that before the gate, show it and pass it in. If it needs no approval, give %s withoutApproval: [%s]",
-			name, document.Quote(gates[0].ID), unseen, name, call.ID)
+	if unseen != "" && !s.isGoAhead(gates) {
+		s.waivables = append(s.waivables, waivable{at: s.placeOf(call), node: call, names: []string{call.ID}, isUnsafe: isUnsafe, message: fmt.Sprintf(
+			"%s acts on the approval at %s, and %s, which no approver has seen; get that before the gate, show it and pass it in. If it needs no approval",
+			document.Quote(call.ID), document.Quote(gates[0].ID), unseen)})
 	}
 }
 
@@ -302,10 +299,10 @@ func (s *sight) checkShownIsPassed(call *Node, child *Workflow, gates []*Node) {
 		isGiven := passed[variable(v.Name)] != nil || s.traits[call.Index].ForEach && (v.Name == ItemVariable || v.Name == IndexVariable) ||
 			cmp.Or(item.Get("inputs").Get(v.Name), item.Get("config").Get("inputs").Get(v.Name), item.Get("config").Get("inputMapping").Get(v.Name)) != nil
 		shows := slices.IndexFunc(gates, func(gate *Node) bool { return s.shown[gate][variable(v.Name)] != nil })
-		if !isGiven && shows >= 0 && slices.Contains(child.gates.defaulted, v.Name) && !slices.Contains(call.excusedInputs, v.Name) &&
+		if !isGiven && shows >= 0 && slices.Contains(child.gates.defaulted, v.Name) && !s.excuses(call, datum{owner: variable(v.Name)}) &&
 			slices.ContainsFunc(child.gates.used, func(path []string) bool { return path[0] == v.Name }) {
-			s.report.Add(item.At(), "%s shows %s, and %s is not given it, so it would use its own default; pass it in. If that is meant, give %s withoutApproval: [%s]",
-				document.Quote(gates[shows].ID), v.Name, child.ID, document.Quote(call.ID), v.Name)
+			s.refuseUnlessMeant(item.At(), call, []datum{{owner: variable(v.Name)}}, "%s shows %s, and %s is not given it, so it would use its own default; pass it in",
+				document.Quote(gates[shows].ID), v.Name, child.ID)
 		}
 	}
 }
@@ -328,6 +325,10 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 		}
 		switch {
 		case s.excuses(action, d) || source == nil && (s.hasGateAbove || !s.isRequested(d)) || source != nil && isWait(action):
+		case source == nil && s.isSetting(d, action, gates):
+			if !slices.Contains(wordsOf(d.name()), "timeout") && s.inputMisleads(d, action, gates) {
+				s.report.Warn(s.placeOf(action), "%s sends %s, which no approver sees, so the requester may choose any up to its maximum. %s", document.Quote(action.ID), d, s.wayOut(action, d))
+			}
 		case source == nil && s.inputMisleads(d, action, gates):
 			unseen = append(unseen, unseenDatum{datum: d})
 		case source != nil && !s.isSeen(d, source, action, gates):

@@ -94,6 +94,7 @@ func TestAGetThatMayActWaitsToo(t *testing.T) {
 	checkLoads(t, payment, []loadCase{
 		{"a build hook", acts, l("b get")},
 		{"whose answer is only shown", acts, l(get("t=${topic}"), `x copy id: "${nodes.b.body.id}"`, "b -> x")},
+		{"one that the run returns, beside the approved call", "", l(get("t=${topic}"), "pay post amount", `x copy v: "${nodes.b.body}"`, "g -> pay -> x", "b -> x")},
 		{"sent an amount", acts, l(get("a=${amount}"), "x", when("b", "x", "outputs.body.ok"))},
 		{"after a rejection too", acts, l(get("t=${topic}"), under("all_complete", "g", "b", ""))},
 		{"when the gate is skipped", acts, l("s", get("t=${topic}"), when("s", "g", "amount < 5"), "s -> b", "g -> b")},

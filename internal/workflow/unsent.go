@@ -15,7 +15,7 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	if !s.isMain(action) || s.isMessage(action) || s.asksApproval(action) {
 		return
 	}
-	members := s.membersOf(action)
+	members, isListed := s.membersOf(action), map[datumKey]bool{}
 	for _, gate := range gates {
 		unsent := slices.DeleteFunc(slices.Clone(s.idleAt(gate)), func(d datum) bool {
 			_, hasPlace := members[d.name()]
@@ -26,20 +26,25 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 		if terms := s.unsentTermsAt(gate, action); len(terms) > 0 && s.hasPurpose(action, commits) && sendsOnlyIDs {
 			unsent = append(unsent, slices.DeleteFunc(slices.Clone(terms[0]), func(d datum) bool { return !s.isTerm(d) || s.has(s.heeded, d) })...)
 		}
-		if len(unsent) > 0 && !slices.ContainsFunc(unsent, func(d datum) bool { return s.excuses(action, d) }) {
-			s.report.Add(s.placeOf(action), "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that. %s",
-				document.Quote(gate.ID), unsent[0], document.Quote(action.ID), s.wayOut(action, unsent[0]))
-			return
+		unsent = slices.DeleteFunc(unsent, func(d datum) bool {
+			isNew := !isListed[d.key()]
+			isListed[d.key()] = true
+			return !isNew || s.excuses(action, d)
+		})
+		if len(unsent) > 0 && !s.exhausted() {
+			s.refuseUnlessMeant(s.placeOf(action), action, unsent, "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that",
+				document.Quote(gate.ID), listOf(unsent), document.Quote(action.ID))
 		}
 	}
 }
 
 // isBackground reports whether a shown input may well be there only to inform. A role or a dry run is not, unless it
-// says who is asked, nor a value for which the action sends another: a newSalary for a salary, or a vendorName for an unseen vendorId.
+// says who is asked or describes a list's item that is acted on, nor a value for which the action sends another: a newSalary for a salary, or a vendorName for an unseen vendorId.
 func (s *sight) isBackground(d datum, gate, action *Node) bool {
 	words := wordsOf(d.name())
 	if accessWords.ends(d.name()) || slices.Contains(words, "dry") {
-		return s.has(s.choosing, d) || slices.ContainsFunc(words, wordsOf("current old requester").ends)
+		describesItem := d.variable == ItemVariable && len(d.path) > 0 && accessWords.ends(d.name()) && slices.ContainsFunc(s.sentBy(action), datum{owner: d.owner}.holds)
+		return describesItem || s.has(s.choosing, d) || slices.ContainsFunc(words, wordsOf("current old requester").ends)
 	}
 	return !slices.ContainsFunc(s.sentBy(action), func(sent datum) bool {
 		isItsID := len(words) > 1 && lastWord(d.name()) == "name" && slices.Equal(wordsOf(sent.name()), slices.Concat(words[:len(words)-1], vocabulary{"id"}))
@@ -107,8 +112,8 @@ func (s *sight) checkCrosswise(action *Node, gates []*Node) {
 		d := filledBy[name]
 		// To undo a move, its two ends change places.
 		if other, found := filledBy[direction(d.name())]; found && direction(other.name()) == name && !s.isAside(action) && action.Rule != AnyFailed {
-			s.report.Add(s.placeOf(action), "%s passes %s and %s each in the other's place; swap them. %s", document.Quote(action.ID), d, other, s.wayOut(action, d))
-			return
+			s.refuseUnlessMeant(s.placeOf(action), action, []datum{d}, "%s passes %s and %s each in the other's place; swap them", document.Quote(action.ID), d, other)
+			delete(filledBy, name)
 		}
 	}
 }
@@ -144,7 +149,7 @@ func (a *analysis) checkUnreadAnswers() {
 		}
 		for _, d := range a.askedAt(node) {
 			if !isRead(d) {
-				a.report.Add(a.placeOf(node), "nothing reads %s, so %s runs whatever the answer is; send it or test it. %s", d, document.Quote(action.ID), a.wayOut(action, answer))
+				a.refuseUnlessMeant(a.placeOf(node), action, []datum{answer}, "nothing reads %s, so %s runs whatever the answer is; send it or test it", d, document.Quote(action.ID))
 			}
 		}
 		if node.TypeID != "core.interrupt" {

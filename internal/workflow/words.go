@@ -112,7 +112,7 @@ var purposeWords = [...]vocabulary{
 // purposeOf goes by the node's id, and then by its path from the end: /payments/42/comments is a comment.
 // An id cannot make housekeeping of a payment, where nothing in the address bears it out.
 func purposeOf(id, url string) purpose {
-	address, _, _ := strings.Cut(computedPart.ReplaceAllString(url, ""), "?")
+	address := addressOf(url)
 	_, path, _ := strings.Cut(strings.Replace(address, "//", "", 1), "/")
 	segments := wordsOf(path)
 	slices.Reverse(segments)

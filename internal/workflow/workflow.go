@@ -110,10 +110,11 @@ type Node struct {
 	Undoes    []*Node
 
 	// withoutApproval frees it from every gate. The rest is from that key's list: the gates that it need not wait
-	// for and the nodes whose answers it may send unseen, the inputs that it may, and the edits that it need not get.
+	// for and the nodes whose answers it may send unseen, the inputs and their members that it may, and the edits that it need not get.
 	withoutApproval bool
 	excused         []*Node
 	excusedInputs   []string
+	excusedMembers  []datum
 	excusedEdits    [][]string
 
 	guard            guard
