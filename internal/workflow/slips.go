@@ -119,7 +119,7 @@ func (s *sight) checkIdleWait(wait *Node) {
 	}
 	message := "%[1]s holds nothing back, and %[2]s runs beside it; add an edge between the two, in the order that is meant. If neither is to wait, give %[1]s withoutApproval: true"
 	if len(s.wf.Finally) > 0 {
-		message = "%[1]s holds nothing back but finally, and its time starts before %[2]s is sent; add an edge between the two, in the order that is meant. " +
+		message = "%[1]s holds nothing back but finally, and %[2]s runs beside it; add an edge between the two, in the order that is meant. " +
 			"If it is only to delay finally, give %[1]s withoutApproval: true"
 	}
 	if i := slices.IndexFunc(s.wf.Nodes, func(n *Node) bool { return s.rankOf(n) > noAction && s.timingOf(wait).beside(n) }); i >= 0 {
