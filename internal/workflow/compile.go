@@ -170,9 +170,10 @@ func (c *compiler) check() {
 	if a.exhausted() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
-	a.noteUsed()
+	byItem := a.flowsByItem()
+	a.following(byItem, a.noteUsed)
 	a.noteSight()
-	a.noteTakers()
+	a.following(byItem, a.noteTakers)
 }
 
 var (

@@ -167,6 +167,9 @@ func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
 		{"the old amount's quote", stale, lines("quote post amount", editAmount, "pay post [nodes.quote.body.id, amount]", "quote -> g -> pay")},
 		{"both for the record", "", lines(keep, editAmount, "pay post amount", "audit post [asked, amount]", "x -> g -> pay -> audit")},
 		{"only the old", stale, lines(keep, editAmount, "pay post amount", "audit post asked", "x -> g -> pay -> audit")},
+		{"both, under any name", `give "b" withoutApproval: [edited.amount]`, lines(keep, editAmount, "pay post amount", "b post [asked, amount]", "x -> g -> pay -> b")},
+		{"as the run's output", `give "b" withoutApproval: [edited.amount]`, lines(keep, editAmount, "pay post amount", `b copy asked: "${asked}"`, "x -> g -> pay -> b")},
+		{"said of another member", stale, lines(keep, editAmount, "pay post amount", fetchNode("b", "[edited.note]", postOf(`"${asked}"`)), "x -> g -> pay -> b")},
 		{"said to be meant", "", lines(keep, editAmount, "pay post amount", "b free asked", "x -> g -> pay -> b")},
 	})
 }

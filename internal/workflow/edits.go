@@ -54,10 +54,10 @@ func (a *analysis) checkEdits() {
 			continue
 		}
 		a.findStale(e)
-		sound := a.report.Count()
+		sound := a.report.Count() + len(a.waivables)
 		a.checkStaleReads(e)
 		// A stale read has its own message, and in a stored definition fails its own step.
-		if a.report.Count() == sound {
+		if a.report.Count()+len(a.waivables) == sound {
 			a.following(byItem(), func() { a.noteHeeded(e) })
 		}
 		a.checkEarlierDecisions(e)
@@ -171,18 +171,59 @@ func (a *analysis) checkStaleReads(e *edit) {
 		switch {
 		case !isStale || later && a.isRefreshed(e, read, reader) || u.edge == nil && a.mayReadOld(e, read, reader, repeated):
 		case !later:
-			a.report.Unsafe(u.at, "%s can run while %s waits, and would read %s from before the approver's edit; put it before the gate, or after it and %s",
+			a.refuseStaleRead(e, u, repeated, "%s can run while %s waits, and would read %s from before the approver's edit; put it before the gate, or after it and %s",
 				document.Quote(reader.ID), gate, read, e.advice)
 		case e.fresh[read.variable] && isComputedToo && u.computes:
-			a.report.Unsafe(u.at, "the artifact of %s also has a member that is computed from %s, and an approver may edit that alone; %s", gate, read, e.advice)
+			a.refuseStaleRead(e, u, repeated, "the artifact of %s also has a member that is computed from %s, and an approver may edit that alone; %s", gate, read, e.advice)
 		case e.fresh[read.variable]:
 		case wentIn || member.overlaps(origin):
-			a.report.Unsafe(u.at, "%s keeps its old value when an approver edits at %s; %s", read, gate, e.advice)
+			a.refuseStaleRead(e, u, repeated, "%s keeps its old value when an approver edits at %s; %s", read, gate, e.advice)
 		default:
-			a.report.Unsafe(u.at, "%s was worked out from %s before an approver could edit at %s; work it out after the gate, or show it in the artifact and %s",
+			a.refuseStaleRead(e, u, repeated, "%s was worked out from %s before an approver could edit at %s; work it out after the gate, or show it in the artifact and %s",
 				read, origin, gate, e.advice)
 		}
 	}
+}
+
+// refuseStaleRead lets a call, or a last node that makes the run's output, say that it means the value from before the edit.
+func (a *analysis) refuseStaleRead(e *edit, u use, later []bool, format string, args ...any) {
+	reader := u.reader()
+	if u.edge != nil || !a.sendsRequest(reader) && (!a.traits[reader.Index].Echoes || len(reader.Out) > 0) {
+		a.report.Unsafe(u.at, format, args...)
+		return
+	}
+	var names []string
+	for _, path := range a.editedPaths(e, a.resolve(u.node, u.reference)) {
+		if !slices.ContainsFunc(reader.excusedEdits, func(excused []string) bool { return datum{path: excused}.holds(datum{path: path}) }) {
+			names = append(names, strings.Join(slices.Concat([]string{"edited"}, path[:min(len(path), 1)]), "."))
+		}
+	}
+	switch {
+	case names == nil:
+	case a.isEditRead(e, later):
+		a.waivables = append(a.waivables, waivable{at: u.at, node: reader, names: names, isUnsafe: true, message: fmt.Sprintf(format, args...) + ". If it means the value from before the edit"})
+	default: // With the waiver, an edit would change nothing.
+		a.report.Unsafe(u.at, format, args...)
+	}
+}
+
+// editedPaths lists the parts of the artifact whose edit outdates the datum. An empty path is all of it.
+func (a *analysis) editedPaths(e *edit, d datum) (paths [][]string) {
+	if a.traits[e.node.Index].IsGate {
+		for _, member := range a.shownOf(e, d) {
+			paths = append(paths, member.path[min(len(member.path), len(e.shown[0].path)):])
+		}
+	}
+	if paths == nil {
+		return [][]string{nil}
+	}
+	return paths
+}
+
+func (a *analysis) isEditRead(e *edit, later []bool) bool {
+	a.steps += len(a.wf.Nodes)
+	used, quoted := a.bearing(func(n *Node) bool { return later[n.Index] && n != e.node })
+	return !a.traits[e.node.Index].IsGate || len(e.fresh) > 0 || a.partsOfArtifact(e, slices.Concat(used, quoted), func(f flow) bool { return later[f.by.Index] }) != nil
 }
 
 // mayReadOld reports whether a call plainly means a value from before the edit: it needs no approval, records the

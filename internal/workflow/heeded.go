@@ -289,6 +289,22 @@ func ignoredChange(at []string, read [][]string, original, edited expr.Value) (p
 	switch kind := original.Real.Kind(); {
 	case kind == '[' && edited.Real.Kind() == '[' && len(below(anyItem)) == len(read):
 		return ignoredItemChange(at, below(anyItem), original, edited)
+	// Where some index is read, an item counts by its place. If all are read besides, items may still come and go.
+	case kind == '[' && edited.Real.Kind() == '[':
+		before, after := original.Elements(), edited.Elements()
+		if len(before) != len(after) && below(anyItem) != nil {
+			return nil, false
+		}
+		longest := max(len(before), len(after))
+		before, after = append(before, make([]expr.Value, longest-len(before))...), append(after, make([]expr.Value, longest-len(after))...)
+		for i := 0; i < longest && !found; i++ {
+			index := strconv.Itoa(i)
+			path, found = ignoredChange(append(slices.Clip(at), index), slices.Concat(below(index), below(anyItem)), before[i], after[i])
+		}
+		return path, found
+	// It is an item of a list that is only counted.
+	case kind != '{' && kind == edited.Real.Kind() && !slices.ContainsFunc(read, func(path []string) bool { return !slices.Equal(path, []string{anyItem}) }):
+		return at, true
 	case kind != '{' || edited.Real.Kind() != '{':
 		return nil, false
 	}
@@ -303,7 +319,7 @@ func ignoredChange(at []string, read [][]string, original, edited expr.Value) (p
 }
 
 // ignoredItemChange is for a list of whose items those paths are read. Items may come, go and move,
-// so an item that is new is compared with one that is gone and agrees with it in all that is read.
+// so an item that is new is compared with the one whose place it took, or else with one that agrees with it in all that is read.
 func ignoredItemChange(at []string, read [][]string, original, edited expr.Value) (path []string, found bool) {
 	spell := func(item expr.Value, paths ...[]string) string {
 		var spelt strings.Builder
@@ -314,11 +330,19 @@ func ignoredItemChange(at []string, read [][]string, original, edited expr.Value
 		return spelt.String()
 	}
 	wasThere, byRead := map[string]bool{}, map[string]expr.Value{}
-	for _, item := range original.Elements() {
+	was, now, isThere := original.Elements(), edited.Elements(), map[string]bool{}
+	for _, item := range now {
+		isThere[spell(item, nil)] = true
+	}
+	for _, item := range was {
 		wasThere[spell(item, nil)], byRead[spell(item, read...)] = true, item
 	}
-	for i, item := range edited.Elements() {
-		if before, same := byRead[spell(item, read...)]; same && !wasThere[spell(item, nil)] {
+	for i, item := range now {
+		before, same := byRead[spell(item, read...)]
+		if len(was) == len(now) && !isThere[spell(was[i], nil)] {
+			before, same = was[i], true
+		}
+		if same && !wasThere[spell(item, nil)] {
 			if path, found = ignoredChange(append(slices.Clip(at), strconv.Itoa(i)), read, before, item); found {
 				return path, true
 			}

@@ -49,7 +49,8 @@ func (a *analysis) checkCollectedRejections() {
 			acts := (traits.SideEffect && !traits.OnlyTells || traits.Calls != "") && !node.withoutApproval && !a.isMessage(node)
 			if node != list && unconditional[node.Index] && acts && !isInformed(datum{owner: configOf(node)}) && !isInformed(datum{owner: portsOf(node)}) {
 				a.report.Unsafe(a.def.Nodes[node.Index].Item.At(),
-					"%s collects, so %s would run even if every item was rejected or failed unapproved; have it read %s, or give its edge a condition such as %s == 0 && %s == 0",
+					"%s collects, so %s would run even if every item was rejected or failed unapproved; have it read %s, or give its edge a condition such as %s == 0 && %s == 0. "+
+						"If it needs no approval, give %[2]s withoutApproval: true",
 					document.Quote(list.ID), document.Quote(node.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 			}
 		}

@@ -34,6 +34,13 @@ func TestAnEditInsideAListMustReachTheCall(t *testing.T) {
 		{"lines.map(lines, lines.amount)", ":5", ":4", ""},
 		{"lines.map(l, l.id)", secondLine, "", ""},
 		{"size(lines)", secondLine, "", ""},
+		{"lines[0].amount", ":7", ":4", "lines.1.amount"},
+		{"lines[0].id", ":5", ":4", "lines.0.amount"},
+		{"lines[0]", secondLine, "", "lines.1"},
+		{"lines[0].amount", ":5", ":4", ""},
+		{"lines.map(l, size(l.tags))", `"y"`, `"z"`, "lines.1.tags.0"},
+		{"lines.map(l, l.amount)", `"a","amount":5`, `"c","amount":4`, "lines.0.id"},
+		{"lines.map(l, l.amount)", ":5", ":7", ""},
 	} {
 		if got := ignoredIn(t, c.sent, c.from, c.to); got != c.ignored {
 			t.Errorf("%s, from %s to %s: got %q, want %q", c.sent, c.from, c.to, got, c.ignored)

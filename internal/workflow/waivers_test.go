@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,7 +63,7 @@ func checkWaivers(t *testing.T, name, source string, load func(string) error) {
 	if unnamed == nil && err != nil {
 		t.Errorf("%s: after pasting %v, got %v", name, waivers, err)
 	}
-	if unnamed == nil || err == nil || slices.ContainsFunc(unnamed, isStaleRead) {
+	if unnamed == nil || err == nil {
 		return
 	}
 	for _, id := range ids {
@@ -73,8 +72,6 @@ func checkWaivers(t *testing.T, name, source string, load func(string) error) {
 		}
 	}
 }
-
-func isStaleRead(message string) bool { return strings.Contains(message, "holds what was approved") }
 
 func parseError(source string) error {
 	_, err := parse(source)
@@ -104,11 +101,12 @@ func TestOnePasteMendsANode(t *testing.T) {
 }
 
 func TestAWaiverReachesAcrossACall(t *testing.T) {
-	const child, call = "id: child\nvariables: [{name: amount, type: number}, {name: currency, type: string, default: EUR}]", "c call workflowId: child, inputMapping: {amount: amount}"
+	const child, call = "id: child\nvariables: [{name: amount, type: number}, {name: currency, type: string, default: EUR}, {name: item, type: number}]", "c call workflowId: child, inputMapping: {amount: amount}"
 	for want, c := range map[string]struct{ child, parent []string }{
 		"would use its own default": {lines("pay post [amount, currency]"), lines(shows("${amount} ${currency}"), call, "g -> c")},
 		"[c, currency]":             {lines("b get", "pay post [amount, currency, nodes.b.body.fee]", "b -> pay"), lines(shows("${amount} ${currency}"), call, "g -> c")},
 		"skips its gate":            {lines("s", "g gate", when("s", "g", "amount > 0")), lines(call, "pay post amount", "ship post amount", "c -> pay -> ship")},
+		"every item was rejected":   {lines("g gate"), lines(`c node type: wophost.forEach, config: {workflowId: child, items: [1], onChildFailure: collect}`, "pay post amount", "c -> pay")},
 		"is refused":                {lines("g gate"), lines(call+", onChildRejection: absorb", "pay post amount", "c -> pay")},
 	} {
 		load := func(parent string) error {
