@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -51,7 +52,7 @@ func (a *analysis) checkFinally() {
 		traits := a.traits[node.Index]
 		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))
-		} else if a.sendsChange(node) && node.Undoes == nil && !node.withoutApproval && node.excused == nil && !a.readsOutcome(node) {
+		} else if a.sendsChange(node) && node.Undoes == nil && !node.withoutApproval && !slices.ContainsFunc(node.excused, a.asksApproval) && !a.readsOutcome(node) {
 			a.undoEveryCall(node)
 		}
 	}
@@ -80,9 +81,10 @@ func (a *analysis) checkEndsWithItsWait(cleanup *Node) {
 				continue
 			}
 			if other := a.outlasting(wait, call, cleanup); other != nil {
-				a.report.Add(a.placeOf(cleanup), "%[1]s runs only once %[2]s is over too, so what %[3]s did could outlast %[4]s; move %[3]s, %[4]s and %[1]s into a child workflow, "+
-					"or tell people with wophost.notify. If %[4]s does not say how long it lasts, give %[1]s withoutApproval: [%[5]s]",
-					document.Quote(cleanup.ID), document.Quote(other.ID), document.Quote(call.ID), document.Quote(wait.ID), wait.ID)
+				a.waivables = append(a.waivables, waivable{at: a.placeOf(cleanup), node: cleanup, names: []string{wait.ID}, needsList: true, message: fmt.Sprintf(
+					"%[1]s runs only once %[2]s is over too, so what %[3]s did could outlast %[4]s; move %[3]s, %[4]s and %[1]s into a child workflow, "+
+						"or tell people with wophost.notify. If %[4]s does not say how long it lasts",
+					document.Quote(cleanup.ID), document.Quote(other.ID), document.Quote(call.ID), document.Quote(wait.ID))})
 				return
 			}
 		}

@@ -25,6 +25,7 @@ func TestNothingKeepsTimedAccessPastItsWait(t *testing.T) {
 		{"a child", outlasts, timed("x call workflowId: survey", "hold -> x")},
 		{"another wait", outlasts, timed(pause, "hold -> x")},
 		{"a revoke with no edge", outlasts, access("", event, "grant -> x")},
+		{"a revoke that needs no approval", `give "revoke" withoutApproval: [g, hold]`, access("withoutApproval: true,", "grant -> revoke", event, "grant -> x")},
 		{"the wait alone", "", timed()},
 		{"a note", "", timed("x node type: wophost.notify, config: {to: [ana], title: Granted}", "grant -> x")},
 		{"a single attempt", "", timed("x "+call+", retry: {maxAttempts: 1}}", "grant -> x")},

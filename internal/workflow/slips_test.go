@@ -71,7 +71,7 @@ variables: [{name: service, type: string}, {name: oldKeyId, type: string}, {name
 
 func TestAWaitMayDelayCleanup(t *testing.T) {
 	l := func(all ...string) []string {
-		return append(all, showsAmount, "pay post amount", "lock post invoiceId", "unlock free invoiceId", waitFor("1"), "lock -> g -> pay")
+		return append(all, showsAmount, "pay post amount", "lock post invoiceId", fetchNode("unlock", "[g, w]", postOf(`"${invoiceId}"`)), waitFor("1"), "lock -> g -> pay")
 	}
 	checkLoads(t, request+"\nfinally: [unlock]", []loadCase{
 		{"after the call that is undone", "", l("lock -> w", "lock -> unlock")},

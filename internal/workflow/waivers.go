@@ -117,6 +117,8 @@ type waivable struct {
 	node     *Node
 	names    []string
 	isUnsafe bool
+	// needsList marks one that true does not lift, since it is not about a gate.
+	needsList bool
 }
 
 // refuseUnlessMeant refuses what the action does with the data, unless its withoutApproval names them.
@@ -127,8 +129,16 @@ func (a *analysis) refuseUnlessMeant(at document.Place, action *Node, data []dat
 // reportWaivables comes after every rule, so that one paste lifts all that a node is refused for.
 func (a *analysis) reportWaivables() {
 	names, waivers := map[*Node][]string{}, map[*Node]string{}
+	needsList, needsTrue := map[*Node]bool{}, map[*Node]bool{}
 	for _, w := range a.waivables {
 		names[w.node] = append(names[w.node], w.names...)
+		needsList[w.node] = needsList[w.node] || w.needsList
+		needsTrue[w.node] = needsTrue[w.node] || w.names == nil || w.node.withoutApproval
+	}
+	for node, needed := range needsList {
+		if needed && needsTrue[node] {
+			names[node] = append(names[node], a.gateIDs()...)
+		}
 	}
 	for _, w := range a.waivables {
 		report := a.report.Add
@@ -136,11 +146,21 @@ func (a *analysis) reportWaivables() {
 			report = a.report.Unsafe
 		}
 		waiver := a.waiver(w.node)
-		if w.names != nil {
+		if w.names != nil || needsList[w.node] {
 			waiver = remember(waivers, w.node, func() string { return a.waiver(w.node, names[w.node]...) })
 		}
 		report(w.at, "%s, %s", w.message, waiver)
 	}
+}
+
+func (a *analysis) gateIDs() (ids []string) {
+	a.steps += len(a.wf.Nodes)
+	for _, node := range a.wf.Nodes {
+		if a.asksApproval(node) {
+			ids = append(ids, node.ID)
+		}
+	}
+	return ids
 }
 
 // listOf names the data in a message.
