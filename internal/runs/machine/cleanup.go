@@ -69,6 +69,7 @@ func (t *Turn) nextEndingStep() (step func(*Turn, *node), n *node) {
 
 // nextCleanupStep makes first attempts in the order of the list. A node that is being
 // retried may take days, so it holds up only those that read its outputs.
+// A replay retries nothing, so it follows the order of its source.
 func (t *Turn) nextCleanupStep() (step func(*Turn, *node), n *node) {
 	unsettled, atFirstAttempt := false, false
 	for _, definition := range t.workflow.Finally {
@@ -79,15 +80,16 @@ func (t *Turn) nextCleanupStep() (step func(*Turn, *node), n *node) {
 			return (*Turn).resume, n
 		case n.wait != nil:
 			atFirstAttempt = atFirstAttempt || n.retries == 0
-		case atFirstAttempt:
+		case atFirstAttempt, n.phase == started, t.followsActive(n):
 		case n.phase == idle && !t.owes(n):
 			return (*Turn).skipCleanup, n
-		case n.phase == started:
-			return (*Turn).recallNode, n
 		case !unsettled || !t.readsOpenCleanup(n):
 			return (*Turn).startNode, n
 		}
 		unsettled = true
+	}
+	if n := t.nextToRecall(); n != nil {
+		return (*Turn).recallNode, n
 	}
 	if unsettled {
 		return nil, nil

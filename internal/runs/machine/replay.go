@@ -20,7 +20,7 @@ type Recording struct {
 // recorded is one execution in the source. Without a sequence, it has not ended.
 type recorded struct {
 	sequence int64
-	// started and latest are the sequences of its start, and of its answer or its end.
+	// started and latest are the sequences of its first start, and of its answer or its end.
 	started, latest int64
 	result          result
 	failure         *journal.EventFailure
@@ -48,7 +48,11 @@ func (rec *Recording) Add(s *State, e journal.Entry) {
 	outcome := rec.outcomes[n.ID][n.ordinal]
 	switch f := e.Fact.(type) {
 	case *journal.NodeStarted:
-		*outcome = recorded{started: s.lastSequence + 1, result: result{variables: expr.Values{}}}
+		*outcome = recorded{started: cmp.Or(outcome.started, s.lastSequence+1), result: result{variables: expr.Values{}}}
+	case *journal.NodeSkipped:
+		if n.IsFinally {
+			outcome.started = s.lastSequence + 1
+		}
 	case *journal.VariableChanged:
 		outcome.result.variables[f.Name] = f.Value()
 	case *journal.InterruptResolved:
@@ -85,7 +89,7 @@ func (t *Turn) awaitRecall(n *node) {
 // so that parallel branches finish in the same order. It returns nil if that node
 // waits again, as a sleep and a later round of a loopback do.
 func (t *Turn) nextToRecall() *node {
-	if !t.IsReplay() {
+	if !t.IsReplay() || len(t.active) == 0 {
 		return nil
 	}
 	turn := func(n *node) int64 {
@@ -102,6 +106,18 @@ func (t *Turn) nextToRecall() *node {
 		return n
 	}
 	return nil
+}
+
+// followsActive reports whether a replay's source took up the node, if at all, only after one that is still active here had ended.
+func (t *Turn) followsActive(n *node) bool {
+	if !t.IsReplay() {
+		return false
+	}
+	began := t.recall(n, n.ordinal).started
+	return slices.ContainsFunc(t.active, func(active *node) bool {
+		ended := t.recall(active, active.ordinal).latest
+		return began == 0 || ended != 0 && ended < began
+	})
 }
 
 func (n *node) waitsAgain() bool {
