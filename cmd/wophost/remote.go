@@ -170,7 +170,10 @@ func (l listing) command(short string, examples ...string) *cobra.Command {
 
 // explain adds what to try, and picks the exit code.
 func explain(err error) exitError {
-	if _, away := errors.AsType[*client.Unreachable](err); away {
+	if away, is := errors.AsType[*client.Unreachable](err); is {
+		if away.Answered() {
+			return exitError{exitUnreachable, err.Error()}
+		}
 		return exitError{exitUnreachable, err.Error() + "\nIs the host running, and is WOPHOST_URL right?"}
 	}
 	refusal, refused := errors.AsType[*fault.Error](err)

@@ -63,7 +63,18 @@ type Unreachable struct {
 	retryAfter time.Duration
 }
 
-func (u *Unreachable) Error() string { return fmt.Sprintf("cannot reach %s: %v", u.URL, u.Cause) }
+// Answered reports whether the host itself said that it is busy, as at a quota.
+func (u *Unreachable) Answered() bool {
+	_, answered := errors.AsType[*fault.Error](u.Cause)
+	return answered
+}
+
+func (u *Unreachable) Error() string {
+	if u.Answered() {
+		return u.Cause.Error()
+	}
+	return fmt.Sprintf("cannot reach %s: %v", u.URL, u.Cause)
+}
 
 // Request is one call.
 type Request struct {
