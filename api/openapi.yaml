@@ -2421,6 +2421,12 @@ components:
 
     Revision: {type: integer, description: "The approval's `revision` that the person saw. After an edit, an accept needs it."}
 
+    ReplacesAnswer:
+      type: string
+      description: >-
+        The `answerId` of the only standing answer that this vote may set aside, or `""` for none.
+        Without it, a vote that gives no answer is refused with 409 while one stands.
+
     Accept:
       type: object
       description: Approves the artifact as it stands.
@@ -2429,6 +2435,7 @@ components:
         action: {type: string, enum: [accept]}
         feedback: {type: string, description: A comment.}
         revision: {$ref: "#/components/schemas/Revision"}
+        replacesAnswer: {$ref: "#/components/schemas/ReplacesAnswer"}
       examples: [{action: accept, feedback: The parcel was lost.}]
 
     Reject:
@@ -2450,6 +2457,7 @@ components:
         editedArtifactData: {description: "The whole artifact, with the changes."}
         feedback: {type: string, description: A comment.}
         revision: {$ref: "#/components/schemas/Revision"}
+        replacesAnswer: {$ref: "#/components/schemas/ReplacesAnswer"}
       examples: [{action: edit-accept, editedArtifactData: {order: A-1001, amount: 450}}]
 
     Refine:
@@ -2753,6 +2761,7 @@ components:
         feedback: {type: string, description: The comment of the response that decided.}
         refineFeedback: {$ref: "#/components/schemas/RefineFeedback"}
         answer: {description: "The resume value of an interrupt that is not an approval. Of an approval with a quorum, the members on which its accepts agree."}
+        answerId: {type: string, description: "Names the standing answer of an open approval, even an empty one, for `replacesAnswer`."}
         canDecide: {type: boolean}
         refusal: {type: string, description: Why the caller cannot decide.}
         viewer: {type: string, description: Whom the caller's response would count for.}

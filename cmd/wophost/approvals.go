@@ -29,6 +29,7 @@ func approvalsCommand() *cobra.Command {
 	get := calling(define("get ID", "Show an approval, by its id or its run's", `wophost approvals get "$RUN"`), []column{
 		{"Approval", "approvalId"}, {"Run", "runId"}, {"Title", "title"}, {"Description", "description"}, {"Artifact", "artifact"},
 		{"Revision", "revision"}, {"Outcome", "outcome"}, {"Feedback", "feedback"}, {"Deadline", "deadline"}, {"Votes", "votes"},
+		{"Answer", "answer"}, {"Answer id", "answerId"}, {"Superseded", "superseded"},
 		{"Requester", "requester.id"}, {"Conversation", "asks"}, {"Approved by the rule", "approvedByRule"},
 		{"You cannot decide", "refusal"},
 	}, to(http.MethodGet, "/approvals/%s"))
@@ -48,6 +49,9 @@ type vote struct {
 	Feedback string `json:"feedback,omitempty"`
 	Question string `json:"question,omitempty"`
 	Revision *int   `json:"revision,omitzero"`
+	// ReplacesAnswer is empty for an answer that is to set none aside.
+	ReplacesAnswer *string                   `json:"replacesAnswer,omitzero"`
+	Answer         map[string]jsontext.Value `json:",embed"`
 }
 
 type resolution struct {
@@ -64,8 +68,12 @@ func voteCommand(action string) *cobra.Command {
 		cmd.Flags().StringVarP(&v.Feedback, "comment", "m", "", "a comment to record with the vote")
 		cmd.Flags().IntVar(&revision, "revision", 0, "the revision that you read, which accept needs once the artifact has been edited")
 	}
+	var answer answerFlags
+	if action == gate.ActionAccept {
+		answer.addTo(cmd)
+	}
 	return remote(cmd, func(cmd *cobra.Command, args []string, c *client.Client) error {
-		var approval interrupt.Summary
+		var approval interrupt.View
 		if err := c.Get(cmd.Context(), client.Path("approvals", args[0]), &approval); err != nil {
 			return err
 		}
@@ -84,12 +92,21 @@ func voteCommand(action string) *cobra.Command {
 		if action == gate.ActionAsk {
 			v.Question = args[1]
 		}
+		if action == gate.ActionAccept {
+			if err := answer.fill(&v, approval); err != nil {
+				return err
+			}
+		}
 		path := client.Path("runs", approval.RunID.String(), "interrupts", approval.NodeID)
 		var run runState
 		if err := c.Call(cmd.Context(), client.Request{Method: http.MethodPost, Path: path, Body: resolution{v}, Wait: new(voteWaitSeconds)}, &run); err != nil {
+			// The answer may have come since the approval was read.
+			if now := (interrupt.View{}); gate.IsOtherAnswer(err) && c.Get(cmd.Context(), client.Path("approvals", approval.ID.String()), &now) == nil {
+				return otherAnswer(now)
+			}
 			return err
 		}
-		return showVoted(cmd, c, approval, run)
+		return showVoted(cmd, c, approval.Summary, run)
 	})
 }
 
@@ -116,7 +133,7 @@ func showVoted(cmd *cobra.Command, c *client.Client, approval interrupt.Summary,
 		return err
 	}
 	return showOne(cmd, text, []column{
-		{"Title", "title"}, {"Outcome", "outcome"}, {"Accepts", "accepts"}, {"Needs", "requiredApprovals"},
+		{"Title", "title"}, {"Outcome", "outcome"}, {"Accepts", "accepts"}, {"Needs", "requiredApprovals"}, {"Answer", "answer"},
 		{"Run status", "run.status"}, {"Run error", "run.error.message"},
 	})
 }

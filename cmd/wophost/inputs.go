@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
 
@@ -20,26 +21,33 @@ func readInputs(stdin io.Reader, file string, pairs []string) (inputs map[string
 			return nil, err
 		}
 	}
-	given := map[string]bool{}
+	given, err := readPairs("--input", pairs)
+	maps.Copy(inputs, given)
+	return inputs, err
+}
+
+// readPairs reads the values of a flag that takes name=text or name:=JSON.
+func readPairs(flag string, pairs []string) (values map[string]jsontext.Value, err error) {
+	values = map[string]jsontext.Value{}
 	for _, pair := range pairs {
 		name, text, found := strings.Cut(pair, "=")
 		name, isJSON := strings.CutSuffix(name, ":")
 		if !found || name == "" {
-			return nil, usageErrorf("each --input is name=text or name:=JSON")
+			return nil, usageErrorf("each %s is name=text or name:=JSON", flag)
 		}
-		if given[name] {
-			return nil, usageErrorf("--input %s is given more than once", name)
+		if values[name] != nil {
+			return nil, usageErrorf("%s %s is given more than once", flag, name)
 		}
 		value := jsontext.Value(text)
 		if !isJSON {
 			value, err = jsontext.AppendQuote(nil, text)
 		}
 		if err != nil || !value.IsValid() {
-			return nil, usageErrorf("--input %s is not valid JSON or UTF-8; for plain text write %s=text", name, name)
+			return nil, usageErrorf("%s %s is not valid JSON or UTF-8; for plain text write %s=text", flag, name, name)
 		}
-		inputs[name], given[name] = value, true
+		values[name] = value
 	}
-	return inputs, nil
+	return values, nil
 }
 
 // readInputsFile reads JSON or YAML as a workflow file is read.

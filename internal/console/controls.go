@@ -38,7 +38,7 @@ type actionForm struct {
 const editedMember = "editedArtifactData"
 
 // ownMembers are those of an approval's resume value that have their own controls.
-var ownMembers = []string{"action", "feedback", "question", "refineFeedback", editedMember, "revision", "decidedAt", "decidedBy", "voter"}
+var ownMembers = []string{"action", "feedback", "question", "refineFeedback", editedMember, "revision", gate.ReplacesMember, "decidedAt", "decidedBy", "voter"}
 
 func extraFields(view interrupt.View) []*form.Field {
 	fields := slices.DeleteFunc(form.FromSchema("extra", "", view.ResumeSchema).Fields, func(f *form.Field) bool {
@@ -227,6 +227,10 @@ func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
 	}
 	add("action", form.Quote(action))
 	add("revision", jsontext.Value(strconv.Itoa(c.view.Revision)))
+	if c.view.ResumeSchema != nil {
+		// Empty unless the box is ticked: fields that a default filled, or an old page, must set nobody's vote aside.
+		add(gate.ReplacesMember, form.Quote(sent.Get(gate.ReplacesMember)))
+	}
 	switch comment := f.Comment.Read(sent); {
 	case comment == nil && slices.Contains(c.view.RequireComment, action):
 		f.Comment.Problem = "is required"
@@ -246,6 +250,9 @@ func (c *controls) decision(sent url.Values) (jsontext.Value, error) {
 
 // blame puts the service's refusal beside the field that it is about.
 func (c *controls) blame(err error, sent url.Values) error {
+	if gate.IsOtherAnswer(err) {
+		return fault.New(fault.VersionConflict, "the approvals so far are for another answer, so yours was not recorded; give the same answer, or tick the box to set them aside")
+	}
 	refusal := fault.From(err)
 	path := strings.Split(strings.TrimPrefix(refusal.Details.Field, "resumeValue."), ".")
 	f := c.formFor(sent.Get("action"))

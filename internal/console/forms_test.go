@@ -194,10 +194,17 @@ func TestALaterApproverStartsFromTheStandingAnswer(t *testing.T) {
 	run, _ := s.ask("limit", object{})
 	v, alice, bob := newVisitor(t), s.emailedLink("alice"), s.emailedLink("bob")
 	const agrees = "action=accept&extra.0=200"
+	stale := map[string]answer{"action=accept": v.get(bob), "action=accept&extra.0=900": v.get(bob)}
 	v.want(v.submit(alice, filled(t, v.get(alice), `id="decide"`, agrees)), http.StatusSeeOther, "")
+	for typed, page := range stale {
+		v.want(v.submit(bob, filled(t, page, `id="decide"`, typed)), http.StatusConflict, "for another answer")
+	}
 	page := v.get(bob)
 	v.want(page, http.StatusOK, "Answer so far")
 	v.want(page, http.StatusOK, `value="200"`)
-	v.want(v.submit(bob, filled(t, page, `id="decide"`, agrees)), http.StatusSeeOther, "")
+	box := regexp.MustCompile(`name="replacesAnswer" value="(\w+)"`).FindStringSubmatch(page.body)
+	const differs = "action=accept&extra.0=900"
+	v.want(v.submit(bob, filled(t, page, `id="decide"`, differs+"&replacesAnswer="+box[1])), http.StatusSeeOther, "")
+	v.want(v.submit(alice, filled(t, v.get(alice), `id="decide"`, differs)), http.StatusSeeOther, "")
 	run.Await("completed")
 }

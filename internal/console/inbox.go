@@ -154,7 +154,7 @@ func (c *console) drawInbox(v *visit, in inbox, sent url.Values, problem error) 
 		}
 		row := inboxRow{approval: a, DueSoon: a.Deadline != "" && a.Deadline < stamp.Time(c.DB.Now().Add(dueSoon))}
 		decide := a.Controls.Decide
-		row.InPlace = decide != nil && len(decide.Extra) == 0 && len(a.Artifact)+len(a.OriginalArtifact)+len(a.Description) <= maxInPlaceBytes
+		row.InPlace = decide != nil && len(decide.Extra) == 0 && a.Answer == nil && len(a.Artifact)+len(a.OriginalArtifact)+len(a.Description) <= maxInPlaceBytes
 		picked := slices.Contains(sent["pick"], row.Pick())
 		if row.Chosen = picked && several || v.URL.Query().Has("all"); picked && !several {
 			row.Comment = form.Typed(sent, "comment")
@@ -187,6 +187,8 @@ func (c *console) decideInPlace(v *visit) error {
 			reason := refusal.Message
 			if problems := refusal.Details.Problems; problems != nil {
 				reason = problems[0].Message
+			} else if gate.IsOtherAnswer(err) {
+				reason = "someone has approved it with an answer; open it to agree"
 			}
 			in.Refused = append(in.Refused, refused{ID: id, Title: cmp.Or(a.Title, text), Reason: reason})
 			failure = fault.New(refusal.Code, "your vote was not recorded on "+count(len(in.Refused), "request")).Because(err)

@@ -99,6 +99,11 @@ func (g *Gate) decideApproval(vote Vote, others []Vote, value jsontext.Value, en
 	}
 	next.Votes = others
 	answer := g.Request.answerIn(r.members, env.MasksAnswer)
+	if vote.Approves() {
+		if err := g.checkReplacing(answer, r.ReplacesAnswer); err != nil {
+			return Verdict{}, err
+		}
+	}
 	if vote.Action == ActionEditAccept {
 		if err := next.edit(r.EditedArtifactData, env.Revise, env.budget()); err != nil {
 			return Verdict{}, err

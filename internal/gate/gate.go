@@ -39,7 +39,8 @@ type Ballot struct {
 	Asks []Vote
 	// Superseded holds the votes that an edit or another answer set aside.
 	Superseded []Vote
-	// Answer is what every approval among the Votes said besides yes, if anything.
+	// Answer is what every approval among the Votes said besides yes, which may be {}.
+	// It is absent if the gate takes no answer, or if format 1 stored the votes.
 	Answer expr.Value
 	// Reassignments are oldest first.
 	Reassignments []Reassignment

@@ -29,6 +29,8 @@ type response struct {
 	EditedArtifactData jsontext.Value `json:"editedArtifactData"`
 	// Revision is that of the artifact that the person saw, if they say.
 	Revision *int `json:"revision"`
+	// ReplacesAnswer is the AnswerID of the only answer that the person would set aside, if they say.
+	ReplacesAnswer *string `json:"replacesAnswer"`
 
 	comment string
 	members expr.Values
@@ -63,7 +65,7 @@ func readResponse(budget *userschema.Budget, request Request, value jsontext.Val
 	}
 	var r response
 	if value.Kind() != '{' || json.Unmarshal(value, &r) != nil {
-		return r, invalid("", `the resume value of an approval is an object such as {"action":"accept"}; action, feedback and question are strings, and revision is an integer`)
+		return r, invalid("", `the resume value of an approval is an object such as {"action":"accept"}; action, feedback, question and replacesAnswer are strings, and revision is an integer`)
 	}
 	if !slices.Contains(data.Actions, r.Action) {
 		return r, fault.New(fault.Validation, "action must be one that this gate offers: "+strings.Join(data.Actions, ", ")).
@@ -75,6 +77,7 @@ func readResponse(budget *userschema.Budget, request Request, value jsontext.Val
 	if err := r.checkMembers(request.ResumeSchema); err != nil {
 		return r, err
 	}
+	delete(r.members, ReplacesMember) // it is about the ballot, so neither the schema nor the run gets it
 	r.comment = r.Feedback
 	switch r.Action {
 	case ActionAsk:
@@ -133,7 +136,7 @@ func checkApprovalSchema(budget *userschema.Budget, schema jsontext.Value, r res
 // memberActions holds the members of a response, each with the one action that takes it, if only one does.
 // The protocol allows voter, decidedBy and decidedAt, which the host drops or overwrites.
 var memberActions = map[string]string{
-	"action": "", "feedback": "", "revision": "", "voter": "", "decidedBy": "", "decidedAt": "",
+	"action": "", "feedback": "", "revision": "", ReplacesMember: "", "voter": "", "decidedBy": "", "decidedAt": "",
 	"question": ActionAsk, "refineFeedback": ActionRefine, "editedArtifactData": ActionEditAccept,
 }
 
@@ -157,10 +160,15 @@ func unknownMember(name, hint string) error {
 
 // describes reports whether a resumeSchema speaks of a member: by name, or by a rule for members of any name.
 func describes(schema jsontext.Value, member string) bool {
+	_, isProtocols := memberActions[member]
+	return describesAny(schema, func(name string) bool { return name == member }, !isProtocols)
+}
+
+// describesAny is describes for any member that is wanted. A rule for members of any name counts only under anyName.
+func describesAny(schema jsontext.Value, wanted func(member string) bool, anyName bool) bool {
 	if schema == nil {
 		return false
 	}
-	_, isProtocols := memberActions[member]
 	for dec := jsontext.NewDecoder(bytes.NewReader(schema)); ; {
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -176,14 +184,14 @@ func describes(schema jsontext.Value, member string) bool {
 		}); {
 		case at < 0:
 		case path[at] == "properties":
-			if len(path) > at+1 && path[at+1] == member {
+			if len(path) > at+1 && wanted(path[at+1]) {
 				return true
 			}
 		case path[at] == "required":
-			if token.String() == member && !isProtocols {
+			if _, isProtocols := memberActions[token.String()]; len(path) > at+1 && !isProtocols && wanted(token.String()) {
 				return true
 			}
-		case !isProtocols && len(path) == at+1 && (dec.PeekKind() == 't' || dec.PeekKind() == '{'):
+		case anyName && len(path) == at+1 && (dec.PeekKind() == 't' || dec.PeekKind() == '{'):
 			return true
 		}
 	}

@@ -94,7 +94,7 @@ type Card struct {
 }
 
 func (r *row) cardVersion() string {
-	return fmt.Sprint(r.outcome, " ", r.Revision, len(r.Votes), len(r.Reassignments)+len(r.Superseded))
+	return fmt.Sprint(r.outcome, " ", r.Revision, len(r.Votes), len(r.Reassignments)+len(r.Superseded), r.AnswerID())
 }
 
 // CardVersion changes whenever a request's cards do. It returns outbox.ErrWithdrawn once the request is pruned.

@@ -96,6 +96,8 @@ type View struct {
 	RefineFeedback jsontext.Value `json:"refineFeedback,omitzero"`
 	// Answer is the resume value of an interrupt that is not an approval. Of one with a quorum, it is what the approvals agree on.
 	Answer jsontext.Value `json:"answer,omitzero"`
+	// AnswerID names the standing answer of an open approval, for a response that is to replace it.
+	AnswerID string `json:"answerId,omitempty"`
 
 	CanDecide bool `json:"canDecide"`
 	CanReply  bool `json:"canReply,omitzero"`
@@ -228,7 +230,10 @@ func (s *Service) view(ctx context.Context, r *row) (View, error) {
 		view.OriginalArtifact, view.Artifact = data.Artifact, r.result.EditedArtifact
 	}
 	if r.outcome == gate.Pending || r.outcome == gate.Approved || r.outcome == gate.Edited {
-		view.Answer = r.Answer.Real
+		view.Answer = r.ShownAnswer()
+	}
+	if r.outcome == gate.Pending {
+		view.AnswerID = r.AnswerID()
 	}
 	for i, question := range view.Questions {
 		view.Questions[i].Optional = slices.Contains(request.Optional, question.ID)

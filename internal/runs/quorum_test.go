@@ -46,7 +46,8 @@ func TestVotesAddUpOnlyForTheSameAnswer(t *testing.T) {
 	equal(t, g.tally(id), `pending 1+1 {"amount":900}`)
 	g.vote(bo, id, "gate", acceptWith(`"amount":300`))
 	equal(t, g.tally(id), `pending 1+1 {"amount":300}`)
-	g.vote(cy, id, "gate", accepted)
+	refused(t, g.answer(cy, id, "gate", accepted), fault.VersionConflict)
+	g.vote(cy, id, "gate", acceptWith(`"replacesAnswer":"`+g.approval(id).AnswerID+`"`))
 	equal(t, g.tally(id), `pending 1+2 `)
 	g.vote(bo, id, "gate", acceptWith(`"amount":300,"note":"fair","feedback":"a"`))
 	g.vote(ada, id, "gate", acceptWith(`"amount":300.0,"note":"if we must","feedback":"b"`))
@@ -77,6 +78,7 @@ func TestASensitiveAnswerMustAgreeAndIsNotShown(t *testing.T) {
 	ballot := must.Get(store.Column[[]byte](g.db.QueryRow(g.ctx, `SELECT ballot FROM interrupts`)))
 	equal(t, strings.Contains(string(ballot), "900.25"), false)
 	g = g.another()
+	refused(t, g.answer(cy, id, "gate", accepted), fault.VersionConflict)
 	g.vote(cy, id, "gate", acceptWith(`"amount":900.25`))
 	equal(t, g.tally(id), `approved 2+1 "[REDACTED]"`)
 }

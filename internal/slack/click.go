@@ -119,6 +119,9 @@ func (s *Service) act(ctx context.Context, a *app, c click) error {
 	if now, failed := s.voterOf(ctx, a, c); failed == nil && now.View.YourVote == c.action() && now.View.Revision == c.Revision && c.comment == "" {
 		return nil
 	}
+	if gate.IsOtherAnswer(err) {
+		return fault.New(fault.VersionConflict, "someone has approved with an answer since that message was drawn; open the request to agree to it")
+	}
 	if fault.Is(err, fault.VersionConflict) {
 		return fault.New(fault.VersionConflict, "the request has been edited since that message was drawn; read it again")
 	}

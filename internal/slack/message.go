@@ -103,6 +103,9 @@ func draw(card interrupt.Card, isUpdate bool) []slackapi.MsgOption {
 	} else {
 		m.whole = m.quote("Description", view.Description) && m.whole
 		m.whole = m.quote("Details", details(view.Artifact)) && m.whole
+		if hasAnswer(view) {
+			m.quote("Answer", details(view.Answer))
+		}
 	}
 	m.facts(card)
 	m.quote("Votes", votes(view.Votes))
@@ -122,6 +125,9 @@ func draw(card interrupt.Card, isUpdate bool) []slackapi.MsgOption {
 		slackapi.MsgOptionDisableLinkUnfurl(), slackapi.MsgOptionDisableMediaUnfurl(),
 	}
 }
+
+// hasAnswer reports whether the approvals say more than yes, which a button cannot.
+func hasAnswer(view interrupt.View) bool { return view.Kind == gate.Approval && view.Answer != nil }
 
 func (m *message) facts(card interrupt.Card) {
 	var fields []*slackapi.TextBlockObject
@@ -150,6 +156,8 @@ func (m *message) progress(view interrupt.View) {
 	}
 	if !m.whole {
 		notes = append(notes, "It is too long to show here in full, so open it to approve it.")
+	} else if hasAnswer(view) {
+		notes = append(notes, "Open it to agree to that answer, or to give another.")
 	}
 	if notes != nil {
 		m.caption(strings.Join(notes, " "))
@@ -166,7 +174,7 @@ func (m *message) buttons(card interrupt.Card) {
 	}
 	offers := func(action string) bool { return card.CanDecide && slices.Contains(card.View.Actions, action) }
 	// What is approved must be what was seen.
-	if offers(gate.ActionAccept) && m.whole {
+	if offers(gate.ActionAccept) && m.whole && !hasAnswer(card.View) {
 		if slices.Contains(card.View.RequireComment, gate.ActionAccept) {
 			add(buttonComment, "Approve").Style = slackapi.StylePrimary
 		} else {

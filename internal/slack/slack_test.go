@@ -215,6 +215,24 @@ func TestAClickCountsOnlyForWhatItsMessageShowed(t *testing.T) {
 	}
 }
 
+func TestAButtonCannotSetAnAnswerAside(t *testing.T) {
+	o := startOffice(t, byRequestURL())
+	o.admin.Do(http.MethodPut, "/admin/workflows/limit", object{"id": "limit", "nodes": []object{{"id": "gate", "type": "core.approvalGate", "config": object{
+		"approverGroupRefs": []string{"finance"}, "requiredApprovals": 2, "resumeSchema": object{"properties": object{"amount": object{"type": "number"}}},
+	}}}})
+	run := o.As("acme", "rita").CreateRun(object{"workflowId": "limit"})
+	stale := o.direct(ana, "0 of 2")
+	for _, amount := range []int{200, 300} {
+		o.As("acme", "ben").Run(run.ID).Resolve("gate", object{"action": "accept", "amount": amount}).Want(http.StatusOK)
+		if now := o.direct(ana, fmt.Sprint("amount: ", amount), "Open it to agree"); len(now.Buttons) != 2 || now.Buttons["Reject"].ActionID == "" {
+			t.Errorf("while an answer stands the buttons are %v", now.Buttons)
+		}
+	}
+	o.slack.Click(ana, stale, "Approve")
+	o.slack.SeeTold(ana, "approved with an answer")
+	o.wantVotes(run, "ben accept api")
+}
+
 func TestSlacksTroublesAreWaitedOutOrReported(t *testing.T) {
 	o := startOffice(t, byRequestURL())
 	for _, id := range []string{"ben", "cy"} {

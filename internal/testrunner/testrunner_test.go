@@ -326,3 +326,16 @@ variables: [{name: scheduledFor, type: string}]
 triggers: [{id: daily, type: schedule, config: {cron: "0 3 * * *", timezone: Europe/Berlin}}]
 nodes: [{id: a, type: core.noop}]`)
 }
+
+func TestABareAcceptDoesNotSetAnAnswerAside(t *testing.T) {
+	const limit = "id: limit\nnodes: [{id: gate, type: core.approvalGate, config: {requiredApprovals: 2, resumeSchema: {properties: {amount: {type: number}}}}}]"
+	file := must.Get(load(t, `
+people: {ada: {}, eve: {}}
+cases:
+  - name: bare
+    steps: [{accept: gate, by: ada, with: {amount: 200}}, {accept: gate, by: eve}]
+    expect: {outcome: completed}`, limit))
+	if differences, _ := failures(t, file); !strings.Contains(differences, "for another answer") {
+		t.Errorf("got %s", differences)
+	}
+}

@@ -17,6 +17,7 @@ client.GET("/runs", { params: { query: { status: "waiting" } } });
 const byToken = "/interrupts/{token}";
 const params = { path: { token: "t" } };
 client.POST(byToken, { params, body: { resumeValue: { action: "accept" } } });
+client.POST(byToken, { params, body: { resumeValue: { action: "accept", replacesAnswer: "" } } });
 client.POST(byToken, { params, body: { resumeValue: { action: "reject", feedback: "No", revision: 1 } } });
 client.POST(byToken, { params, body: { resumeValue: { action: "edit-accept", editedArtifactData: { amount: 1 } } } });
 client.POST(byToken, { params, body: { resumeValue: { action: "refine", refineFeedback: { scope: "whole", text: "Shorter" } } } });
