@@ -149,6 +149,11 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	f.query = compileFields(spec, config.Query, asQueryField, "", "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
+	for _, fields := range []template{f.query, f.body} {
+		for i := range fields {
+			fields[i].keepsLists = !isSafe
+		}
+	}
 	f.compileAuth(spec, config.Auth)
 	f.compileBusinessKey(spec, config.BusinessKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {

@@ -162,6 +162,16 @@ func TestRequestShapes(t *testing.T) {
 	}
 }
 
+func TestAnEmptyListIsLeftOutOfALookupOrOnPurpose(t *testing.T) {
+	s := newService(t, nil)
+	for _, config := range []string{`query: {id: "${a}"}`, `method: POST, query: {id: "${size(a) > 0 ? a : null}"}`} {
+		s.mustFetch(t, `url: SERVICE, `+config, nodetest.Variables{"a": nodetest.Plain(`[]`)})
+		if r, _, _ := s.received(); r.RequestURI != "/" {
+			t.Errorf("%s: sent %s", config, r.RequestURI)
+		}
+	}
+}
+
 func TestFormsSpellOutWhatIsNested(t *testing.T) {
 	s := newService(t, nil)
 	scope := nodetest.Variables{"a": nodetest.Plain(`{"amount":10.50,"none":null,"items":[{"price":"p&1","tags":["x"]}]}`)}
@@ -203,6 +213,10 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "SERVICE", method: PUT, ` + form + `, body: {m: "${a}"}`, `{"x][admin":1}`, fault.Validation, "bracket"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `"x=1"`, fault.Validation, "must be an object"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"` + strings.Repeat("x", 2000) + `":[null]}`, fault.Validation, "longer than 1,024"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[]`, fault.Validation, "for id holds an empty list"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[null]`, fault.Validation, "empty list"},
+		{`url: "SERVICE", method: PUT, ` + form + `, body: {roles: "${a}"}`, `[]`, fault.Validation, "empty list"},
+		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"user":{"id":1,"roles":[]}}`, fault.Validation, "empty list"},
 		{`url: "SERVICE", headers: {A: "${a}"}`, `"x\r\nB: y"`, fault.Validation, "line break"},
 		{`url: "https://${a}.example.com/"`, `"example.net/"`, fault.Validation, "in the host"},
 		{`url: "${a}/x"`, `"https://example.com/?q="`, fault.Validation, "cannot have a query"},

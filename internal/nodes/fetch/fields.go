@@ -2,7 +2,9 @@ package fetch
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -41,7 +43,16 @@ func fieldName(parent, member string) string {
 }
 
 // fieldWriter encodes the fields of a query or a form. Null is left out.
-type fieldWriter struct{ strings.Builder }
+type fieldWriter struct {
+	strings.Builder
+	part
+}
+
+// errEmptyList is for a request that changes something. Without its ids, DELETE /users would mean all of them.
+func errEmptyList(name string) error {
+	return fmt.Errorf("for %s holds an empty list, which would be sent as no field at all, and a service may take that for everything or for no change; "+
+		"skip the call with a condition such as size(ids) > 0 or, to leave the field out, write ${size(ids) > 0 ? ids : null}", name)
+}
 
 func (w *fieldWriter) write(name string, v jsontext.Value) error {
 	if v.Kind() != 'n' {
@@ -68,7 +79,7 @@ func (p part) fillField(v jsontext.Value) (string, error) {
 			return "", errors.New("is not valid JSON")
 		}
 	}
-	var w fieldWriter
+	w := fieldWriter{part: p}
 	if p.place == asFormField && slices.ContainsFunc(items, isNested) {
 		err := w.writeNested(p.field, v)
 		return w.String(), err
@@ -77,6 +88,9 @@ func (p part) fillField(v jsontext.Value) (string, error) {
 		if err := w.write(p.field, item); err != nil {
 			return "", err
 		}
+	}
+	if w.keepsLists && v.Kind() == '[' && w.Len() == 0 {
+		return "", errEmptyList(p.field)
 	}
 	return w.String(), nil
 }
@@ -90,7 +104,7 @@ func (w *fieldWriter) writeNested(name string, v jsontext.Value) error {
 	if !isNested(v) {
 		return w.write(name, v)
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(v))
+	decoder, before := jsontext.NewDecoder(bytes.NewBuffer(v)), w.Len()
 	_, err := decoder.ReadToken()
 	for i := 0; err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']'; i++ {
 		member := strconv.Itoa(i)
@@ -109,6 +123,9 @@ func (w *fieldWriter) writeNested(name string, v jsontext.Value) error {
 		if value, err = decoder.ReadValue(); err == nil {
 			err = w.writeNested(fieldName(name, member), value)
 		}
+	}
+	if err == nil && w.keepsLists && v.Kind() == '[' && w.Len() == before {
+		return errEmptyList(cmp.Or(w.field, "the form"))
 	}
 	return err
 }

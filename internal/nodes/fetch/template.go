@@ -33,6 +33,8 @@ type part struct {
 	place   place
 	// field is the name that a query's or a form's value follows. It is empty for a whole form.
 	field string
+	// keepsLists refuses a list that would leave no trace in the request.
+	keepsLists bool
 }
 
 // draft is a template with the run's data filled in. That data only ever becomes
