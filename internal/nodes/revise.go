@@ -22,7 +22,10 @@ import (
 // Reviser is the Runner of an approval, which has a say in an edit of its artifact.
 type Reviser interface {
 	// Revise is a gate.Reviser. It calls inputs for the node's inputs as they would be in another scope.
-	Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) (expr.Values, error)
+	// A text that reads anything outdated stays as it was, and says so.
+	Revise(edit workflow.Edit, inputs func(expr.Scope) (expr.Values, error), outdated []expr.Reference) (expr.Values, error)
+	// Rework returns what a member comes to, given the artifact's other members. It is empty if that cannot be told.
+	Rework(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), member workflow.Binding, artifact expr.Value) expr.Value
 	// Suppose returns the scope as it would be if the artifact had been made from the edited values.
 	Suppose(scope expr.Scope, edited expr.Value) (expr.Scope, error)
 }
@@ -59,14 +62,15 @@ type editor struct {
 	fromPort bool
 }
 
-func (e editor) Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) (expr.Values, error) {
+func (e editor) Revise(edit workflow.Edit, inputs func(expr.Scope) (expr.Values, error), outdated []expr.Reference) (expr.Values, error) {
+	scope, original, edited := edit.Before, edit.Original, edit.Edited
 	if _, err := WriteBack(scope.Run(), e.bindings, edited); err != nil {
 		return nil, err
 	}
 	if err := e.checkRule(scope, inputs, original, edited); err != nil {
 		return nil, err
 	}
-	after, err := e.overlay(scope, edited)
+	after, err := e.overlay(edit.After, edited)
 	if err != nil || len(e.texts) == 0 {
 		return nil, err
 	}
@@ -80,7 +84,13 @@ func (e editor) Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, e
 	}
 	revised := expr.Values{}
 	for name, text := range e.texts {
-		value, err := e.rewrite(text, original, edited).Eval(after, locals)
+		var value expr.Value
+		if rewritten := e.rewrite(text, original, edited); reads(rewritten, outdated) {
+			// All of it is from before, since a new quantity beside an old price would be true of neither.
+			value, err = evalIn(scope, inputs, &expr.Text{Parts: append([]expr.Part{{Literal: "Before the edit: "}}, text.Parts...)})
+		} else {
+			value, err = rewritten.Eval(after, locals)
+		}
 		if err != nil {
 			return nil, gate.InvalidEdit(nil, "the "+name+" cannot be worked out from this edit: "+err.Error())
 		}
@@ -94,12 +104,37 @@ func (e editor) Revise(scope expr.Scope, inputs func(expr.Scope) (expr.Values, e
 }
 
 func isEmptyIn(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), text *expr.Text) bool {
+	value, err := evalIn(scope, inputs, text)
+	return err == nil && value.Text() == ""
+}
+
+func evalIn(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), text *expr.Text) (expr.Value, error) {
 	locals, err := inputs(scope)
 	if err != nil {
-		return false
+		return expr.Value{}, err
 	}
-	value, err := text.Eval(scope, locals)
-	return err == nil && value.Text() == ""
+	return text.Eval(scope, locals)
+}
+
+func (e editor) Rework(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), member workflow.Binding, artifact expr.Value) expr.Value {
+	e.bindings = slices.DeleteFunc(slices.Clone(e.bindings), func(b workflow.Binding) bool { return slices.Equal(b.Path, member.Path) })
+	others, err := e.overlay(scope, artifact)
+	if err != nil || member.Text == nil {
+		return expr.Value{}
+	}
+	locals, err := inputs(others)
+	if err != nil {
+		return expr.Value{}
+	}
+	var source Source = member.Text
+	if parts := member.Text.Parts; len(parts) == 1 && parts[0].Program != nil {
+		source = parts[0].Program // It keeps its type.
+	}
+	value, err := source.Eval(others, others.inputs(locals))
+	if err != nil {
+		return expr.Value{}
+	}
+	return value
 }
 
 func (e editor) checkRule(scope expr.Scope, inputs func(expr.Scope) (expr.Values, error), original, edited expr.Value) error {
@@ -147,17 +182,15 @@ func (e editor) overlay(scope expr.Scope, edited expr.Value) (overlay, error) {
 }
 
 // rewrite handles what no overlay can: members that are computed. An expression that is exactly such
-// a member becomes its edited value. A text that reads a changed member's sources otherwise is marked as out of date.
+// a member becomes its edited value.
 func (e editor) rewrite(text *expr.Text, original, edited expr.Value) *expr.Text {
 	parts := slices.Clone(text.Parts)
-	var changed []workflow.Binding
 	for _, binding := range e.bindings {
 		before, _ := original.At(binding.Path...)
 		value, ok := edited.At(binding.Path...)
 		if binding.Source != nil || ok && expr.Equal(before.Real, value.Real) {
 			continue
 		}
-		changed = append(changed, binding)
 		if !ok || binding.Text == nil || len(binding.Text.Parts) != 1 || binding.Text.Parts[0].Program == nil {
 			continue
 		}
@@ -167,28 +200,13 @@ func (e editor) rewrite(text *expr.Text, original, edited expr.Value) *expr.Text
 			}
 		}
 	}
-	for _, binding := range changed {
-		if binding.Text != nil && shareData(parts, binding.Text.Parts) {
-			return &expr.Text{Parts: append([]expr.Part{{Literal: "Before the edit: "}}, parts...)}
-		}
-	}
 	return &expr.Text{Parts: parts}
 }
 
-func shareData(a, b []expr.Part) bool {
-	references := func(parts []expr.Part) (all []expr.Reference) {
-		for _, part := range parts {
-			if part.Program != nil {
-				all = append(all, part.Program.References()...)
-			}
-		}
-		return all
-	}
-	others := references(b)
-	return slices.ContainsFunc(references(a), func(one expr.Reference) bool {
-		return slices.ContainsFunc(others, func(other expr.Reference) bool {
-			shared := min(len(one.Path), len(other.Path))
-			return one.Root == other.Root && slices.Equal(one.Path[:shared], other.Path[:shared])
+func reads(text *expr.Text, references []expr.Reference) bool {
+	return slices.ContainsFunc(text.Parts, func(part expr.Part) bool {
+		return part.Program != nil && slices.ContainsFunc(part.Program.References(), func(read expr.Reference) bool {
+			return slices.ContainsFunc(references, func(r expr.Reference) bool { return r.Root == read.Root && slices.Equal(r.Path, read.Path) })
 		})
 	})
 }

@@ -19,10 +19,18 @@ func compileDelayMs(spec workflow.NodeSpec) param[time.Duration] {
 	return portOrConfig(spec, "delayMs", config.Ms, spanIn(time.Millisecond), "ms")
 }
 
+// spelt is zero for a span that is computed.
+func spelt(span param[time.Duration]) time.Duration {
+	if span.constant == nil {
+		return 0
+	}
+	return *span.constant
+}
+
 func compileDelay(spec workflow.NodeSpec) Runner {
 	delay := compileDelayMs(spec)
 	return step{
-		traits: workflow.Traits{Outputs: []string{"sleptMs"}},
+		traits: workflow.Traits{Outputs: []string{"sleptMs"}, Waits: spelt(delay)},
 		start: func(x *execution) Outcome {
 			span, from := delay.eval(x)
 			return Sleep{For: span, Outputs: expr.Values{"sleptMs": expr.Derived(expr.Int(span.Milliseconds()), from)}}
@@ -32,7 +40,7 @@ func compileDelay(spec workflow.NodeSpec) Runner {
 
 func compileHold(spec workflow.NodeSpec) Runner {
 	delay := compileDelayMs(spec)
-	return step{traits: workflow.Traits{Echoes: true}, start: func(x *execution) Outcome {
+	return step{traits: workflow.Traits{Echoes: true, Waits: spelt(delay)}, start: func(x *execution) Outcome {
 		span, _ := delay.eval(x)
 		return Sleep{For: span, Outputs: x.inputs}
 	}}
@@ -67,7 +75,7 @@ func compileWait(spec workflow.NodeSpec) Runner {
 	instant := configParam(spec, config.Timestamp, parseInstant, "timestamp")
 	return step{
 		// The flow pack classes a wait as a side effect, so a replay does not wait again.
-		traits: workflow.Traits{SideEffect: true, ReadOnly: true, Outputs: []string{"resumed"}},
+		traits: workflow.Traits{SideEffect: true, ReadOnly: true, Outputs: []string{"resumed"}, Waits: spelt(span)},
 		start: func(x *execution) Outcome {
 			sleep := Sleep{Outputs: expr.Values{"resumed": expr.Bool(true)}}
 			sleep.For, _ = span.eval(x)

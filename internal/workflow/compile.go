@@ -166,6 +166,7 @@ func (c *compiler) check() {
 	a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()
+	a.checkTimeout()
 	a.reportWaivables()
 	if a.exhausted() {
 		c.report.Add(c.def.Item.At(), tooIntricate)

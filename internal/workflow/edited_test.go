@@ -62,24 +62,6 @@ func TestAnEditKeepsItsApprovers(t *testing.T) {
 	}
 }
 
-func TestAnEditLeavesNoTotalBehind(t *testing.T) {
-	for _, c := range []struct{ sent, edited, want string }{
-		{"[price, amount]", `{"price":2,"amount":50}`, "amount 20"},
-		{"[price, amount]", `{"price":2,"amount":18}`, " "},
-		{"price", `{"price":2,"amount":50}`, " "},
-	} {
-		wf := mustParse(t, flowOf(payment, `x set name: amount, value: "${price * 10}"`, `g edit artifact: {price: "${price}", amount: "${amount}"}`, "pay post "+c.sent, "x -> g -> pay"))
-		path, follows, _ := wf.Node("g").OverlookedMember(editOf(t, `{"price":5,"amount":50}`, c.edited), workflow.EditReaders{})
-		if got := strings.Join(path, ".") + " " + string(follows.Real); got != c.want {
-			t.Errorf("%s, %s: got %q, want %q", c.sent, c.edited, got, c.want)
-		}
-	}
-	wf := mustParse(t, flowOf(payment, `x copy sum: "${price * 10}"`, `g edit artifact: {price: "${price}", sum: "${nodes.x.sum}"}`, "pay post nodes.g.artifact", "x -> g -> pay"))
-	if _, _, found := wf.Node("g").OverlookedMember(editOf(t, `{"price":5,"sum":50}`, `{"price":2,"sum":50}`), workflow.EditReaders{}); !found {
-		t.Error("a total that a node passes on was overlooked")
-	}
-}
-
 func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
 	const each = `c node type: wophost.forEach, config: {workflowId: child, items: "${order.lines}", onChildFailure: collect}`
 	for _, c := range []struct{ condition, sent, want string }{

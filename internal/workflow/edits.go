@@ -46,6 +46,7 @@ func (a *analysis) checkEdits() {
 			continue
 		}
 		e.timing = a.timingOf(node)
+		a.noteBases(e)
 		if len(a.wf.Finally) == 0 && !slices.ContainsFunc(node.Out, func(edge *Edge) bool { return !e.dead[edge] }) && !slices.ContainsFunc(a.wf.Nodes, e.beside) {
 			continue // The edit ends the run, which a parent takes for a refusal.
 		}
@@ -62,7 +63,6 @@ func (a *analysis) checkEdits() {
 		}
 		a.checkEarlierDecisions(e)
 		a.notePolicyTiers(e)
-		a.noteFormulas(e)
 		a.checkEditIsRouted(node)
 		a.noteEdit(e)
 		if a.exhausted() {

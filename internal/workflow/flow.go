@@ -38,6 +38,8 @@ type analysis struct {
 	waivables []waivable
 	// steps counts the work done, since several of the questions grow with the square of the workflow.
 	steps int
+	// basisSteps is the same for noteBases.
+	basisSteps int
 }
 
 const (

@@ -227,6 +227,8 @@ type EditReaders struct {
 	ParentActs  bool
 	ParentTakes []string
 	Parent      ParentReads
+	// Followed are the members that changed only to keep up with others, which nothing need read.
+	Followed [][]string
 }
 
 // IgnoredEdit finds a member of a gate's artifact that was edited, and says why that would not change what happens.
@@ -234,12 +236,12 @@ func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (pa
 	read, acts := n.readParts(original, readers)
 	if !acts {
 		return nil, ""
-	} else if path, found := ignoredChange(nil, read, original, edited); found {
+	} else if path, found := ignoredChange(nil, slices.Concat(read, readers.Followed), original, edited); found {
 		return path, "no later node acts on " + memberName(path)
 	}
 	h := n.heededWith(readers)
 	for _, taker := range slices.Concat(h.takers, n.parentAsTaker(h, readers.Parent)) {
-		if path, found := ignoredChange(nil, taker.in(original), original, edited); found {
+		if path, found := ignoredChange(nil, slices.Concat(taker.in(original), readers.Followed), original, edited); found {
 			return path, fmt.Sprintf("%s acts without %s (if that is meant, its author can give it withoutApproval: [%s])",
 				taker.action, memberName(path), strings.Join(slices.Concat([]string{"edited"}, path[:min(len(path), 1)]), "."))
 		}

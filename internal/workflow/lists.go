@@ -3,6 +3,7 @@ package workflow
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -153,4 +154,47 @@ func (a *analysis) checkWholeListIsSent(list *Node, heeds func(*Edge) bool, none
 				"If it needs no approval, give it withoutApproval: true", document.Quote(node.ID), document.Quote(list.ID), outputs.at("results"), outputs.at("rejected"), outputs.at("failed"))
 		}
 	}
+}
+
+// TakesArtifacts reports whether a list may count an item whose child ended on an edit as approved.
+func (n *Node) TakesArtifacts() bool { return n.takesArtifacts }
+
+// takesArtifacts reports whether each action after the list gets the items' artifacts whole, and nothing but a note reads the items as they were asked.
+func (a *analysis) takesArtifacts(list *Node, later []bool) bool {
+	before, results := a.leadsTo(list), datum{outputsOf(list), []string{"results"}}
+	isEarlier := func(f flow) bool { return before[f.by.Index] }
+	_, sources := a.sourcesOf(a.passedAs(list, ItemVariable), func(f flow) bool { return !f.outside && (isEarlier(f) || f.by == list) })
+	asked, _ := a.resultsOf(sources, isEarlier)
+	a.steps += len(a.uses)
+	for _, u := range a.uses {
+		reader := u.reader()
+		if _, _, isOld := a.find(asked, a.resolve(u.node, u.reference)); isOld && reader != list && !before[reader.Index] && !a.traits[reader.Index].OnlyTells {
+			return false
+		}
+	}
+	for _, node := range a.wf.Nodes {
+		if !later[node.Index] || node == list {
+			continue
+		}
+		for _, t := range a.takersAt(node, list) {
+			gets := false
+			a.sourcesOf(t.data, func(f flow) bool {
+				if f.from.overlaps(results) && f.program != nil && !a.onlyMentions(f) {
+					gets = gets || slices.Equal(sortedSet(pickedOfResults(list, f.program)), []string{artifactName})
+				}
+				return isInside(f)
+			})
+			if !gets {
+				return false
+			}
+		}
+	}
+	return !a.exhausted()
+}
+
+// pickedOfResults lists the members that an expression names of its children's outputs.
+func pickedOfResults(list *Node, program *expr.Program) []string {
+	return slices.DeleteFunc(program.Words(), func(word string) bool {
+		return strings.HasPrefix(word, `"`) || slices.Contains([]string{list.ID, "results", "status", "outputs"}, word)
+	})
 }

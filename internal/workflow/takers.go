@@ -244,9 +244,7 @@ func (a *analysis) picksOnlyIDs(list *Node, data []datum) bool {
 		if f.from.overlaps(results) && f.by != list {
 			var picked []string
 			if f.program != nil {
-				picked = slices.DeleteFunc(f.program.Words(), func(word string) bool {
-					return strings.HasPrefix(word, `"`) || slices.Contains([]string{list.ID, "results", "status", "outputs"}, word)
-				})
+				picked = pickedOfResults(list, f.program)
 			}
 			only = only && len(picked) > 0 && !slices.ContainsFunc(picked, func(word string) bool { return !handle.MatchString(word) })
 		}
@@ -263,6 +261,7 @@ func (a *analysis) noteAfterChild(call *Node) {
 			}
 		}
 	})
+	call.takesArtifacts = a.traits[call.Index].ForEach && a.takesArtifacts(call, later)
 	mapping, reads := a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping"), &call.afterChild
 	isLater := func(f flow) bool { return later[f.by.Index] && f.by != call }
 	inChild := func(got []datum) (paths [][]string) {

@@ -54,21 +54,11 @@ func (a *analysis) notePolicyTiers(e *edit) {
 	}
 }
 
-// Edit is an artifact before and after an approver changed it, with the run as it is and as it would then be.
-type Edit struct {
-	Original, Edited expr.Value
-	Before, After    expr.Scope
-}
-
 // MissedGate finds a gate that was not asked, or not of the same people, as it could have been for the edited values.
 // An editRule may allow a tenth more or another region, but that must not carry a request past its approvers.
 func (n *Node) MissedGate(edit Edit) *Node {
 	for _, t := range n.tiers {
-		if t.mayDiffer(edit) && slices.ContainsFunc(t.members, func(path []string) bool {
-			before, _ := edit.Original.At(path...)
-			after, _ := edit.Edited.At(path...)
-			return asksMore(before, after)
-		}) {
+		if t.mayDiffer(edit) && slices.ContainsFunc(t.members, edit.raises) {
 			return t.gate
 		}
 	}

@@ -190,7 +190,7 @@ func (a *analysis) mayNotAsk() bool {
 		if asks && leadsToAction[node.Index] {
 			return false
 		}
-		settled[node.Index] = asks || node.TypeID == "core.fail" || a.takesOne(node, func(e *Edge) bool { return e.Back || settled[e.Target.Index] })
+		settled[node.Index] = asks || node.TypeID == failType || a.takesOne(node, func(e *Edge) bool { return e.Back || settled[e.Target.Index] })
 	}
 	return !slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return len(n.In) == 0 && settled[n.Index] })
 }

@@ -123,10 +123,15 @@ type Node struct {
 	// heeded is nil if any part of its artifact may be edited.
 	heeded      *heeded
 	tiers       []tier
-	formulas    []formula
+	checks      []check
+	derived     []derived
+	textReads   []textRead
+	redone      []*Node
 	editRefusal string
 	// afterChild is set for a call.
 	afterChild ParentReads
+	// takesArtifacts is set for a list after which only what its children approved is acted on.
+	takesArtifacts bool
 	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
 	madeOfChild map[string][][]string
 }
@@ -193,6 +198,8 @@ type Traits struct {
 	ForEach, Collects bool
 	// OnlyTells marks a side effect that does nothing but tell people.
 	OnlyTells bool
+	// Waits is how long it sleeps, if its config spells that out.
+	Waits time.Duration
 	// Sets lists the variables that it writes.
 	Sets []string
 	// Outputs lists its output ports, or is nil if they are not known in advance.

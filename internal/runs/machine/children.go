@@ -318,6 +318,8 @@ type ChildChanged struct {
 	PassedRestricted   bool
 	// UnroutedAction is a refine or an edit from which no edge of the child led on.
 	UnroutedAction string
+	// GivesEdit says that it was an edit, and that Outputs hold the edited artifact.
+	GivesEdit bool
 	// Refused is the outcome of one of the child's approvals that was not granted, whether or not it handled that.
 	Refused gate.Outcome
 	// CutOff says that it failed or was cancelled before one of its approvals was decided.
@@ -341,6 +343,7 @@ func (s *State) report() ChildChanged {
 	if s.Ended() {
 		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
 		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
+		change.GivesEdit = s.givesEdit(change.Outputs)
 		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
 		if n := s.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
 			change.Refused = n.outcome
@@ -351,6 +354,18 @@ func (s *State) report() ChildChanged {
 		}
 	}
 	return change
+}
+
+// givesEdit reports whether all that went unrouted is the edit of a last gate, whose artifact is among the outputs.
+func (s *State) givesEdit(outputs expr.Values) bool {
+	for i := range s.nodes {
+		n := &s.nodes[i]
+		if (n.outcome == gate.Edited || n.outcome == gate.SentBack) && !s.routed(n) &&
+			(n.outcome == gate.SentBack || !n.isTerminal() || !isSame(n.outputs[gate.OutputArtifact], outputs[gate.OutputArtifact])) {
+			return false
+		}
+	}
+	return s.unroutedAction == gate.ActionEditAccept
 }
 
 func (c ChildChanged) run(t *Turn) error {

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/gate"
@@ -23,21 +22,24 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 		if reason := n.EditRefusal(); reason != "" {
 			return nil, gate.InvalidEdit(nil, "accept or reject this request as it is, since its stored definition is unsafe to edit: "+reason)
 		}
-		revised, err := reviser.Revise(s, func(scope expr.Scope) (expr.Values, error) { return s.inputsOf(n, scope) }, original, edited)
+		edit, err := s.suppose(n, reviser, original, edited)
 		if err != nil {
 			return nil, err
 		}
-		after, err := reviser.Suppose(s, edited)
+		revised, err := reviser.Revise(edit, s.inputsFor(n), n.OutdatedReads(edit))
 		if err != nil {
 			return nil, err
 		}
-		edit := workflow.Edit{Original: original, Edited: edited, Before: s, After: after}
 		if missed := n.MissedGate(edit); missed != nil {
 			return nil, gate.InvalidEdit(nil, "with these values the request could have gone to people who were not asked, at "+cmp.Or(missed.Name, missed.ID)+
 				"; reject it, so that it can be made again with them")
 		}
+		if path, why := n.FailedCheck(edit); why != "" {
+			return nil, gate.InvalidEdit(path, why)
+		}
 		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
 		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes, Parent: workflow.ParentReads{Action: parent.Action, Paths: parent.Reads}}
+		readers.Followed = n.FollowedMembers(edit)
 		if len(s.workflow.Calls) > 0 {
 			if readers.Link, err = link(s.workflow); err != nil {
 				return nil, err
@@ -46,8 +48,8 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 		if path, why := n.IgnoredEdit(original, edited, readers); why != "" {
 			return nil, gate.InvalidEdit(path, why+", so this edit would not change what happens; leave that as it was, or reject the request")
 		}
-		if path, follows, overlooked := n.OverlookedMember(edit, readers); overlooked {
-			return nil, gate.InvalidEdit(path, strings.Join(path, ".")+" is worked out from what you changed, and a later step acts on it; change it too, to "+string(follows.Logged()))
+		if path, why := n.OverlookedMember(edit); why != "" {
+			return nil, gate.InvalidEdit(path, why)
 		}
 		return revised, nil
 	}

@@ -216,7 +216,10 @@ func (t *Turn) childOfListEnded(n *node, awaited *child, c ChildChanged) {
 		f.Status, f.Failure = journal.ItemFailed, briefly(c.Failure.Code, c.Failure.Message)
 	case c.Refused != "":
 		f.Status, f.Failure = journal.ItemRejected, briefly(fault.ApprovalRejected, fmt.Sprintf("an approval was not granted (%s)", c.Refused))
-	case c.UnroutedAction != "":
+	case c.GivesEdit && (!n.TakesArtifacts() || t.header.Parent != nil && t.header.Parent.Acts):
+		f.Status, f.Failure = journal.ItemRejected, briefly(fault.ApprovalRejected,
+			"the item was approved with an edit, which what follows the list would not get; have that read each result's outputs.artifact whole, and not the items")
+	case c.UnroutedAction != "" && !c.GivesEdit:
 		f.Status, f.Failure = journal.ItemRejected, briefly(fault.ApprovalRejected, "the child ended on the action "+c.UnroutedAction+", which does not approve what was asked")
 	default:
 		f.Status = journal.ItemCompleted

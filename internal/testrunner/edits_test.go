@@ -1,0 +1,110 @@
+package testrunner_test
+
+import (
+	"strings"
+	"testing"
+)
+
+// order is a workflow whose gate g comes after those nodes and edges, and leads to a call that sends qty and sku.
+func order(nodes, gate, edges string) string {
+	return `id: w
+variables: [{name: qty, type: number, default: 2, input: true}, {name: price, type: number, default: 100, input: true}, {name: sku, type: string, default: a, input: true}]
+nodes: [` + nodes + `,
+  {id: g, type: core.approvalGate, config: {actions: [accept, edit-accept, reject], ` + gate + `}},
+  {id: buy, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/buy", body: {qty: "${qty}", sku: "${sku}"}}}]
+edges: [` + edges + `, g -> buy]`
+}
+
+const (
+	members = `artifactData: {qty: "${qty}", sku: "${sku}"`
+	calc    = `{id: s, type: core.identity, inputs: {total: "${price * qty}"}}`
+	set     = `{id: s, type: core.setVariable, config: {name: total, value: "${price * qty}"}}`
+	lookup  = `{id: s, type: core.openwop.http.fetch, config: {url: "https://a.example/items/${sku}"}}`
+)
+
+// wantEdit makes the edit, which must be refused with those words if there are any.
+func wantEdit(t *testing.T, workflow, artifact, refused, expect string) {
+	t.Helper()
+	test := "people: {ada: {}}\nresponses: {buy: {}"
+	if strings.Contains(workflow, lookup) {
+		test += ", s: {body: {name: Nails, ok: true}}"
+	}
+	test += "}\ncases: [{name: c, steps: [{edit: g, by: ada, artifact: {" + artifact + "}"
+	if refused != "" {
+		wantPass(t, test+", refused: '"+refused+"'}], expect: {outcome: waiting}}]", workflow)
+	} else {
+		wantPass(t, test+"}], expect: {outcome: completed, "+expect+"}}]", workflow)
+	}
+}
+
+func TestATitleFollowsAnEditOrSaysThatItDoesNot(t *testing.T) {
+	for _, c := range []struct{ nodes, title, edit, want string }{
+		{calc, "${qty} for ${nodes.s.total}", "qty: 50, sku: a", "50 for 5000"},
+		{set, "${qty} for ${total}", "qty: 50, sku: a", "50 for 5000"},
+		{lookup, "${qty} ${nodes.s.body.name}", "qty: 50, sku: a", "50 Nails"},
+		{lookup, "${qty} ${nodes.s.body.name}", "qty: 50, sku: b", "Before the edit: 2 Nails"},
+		{`{id: s, type: core.setVariable, config: {name: price, value: "${price * qty}"}}`, "${price}", "qty: 50, sku: a", "Before the edit: 200"},
+		{`{id: s, type: core.identity, inputs: {total: "${price * qty}"}, outputSensitivity: {total: true}}`, "For ${nodes.s.total}", "qty: 50, sku: a", "For [REDACTED]"},
+	} {
+		wantEdit(t, order(c.nodes, members+`}, title: "`+c.title+`"`, "s -> g"), c.edit, "", `gates: [{title: "`+c.want+`"}]`)
+	}
+}
+
+func TestAnEditLeavesNoMemberBehind(t *testing.T) {
+	for _, c := range []struct{ nodes, shown, edit, refused string }{
+		{calc, "nodes.s.total", "qty: 3, sku: a, x: 200", "change it too, to 300"},
+		{set, "total", "qty: 3, sku: a, x: 200", "change it too, to 300"},
+		{calc, "price * qty", "qty: 3, sku: a, x: 200", "change it too, to 300"},
+		{calc, "nodes.s.total", "qty: 3, sku: a, x: 300", ""},
+		{calc, "nodes.s.total", "qty: 3, sku: a, x: 1", "no later node acts on x"},
+		{calc, "nodes.s.total", "qty: 2, sku: b, x: 200", ""},
+		{lookup, "nodes.s.body.name", "qty: 2, sku: b, x: Nails", "x came of the old value of sku"},
+		{lookup, "nodes.s.body.name", "qty: 3, sku: a, x: Nails", ""},
+	} {
+		wantEdit(t, order(c.nodes, members+`, x: "${`+c.shown+`}"}`, "s -> g"), c.edit, c.refused, "")
+	}
+}
+
+func TestAnEditMustPassTheConditionsBeforeItsGate(t *testing.T) {
+	const stop, keptOut = `, {id: stop, type: core.fail}`, "would not have come this far"
+	when := func(to, condition string) string { return "{from: s, to: " + to + ", condition: '" + condition + "'}" }
+	for _, c := range []struct{ nodes, edges, edit, refused string }{
+		{calc + stop, when("g", "qty <= 10") + ", " + when("stop", "qty > 10"), "qty: 50, sku: a", keptOut},
+		{calc + stop, when("g", "qty <= 10") + ", " + when("stop", "qty > 10"), "qty: 10, sku: b", ""},
+		{calc + stop, "s -> g, " + when("stop", "qty > 10"), "qty: 50, sku: a", keptOut},
+		{calc, when("g", "outputs.total <= 1000"), "qty: 11, sku: a", keptOut},
+		{calc, when("g", "outputs.total <= 1000"), "qty: 10, sku: a", ""},
+		{calc, when("g", "qty >= 2"), "qty: 1, sku: a", keptOut},
+		{`{id: s, type: core.flow.if, config: {condition: qty <= 10}}`, when("g", "outputs.matched"), "qty: 11, sku: a", keptOut},
+		{`{id: s, type: core.flow.if, config: {condition: qty <= 10}}`, when("g", "outputs.matched"), "qty: 9, sku: a", ""},
+		{calc, when("g", "qty > 1") + ", " + when("buy", "qty <= 1"), "qty: 1, sku: a", ""},
+		{lookup, when("g", "outputs.body.ok"), "qty: 2, sku: b", "checked for the old value of sku"},
+		{lookup, when("g", "outputs.body.ok"), "qty: 9, sku: a", ""},
+	} {
+		wantEdit(t, order(c.nodes, members+"}", c.edges), c.edit, c.refused, "")
+	}
+}
+
+func TestAnEditedItemCountsWhereItsArtifactIsWhatIsSent(t *testing.T) {
+	const child = `id: one
+variables: [{name: item, type: object, required: true}]
+nodes: [{id: g, type: core.approvalGate, config: {artifactData: "${item}", actions: [accept, edit-accept, reject]}}]`
+	const approved = `nodes.e.results.filter(r, r.status == "completed")`
+	for sent, want := range map[string]string{
+		approved + ".map(r, r.outputs.artifact)":    "[{id: a, amount: 3}]",
+		approved + ".map(r, r.outputs.artifact.id)": "[]",
+	} {
+		wantPass(t, `people: {ada: {}}
+responses: {pay: {}}
+cases:
+- name: c
+  inputs: {rows: [{id: a, amount: 5}]}
+  steps: [{edit: g, by: ada, artifact: {id: a, amount: 3}}]
+  expect: {outcome: completed, calls: [{body: {rows: `+want+`}}]}`, `id: w
+variables: [{name: rows, type: array, required: true}]
+nodes:
+- {id: e, type: wophost.forEach, config: {workflowId: one, items: "${rows}", onChildFailure: collect}}
+- {id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/pay", body: {rows: '${`+sent+`}'}}}
+edges: [e -> pay]`, child)
+	}
+}
