@@ -92,3 +92,22 @@ func TestAMemoAmendsNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditReachesANodeThatRunsForOneValueAlone(t *testing.T) {
+	const gate = `g edit artifact: {amount: "${amount}", topic: "${topic}"}`
+	for _, c := range []struct {
+		edges     []string
+		isIgnored bool
+	}{
+		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic == "test"`)}, false},
+		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic != "prod"`)}, true},
+		{[]string{when("g", "a", `topic == "prod"`), "g -> b"}, true},
+		{[]string{when("g", "a", `topic == "prod" || amount > 5`), when("g", "b", `topic == "test"`)}, true},
+	} {
+		wf := mustParse(t, flowOf(payment, append(c.edges, gate, "a post amount", "b post amount * 2")...))
+		edit := editOf(t, `{"amount":1,"topic":"prod"}`, `{"amount":1,"topic":"test"}`)
+		if _, why := wf.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.isIgnored {
+			t.Errorf("%v: got %q", c.edges, why)
+		}
+	}
+}

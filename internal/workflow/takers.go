@@ -123,6 +123,7 @@ func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
 func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
 	isLater := func(f flow) bool { return later[f.by.Index] || f.by.IsFinally }
 	exempt := a.partsOfArtifact(e, a.waitedFor(func(n *Node) bool { return later[n.Index] }), isLater)
+	pinned := a.pinnedMembers(e.node)
 	// A remark may be for a message alone.
 	for _, binding := range e.node.Artifact {
 		if len(binding.Path) == 1 && remarkWords.ends(binding.Path[0]) {
@@ -136,10 +137,40 @@ func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
 		}
 		for _, t := range a.takersAt(node, e.node) {
 			ways := a.waysTo(t.data, isLater)
-			takers = append(takers, reach{t.action, a.partsOfArtifact(e, t.data, ways), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, exempt)})
+			takers = append(takers, reach{t.action, slices.Concat(a.partsOfArtifact(e, t.data, ways), pinned[node]), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, exempt)})
 		}
 	}
 	return takers
+}
+
+// pinnedMembers lists, for each node, the members that can have only one text when it runs, as behind the gate's edge env == "prod".
+// The node is written for that value, so it need not be sent it.
+func (a *analysis) pinnedMembers(gate *Node) map[*Node][][]string {
+	pinned := map[*Node][][]string{}
+	for _, edge := range gate.Out {
+		if edge.condition.program == nil {
+			continue
+		}
+		for _, word := range edge.condition.program.Words() {
+			text, isText := strings.CutPrefix(word, `"`)
+			for _, binding := range gate.Artifact {
+				if !isText || binding.Variable == nil || a.exhausted() {
+					continue
+				}
+				differs := expr.ClaimEqual(*binding.Source, expr.String(strings.TrimSuffix(text, `"`)).Real).Not()
+				if !a.impossible(a.claim(edge), differs) {
+					continue
+				}
+				otherwise := a.mayRun(func(e *Edge) bool { return e == edge })
+				for _, node := range a.wf.Nodes {
+					if !otherwise[node.Index] {
+						pinned[node] = append(pinned[node], binding.Path)
+					}
+				}
+			}
+		}
+	}
+	return pinned
 }
 
 // common lists the parts that both lists of paths hold.
