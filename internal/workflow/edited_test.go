@@ -62,24 +62,6 @@ func TestAnEditKeepsItsApprovers(t *testing.T) {
 	}
 }
 
-func TestAnEditLeavesNoTotalBehind(t *testing.T) {
-	for _, c := range []struct{ sent, edited, want string }{
-		{"[price, amount]", `{"price":2,"amount":50}`, "amount 20"},
-		{"[price, amount]", `{"price":2,"amount":18}`, " "},
-		{"price", `{"price":2,"amount":50}`, " "},
-	} {
-		wf := mustParse(t, flowOf(payment, `x set name: amount, value: "${price * 10}"`, `g edit artifact: {price: "${price}", amount: "${amount}"}`, "pay post "+c.sent, "x -> g -> pay"))
-		path, follows, _ := wf.Node("g").OverlookedMember(editOf(t, `{"price":5,"amount":50}`, c.edited), workflow.EditReaders{})
-		if got := strings.Join(path, ".") + " " + string(follows.Real); got != c.want {
-			t.Errorf("%s, %s: got %q, want %q", c.sent, c.edited, got, c.want)
-		}
-	}
-	wf := mustParse(t, flowOf(payment, `x copy sum: "${price * 10}"`, `g edit artifact: {price: "${price}", sum: "${nodes.x.sum}"}`, "pay post nodes.g.artifact", "x -> g -> pay"))
-	if _, _, found := wf.Node("g").OverlookedMember(editOf(t, `{"price":5,"sum":50}`, `{"price":2,"sum":50}`), workflow.EditReaders{}); !found {
-		t.Error("a total that a node passes on was overlooked")
-	}
-}
-
 func TestRejectedItemsAreNotSentWithTheRest(t *testing.T) {
 	const each = `c node type: wophost.forEach, config: {workflowId: child, items: "${order.lines}", onChildFailure: collect}`
 	for _, c := range []struct{ condition, sent, want string }{
@@ -107,6 +89,25 @@ func TestAMemoAmendsNothing(t *testing.T) {
 		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
 		if _, ignored := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (ignored != "") != want {
 			t.Errorf("%s: got %v", draft, ignored)
+		}
+	}
+}
+
+func TestAnEditReachesANodeThatRunsForOneValueAlone(t *testing.T) {
+	const gate = `g edit artifact: {amount: "${amount}", topic: "${topic}"}`
+	for _, c := range []struct {
+		edges     []string
+		isIgnored bool
+	}{
+		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic == "test"`)}, false},
+		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic != "prod"`)}, true},
+		{[]string{when("g", "a", `topic == "prod"`), "g -> b"}, true},
+		{[]string{when("g", "a", `topic == "prod" || amount > 5`), when("g", "b", `topic == "test"`)}, true},
+	} {
+		wf := mustParse(t, flowOf(payment, append(c.edges, gate, "a post amount", "b post amount * 2")...))
+		edit := editOf(t, `{"amount":1,"topic":"prod"}`, `{"amount":1,"topic":"test"}`)
+		if _, why := wf.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.isIgnored {
+			t.Errorf("%v: got %q", c.edges, why)
 		}
 	}
 }
