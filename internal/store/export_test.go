@@ -32,6 +32,13 @@ func (db *DB) AwaitSetAside(t *testing.T, writes int64) { awaitUsage(t, db.aside
 
 func (db *DB) RenewHostNumber(ctx context.Context) error { return db.renewHostNumber(ctx) }
 
+// AwaitListening returns once a host on PostgreSQL has begun to listen, which wakes all of its watchers.
+func (db *DB) AwaitListening() {
+	for db.Shared() && !db.postgres.peers.listening.Load() {
+		runtime.Gosched()
+	}
+}
+
 // AwaitCrowds returns once every crowd of watchers has been woken.
 func (db *DB) AwaitCrowds() {
 	for waking := 1; waking > 0; runtime.Gosched() {

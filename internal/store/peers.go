@@ -131,10 +131,10 @@ func (p *postgres) listen(ctx context.Context, self string, local *signals) erro
 	if _, err := conn.Exec(ctx, listenToPeers); err != nil {
 		return err
 	}
+	local.wakeAll()
 	p.peers.setListening(true)
 	defer p.peers.setListening(false)
 	p.tellPeers(joinedTopic)
-	local.wakeAll()
 	for {
 		notification, err := conn.WaitForNotification(ctx)
 		if err != nil {

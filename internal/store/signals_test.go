@@ -11,6 +11,7 @@ import (
 
 func TestACrowdOfWatchersWakesInItsTenantsTurns(t *testing.T) {
 	db := storetest.Open(t)
+	db.AwaitListening()
 	watch := func(topic string, count int) (watches []*store.Watch) {
 		for range count {
 			watches = append(watches, db.WatchFor("acme", topic))
@@ -50,6 +51,7 @@ func TestAWatcherIsWokenOnceForAChangeThatItMissed(t *testing.T) {
 	if !db.Shared() {
 		t.Skip("only PostgreSQL can be shared")
 	}
+	db.AwaitListening()
 	const versions = `SELECT id, id * 10 FROM (VALUES (1::bigint), (2)) AS rows (id) WHERE id IN {keys}($1){/keys}`
 	current, behind, gone := db.Watch("1"), db.Watch("2"), db.Watch("3")
 	current.Expect(versions, 1, 10)
