@@ -283,8 +283,16 @@ func (a *analysis) checkSecondTry(call *Node) {
 	}
 	const message = "%s may have gone through though it got no answer, and %s would then do the same again; name the refusals that its edge is for, as in condition: outputs.status == 422 with no triggerRule"
 	const wayOut = ". If that is meant, give %[2]s withoutApproval: true"
+	standsIn := func(action *Node) bool {
+		if action == nil || action == call || action.withoutApproval || a.isMessage(action) || a.hasPurpose(action, undoes, records) {
+			return false
+		}
+		return valuesOf(call) != nil && slices.Equal(valuesOf(call), valuesOf(action)) || a.hasPurpose(call, commits) && a.hasPurpose(action, commits)
+	}
 	for _, edge := range call.Out {
-		switch action := a.actions[edge.Target.Index]; {
+		action := a.actions[edge.Target.Index]
+		edge.needsRefusal = edge.TestsStatus() && a.handlesFailure(edge) && !a.takesUnknownOutcome(edge) && standsIn(action)
+		switch {
 		case !a.takesUnknownOutcome(edge) || edge.Back || action == nil || bodyOf(call) == "":
 		case action.withoutApproval && a.urlOf(action) != a.urlOf(call) || a.hasPurpose(action, undoes, records) && !a.hasPurpose(call, undoes, records):
 		case edge.condition.holds != nil && (action == call || action.withoutApproval): // A retry keeps its key.

@@ -12,6 +12,8 @@ import (
 const (
 	statusOutput       = "status"
 	networkErrorOutput = "networkError"
+	// InDoubtOutput is there if an earlier attempt may have gone through, whatever the last was answered.
+	InDoubtOutput = "inDoubt"
 )
 
 // TestsStatus reports whether the edge's own condition could take a failed call.
@@ -24,6 +26,9 @@ func (e *Edge) TestsStatus() bool {
 // failed call that has these outputs. One whose condition cannot be evaluated is not.
 func (e *Edge) TakesFailedCall(scope expr.Scope, outputs expr.Values) bool {
 	if holds, err := e.Holds(scope, outputs); err != nil || !holds || e.Target.Disabled {
+		return false
+	}
+	if _, inDoubt := outputs[InDoubtOutput]; inDoubt && e.needsRefusal {
 		return false
 	}
 	_, unanswered := outputs[networkErrorOutput]

@@ -149,6 +149,8 @@ type Edge struct {
 	condition condition
 	// Both are empty for an edge that carries nothing.
 	sourceOutput, targetInput string
+	// needsRefusal marks a fallback that does its source's work another way, and is not written for an unknown outcome.
+	needsRefusal bool
 }
 
 // Rule says which outcomes of a node's sources let it run.

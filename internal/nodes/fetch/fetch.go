@@ -116,7 +116,7 @@ var (
 		"Accept-Encoding", "Connection", "Content-Length", "Expect", "Host", "Keep-Alive", "Proxy-Authorization",
 		"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
 	}
-	outputNames = []string{"status", "headers", "body", "bodyEncoding", "durationMs", "attempts", "idempotencyKey", "networkError"}
+	outputNames = []string{"status", "headers", "body", "bodyEncoding", "durationMs", "attempts", "idempotencyKey", "networkError", workflow.InDoubtOutput}
 	outputTypes = map[string]expr.Type{
 		"status": expr.NumberType, "durationMs": expr.NumberType, "attempts": expr.NumberType, "headers": {Kind: '{', LowerCase: true},
 	}

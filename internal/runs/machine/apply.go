@@ -252,6 +252,9 @@ func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
 
 func (s *State) nodeRetried(n *node, f *journal.NodeRetried) {
 	s.closeAttempt(n, effectReleased)
+	if n.effect != nil {
+		n.effect.retriedAfter(f.LastError)
+	}
 	n.retries++
 	n.lastError = f.LastError.Message
 	n.shown = "retrying"

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/ids"
@@ -49,10 +50,34 @@ func (s *State) keyInDoubt(n *node, request jsontext.Value) ids.Bound {
 func (s *State) doubt(n *node) {
 	e := n.effect
 	e.mayRepeat = s.doubts[n.site()].effectID == e.ID || s.doubts[n.lastPass()].effectID == e.ID
+	// How it ended in another pass or another run is not kept.
+	e.wasUnanswered = e.wasUnanswered || e.mayRepeat && e.attempts == 1
 	if s.doubts == nil {
 		s.doubts = map[callSite]doubt{}
 	}
 	s.doubts[n.site()] = doubt{effectID: e.ID, request: e.Request.Real}
+}
+
+// statusOf is 0 for a call that got no answer.
+func statusOf(failure journal.EventFailure) int {
+	var details struct {
+		Status int `json:"status"`
+	}
+	_ = json.Unmarshal(failure.Details, &details) // It may have none.
+	return details.Status
+}
+
+func (e *effect) retriedAfter(failure journal.EventFailure) {
+	const gatewayTimeout = 504
+	status := statusOf(failure)
+	e.wasUnanswered = e.wasUnanswered || status == 0 || status == gatewayTimeout
+}
+
+// hidesDoubt reports whether a call's last answer says less than is known: a 429 to a retry says nothing of the attempt that timed out.
+func (n *node) hidesDoubt(last journal.EventFailure) bool {
+	status := statusOf(last)
+	return n.effect != nil && n.effect.mayRepeat && n.Step.Traits().ChangesSomething() &&
+		status != 0 && (n.effect.wasUnanswered || status < 500)
 }
 
 // callSucceeded ends the doubt of this execution, and of the passes before it that sent the same key.

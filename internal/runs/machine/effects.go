@@ -69,6 +69,8 @@ type effect struct {
 	attempts, lost int
 	// mayRepeat says that an attempt before the latest may have taken effect.
 	mayRepeat bool
+	// wasUnanswered says that the service itself gave one of those no answer.
+	wasUnanswered bool
 	// row is the latest attempt's place in the ledger.
 	row int
 	// early is a result that came before the call was answered.
@@ -280,6 +282,7 @@ func (t *Turn) loseAttempt(n *node) {
 func (s *State) attemptLost(n *node, format int) {
 	s.closeAttempt(n, effectEscaped)
 	n.effect.lost++
+	n.effect.wasUnanswered = true
 	s.await(n, &queued{unannounced: format == 1})
 }
 

@@ -56,6 +56,11 @@ func (t *Turn) fail(n *node, why journal.EventFailure, passedRestricted bool) {
 // failCall ends the execution of a call that failed with these outputs. The node
 // completes if an edge's own condition takes the failure, and fails otherwise.
 func (t *Turn) failCall(n *node, why journal.EventFailure, answer expr.Values) {
+	if n.hidesDoubt(why) {
+		why.Message += "; an earlier attempt may have gone through"
+		answer = maps.Clone(answer)
+		answer[workflow.InDoubtOutput] = expr.Bool(true)
+	}
 	if sizeOf(answer) > maxOutputBytes || !slices.ContainsFunc(n.Out, (*workflow.Edge).TestsStatus) {
 		t.fail(n, why, false)
 		return
