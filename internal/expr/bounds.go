@@ -13,13 +13,21 @@ func (p *Program) Bounded(variable string) [][]string {
 	return boundsOn{variable: variable}.of(p.parse(), true)
 }
 
+// BoundedBelow is Bounded with lower limits in place of upper ones.
+func (p *Program) BoundedBelow(variable string) [][]string {
+	return boundsOn{variable: variable, below: true}.of(p.parse(), true)
+}
+
 // Capped is Bounded where the limit is the same member of another variable, with no margin.
 func (p *Program) Capped(variable, by string) [][]string {
-	return boundsOn{variable, by}.of(p.parse(), true)
+	return boundsOn{variable: variable, by: by}.of(p.parse(), true)
 }
 
 // boundsOn names the variable and, if only one may be its limit, that one.
-type boundsOn struct{ variable, by string }
+type boundsOn struct {
+	variable, by string
+	below        bool
+}
 
 func mentions(e ast.Expr, variable string) (found bool) {
 	ast.PreOrderVisit(e, ast.NewExprVisitor(func(e ast.Expr) { found = found || e.AsIdent() == variable }))
@@ -50,7 +58,7 @@ func (b boundsOn) of(e ast.Expr, holds bool) [][]string {
 	case operators.Conditional:
 		return inBoth(b.of(args[1], holds), b.of(args[2], holds))
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
-		if holds == (name == operators.Less || name == operators.LessEquals) {
+		if isUpper := holds == (name == operators.Less || name == operators.LessEquals); isUpper != b.below {
 			return b.limited(args[0], args[1])
 		}
 		return b.limited(args[1], args[0])

@@ -13,18 +13,23 @@ import (
 
 // ItemReferences is References, followed into the items of lists. A path has anyItem for each
 // index of a list, and ends in it twice where only the number of items is read.
-func (p *Program) ItemReferences(anyItem string) []Reference {
+// If the value is a list of the run that was only filtered, that list is given apart.
+func (p *Program) ItemReferences(anyItem string) (read []Reference, filtered *Reference) {
 	env, err := language()
 	if err != nil || !p.hasLoop && !strings.Contains(p.source, overloads.Size) {
-		return p.References()
+		return p.References(), nil
 	}
 	parsed, issues := env.Parse(p.source)
 	if issues.Err() != nil {
-		return p.References()
+		return p.References(), nil
 	}
 	r := itemReader{env: env, anyItem: anyItem}
-	r.read(parsed.NativeRep().Expr())
-	return r.references
+	value := r.follow(parsed.NativeRep().Expr())
+	if value != nil && value.filtered {
+		return r.references, &value.Reference
+	}
+	r.note(value)
+	return r.references, nil
 }
 
 type itemReader struct {
@@ -32,6 +37,8 @@ type itemReader struct {
 	anyItem    string
 	loops      []loopVariable
 	references []Reference
+	// comparing is set inside a comparison of sizes. That picks items, and passes on nothing of them.
+	comparing bool
 }
 
 type loopVariable struct {
@@ -55,7 +62,7 @@ func (n *named) at(steps ...string) *named {
 }
 
 func (r *itemReader) note(n *named) {
-	if n != nil {
+	if n != nil && (!r.comparing || !slices.Contains(n.Path, r.anyItem)) {
 		r.references = append(r.references, n.Reference)
 	}
 }
@@ -109,6 +116,10 @@ func (r *itemReader) readCall(call ast.CallExpr) {
 	if target := call.Target(); call.IsMemberFunction() && !r.env.HasFunction(target.AsIdent()+"."+call.FunctionName()) {
 		operands = append([]ast.Expr{target}, operands...)
 	}
+	if shape, compares := comparisonClaims[call.FunctionName()]; compares && len(r.loops) > 0 && !r.comparing {
+		r.comparing = shape.sign != 0 || slices.ContainsFunc(operands, isNumberLiteral)
+		defer func() { r.comparing = false }()
+	}
 	for _, operand := range operands {
 		if call.FunctionName() == overloads.Size {
 			r.note(r.follow(operand).at(r.anyItem, r.anyItem))
@@ -116,6 +127,11 @@ func (r *itemReader) readCall(call ast.CallExpr) {
 			r.read(operand)
 		}
 	}
+}
+
+func isNumberLiteral(e ast.Expr) bool {
+	literal, ok := literalOf(e)
+	return ok && literal.Kind() == '0'
 }
 
 func (r *itemReader) followLoop(loop ast.ComprehensionExpr) *named {

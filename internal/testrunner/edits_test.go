@@ -26,7 +26,7 @@ const (
 func wantEdit(t *testing.T, workflow, artifact, refused, expect string) {
 	t.Helper()
 	test := "people: {ada: {}}\nresponses: {buy: {}"
-	if strings.Contains(workflow, lookup) {
+	if strings.Contains(workflow, "a.example/items/") {
 		test += ", s: {body: {name: Nails, ok: true}}"
 	}
 	test += "}\ncases: [{name: c, steps: [{edit: g, by: ada, artifact: {" + artifact + "}"
@@ -63,6 +63,7 @@ func TestAnEditLeavesNoMemberBehind(t *testing.T) {
 	} {
 		wantEdit(t, order(c.nodes, members+`, x: "${`+c.shown+`}"}`, "s -> g"), c.edit, c.refused, "")
 	}
+	wantEdit(t, order(lookup, members+`, draft: "${nodes.s.body.name}"}`, "s -> g"), "qty: 2, sku: b, draft: Nails", "", "")
 }
 
 func TestAnEditMustPassTheConditionsBeforeItsGate(t *testing.T) {
@@ -107,4 +108,63 @@ nodes:
 - {id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/pay", body: {rows: '${`+sent+`}'}}}
 edges: [e -> pay]`, child)
 	}
+}
+
+func TestOnlyASmallerSizeAsksForLess(t *testing.T) {
+	const workflow = `id: w
+variables: [{name: NAME, type: TYPE, default: WAS, input: true}]
+nodes:
+- {id: s, type: core.openwop.http.fetch, config: {url: "https://a.example/items/${json.encode(NAME)}"}}
+- {id: g, type: core.approvalGate, config: {actions: [accept, edit-accept, reject], artifactData: {NAME: "${NAME}"}}}
+- {id: buy, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/buy", body: {NAME: "${NAME}"}}}
+edges: [{from: s, to: g, condition: outputs.body.ok}, g -> buy]`
+	const unchecked = "was checked for the old value"
+	for _, c := range []struct{ name, kind, was, now, refused string }{
+		{"amount", "number", "900", "100", ""},
+		{"price", "number", "900", "100", unchecked},
+		{"olderThanDays", "number", "365", "30", unchecked},
+		{"users", "array", "[a, b]", "[a]", ""},
+		{"keepUsers", "array", "[a, b]", "[a]", unchecked},
+	} {
+		wantEdit(t, strings.NewReplacer("NAME", c.name, "TYPE", c.kind, "WAS", c.was).Replace(workflow), c.name+": "+c.now, c.refused, "")
+	}
+}
+
+func TestALowerPriceDoesNotSkipThoseWhoApproveIt(t *testing.T) {
+	const workflow = `id: w
+variables: [{name: price, type: number, default: 900, input: true}]
+nodes:
+- {id: g, type: core.approvalGate, config: {actions: [accept, edit-accept, reject], artifactData: {price: "${price}"},
+    requiredApprovals: "${price < 800 ? 2 : 1}", editRule: edited.price >= 500}}
+- {id: buy, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/sell", body: {price: "${price}"}}}
+edges: [g -> buy]`
+	wantEdit(t, workflow, "price: 700", "people who were not asked", "")
+	wantEdit(t, workflow, "price: 850", "", "calls: [{body: {price: 850}}]")
+}
+
+func TestACallGetsTheNumbersInATotalThatItSends(t *testing.T) {
+	const workflow = `id: w
+variables: [{name: qty, type: number, default: 10, input: true}]
+nodes:
+- {id: g, type: core.approvalGate, config: {actions: [accept, edit-accept, reject], artifactData: {qty: "${qty}", total: "${qty * 5}"}}}
+- {id: buy, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/pay", body: {amount: "${nodes.g.artifact.total}"}}}
+edges: [g -> buy]`
+	wantEdit(t, workflow, "qty: 4, total: 20", "", "calls: [{body: {amount: 20}}]")
+	wantEdit(t, workflow, "qty: 4, total: 50", "no later node acts on qty", "")
+}
+
+func TestAGateAskedOnATimeoutMayEditFreely(t *testing.T) {
+	const gate = `actions: [accept, edit-accept, reject], artifactData: {amount: "${amount}"}`
+	wantPass(t, `people: {ada: {}}
+responses: {pay: {}}
+cases: [{name: c, steps: [{pass: 2d}, {edit: cfo, by: ada, artifact: {amount: 120}}], expect: {outcome: completed, calls: [{body: {amount: 120}}]}}]`, `id: w
+variables: [{name: amount, type: number, default: 100, input: true}]
+nodes:
+- {id: g, type: core.approvalGate, config: {`+gate+`, timeout: 1d}}
+- {id: cfo, type: core.approvalGate, config: {`+gate+`}}
+- {id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/pay", body: {amount: "${amount}"}}}
+edges:
+- {from: g, to: cfo, condition: outputs.outcome == "timed-out", triggerRule: any_failed}
+- {from: g, to: pay, triggerRule: any_success}
+- {from: cfo, to: pay, triggerRule: any_success}`)
 }

@@ -50,7 +50,7 @@ func (e Edit) changes(path []string) bool {
 func (e Edit) raises(path []string) bool {
 	before, _ := e.Original.At(path...)
 	after, _ := e.Edited.At(path...)
-	return asksMore(before, after)
+	return asksMore(memberName(path), before, after)
 }
 
 // Redone lists, in order, the nodes before a gate that only compute, and from data that an edit may change.
@@ -62,7 +62,7 @@ func (n *Node) unfollowed(b basis, edit Edit) [][]string {
 	if slices.ContainsFunc(b.steps, func(step *Node) bool { return slices.Contains(edit.NotRedone, step) }) {
 		lost = b.members
 	}
-	followed := n.FollowedMembers(edit)
+	followed := withFollowed(nil, n.FollowedMembers(edit))
 	siblings := slices.DeleteFunc(slices.Clone(b.siblings), func(path []string) bool { return overlapsAny(followed, path) })
 	return slices.DeleteFunc(slices.Concat(lost, siblings), func(path []string) bool { return !edit.changes(path) })
 }

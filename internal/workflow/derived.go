@@ -36,6 +36,10 @@ func (a *analysis) noteDerived(e *edit) {
 		b := a.basisOf(e, func(f flow) bool { return f.whole }, e.shown[0].at(binding.Path...))
 		isOwn := func(path []string) bool { return overlapsAny(own, path) }
 		b.members, b.lost, b.siblings = slices.DeleteFunc(b.members, isOwn), slices.DeleteFunc(b.lost, isOwn), slices.DeleteFunc(b.siblings, isOwn)
+		// A draft is for the approver to judge as it stands, whatever its writer was told.
+		if len(binding.Path) > 0 && contentWords.ends(binding.Path[len(binding.Path)-1]) && len(b.lost) > 0 {
+			continue
+		}
 		if len(b.members)+len(b.siblings) > 0 {
 			e.node.derived = append(e.node.derived, derived{binding, b})
 		}
@@ -50,15 +54,37 @@ func (n *Node) Derived() (members []Binding) {
 	return members
 }
 
-// FollowedMembers lists the derived members that the edit changes to just what its other changes make them.
-func (n *Node) FollowedMembers(edit Edit) (paths [][]string) {
+// Followed is a derived member that an edit changes to just what its other changes make it.
+type Followed struct {
+	path []string
+	// numbers are the members that it is worked out from, if they are plain numbers.
+	numbers [][]string
+}
+
+// FollowedMembers lists them.
+func (n *Node) FollowedMembers(edit Edit) (followed []Followed) {
+	isNoNumber := func(path []string) bool {
+		value, _ := edit.Edited.At(path...)
+		return value.Real.Kind() != '0'
+	}
 	for i, follows := range edit.Reworked {
-		path := n.derived[i].Path
-		if now, kept := edit.Edited.At(path...); kept && follows.Real != nil && edit.changes(path) && expr.Equal(now.Real, follows.Real) {
-			paths = append(paths, path)
+		d := n.derived[i]
+		if now, kept := edit.Edited.At(d.Path...); kept && follows.Real != nil && edit.changes(d.Path) && expr.Equal(now.Real, follows.Real) {
+			followed = append(followed, Followed{d.Path, slices.DeleteFunc(slices.Clone(d.members), isNoNumber)})
 		}
 	}
-	return paths
+	return followed
+}
+
+// withFollowed adds to what a node reads. It need not read a total that only kept up, and by reading that it gets the numbers in it.
+func withFollowed(read [][]string, followed []Followed) [][]string {
+	all := slices.Clone(read)
+	for _, f := range followed {
+		if all = append(all, f.path); overlapsAny(read, f.path) {
+			all = append(all, f.numbers...)
+		}
+	}
+	return all
 }
 
 // OverlookedMember finds a member that the edit leaves as it was although it changes what the member rests on, and says what to do.

@@ -24,6 +24,8 @@ func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) boo
 	switch {
 	case s.isGoAhead(gates) || strings.EqualFold(d.name(), "etag"):
 		return false
+	case s.traits[source.Index].IsGate && slices.Equal(gates, []*Node{source}): // All who approve have agreed on it.
+		return false
 	case s.asksAgain(source, gates) || s.rereadsShown(d, gates) || (!isReceipt || to == commits) && s.replacesShown(d, gates):
 		return !s.isAside(action) || !s.isMessage(action) || !d.isDetail()
 	case isReceipt && (from == commits && to != commits || to == records && !isEarly):

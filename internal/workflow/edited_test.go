@@ -94,18 +94,19 @@ func TestAMemoAmendsNothing(t *testing.T) {
 }
 
 func TestAnEditReachesANodeThatRunsForOneValueAlone(t *testing.T) {
-	const gate = `g edit artifact: {amount: "${amount}", topic: "${topic}"}`
+	const head = "id: w\nvariables: [{name: amount, type: number}, {name: env, type: string}]"
+	const gate = `g edit artifact: {amount: "${amount}", env: "${env}"}`
 	for _, c := range []struct {
 		edges     []string
 		isIgnored bool
 	}{
-		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic == "test"`)}, false},
-		{[]string{when("g", "a", `topic == "prod"`), when("g", "b", `topic != "prod"`)}, true},
-		{[]string{when("g", "a", `topic == "prod"`), "g -> b"}, true},
-		{[]string{when("g", "a", `topic == "prod" || amount > 5`), when("g", "b", `topic == "test"`)}, true},
+		{[]string{when("g", "a", `env == "prod"`), when("g", "b", `env == "test"`)}, false},
+		{[]string{when("g", "a", `env == "prod"`), when("g", "b", `env != "prod"`)}, true},
+		{[]string{when("g", "a", `env == "prod"`), "g -> b"}, true},
+		{[]string{when("g", "a", `env == "prod" || amount > 5`), when("g", "b", `env == "test"`)}, true},
 	} {
-		wf := mustParse(t, flowOf(payment, append(c.edges, gate, "a post amount", "b post amount * 2")...))
-		edit := editOf(t, `{"amount":1,"topic":"prod"}`, `{"amount":1,"topic":"test"}`)
+		wf := mustParse(t, flowOf(head, append(c.edges, gate, "a post amount", "b post amount * 2")...))
+		edit := editOf(t, `{"amount":1,"env":"prod"}`, `{"amount":1,"env":"test"}`)
 		if _, why := wf.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.isIgnored {
 			t.Errorf("%v: got %q", c.edges, why)
 		}

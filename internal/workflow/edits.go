@@ -112,7 +112,8 @@ func (a *analysis) noteEditRule(e *edit, artifact datum) {
 		for _, path := range x.program.Capped("edited", "original") {
 			e.capped = append(e.capped, artifact.at(path...))
 		}
-		for _, path := range x.program.Bounded("edited") {
+		floored := slices.DeleteFunc(x.program.BoundedBelow("edited"), func(path []string) bool { return !hasFloor(memberName(path)) })
+		for _, path := range slices.Concat(x.program.Bounded("edited"), floored) {
 			e.bounded = append(e.bounded, artifact.at(path...))
 			original := datum{variable("original"), path}
 			if slices.ContainsFunc(x.program.References(), func(r expr.Reference) bool { return a.resolve(e.node, r).overlaps(original) }) {
@@ -363,6 +364,8 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 	}
 	// One trace for them all spares a long chain of gates one for each.
 	if _, found := a.unbounded(e, e.anchored, approved...); found {
+		// A gate that leads here only by timing out has approved nothing.
+		approved = slices.DeleteFunc(approved, func(d datum) bool { return a.traits[d.node.Index].IsGate && !a.onGrantOf(d.node)[e.node.Index] })
 		if d, stale := firstStale(e.anchored, approved); stale {
 			refuse("an approver here may change what %s has approved; %s", document.Quote(d.node.ID), advice)
 		}
@@ -376,6 +379,9 @@ func (a *analysis) boundAdvice(e *edit, member datum) string {
 	name := ".amount"
 	if len(member.path) > 1 {
 		name = "." + strings.Join(member.path[1:], ".")
+	}
+	if hasFloor(name) {
+		return fmt.Sprintf("bound the edit with an editRule, on the side that needs more approval: edited%[1]s >= original%[1]s, or edited%[1]s <= original%[1]s", name)
 	}
 	return fmt.Sprintf("bound the edit with an editRule, such as edited%[1]s == original%[1]s, for a number edited%[1]s <= original%[1]s, or for a list edited%[1]s.all(x, x in original%[1]s)", name)
 }

@@ -227,8 +227,7 @@ type EditReaders struct {
 	ParentActs  bool
 	ParentTakes []string
 	Parent      ParentReads
-	// Followed are the members that changed only to keep up with others, which nothing need read.
-	Followed [][]string
+	Followed    []Followed
 }
 
 // IgnoredEdit finds a member of a gate's artifact that was edited, and says why that would not change what happens.
@@ -236,12 +235,12 @@ func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (pa
 	read, acts := n.readParts(original, readers)
 	if !acts {
 		return nil, ""
-	} else if path, found := ignoredChange(nil, slices.Concat(read, readers.Followed), original, edited); found {
+	} else if path, found := ignoredChange(nil, withFollowed(read, readers.Followed), original, edited); found {
 		return path, "no later node acts on " + memberName(path)
 	}
 	h := n.heededWith(readers)
 	for _, taker := range slices.Concat(h.takers, n.parentAsTaker(h, readers.Parent)) {
-		if path, found := ignoredChange(nil, slices.Concat(taker.in(original), readers.Followed), original, edited); found {
+		if path, found := ignoredChange(nil, withFollowed(taker.in(original), readers.Followed), original, edited); found {
 			return path, fmt.Sprintf("%s acts without %s (if that is meant, its author can give it withoutApproval: [%s])",
 				taker.action, memberName(path), strings.Join(slices.Concat([]string{"edited"}, path[:min(len(path), 1)]), "."))
 		}
@@ -344,10 +343,27 @@ func ignoredItemChange(at []string, read [][]string, original, edited expr.Value
 		if len(was) == len(now) && !isThere[spell(was[i], nil)] {
 			before, same = was[i], true
 		}
-		if same && !wasThere[spell(item, nil)] {
-			if path, found = ignoredChange(append(slices.Clip(at), strconv.Itoa(i)), read, before, item); found {
-				return path, true
-			}
+		switch at := append(slices.Clip(at), strconv.Itoa(i)); {
+		case wasThere[spell(item, nil)]:
+		case same:
+			path, found = ignoredChange(at, read, before, item)
+		default:
+			path, found = ignoredAmount(at, read, item)
+		}
+		if found {
+			return path, true
+		}
+	}
+	return nil, false
+}
+
+// ignoredAmount finds, in an item that an approver added, an amount or a quantity that nothing reads.
+func ignoredAmount(at []string, read [][]string, item expr.Value) (path []string, found bool) {
+	members, _ := item.Members() // Only an object has any.
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		isRead := slices.ContainsFunc(read, func(path []string) bool { return len(path) == 0 || path[0] == name })
+		if !isRead && members[name].Real.Kind() == '0' && (moneyWords.ends(name) || extentWords.ends(name)) {
+			return append(at, name), true
 		}
 	}
 	return nil, false

@@ -15,10 +15,19 @@ func (a *analysis) flowsByItem() map[owner][]flow {
 			} else if !done[f.program] {
 				done[f.program] = true
 				a.Pace()
-				for _, reference := range f.program.ItemReferences(anyItem) {
+				add := func(reference expr.Reference) {
 					if f.from = a.resolve(f.by, reference); f.from.root != expr.Nodes || f.from.node != nil {
 						into[o] = append(into[o], f)
 					}
+				}
+				read, filtered := f.program.ItemReferences(anyItem)
+				for _, reference := range read {
+					add(reference)
+				}
+				// What is later read of the items that are left is read of the list's own.
+				if filtered != nil {
+					f.whole = true
+					add(*filtered)
 				}
 			}
 		}

@@ -23,6 +23,13 @@ func TestAnEditInsideAListMustReachTheCall(t *testing.T) {
 		{"lines.map(l, l.id)", ":5", ":4", "lines.0.amount"},
 		{"nodes.g.artifact.lines.map(l, {'id': l.id})", ":7", ":4", "lines.1.amount"},
 		{"lines.filter(l, l.id != '').map(l, l.id)", ":5", ":4", "lines.0.amount"},
+		{"lines.filter(l, l.amount > 0).map(l, l.id)", ":5", ":4", "lines.0.amount"},
+		{"lines.filter(l, l.amount * 2 != 0).map(l, l.id)", ":5", ":4", "lines.0.amount"},
+		{"lines.filter(l, l.amount > 0).map(l, l.amount)", ":5", ":4", ""},
+		{"lines.filter(l, l.amount > 0)", ":5", ":4", ""},
+		{"lines.filter(l, l.id != 'c').map(l, l.amount)", `"a"`, `"c"`, ""},
+		{"lines.map(l, l.id)", secondLine, secondLine + `,{"id":"c","amount":9}`, "lines.2.amount"},
+		{"lines.map(l, [l.id, l.amount])", secondLine, secondLine + `,{"id":"c","amount":9,"tags":[]}`, ""},
 		{"size(lines)", ":7", ":4", "lines.1.amount"},
 		{"lines.size()", ":7", ":4", "lines.1.amount"},
 		{"lines.map(l, l.tags.map(tag, tag))", ":7", ":4", "lines.1.amount"},
@@ -56,6 +63,17 @@ func TestAnEditOfAMemberComputedFromAListMustReachTheCall(t *testing.T) {
 		edit := editOf(t, original, `{"lines":[5],"shown":[4]}`)
 		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); why != "no later node acts on shown" {
 			t.Errorf("%s: got %q", shown, why)
+		}
+	}
+}
+
+func TestAnEditMustReachTheCallThroughAFilteredList(t *testing.T) {
+	for sent, want := range map[string]string{"due.map(l, l.id)": "lines.0.amount", "due.map(l, l.amount)": ""} {
+		gate := mustParse(t, flowOf("id: w\nvariables: [{name: lines, type: array}]", `g edit artifact: {lines: "${lines}"}`,
+			`s set name: due, value: "${lines.filter(l, l.amount > 0)}"`, "pay post "+sent, "g -> s -> pay")).Node("g")
+		edit := editOf(t, twoLines, strings.Replace(twoLines, ":5", ":4", 1))
+		if path, _ := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); strings.Join(path, ".") != want {
+			t.Errorf("%s: got %q, want %q", sent, path, want)
 		}
 	}
 }

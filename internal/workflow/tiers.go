@@ -80,9 +80,11 @@ func (t tier) mayDiffer(edit Edit) bool {
 	return !wasAsked && !holds(edit.Before) && (t.isIndirect || holds(edit.After))
 }
 
-// asksMore reports whether an edit does anything but lower numbers and drop items or members.
-func asksMore(original, edited expr.Value) bool {
+// asksMore reports whether an edit of the named member does anything but lower sizes and drop items or members.
+func asksMore(name string, original, edited expr.Value) bool {
 	switch kind := edited.Real.Kind(); {
+	case isSparing(name):
+		return canonical(original) != canonical(edited)
 	case kind == undefined:
 		return false
 	case kind != original.Real.Kind():
@@ -90,11 +92,11 @@ func asksMore(original, edited expr.Value) bool {
 	case kind == '0':
 		before, _ := strconv.ParseFloat(string(original.Real), 64) // Past its range, that is an infinity.
 		after, _ := strconv.ParseFloat(string(edited.Real), 64)
-		return after > before
+		return after > before || after < before && !isSize(name)
 	case kind == '[':
 		before, after := original.Elements(), edited.Elements()
 		if len(before) == len(after) {
-			return !slices.EqualFunc(before, after, func(was, now expr.Value) bool { return !asksMore(was, now) })
+			return !slices.EqualFunc(before, after, func(was, now expr.Value) bool { return !asksMore(name, was, now) })
 		}
 		left := map[string]int{}
 		for _, item := range before {
@@ -111,7 +113,7 @@ func asksMore(original, edited expr.Value) bool {
 	before, _ := original.Members() // Both are objects.
 	after, _ := edited.Members()
 	for name, member := range after {
-		if asksMore(before[name], member) {
+		if asksMore(name, before[name], member) {
 			return true
 		}
 	}

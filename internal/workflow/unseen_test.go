@@ -75,6 +75,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"a threshold on the risk", "", l("a get", showsSum, "pay post nodes.a.body.sum", when("a", "g", "outputs.body.risky"), when("a", "pay", "!outputs.body.risky"), "g -> pay")},
 		{"it only sets the quorum", unseen, l("b get", showsAmount+`, requiredApprovals: "${nodes.b.body.sum > 5 ? 2 : 1}"`, paysSum, "b -> g -> pay")},
 		{"the approver's own addition", "", l("h gate resumeSchema: {properties: {sum: {}}}", "pay post nodes.h.resumeValue.sum", "h -> pay")},
+		{"in place of what was asked", "", l(showsAmount+", resumeSchema: {properties: {amount: {}}}", "pay post nodes.g.resumeValue.?amount.orValue(amount)", "g -> pay")},
 		{"which an earlier one did not see", unseen, l(showsAmount, "h gate resumeSchema: {properties: {sum: {}}}", "pay post nodes.h.resumeValue.sum", "g -> h -> pay")},
 		{"shown as a total", "", l("g gate title: '${amount * price}'", "pay post [amount, price]", "g -> pay")},
 	})

@@ -18,6 +18,9 @@ var (
 	versionWords = wordsOf("version sha commit digest revision build image")
 	accessWords  = wordsOf("role permission privilege scope access admin environment env")
 	extentWords  = slices.Concat(accessWords, wordsOf("quantity qty limit quota percent percentage seats replicas days hours minutes duration ttl group sql command script args arguments"))
+	// sizeWords name a number of which less is less to approve. A price is none, since it may be a seller's.
+	sizeWords = wordsOf("amount total subtotal sum cost fee tip gross net cents eur usd gbp salary bonus budget discount refund credit spend value " +
+		"quantity qty count units size limit quota percent percentage seats replicas nights days hours minutes seconds duration ttl")
 	// remarkWords name a text that goes with an action, and contentWords one that may be what the action is about.
 	remarkWords  = wordsOf("note reason comment memo remark justification purpose topic description")
 	contentWords = wordsOf("text body content html message subject title description summary draft reply output completion result response translation")
@@ -35,6 +38,19 @@ var (
 
 // preparingWords, anywhere in a call's id or URL, say that it commits to nothing yet.
 var preparingWords = wordsOf("check validate verify render preview simulate screen scan test build plan stage staging draft hold lock reserve reservation authorize prepare request register submit backup snapshot")
+
+// sparingWords, anywhere in a name, turn it round: fewer days to keep, or a shorter list of exceptions, does more.
+var sparingWords = wordsOf("keep retain retention older except exception exclude excluded exclusion exempt skip spare protect protected ignore min minimum floor notice grace remaining")
+
+func isSparing(name string) bool { return slices.ContainsFunc(wordsOf(name), sparingWords.ends) }
+
+// hasFloor reports whether it may be a smaller number under that name that needs watching.
+func hasFloor(name string) bool { return floorWords.ends(name) || isSparing(name) }
+
+var floorWords = wordsOf("price rate margin score")
+
+// isSize reports whether a smaller number under that name asks for less.
+func isSize(name string) bool { return sizeWords.ends(name) && !isSparing(name) }
 
 var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 
