@@ -33,6 +33,7 @@ type Limits struct {
 	Assured int64
 	// SlowStart lets a tenant that was idle hold only Assured at first, and as much more
 	// as it has released since. So its share doubles each round, and a burst comes in gently.
+	// One that has had the pool to itself goes on where it left off.
 	SlowStart bool
 }
 
@@ -48,6 +49,8 @@ type Pool struct {
 	used     int64
 	waiters  int
 	accounts map[string]*account
+	// resting is the account that left the pool empty.
+	resting *account
 	// turns lists the accounts that have waiters, the longest unserved first.
 	turns list.List
 	// waitingTenants is their number, for a reader without the lock.
@@ -198,15 +201,19 @@ func (p *Pool) Waiting() (tenants []string) {
 func (p *Pool) account(tenant string) *account {
 	a := p.accounts[tenant]
 	if a == nil {
-		a = &account{tenant: tenant}
-		p.accounts[tenant] = a
+		if a = p.resting; a == nil || a.tenant != tenant {
+			a = &account{tenant: tenant}
+		}
+		p.accounts[tenant], p.resting = a, nil
 	}
 	return a
 }
 
 func (p *Pool) dropIfIdle(a *account) {
 	if a.held == 0 && a.turn == nil {
-		delete(p.accounts, a.tenant)
+		if delete(p.accounts, a.tenant); len(p.accounts) == 0 {
+			p.resting = a
+		}
 	}
 }
 

@@ -44,19 +44,23 @@ func TestAssuredAmountsNeedNoRoom(t *testing.T) {
 	}
 }
 
-func TestASlowStartDoublesEachRoundAndBeginsAgainAfterARest(t *testing.T) {
+func TestASlowStartDoublesEachRoundAndBeginsAgainAfterAnotherTenant(t *testing.T) {
 	p := NewPool(Limits{Size: 64, PerTenant: 32, Assured: 4, SlowStart: true})
-	for range 2 {
+	slow := []int64{4, 8, 16, 32, 32}
+	for _, burst := range []struct {
+		tenant string
+		want   []int64
+	}{{"a", slow}, {"a", []int64{32, 32, 28}}, {"b", slow}, {"a", slow}} {
 		for range 4 + 8 + 16 + 32 + 32 {
-			p.AcquireFunc("a", 1, func() {})
+			p.AcquireFunc(burst.tenant, 1, func() {})
 		}
 		var rounds []int64
-		for held := p.Held("a"); held > 0; held = p.Held("a") {
+		for held := p.Held(burst.tenant); held > 0; held = p.Held(burst.tenant) {
 			rounds = append(rounds, held)
-			p.Release("a", held)
+			p.Release(burst.tenant, held)
 		}
-		if !slices.Equal(rounds, []int64{4, 8, 16, 32, 32}) {
-			t.Errorf("it held %v", rounds)
+		if !slices.Equal(rounds, burst.want) {
+			t.Errorf("%s held %v, want %v", burst.tenant, rounds, burst.want)
 		}
 	}
 }
