@@ -100,11 +100,13 @@ func (g *rig) pass(d time.Duration) {
 func (g *rig) drain(queue *due.Queue) {
 	for {
 		rest := must.Get(queue.Pass(g.ctx))
+		passed := time.Now()
 		queue.Wait()
 		select {
 		case <-queue.Wake:
 		default:
-			if rest > 0 {
+			// A row that the pass has already planned for sends no wake-up. The shortest rest is for one that is due.
+			if rest > max(time.Since(passed), time.Millisecond) {
 				return
 			}
 		}
