@@ -35,21 +35,33 @@ type Shared struct {
 	spent uint64
 }
 
+// Run carries the budget to the evaluation, through any scope that wraps this one.
+func (s *Shared) Run() Run {
+	run := s.Scope.Run()
+	run.shared = s
+	return run
+}
+
+// Overspent reports whether the budget has run out. From then on every expression fails at once.
+func (s *Shared) Overspent() bool { return s != nil && s.spent > sharedCostLimit }
+
 const sharedCostLimit = 10 * costLimit
 
 var errTooCostlyTogether = errors.New("the node's expressions together exceed the limit of 10,000,000 steps")
 
 func (e *evaluation) run(p *Program) (Value, error) {
-	before := e.spent
+	before, run := e.spent, e.scope.Run()
+	if e.pacer = run.Pacer; run.shared.Overspent() {
+		return Value{}, fmt.Errorf("cannot evaluate %s: %w", p, errTooCostlyTogether)
+	}
 	v, err := e.compute(p)
 	e.advance(e.spent - before + uint64(len(v.Real))/bytesPerStep)
-	shared, isShared := e.scope.(*Shared)
-	if isShared {
-		shared.spent += e.spent - before + uint64(len(v.Real))/bytesPerStep
+	if run.shared != nil {
+		run.shared.spent += e.spent - before + uint64(len(v.Real))/bytesPerStep
 	}
 	switch {
 	case err != nil:
-	case isShared && shared.spent > sharedCostLimit:
+	case run.shared.Overspent():
 		err = errTooCostlyTogether
 	case e.spent > costLimit:
 		err = errTooCostly

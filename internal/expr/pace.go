@@ -24,10 +24,7 @@ func (e *evaluation) advance(steps uint64) {
 	if e.unpaced += steps; e.unpaced < stepsPerPace {
 		return
 	}
-	if e.unpaced = 0; e.pacer == nil {
-		e.pacer = e.scope.Run().Pacer
-	}
-	if e.pacer != nil {
+	if e.unpaced = 0; e.pacer != nil {
 		e.pacer.Pace()
 	}
 }

@@ -181,6 +181,8 @@ type Run struct {
 	Outcome, ErrorCode string
 	// Pacer, which may be nil, is for the evaluation itself. No expression sees it.
 	Pacer Pacer
+
+	shared *Shared
 }
 
 // Scope is the state of a run at the moment an expression is evaluated.

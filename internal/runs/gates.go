@@ -46,7 +46,7 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 		link := func(wf *workflow.Workflow) (*workflow.Link, error) {
 			return e.workflows.Link(c.ctx, request.RunID.Tenant, wf, r.BegunAt())
 		}
-		asking := interrupt.Run{Revise: r.Reviser(open.NodeID, link), MasksAnswer: r.MasksAnswer(open.NodeID)}
+		asking := interrupt.Run{Revise: r.Reviser(open.NodeID, r.Turn, link), MasksAnswer: r.MasksAnswer(open.NodeID)}
 		asking.Events, asking.EventsDigest = r.EventsDigest()
 		verdict, err := e.interrupts.Decide(c.ctx, &c.write, open, request.Actor, request.ResumeValue, asking)
 		if err != nil {

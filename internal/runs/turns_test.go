@@ -45,6 +45,25 @@ nodes: [{id: set, type: core.setVariable, config: {name: copy, value: "${text}"}
 	}
 }
 
+func TestCheckingAnEditTakesTurnsAndHasOneBudget(t *testing.T) {
+	g := newRig(t)
+	const edge = `{from: gate, to: pay, condition: 'amount > 0 && text.matches("[ab]{900}c")'}`
+	g.define("costly", `variables: [{name: text, type: string}, {name: amount, type: number}]
+nodes:
+- {id: gate, type: core.approvalGate, config: {actions: [accept, edit-accept], artifactData: {amount: "${amount}", text: "${text}"}}}
+- {id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example", body: {amount: "${amount}"}}}
+edges: [`+strings.Repeat(edge+", ", 20)+`]`)
+	text := `"` + strings.Repeat("a", 1000) + strings.Repeat("z", 9000) + `"`
+	id := g.start("costly", `{"amount":5,"text":`+text+`}`)
+	var err error
+	equal(t, fairtest.TurnOf(func() {
+		err = g.answer(ada, id, "gate", `{"action":"edit-accept","editedArtifactData":{"amount":4,"text":`+text+`}}`)
+	}), "acme")
+	if err == nil || !strings.Contains(err.Error(), "more than 10,000,000 steps") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTheVariablesThatANodeSetsShareOneBudget(t *testing.T) {
 	// The pattern is charged for its size and the text's, though it matches at once.
 	const count = 4

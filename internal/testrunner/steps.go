@@ -112,7 +112,7 @@ func (t *trial) respond(ctx context.Context, step stepSpec) error {
 	} else if t.log("%s: %s", t.label(at), step.verb); g.Request.Policy.Restricted() {
 		return ambiguity{errors.New("not everyone may decide this gate; say who does with the key by")}
 	}
-	env := gate.Env{Now: t.world.Now(), People: t.people, Revise: at.run.Reviser(at.nodeID, t.linker.Link), Cancelled: ctx.Err}
+	env := gate.Env{Now: t.world.Now(), People: t.people, Revise: at.run.Reviser(at.nodeID, at.run, t.linker.Link), Cancelled: ctx.Err}
 	verdict, err := g.Decide(person, "test", resumeValue(step, g.Revision).Real, env)
 	if err != nil {
 		return err

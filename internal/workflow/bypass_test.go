@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -206,13 +204,13 @@ func TestAMissingMemberSkipsNoGate(t *testing.T) {
 func TestAnEditThatNothingReadsIsFound(t *testing.T) {
 	gate := mustParse(t, flowOf(payment, `g edit artifact: {id: "${topic}", sum: "${amount}", to: {iban: a, name: b}}`, "h gate title: '${amount}'",
 		"send post [topic, nodes.g.artifact.to.iban]", "g -> h -> send")).Node("g")
-	original := expr.Plain(jsontext.Value(`{"id":"7","sum":720,"to":{"iban":"a","name":"b"}}`))
+	const original = `{"id":"7","sum":720,"to":{"iban":"a","name":"b"}}`
 	for edited, want := range map[string]string{
 		`{"id":"8","sum":720.0,"to":{"iban":"x","name":"b"}}`: "",
 		`{"id":"7","sum":650,"to":{"iban":"a","name":"b"}}`:   "sum",
 		`{"id":"7","sum":720,"to":{"iban":"a","name":"x"}}`:   "to.name",
 	} {
-		if path, _ := gate.IgnoredEdit(original, expr.Plain(jsontext.Value(edited)), workflow.EditReaders{}); strings.Join(path, ".") != want {
+		if path, _ := gate.IgnoredEdit(editOf(t, original, edited), workflow.EditReaders{}); strings.Join(path, ".") != want {
 			t.Errorf("%s: got %v, want %q", edited, path, want)
 		}
 	}
@@ -235,7 +233,7 @@ func TestAnEditThatAChildOrAMessageDoesNotActOnIsFound(t *testing.T) {
 		if err != nil || len(link.Problems) > 0 {
 			t.Fatal(err, link.Problems)
 		}
-		path, _ := parent.Node("g").IgnoredEdit(expr.Plain([]byte(original)), expr.Plain([]byte(c.edited)), workflow.EditReaders{Link: link})
+		path, _ := parent.Node("g").IgnoredEdit(editOf(t, original, c.edited), workflow.EditReaders{Link: link})
 		if strings.Join(path, ".") != c.want {
 			t.Errorf("%s, %s: got %v, want %q", c.childSends, c.edited, path, c.want)
 		}

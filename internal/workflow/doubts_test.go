@@ -189,7 +189,7 @@ func TestWhereAnEditedTextMustGo(t *testing.T) {
 	} {
 		gate := mustParse(t, flowOf(request, append(c.lines, fmt.Sprintf(`g edit artifact: {%s: "${%[1]s}"}`, c.member))...)).Node("g")
 		edit := editOf(t, `{"`+c.member+`":"a"}`, `{"`+c.member+`":"b"}`)
-		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.refused {
+		if _, why := gate.IgnoredEdit(edit, workflow.EditReaders{}); (why != "") != c.refused {
 			t.Errorf("%s: got %q", c.name, why)
 		}
 	}
@@ -199,7 +199,7 @@ func TestAnEditReachesAPaymentInFinally(t *testing.T) {
 	for last, refused := range map[string]bool{"pay": true, "release": false} {
 		gate := mustParse(t, flowOf(request+"\nfinally: ["+last+"]", editAmount, "a post amount", last+" post invoiceId", "g -> a -> "+last)).Node("g")
 		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
-		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != refused {
+		if _, why := gate.IgnoredEdit(edit, workflow.EditReaders{}); (why != "") != refused {
 			t.Errorf("%s: got %q", last, why)
 		}
 	}
@@ -209,7 +209,7 @@ func TestAnEditReachesTheActionsFarAbove(t *testing.T) {
 	const head, call = "\nvariables: [{name: amount, type: number}, {name: invoiceId, type: string}, {name: item, type: object}]", "c call workflowId: child, inputMapping: {amount: amount}, outputMapping: "
 	gate, edit := mustParse(t, flowOf("id: child"+head, editAmount, "end", "g -> end")).Node("g"), editOf(t, `{"amount":720}`, `{"amount":650}`)
 	isRefused := func(reads workflow.ParentReads) bool {
-		_, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount"}, Parent: reads})
+		_, why := gate.IgnoredEdit(edit, workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount"}, Parent: reads})
 		return why != ""
 	}
 	middle := mustParse(t, flowOf("id: middle"+head, call+"{amount: amount}", `x set name: cents, value: "${amount * 100}"`, "c -> x")).Node("c")

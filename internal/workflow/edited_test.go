@@ -87,7 +87,7 @@ func TestAMemoAmendsNothing(t *testing.T) {
 	for draft, want := range map[string]bool{"draft post amount": true, "draft": true} {
 		gate := mustParse(t, flowOf(payment, draft, editAmount, send, "draft -> g -> send")).Node("g")
 		edit := editOf(t, `{"amount":720}`, `{"amount":650}`)
-		if _, ignored := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (ignored != "") != want {
+		if _, ignored := gate.IgnoredEdit(edit, workflow.EditReaders{}); (ignored != "") != want {
 			t.Errorf("%s: got %v", draft, ignored)
 		}
 	}
@@ -103,11 +103,11 @@ func TestAnEditReachesANodeThatRunsForOneValueAlone(t *testing.T) {
 		{[]string{when("g", "a", `env == "prod"`), when("g", "b", `env == "test"`)}, false},
 		{[]string{when("g", "a", `env == "prod"`), when("g", "b", `env != "prod"`)}, true},
 		{[]string{when("g", "a", `env == "prod"`), "g -> b"}, true},
-		{[]string{when("g", "a", `env == "prod" || amount > 5`), when("g", "b", `env == "test"`)}, true},
+		{[]string{when("g", "a", `env == "prod" || amount < 5`), when("g", "b", `env == "test"`)}, true},
 	} {
 		wf := mustParse(t, flowOf(head, append(c.edges, gate, "a post amount", "b post amount * 2")...))
 		edit := editOf(t, `{"amount":1,"env":"prod"}`, `{"amount":1,"env":"test"}`)
-		if _, why := wf.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.isIgnored {
+		if _, why := wf.Node("g").IgnoredEdit(edit, workflow.EditReaders{}); (why != "") != c.isIgnored {
 			t.Errorf("%v: got %q", c.edges, why)
 		}
 	}

@@ -43,7 +43,10 @@ type heeded struct {
 	// acts says that something after the gate does.
 	acts bool
 	// takers has an entry for each action that must get an edit.
-	takers []reach
+	takers, waits []step
+	// remarks are members that may be for a message alone.
+	remarks      [][]string
+	settledEdges map[int][][]string
 	// variables gives the parts that go into each variable which is worked out after the gate.
 	variables map[string][][]string
 }
@@ -156,10 +159,11 @@ func (a *analysis) noteHeeded(e *edit) {
 	}
 	inside := func(f flow) bool { return later[f.by.Index] && a.notThroughChild(f) }
 	h := &heeded{
-		reach:  reach{paths: a.partsOfArtifact(e, used, inside), quoted: a.partsOfArtifact(e, quoted, inside)},
-		acts:   slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) }),
-		takers: a.takersAfter(e, later), variables: map[string][][]string{},
+		reach:        reach{paths: a.partsOfArtifact(e, used, inside), quoted: a.partsOfArtifact(e, quoted, inside)},
+		acts:         slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return later[n.Index] && a.acts(n) }),
+		settledEdges: a.settledEdges(e, later), variables: map[string][][]string{},
 	}
+	a.noteSteps(h, e, later)
 	for name, writers := range a.writers {
 		if slices.ContainsFunc(writers, func(n *Node) bool { return later[n.Index] && n != e.node }) {
 			h.variables[name] = a.partsOfArtifact(e, []datum{{owner: variable(name)}}, inside)
@@ -231,7 +235,8 @@ type EditReaders struct {
 }
 
 // IgnoredEdit finds a member of a gate's artifact that was edited, and says why that would not change what happens.
-func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (path []string, why string) {
+func (n *Node) IgnoredEdit(edit Edit, readers EditReaders) (path []string, why string) {
+	original, edited := edit.Original, edit.Edited
 	read, acts := n.readParts(original, readers)
 	if !acts {
 		return nil, ""
@@ -239,7 +244,7 @@ func (n *Node) IgnoredEdit(original, edited expr.Value, readers EditReaders) (pa
 		return path, "no later node acts on " + memberName(path)
 	}
 	h := n.heededWith(readers)
-	for _, taker := range slices.Concat(h.takers, n.parentAsTaker(h, readers.Parent)) {
+	for _, taker := range slices.Concat(n.takersFor(h, edit), n.parentAsTaker(h, readers.Parent)) {
 		if path, found := ignoredChange(nil, withFollowed(taker.in(original), readers.Followed), original, edited); found {
 			return path, fmt.Sprintf("%s acts without %s (if that is meant, its author can give it withoutApproval: [%s])",
 				taker.action, memberName(path), strings.Join(slices.Concat([]string{"edited"}, path[:min(len(path), 1)]), "."))

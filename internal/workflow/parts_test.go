@@ -13,7 +13,7 @@ const twoLines = `{"lines":[{"id":"a","amount":5,"tags":["x"]},{"id":"b","amount
 func ignoredIn(t *testing.T, sent, from, to string) string {
 	gate := mustParse(t, flowOf("id: w\nvariables: [{name: lines, type: array}]", `g edit artifact: {lines: "${lines}"}`, "pay post "+sent, "g -> pay")).Node("g")
 	edit := editOf(t, twoLines, strings.Replace(twoLines, from, to, 1))
-	path, _ := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{})
+	path, _ := gate.IgnoredEdit(edit, workflow.EditReaders{})
 	return strings.Join(path, ".")
 }
 
@@ -61,7 +61,7 @@ func TestAnEditOfAMemberComputedFromAListMustReachTheCall(t *testing.T) {
 		gate := mustParse(t, flowOf("id: w\nvariables: [{name: lines, type: array}]",
 			`g edit artifact: {lines: "${lines}", shown: "${`+shown+`}"}`, "pay post lines", "g -> pay")).Node("g")
 		edit := editOf(t, original, `{"lines":[5],"shown":[4]}`)
-		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); why != "no later node acts on shown" {
+		if _, why := gate.IgnoredEdit(edit, workflow.EditReaders{}); why != "no later node acts on shown" {
 			t.Errorf("%s: got %q", shown, why)
 		}
 	}
@@ -72,7 +72,7 @@ func TestAnEditMustReachTheCallThroughAFilteredList(t *testing.T) {
 		gate := mustParse(t, flowOf("id: w\nvariables: [{name: lines, type: array}]", `g edit artifact: {lines: "${lines}"}`,
 			`s set name: due, value: "${lines.filter(l, l.amount > 0)}"`, "pay post "+sent, "g -> s -> pay")).Node("g")
 		edit := editOf(t, twoLines, strings.Replace(twoLines, ":5", ":4", 1))
-		if path, _ := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); strings.Join(path, ".") != want {
+		if path, _ := gate.IgnoredEdit(edit, workflow.EditReaders{}); strings.Join(path, ".") != want {
 			t.Errorf("%s: got %q, want %q", sent, path, want)
 		}
 	}

@@ -20,7 +20,13 @@ func (a *analysis) checkReplacedVariables() {
 			continue
 		}
 		for _, name := range a.setVariablesIn(givenTo(gate)) {
-			a.checkReplaced(name, gate, gate, a.asksApproval, "%s replaces %s, which %s has approved, before %s reads it; keep the new value under another name, or ask after it is set")
+			// On a cycle's next pass, the test that leads to the gate judges the new value.
+			judges := func(n *Node) bool {
+				return a.asksApproval(n) || slices.ContainsFunc(a.decidingEdges(gate), func(e *Edge) bool {
+					return e.Source == n && slices.ContainsFunc(a.tests[e], datum{owner: variable(name)}.holds)
+				})
+			}
+			a.checkReplaced(name, gate, gate, judges, "%s replaces %s, which %s has approved, before %s reads it; keep the new value under another name, or ask after it is set")
 		}
 		var forks []*Node
 		for _, edge := range a.decidingEdges(gate) {

@@ -186,7 +186,7 @@ func TestNoNameSparesTheOnlyActionAnEdit(t *testing.T) {
 		{"an offer, its ticket and a notice", false, lines(says("a", "We offer ${amount}"), "close post invoiceId", says("b", "Sent ${invoiceId}"), "g -> a -> b", "g -> close")},
 	} {
 		gate := mustParse(t, flowOf(request, append(c.lines, editAmount)...)).Node("g")
-		if _, why := gate.IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); (why != "") != c.refused {
+		if _, why := gate.IgnoredEdit(edit, workflow.EditReaders{}); (why != "") != c.refused {
 			t.Errorf("%s: got %q", c.name, why)
 		}
 	}

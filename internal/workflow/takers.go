@@ -110,37 +110,39 @@ func isTest(text *expr.Text) bool {
 
 func isWait(node *Node) bool { return node.TypeID == "core.flow.wait" || node.TypeID == "core.delay" }
 
-// waitedFor lists what the marked nodes wait by. That changes when an action happens, though it is sent to none.
-func (a *analysis) waitedFor(marked func(*Node) bool) (data []datum) {
+// waitedFor lists what the workflow's waits go by.
+func (a *analysis) waitedFor() (data []datum) {
 	for _, node := range a.wf.Nodes {
-		if marked(node) && isWait(node) {
+		if isWait(node) {
 			data = append(data, givenTo(node)...)
 		}
 	}
 	return data
 }
 
-func (a *analysis) takersAfter(e *edit, later []bool) (takers []reach) {
+func (a *analysis) noteSteps(h *heeded, e *edit, later []bool) {
 	isLater := func(f flow) bool { return later[f.by.Index] || f.by.IsFinally }
-	exempt := a.partsOfArtifact(e, a.waitedFor(func(n *Node) bool { return later[n.Index] }), isLater)
 	pinned := a.pinnedMembers(e.node)
-	// A remark may be for a message alone.
 	for _, binding := range e.node.Artifact {
 		if len(binding.Path) == 1 && remarkWords.ends(binding.Path[0]) {
-			exempt = append(exempt, binding.Path)
+			h.remarks = append(h.remarks, binding.Path)
 		}
 	}
 	for _, node := range a.wf.Nodes {
+		if later[node.Index] && isWait(node) {
+			h.waits = append(h.waits, a.stepOf(e, later, node, givenTo(node), isLater))
+		}
 		// What a cycle leads back to is asked about again.
 		if !later[node.Index] && !node.IsFinally || e.before[node.Index] || a.exhausted() {
 			continue
 		}
 		for _, t := range a.takersAt(node, e.node) {
 			ways := a.waysTo(t.data, isLater)
-			takers = append(takers, reach{t.action, slices.Concat(a.partsOfArtifact(e, t.data, ways), pinned[node]), a.partsOfArtifact(e, t.quoted, ways), slices.Concat(t.excused, exempt)})
+			s := a.stepOf(e, later, node, t.data, ways)
+			s.reach = reach{t.action, slices.Concat(s.paths, pinned[node]), a.partsOfArtifact(e, t.quoted, ways), t.excused}
+			h.takers = append(h.takers, s)
 		}
 	}
-	return takers
 }
 
 // pinnedMembers lists, for each node, the members that can have only one text when it runs, as behind the gate's edge env == "prod".
@@ -188,13 +190,21 @@ func common(first, second [][]string) (both [][]string) {
 
 // warnIfNoEditReaches tells the author now what an approver would otherwise be the first to learn.
 func (a *analysis) warnIfNoEditReaches(gate *Node) {
-	editable := slices.Concat(gate.heeded.paths, gate.heeded.quoted)
-	for _, t := range gate.heeded.takers {
-		a.steps += (len(editable) + len(t.paths)) * (len(editable) + len(t.paths))
+	h, always := gate.heeded, func(*expr.Program) bool { return true }
+	editable, exempt := slices.Concat(h.paths, h.quoted), slices.Clone(h.remarks)
+	for _, wait := range h.waits {
+		exempt = append(exempt, wait.pathsWhere(always)...)
+	}
+	optional := skippedAfter(gate, func(edge *Edge) bool { _, canTry := h.settledEdges[edge.Index]; return canTry })
+	for _, t := range h.takers {
+		got := slices.Concat(t.pathsWhere(always), t.quoted, t.excused, exempt)
+		a.steps += (len(editable) + len(got)) * (len(editable) + len(got))
 		if a.exhausted() {
 			return
+		} else if optional[t.node] {
+			continue
 		}
-		if editable = common(editable, slices.Concat(t.paths, t.quoted, t.excused)); editable == nil {
+		if editable = common(editable, got); editable == nil {
 			a.report.Warn(a.def.Nodes[gate.Index].Item.At(), "every edit will be refused, since an edit must reach each node that acts after the gate, and %s would not get it; "+
 				"have it send the edited value or, if it need not, give it withoutApproval: [edited] or [edited.MEMBER]", t.action)
 			return
@@ -254,7 +264,7 @@ func (n *Node) parentAsTaker(h *heeded, parent ParentReads) []reach {
 func (a *analysis) noteTakers() {
 	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
 	always, facts := func(flow) bool { return true }, &a.wf.gates
-	waits := a.waitedFor(func(*Node) bool { return true })
+	waits := a.waitedFor()
 	for _, node := range a.wf.Nodes {
 		if len(facts.takers) <= maxTakers {
 			for _, t := range a.takersAt(node, nil) {

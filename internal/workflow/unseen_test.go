@@ -164,7 +164,7 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 		{"said of another member", fetchNode("b", "[edited.topic]", postOf(`"${topic}"`)), true},
 	} {
 		wf := mustParse(t, flowOf(payment, gate, "a post [amount, topic]", c.other, "g -> a -> b"))
-		if _, why := wf.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{}); strings.Contains(why, `"b" acts without amount`) != c.refused {
+		if _, why := wf.Node("g").IgnoredEdit(edit, workflow.EditReaders{}); strings.Contains(why, `"b" acts without amount`) != c.refused {
 			t.Errorf("%s: got %q", c.name, why)
 		}
 	}
@@ -177,12 +177,12 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 	const call = "c call workflowId: child, inputMapping: {amount: amount, topic: topic}"
 	for sent, refused := range map[string]bool{"topic": true, "[amount, topic]": false} {
 		parent, _, link := linked(t, flowOf(payment, gate, call, "g -> c"), flowOf(child, "a post amount", "b post "+sent))
-		if _, why := parent.Node("g").IgnoredEdit(edit.Original, edit.Edited, workflow.EditReaders{Link: link}); (why != "") != refused {
+		if _, why := parent.Node("g").IgnoredEdit(edit, workflow.EditReaders{Link: link}); (why != "") != refused {
 			t.Errorf("a child that sends %s: got %q", sent, why)
 		}
 		parent, asks, _ := linked(t, flowOf(payment, call+", outputMapping: {amount: amount, topic: topic}", "a post amount", "b post "+sent, "c -> a -> b"), flowOf(child, gate, "end", "g -> end"))
 		readers := workflow.EditReaders{ParentActs: true, ParentTakes: []string{"amount", "topic"}, Parent: parent.Node("c").AfterChild(workflow.ParentReads{})}
-		if _, why := asks.Node("g").IgnoredEdit(edit.Original, edit.Edited, readers); (why != "") != refused {
+		if _, why := asks.Node("g").IgnoredEdit(edit, readers); (why != "") != refused {
 			t.Errorf("a parent that sends %s: got %q", sent, why)
 		}
 	}

@@ -68,7 +68,7 @@ func (s *sight) idleAt(gate *Node) []datum {
 // findBearings traces what matters other than by being sent. heeded is what a wait lasts by, a lookup is asked or
 // a condition tests, and choosing what only decides whether a gate is asked, and of whom.
 func (s *sight) findBearings() (heeded, choosing traced) {
-	forActions, forGates := s.waitedFor(func(*Node) bool { return true }), []datum(nil)
+	forActions, forGates := s.waitedFor(), []datum(nil)
 	for _, node := range s.wf.Nodes {
 		if forGates = append(forGates, s.policyOf(node)...); s.sendsRequest(node) && !s.acts(node) {
 			forActions = append(forActions, givenTo(node)...)

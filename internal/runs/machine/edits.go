@@ -11,8 +11,8 @@ import (
 )
 
 // Reviser returns a gate's node's part in an edit. It reads the state, so it must be used before that changes.
-// It calls link only for an edit in a workflow that has children.
-func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.Link, error)) gate.Reviser {
+// It calls link only for an edit in a workflow that has children. The scope is the state, or a Turn of it.
+func (s *State) Reviser(nodeID string, in expr.Scope, link func(*workflow.Workflow) (*workflow.Link, error)) gate.Reviser {
 	n := s.node(nodeID)
 	reviser, is := n.Step.(nodes.Reviser)
 	if !is {
@@ -22,7 +22,8 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 		if reason := n.EditRefusal(); reason != "" {
 			return nil, gate.InvalidEdit(nil, "accept or reject this request as it is, since its stored definition is unsafe to edit: "+reason)
 		}
-		edit, err := s.suppose(n, reviser, original, edited)
+		scope := &expr.Shared{Scope: in}
+		edit, err := s.suppose(scope, n, reviser, original, edited)
 		if err != nil {
 			return nil, err
 		}
@@ -45,11 +46,15 @@ func (s *State) Reviser(nodeID string, link func(*workflow.Workflow) (*workflow.
 				return nil, err
 			}
 		}
-		if path, why := n.IgnoredEdit(original, edited, readers); why != "" {
+		if path, why := n.IgnoredEdit(edit, readers); why != "" {
 			return nil, gate.InvalidEdit(path, why+", so this edit would not change what happens; leave that as it was, or reject the request")
 		}
 		if path, why := n.OverlookedMember(edit); why != "" {
 			return nil, gate.InvalidEdit(path, why)
+		}
+		// The checks above take an expression that fails for one that cannot be tried.
+		if scope.Overspent() {
+			return nil, gate.InvalidEdit(nil, "checking this edit against the workflow's expressions takes more than 10,000,000 steps; accept or reject the request as it is")
 		}
 		return revised, nil
 	}

@@ -30,10 +30,10 @@ func (s supposed) Outputs(nodeID string) (expr.Values, bool) {
 }
 
 // suppose works out how the run would stand at a gate had it been asked about the edited values.
-func (s *State) suppose(gate *node, reviser nodes.Reviser, original, edited expr.Value) (workflow.Edit, error) {
-	redone := supposed{Scope: s, variables: expr.Values{}, outputs: map[string]expr.Values{}}
+func (s *State) suppose(run expr.Scope, gate *node, reviser nodes.Reviser, original, edited expr.Value) (workflow.Edit, error) {
+	redone := supposed{Scope: run, variables: expr.Values{}, outputs: map[string]expr.Values{}}
 	after, err := reviser.Suppose(redone, edited)
-	edit := workflow.Edit{Original: original, Edited: edited, Before: s, After: after, Taken: func(e *workflow.Edge) bool { return taken(e, s.edges[e.Index].signal) }}
+	edit := workflow.Edit{Original: original, Edited: edited, Before: run, After: after, Taken: func(e *workflow.Edge) bool { return taken(e, s.edges[e.Index].signal) }}
 	if err != nil {
 		return edit, err
 	}
@@ -46,7 +46,7 @@ func (s *State) suppose(gate *node, reviser nodes.Reviser, original, edited expr
 		var follows expr.Value
 		was, _ := original.At(member.Path...)
 		// One that no longer gives what is shown, such as the time of day, says nothing of the edit.
-		if before := reviser.Rework(s, s.inputsFor(gate), member, original); isSame(before, was) {
+		if before := reviser.Rework(run, s.inputsFor(gate), member, original); isSame(before, was) {
 			follows = maskedLike(was, reviser.Rework(redone, s.inputsFor(gate), member, edited))
 		}
 		edit.Reworked = append(edit.Reworked, follows)
@@ -70,7 +70,7 @@ func (s *State) redo(n *node, scope expr.Scope, redone supposed) bool {
 		done, ok = outcome.(nodes.Done)
 		return done, ok && err == nil
 	}
-	before, ok := compute(s)
+	before, ok := compute(redone.Scope)
 	if !ok || !maps.EqualFunc(before.Outputs, n.outputs, isSame) {
 		return false
 	}
