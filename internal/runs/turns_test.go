@@ -52,8 +52,8 @@ func TestCheckingAnEditTakesTurnsAndHasOneBudget(t *testing.T) {
 nodes:
 - {id: gate, type: core.approvalGate, config: {actions: [accept, edit-accept], artifactData: {amount: "${amount}", text: "${text}"}}}
 - {id: pay, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example", body: {amount: "${amount}"}}}
-edges: [`+strings.Repeat(edge+", ", 20)+`]`)
-	text := `"` + strings.Repeat("a", 1000) + strings.Repeat("z", 9000) + `"`
+edges: [`+strings.Repeat(edge+", ", 30)+`]`)
+	text := `"` + strings.Repeat("a", 1000) + strings.Repeat("z", 3000) + `"`
 	id := g.start("costly", `{"amount":5,"text":`+text+`}`)
 	var err error
 	equal(t, fairtest.TurnOf(func() {
