@@ -154,6 +154,11 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 			fields[i].keepsLists = !isSafe
 		}
 	}
+	for _, parts := range []template{f.url, f.query} {
+		for i := range parts {
+			parts[i].needsText = f.method == http.MethodDelete && (parts[i].place == inQuery || parts[i].place == asQueryField)
+		}
+	}
 	f.compileAuth(spec, config.Auth)
 	f.compileBusinessKey(spec, config.BusinessKey)
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {

@@ -214,6 +214,8 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `"x=1"`, fault.Validation, "must be an object"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"` + strings.Repeat("x", 2000) + `":[null]}`, fault.Validation, "longer than 1,024"},
 		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[]`, fault.Validation, "for id holds an empty list"},
+		{`url: "SERVICE?id=${a.join(',')}", method: DELETE`, `[]`, fault.Validation, "cannot be empty"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `""`, fault.Validation, "cannot be empty"},
 		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[null]`, fault.Validation, "empty list"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: {roles: "${a}"}`, `[]`, fault.Validation, "empty list"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"user":{"id":1,"roles":[]}}`, fault.Validation, "empty list"},

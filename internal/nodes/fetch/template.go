@@ -35,6 +35,8 @@ type part struct {
 	field string
 	// keepsLists refuses a list that would leave no trace in the request.
 	keepsLists bool
+	// needsText refuses an empty value in the query of a DELETE, which a service may take for no filter.
+	needsText bool
 }
 
 // draft is a template with the run's data filled in. That data only ever becomes
@@ -181,6 +183,8 @@ func (p part) fill(v jsontext.Value) (string, error) {
 	switch kind := v.Kind(); {
 	case p.place == asJSON:
 		return string(v), nil
+	case p.needsText && string(v) == `""`:
+		return "", errors.New("in the query of a DELETE cannot be empty, since a service may take that for everything; skip the call with a condition")
 	case p.place == asQueryField || p.place == asFormField:
 		return p.fillField(v)
 	case kind == 'n':
