@@ -27,7 +27,7 @@ func wantEdit(t *testing.T, workflow, artifact, refused, expect string) {
 	t.Helper()
 	test := "people: {ada: {}}\nresponses: {buy: {}"
 	if strings.Contains(workflow, "a.example/items/") {
-		test += ", s: {body: {name: Nails, ok: true}}"
+		test += ", s: {body: {id: i1, name: Nails, ok: true}}"
 	}
 	test += "}\ncases: [{name: c, steps: [{edit: g, by: ada, artifact: {" + artifact + "}"
 	if refused != "" {
@@ -167,4 +167,11 @@ edges:
 - {from: g, to: cfo, condition: outputs.outcome == "timed-out", triggerRule: any_failed}
 - {from: g, to: pay, triggerRule: any_success}
 - {from: cfo, to: pay, triggerRule: any_success}`)
+}
+
+func TestAShownIDOutlivesAnEditOnlyIfItIsOfAHold(t *testing.T) {
+	for path, refused := range map[string]string{"holds": "", "plans": "x came of the old value of qty"} {
+		made := `{id: s, type: core.openwop.http.fetch, withoutApproval: true, config: {method: POST, url: "https://a.example/items/` + path + `", body: {qty: "${qty}"}}}`
+		wantEdit(t, order(made, members+`, x: "${nodes.s.body.id}"}`, "s -> g"), "qty: 1, sku: a, x: i1", refused, "")
+	}
 }

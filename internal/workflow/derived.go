@@ -22,7 +22,8 @@ func (a *analysis) noteDerived(e *edit) {
 		if binding.Source != nil {
 			source := a.resolve(e.node, *binding.Source)
 			// The id of a hold or a draft stays its id, whatever is amended.
-			if source.isHandle() && source.root == expr.Nodes && source.node != nil && a.sendsChange(source.node) && !a.hasPurpose(source.node, quotes) {
+			if source.isHandle() && source.root == expr.Nodes && source.node != nil && a.sendsChange(source.node) && !a.hasPurpose(source.node, quotes) &&
+				(a.hasPurpose(source.node, records) || a.isHold(e, source)) {
 				continue
 			}
 			for _, other := range e.node.Artifact {

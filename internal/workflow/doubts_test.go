@@ -163,6 +163,7 @@ func TestACallMayMeanAValueFromBeforeAnEdit(t *testing.T) {
 	const stale, keep = "before an approver could edit", `x set name: asked, value: "${amount}"`
 	checkLoads(t, request, []loadCase{
 		{"a partial capture", "", lines("hold post amount", editAmount, "capture post [nodes.hold.body.id, amount]", "hold -> g -> capture")},
+		{"the old amount's plan", stale, lines("plan post amount", editAmount, "apply post [nodes.plan.body.id, amount]", "plan -> g -> apply")},
 		{"a whole one", stale, lines("hold post amount", editAmount, "capture post nodes.hold.body.id", "hold -> g -> capture")},
 		{"the old amount's quote", stale, lines("quote post amount", editAmount, "pay post [nodes.quote.body.id, amount]", "quote -> g -> pay")},
 		{"both for the record", "", lines(keep, editAmount, "pay post amount", "audit post [asked, amount]", "x -> g -> pay -> audit")},

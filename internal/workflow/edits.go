@@ -237,7 +237,22 @@ func (a *analysis) mayReadOld(e *edit, read datum, call *Node, later []bool) boo
 	if !a.traits[e.node.Index].IsGate || e.beside(call) || !isID && !a.hasPurpose(call, records) {
 		return false
 	}
+	method := strings.ToUpper(a.def.Nodes[call.Index].Item.Get("config").Get("method").Text())
+	if !a.hasPurpose(call, records, undoes) && method != "PUT" && method != "PATCH" && !a.isHold(e, read) {
+		return false
+	}
 	return isID && a.hasPurpose(call, records, undoes) || a.partsOfArtifact(e, a.takerOf(call).data, func(f flow) bool { return later[f.by.Index] && isInside(f) }) != nil
+}
+
+// isHold reports whether an id from a call before the gate names something that the edit may amend.
+func (a *analysis) isHold(e *edit, id datum) bool {
+	_, path, _ := strings.Cut(strings.Replace(addressOf(a.urlOf(id.node)), "//", "", 1), "/")
+	isOtherMember := func(path []string) bool {
+		name := memberName(path)
+		return !moneyWords.ends(name) && !sizeWords.ends(name) && !contentWords.ends(name)
+	}
+	return slices.ContainsFunc(wordsOf(path), holdWords.ends) ||
+		slices.ContainsFunc(wordsOf(id.node.ID), holdWords.ends) && !slices.ContainsFunc(a.editedPaths(e, id), isOtherMember)
 }
 
 // computedMembers finds what goes into the artifact other than as a whole variable.

@@ -39,6 +39,9 @@ var (
 // preparingWords, anywhere in a call's id or URL, say that it commits to nothing yet.
 var preparingWords = wordsOf("check validate verify render preview simulate screen scan test build plan stage staging draft hold lock reserve reservation authorize prepare request register submit backup snapshot")
 
+// holdWords name what a later call may amend by its id. A plan, a build or a payee stays what it was made for.
+var holdWords = wordsOf("hold draft reserve reservation authorize authorization intent booking order cart")
+
 // sparingWords, anywhere in a name, turn it round: fewer days to keep, or a shorter list of exceptions, does more.
 var sparingWords = wordsOf("keep retain retention older except exception exclude excluded exclusion exempt skip spare protect protected ignore min minimum floor notice grace remaining")
 

@@ -47,7 +47,7 @@ func (s *State) Reviser(nodeID string, in expr.Scope, link func(*workflow.Workfl
 			}
 		}
 		if path, why := n.IgnoredEdit(edit, readers); why != "" {
-			return nil, gate.InvalidEdit(path, why+", so this edit would not change what happens; leave that as it was, or reject the request")
+			return nil, gate.InvalidEdit(path, why+", so what happens would not match this edit; leave that as it was, or reject the request")
 		}
 		if path, why := n.OverlookedMember(edit); why != "" {
 			return nil, gate.InvalidEdit(path, why)
