@@ -121,7 +121,12 @@ func (s *Service) latestRequest(ctx context.Context, caller auth.Principal, run 
 			return interrupt.View{}, err
 		}
 	}
-	return s.Interrupts.Latest(ctx, caller, family)
+	var passOver gate.Outcome
+	if run.Status == runs.Completed {
+		// It had no need of a request that it withdrew.
+		passOver = gate.Cancelled
+	}
+	return s.Interrupts.Latest(ctx, caller, family, passOver)
 }
 
 func hasChildren(run runs.Snapshot) bool { return run.Workflow != nil && len(run.Workflow.Calls) > 0 }

@@ -89,6 +89,18 @@ func TestFollowResumesAndHeedsOnlyAGatesLastAnswer(t *testing.T) {
 	}
 }
 
+func TestFollowDoesNotWaitForAGateThatWasOutrun(t *testing.T) {
+	c := script(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"events":[{"sequence":0,"type":"node.started","nodeId":"b","payload":{"typeId":"core.approvalGate"}},
+			{"sequence":1,"type":"interrupt.resolved","nodeId":"a","payload":{"kind":"approval","action":"accept"}},
+			{"sequence":2,"type":"node.cancelled","nodeId":"b","payload":{"reason":"outrun"}},
+			{"sequence":3,"type":"run.completed","payload":{"outputs":{}}}]}`)
+	})
+	if end, err := c.Follow(t.Context(), "acme/1", func(Event) {}); err != nil || end.Outcome != Completed || !end.Granted {
+		t.Errorf("got %+v: %v", end, err)
+	}
+}
+
 func TestFollowReadsEveryChildOfAList(t *testing.T) {
 	const (
 		begun     = `{"type":"node.started","nodeId":"each","payload":{"typeId":"wophost.forEach"}},`

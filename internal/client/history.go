@@ -66,6 +66,11 @@ func (h *history) add(event Event) {
 	if event.Type != "run.started" && event.Type != "interrupt.requested" && event.Type != "variable.changed" {
 		p = read[payload](event.Payload)
 	}
+	// A gate that another's answer made needless is no objection, nor is the child that it was in.
+	if event.Type == "node.cancelled" && p.Reason == "outrun" {
+		h.undecided = slices.DeleteFunc(h.undecided, func(gate string) bool { return gate == event.NodeID })
+		return
+	}
 	switch event.Type {
 	case "interrupt.resolved":
 		h.undecided = slices.DeleteFunc(h.undecided, func(gate string) bool { return gate == event.NodeID })

@@ -57,8 +57,9 @@ func (s *Service) Await(ctx context.Context, caller auth.Principal, id ids.Bound
 }
 
 // Latest returns the newest open interrupt of any of the runs, or else the one that closed last.
-func (s *Service) Latest(ctx context.Context, caller auth.Principal, runKeys []int64) (View, error) {
-	r, err := s.loadLatest(ctx, runKeys...)
+// It gives one with the outcome passOver only if there is no other.
+func (s *Service) Latest(ctx context.Context, caller auth.Principal, runKeys []int64, passOver gate.Outcome) (View, error) {
+	r, err := s.loadLatest(ctx, passOver, runKeys...)
 	if err == nil {
 		err = r.ID.Within(caller.Tenant)
 	}

@@ -219,13 +219,13 @@ func (s *Service) load(ctx context.Context, id ids.Bound) (*row, error) {
 }
 
 // loadLatest returns the latest pending interrupt of any of the runs, or else the one that closed last.
-func (s *Service) loadLatest(ctx context.Context, runKeys ...int64) (*row, error) {
+func (s *Service) loadLatest(ctx context.Context, passOver gate.Outcome, runKeys ...int64) (*row, error) {
 	return s.loadRow(ctx, `SELECT `+allColumns+` FROM interrupts WHERE id = (SELECT id FROM interrupts WHERE run IN {keys}($1){/keys}
-		ORDER BY outcome = 'pending' DESC, closed DESC, id DESC LIMIT 1)`, store.KeyList(runKeys))
+		ORDER BY outcome = 'pending' DESC, outcome = $2, closed DESC, id DESC LIMIT 1)`, store.KeyList(runKeys), string(passOver))
 }
 
 func (s *Service) loadOfRun(ctx context.Context, run ids.Bound) (*row, error) {
-	r, err := s.loadLatest(ctx, run.Key())
+	r, err := s.loadLatest(ctx, "", run.Key())
 	if err == nil && r.RunID != run {
 		return nil, notFound()
 	}

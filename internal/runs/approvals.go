@@ -127,6 +127,12 @@ func (run runApprovals) between(latest interrupt.View) interrupt.View {
 }
 
 func (e *Engine) finalApproval(ctx context.Context, caller auth.Principal, run runApprovals, latest interrupt.View) (interrupt.View, error) {
+	if !latest.ID.IsZero() && slices.Contains(run.Withdrawn, latest.ID) {
+		var err error
+		if latest, err = e.inPlaceOfWithdrawn(ctx, caller, run, latest); err != nil {
+			return latest, err
+		}
+	}
 	switch {
 	case latest.ID.IsZero() && run.failure != nil:
 		return latest, fault.New(fault.NotFound, "the run failed before it reached a gate: "+run.failure.Message)
@@ -147,4 +153,18 @@ func (e *Engine) finalApproval(ctx context.Context, caller auth.Principal, run r
 		latest.Outcome = gate.Cancelled
 	}
 	return latest, nil
+}
+
+// inPlaceOfWithdrawn gives the request that speaks for a run whose last one to close was outrun.
+func (e *Engine) inPlaceOfWithdrawn(ctx context.Context, caller auth.Principal, run runApprovals, withdrawn interrupt.View) (interrupt.View, error) {
+	if !run.LastAnswered.IsZero() {
+		if answered, err := e.interrupts.Get(ctx, caller, run.LastAnswered, 0); !fault.Is(err, fault.NotFound) {
+			return answered, err
+		}
+	}
+	// The grant was in a child, or in a fork's source that is gone.
+	if run.Granted {
+		withdrawn.Outcome = gate.Approved
+	}
+	return withdrawn, nil
 }

@@ -50,7 +50,7 @@ func (a *analysis) checkFinally() {
 		a.checkEndsWithItsWait(node)
 		a.checkCleanupKeys(node)
 		traits := a.traits[node.Index]
-		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || slices.Contains(traits.Outputs, answerOutput) {
+		if traits.IsGate || traits.Calls != "" || len(traits.Sets) > 0 || traits.Asks() {
 			a.report.Unsafe(a.def.Nodes[node.Index].Item.At(), "%s is in finally, where a node cannot wait for an answer, start a child or set a variable", document.Quote(node.ID))
 		} else if a.sendsChange(node) && node.Undoes == nil && !node.withoutApproval && !slices.ContainsFunc(node.excused, a.asksApproval) && !a.readsOutcome(node) {
 			a.undoEveryCall(node)

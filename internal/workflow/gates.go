@@ -155,3 +155,17 @@ func (a *analysis) checkEditIsRouted(gate *Node) {
 		a.report.Add(test.at, "%s. If what follows needs no approval, %s", gate.editRefusal, clip.Bytes(strings.Join(waivers, " and "), maxListBytes))
 	}
 }
+
+// Asks reports whether the node waits for an answer: an approval, a question or an event.
+func (t Traits) Asks() bool { return slices.Contains(t.Outputs, answerOutput) }
+
+// IsPassive reports whether the node only computes, waits or asks.
+func (n *Node) IsPassive() bool {
+	return n.Step != nil && (isWait(n) || !n.Step.Traits().SideEffect && n.Step.Traits().Calls == "")
+}
+
+// OnlyAsks reports whether the workflow has a gate, and nothing that cancelling it would leave undone but lookups and notes.
+func (wf *Workflow) OnlyAsks() bool {
+	return wf.gates.any && !wf.gates.mayAct && len(wf.Finally) == 0 &&
+		!slices.ContainsFunc(wf.Nodes, func(n *Node) bool { return n.Step == nil || n.Step.Traits().acts() })
+}

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -86,8 +87,9 @@ func (s *sight) checkOutrun(gate *Node) {
 			continue
 		}
 		for _, join := range s.wf.Nodes {
-			action := s.actions[join.Index]
-			if s.steps++; join.Rule == AnySuccess && s.onGrantOf(gate)[join.Index] && s.onGrantOf(other)[join.Index] && action != nil &&
+			// With no action here, the run's end is the go-ahead, for a parent or a caller.
+			action := cmp.Or(s.actions[join.Index], join)
+			if s.steps++; join.Rule == AnySuccess && s.onGrantOf(gate)[join.Index] && s.onGrantOf(other)[join.Index] &&
 				!action.withoutApproval && !slices.Contains(action.excused, gate) && !s.exhausted() {
 				s.waivables = append(s.waivables, waivable{at: s.placeOf(join), node: action, names: []string{gate.ID}, message: fmt.Sprintf(
 					"under any_success, the grant of %s runs %s even where %s is asked too; leave the triggerRule out, or make their conditions opposites. If either will do",

@@ -22,6 +22,8 @@ func TestSlipsInTheWiring(t *testing.T) {
 		{"held, and captured", "", l("capture post nodes.pay.body.id", "pay -> g -> capture")},
 		{"a higher tier that need not answer", `even where "h" is asked too`, either("amount > cap")},
 		{"a second look that need not either", `even where "h" is asked too`, either(`note != ""`)},
+		{"the same, with the action left to a parent", `even where "h" is asked too`, lines(showsAmount, "s", "j", "h gate title: '${amount}'",
+			"s -> g", when("s", "h", "amount > cap"), under("any_success", "g", "j", ""), under("any_success", "h", "j", ""))},
 		{"a deputy for small amounts", "", either("amount <= cap")},
 		{"paid when a check fails", "unasked, whenever", l("a get", "b post amount", "a -> g -> pay", under("any_failed", "a", "b", ""))},
 		{"a gap", gap, l("s", when("s", "g", "amount > 5"), when("s", "pay", "5 > amount"), "g -> pay")},

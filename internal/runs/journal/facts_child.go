@@ -19,6 +19,8 @@ type ChildCall struct {
 	AbsorbFailure   bool              `json:"absorbFailure,omitzero"`
 	AbsorbRejection bool              `json:"absorbRejection,omitzero"`
 	PropagateCancel bool              `json:"propagateCancel,omitzero"`
+	// OnlyAsks says that the child does nothing but get an answer, and so can be withdrawn as a gate can.
+	OnlyAsks bool `json:"onlyAsks,omitzero"`
 	// Replaces is the child that this one retries, and whose place it takes.
 	Replaces ids.Bound `json:"replaces,omitzero"`
 	// Item is the child's place in the node's list, if it has one.

@@ -118,6 +118,9 @@ const (
 	SkipUpstreamFailed = "upstream-failed"
 )
 
+// Outrun is why a gate is skipped or cancelled once the join that it leads to has gone ahead without it.
+const Outrun = "outrun"
+
 func (*NodeSkipped) kind() string { return "node.skipped" }
 
 // NodeCancelled cuts an execution short.

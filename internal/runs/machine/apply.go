@@ -99,7 +99,7 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 	case *journal.NodeSkipped:
 		s.nodeSkipped(n, f)
 	case *journal.NodeCancelled:
-		s.nodeCancelled(n)
+		s.nodeCancelled(n, f)
 	case *journal.VariableChanged:
 		if s.variableChanged(n, f); format == 1 {
 			s.variables[f.Name] = f.Value().WithOldMaskScrubbed()
@@ -179,6 +179,9 @@ func (s *State) nodeStarted(n *node) {
 	s.executions++
 	n.starts++
 	n.shown, n.action, n.refusal, n.outcome = "running", "", nil, ""
+	if n.childApproved, n.withdrawn = false, false; s.IsReplay() {
+		s.recheckRaces()
+	}
 	s.enter(n, started)
 }
 
@@ -262,7 +265,11 @@ func (s *State) nodeRetried(n *node, f *journal.NodeRetried) {
 }
 
 func (s *State) nodeSkipped(n *node, f *journal.NodeSkipped) {
-	n.shown, n.outputs = "skipped", nil
+	if f.Reason == journal.Outrun {
+		s.nodeOutrun(n, "skipped")
+		return
+	}
+	n.shown, n.outputs, n.withdrawn = "skipped", nil, false
 	if f.Reason == journal.SkipUpstreamFailed {
 		s.finish(n, skipped, upstreamFailed, nil)
 	} else {
@@ -270,8 +277,12 @@ func (s *State) nodeSkipped(n *node, f *journal.NodeSkipped) {
 	}
 }
 
-// nodeCancelled tells no successor: the run is ending, or a loopback is about to run the node again.
-func (s *State) nodeCancelled(n *node) {
+// nodeCancelled tells no successor if the run is ending, or a loopback is about to run the node again.
+func (s *State) nodeCancelled(n *node, f *journal.NodeCancelled) {
+	if f.Reason == journal.Outrun {
+		s.nodeOutrun(n, "cancelled")
+		return
+	}
 	s.closeAttempt(n, effectEscaped)
 	n.cancellations++
 	n.shown = "cancelled"

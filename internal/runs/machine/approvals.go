@@ -21,6 +21,11 @@ type Approvals struct {
 	// RefusedGate is its id, unless it was a child's or was never raised.
 	Refused     gate.Outcome
 	RefusedGate ids.Bound
+	// Withdrawn are the gates that were outrun, and so say nothing of the run. LastAnswered is the last that does, if any.
+	Withdrawn    []ids.Bound
+	LastAnswered ids.Bound
+	// Granted says that an approval was, here or in a child.
+	Granted bool
 }
 
 // Approvals looks at the whole graph, so it takes time in proportion to its size.
@@ -29,8 +34,11 @@ func (s *State) Approvals() (a Approvals) {
 	for i := range s.nodes {
 		if n := &s.nodes[i]; s.outcome != Completed && (!n.phase.settled() || n.phase == cancelled) {
 			unsettled = append(unsettled, n)
+		} else if n.withdrawn {
+			a.Withdrawn = append(a.Withdrawn, n.lastGate)
 		}
 	}
+	a.LastAnswered, a.Granted = s.lastAnswered, s.approved
 	for i, reached := range s.reachable(unsettled, (*node).successors) {
 		if n := &s.nodes[i]; !reached || n.Disabled || n.Step == nil {
 			continue
@@ -55,7 +63,7 @@ func (s *State) failureSkippedGate() bool {
 	var granted, failures, cut []*node
 	for i := range s.nodes {
 		n := &s.nodes[i]
-		if n.outcome == gate.Approved || n.outcome == gate.Edited {
+		if n.countsAsGranted() {
 			granted = append(granted, n)
 		} else if n.phase == failed || n.phase == completed && n.Step.Traits().SideEffect && n.outputs["error"].Real != nil {
 			failures = append(failures, n)
@@ -91,11 +99,9 @@ func (s *State) failureSkippedGate() bool {
 func (s *State) refusedNode(excused ...gate.Outcome) *node {
 	var granted, refused []*node
 	for i := range s.nodes {
-		switch n := &s.nodes[i]; n.outcome {
-		case "":
-		case gate.Approved, gate.Edited:
+		if n := &s.nodes[i]; n.countsAsGranted() {
 			granted = append(granted, n)
-		default:
+		} else if n.outcome != "" {
 			refused = append(refused, n)
 		}
 	}
@@ -109,6 +115,11 @@ func (s *State) refusedNode(excused ...gate.Outcome) *node {
 		}
 	}
 	return nil
+}
+
+// countsAsGranted takes in an approval that was withdrawn, since another's grant stands for it.
+func (n *node) countsAsGranted() bool {
+	return n.outcome == gate.Approved || n.outcome == gate.Edited || n.withdrawn && n.standsForApproval()
 }
 
 func (n *node) successors() (next []*workflow.Node) {

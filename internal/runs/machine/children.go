@@ -135,6 +135,8 @@ func (s *State) nodeDispatched(n *node, f *journal.NodeDispatched) {
 	w.running, w.byID[c.RunID] = append(w.running, c), c
 	if w.list != nil {
 		w.list.started(c.ChildCall)
+	} else {
+		s.recheckRaces()
 	}
 	s.await(n, w)
 }
@@ -147,7 +149,7 @@ func (s *State) childWaits(n *node, f *journal.ChildWaits) {
 	}
 	w.setOnPeople(c, f.OnPeople)
 	w.setApproved(c, f.Approved)
-	s.approved = s.approved || f.Approved
+	s.approved, n.childApproved = s.approved || f.Approved, f.Approved && w.list == nil
 	s.await(n, w)
 }
 
@@ -285,6 +287,7 @@ func (c Dispatch) run(t *Turn) error {
 	t.env.Family.Children++
 	t.emit(n, &journal.NodeDispatched{ChildRunID: id, ChildWorkflowID: c.Workflow.ID, Call: journal.ChildCall{
 		RunID: id, Item: c.Item, OutputMapping: call.OutputMapping, AbsorbFailure: call.AbsorbFailure, AbsorbRejection: call.AbsorbRejection, PropagateCancel: call.PropagateCancel,
+		OnlyAsks: n.list == nil && c.Workflow.OnlyAsks(),
 	}})
 	parent := t.LinkFrom(n.ID)
 	parent.Since = c.Since
@@ -373,8 +376,8 @@ func (c ChildChanged) run(t *Turn) error {
 	if n == nil || t.Stopping() {
 		return nil
 	}
-	// A child may be approved and end in one commit, and a list further up must still hear of it.
-	if !c.Status.Terminal() || c.Approved && !t.approved && t.header.Parent != nil {
+	// A child may be approved and end in one commit, and this run, or a list further up, must still hear of it.
+	if !c.Status.Terminal() || c.Approved && (n.list == nil && !awaited.approved || !t.approved && t.header.Parent != nil) {
 		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople, Approved: c.Approved})
 	}
 	switch {

@@ -307,7 +307,7 @@ func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
 	maps.Copy(w.outputs, f.Private.Outputs)
 	s.passedRestricted = s.passedRestricted || w.resolution.Granted() && w.gate.Request.Policy.Restricted()
 	s.mayHoldApproval = s.mayHoldApproval || w.resolution.Granted()
-	n.action = f.Action
+	n.action, s.lastAnswered = f.Action, f.InterruptID
 	if w.resolution.Rejected() && w.gate.Request.Kind == gate.Approval {
 		// A resolution of format 1 has no such outputs.
 		n.refusal = gate.OutputsWithoutVotes(w.resolution.Outcome())

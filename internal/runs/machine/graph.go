@@ -153,6 +153,9 @@ func (s *State) deliver(e *workflow.Edge) {
 	target := &s.nodes[e.Target.Index]
 	target.inbound.count(at, 1)
 	s.consider(target)
+	if target.isWonJoin() && target.inbound.heard < target.inbound.total {
+		s.races++
+	}
 }
 
 func (t *signalCounts) count(e *edge, by int) {

@@ -27,6 +27,8 @@ type recorded struct {
 	// failedCall is set for a call whose failure an edge took, so that its node completed.
 	failedCall *journal.EventFailure
 	answer     *journal.InterruptResolved
+	// withdrawn says that it was outrun.
+	withdrawn bool
 }
 
 // Bytes is about the memory that the recording holds.
@@ -50,9 +52,11 @@ func (rec *Recording) Add(s *State, e journal.Entry) {
 	case *journal.NodeStarted:
 		*outcome = recorded{started: cmp.Or(outcome.started, s.lastSequence+1), result: result{variables: expr.Values{}}}
 	case *journal.NodeSkipped:
-		if n.IsFinally {
+		if outcome.withdrawn = f.Reason == journal.Outrun; n.IsFinally {
 			outcome.started = s.lastSequence + 1
 		}
+	case *journal.NodeCancelled:
+		outcome.withdrawn = f.Reason == journal.Outrun
 	case *journal.VariableChanged:
 		outcome.result.variables[f.Name] = f.Value()
 	case *journal.InterruptResolved:

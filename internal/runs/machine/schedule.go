@@ -47,6 +47,9 @@ func (t *Turn) nextStep() (step func(*Turn, *node), n *node) {
 	if n := t.halfRouted(); n != nil {
 		return (*Turn).resume, n
 	}
+	if n := t.nextOutrun(); n != nil {
+		return (*Turn).withdrawOutrun, n
+	}
 	if n := t.nextTimer(); n != nil {
 		return (*Turn).resume, n
 	}
@@ -120,7 +123,11 @@ func (t *Turn) work(n *node) {
 			t.resume(n)
 		}
 	default:
-		t.startNode(n)
+		if t.isOutrun(n) {
+			t.withdrawOutrun(n)
+		} else {
+			t.startNode(n)
+		}
 	}
 }
 

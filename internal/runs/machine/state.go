@@ -41,7 +41,11 @@ type State struct {
 	// repeating holds cycles whose back edge may have fired.
 	repeating  []*cycle
 	executions int
-	ledger     []Effect
+	// races counts what may have left a gate outrun. It is zero until a join under any_success goes ahead.
+	races int
+	// lastAnswered is the gate that was resolved last.
+	lastAnswered ids.Bound
+	ledger       []Effect
 	// doubts holds the calls whose outcome is unknown.
 	doubts map[callSite]doubt
 
@@ -112,7 +116,7 @@ type node struct {
 	outputs expr.Values
 	// factBytes is the size of the facts of its latest execution.
 	factBytes int
-	// ordinal counts executions that completed or failed; visits counts interrupts raised.
+	// ordinal counts executions that completed, failed or were outrun; visits counts interrupts raised.
 	ordinal, visits int
 	// cancellations counts executions that a loopback cut short.
 	cancellations int
@@ -122,6 +126,8 @@ type node struct {
 	lastGate ids.Bound
 	// outcome is how its approval ended the last time, or that its child's was not granted.
 	outcome gate.Outcome
+	// childApproved says that its latest child had an approval granted, and withdrawn that it was last outrun.
+	childApproved, withdrawn bool
 	// history holds the finished rounds of the loopback that leaves this gate.
 	history []round
 	// loopGate is the gate whose loopback returns to this node.

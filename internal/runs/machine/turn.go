@@ -74,6 +74,8 @@ type Turn struct {
 	reportedApproved bool
 	// timersDone spares each later step a search for waits whose time has come.
 	timersDone bool
+	// racesChecked is State.races as of the last search that found no gate outrun.
+	racesChecked int
 }
 
 // Run implements expr.Scope, for expressions that the Host paces.
