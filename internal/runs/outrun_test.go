@@ -56,12 +56,12 @@ func TestAllThatOnlyLeadsToAWonJoinIsWithdrawn(t *testing.T) {
 		workflow string
 		wait     time.Duration
 	}{
-		"two gates":       {workflow: joined(gateA+gateB, eitherWay)},
-		"a chain":         {workflow: joined(gateA+gateB+gateC, toJoin+"b -> c")},
-		"escalated":       {workflow: joined(gateA+gateB+gateC, toJoin+escalates), wait: time.Hour},
-		"a question":      {workflow: joined(gateA+`{id: b, type: core.clarificationGate, config: {questions: [{id: q, question: "Why?"}]}}, `, eitherWay)},
-		"asked again":     {workflow: joined(gateA+gateB+"{id: s, type: core.noop}, {id: fix, type: core.noop}, ", eitherWay+", s -> b, {from: b, to: fix, triggerRule: any_failed}, fix -> b")},
-		"a child":         {workflow: joined(gateA+"{id: b, type: core.subWorkflow, config: {workflowId: ask}}, ", eitherWay)},
+		"two gates":      {workflow: joined(gateA+gateB, eitherWay)},
+		"a chain":        {workflow: joined(gateA+gateB+gateC, toJoin+"b -> c")},
+		"escalated":      {workflow: joined(gateA+gateB+gateC, toJoin+escalates), wait: time.Hour},
+		"a question":     {workflow: joined(gateA+`{id: b, type: core.clarificationGate, config: {questions: [{id: q, question: "Why?"}]}}, `, eitherWay)},
+		"asked again":    {workflow: joined(gateA+gateB+"{id: s, type: core.noop}, {id: fix, type: core.noop}, ", eitherWay+", s -> b, {from: b, to: fix, triggerRule: any_failed}, fix -> b")},
+		"a child":        {workflow: joined(gateA+"{id: b, type: core.subWorkflow, config: {workflowId: ask}}, ", eitherWay)},
 		"a step between": {workflow: joined(gateA+gateB+"{id: s, type: core.noop}, ", "a -> s, {from: s, to: join, triggerRule: any_success}, {from: b, to: join, triggerRule: any_success}")},
 	} {
 		t.Run(name, func(t *testing.T) {

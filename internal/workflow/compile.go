@@ -163,7 +163,7 @@ func (c *compiler) check() {
 	a.checkReplacedVariables()
 	a.checkUnseen()
 	a.checkUnreadAnswers()
-	a.checkEdits()
+	lastEdits := a.checkEdits()
 	a.checkRacingWrites()
 	a.checkDeciders()
 	a.checkTimeout()
@@ -171,6 +171,7 @@ func (c *compiler) check() {
 	if a.exhausted() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
+	a.noteLastEdits(lastEdits)
 	byItem := a.flowsByItem()
 	a.following(byItem, a.noteUsed)
 	a.noteSight()

@@ -37,7 +37,8 @@ type edit struct {
 	unrefreshed map[*Node][]bool
 }
 
-func (a *analysis) checkEdits() {
+// checkEdits returns the edits that end the run.
+func (a *analysis) checkEdits() (last []*edit) {
 	byItem := sync.OnceValue(a.flowsByItem)
 	for _, node := range a.wf.Nodes {
 		a.noteAnswerReads(node)
@@ -48,7 +49,10 @@ func (a *analysis) checkEdits() {
 		e.timing = a.timingOf(node)
 		a.noteBases(e)
 		if len(a.wf.Finally) == 0 && !slices.ContainsFunc(node.Out, func(edge *Edge) bool { return !e.dead[edge] }) && !slices.ContainsFunc(a.wf.Nodes, e.beside) {
-			continue // The edit ends the run, which a parent takes for a refusal.
+			if node.editEndsRun = true; e.shown != nil {
+				last = append(last, e)
+			}
+			continue
 		}
 		if e.shown == nil {
 			a.refuseAfter(e, "%s offers edit-accept and has no artifact, so an edit would change nothing that follows; give it artifactData", document.Quote(node.ID))
@@ -64,11 +68,12 @@ func (a *analysis) checkEdits() {
 		a.checkEarlierDecisions(e)
 		a.notePolicyTiers(e)
 		a.checkEditIsRouted(node)
-		a.noteEdit(e)
+		a.noteEdit(e, &a.wf.gates.editFacts)
 		if a.exhausted() {
 			a.refuseAfter(e, tooIntricate)
 		}
 	}
+	return last
 }
 
 const tooIntricate = "the workflow has too many gates and branches to check that what is approved is what happens; move some into child workflows"
@@ -317,7 +322,9 @@ func (a *analysis) checkEarlierDecisions(e *edit) {
 	var advice string
 	// A stored gate can still be accepted or rejected.
 	refuse := func(format string, args ...any) {
-		if a.traits[e.node.Index].IsGate {
+		if e.node.editEndsRun {
+			a.refuseLastEdit(e, fmt.Sprintf(format, args...))
+		} else if a.traits[e.node.Index].IsGate {
 			a.report.Add(at, format, args...)
 			e.node.editRefusal = fmt.Sprintf(format, args...)
 		} else {
@@ -426,14 +433,15 @@ func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 	if a.traits[call.Index].ForEach {
 		e.advice = fmt.Sprintf("act on it in %s, or read %s, which holds what each child ended with", child.ID, datum{outputsOf(call), []string{"results"}})
 	}
-	for _, name := range child.gates.edited {
+	facts := a.editsIn(call, child)
+	for _, name := range facts.edited {
 		e.shown = append(e.shown, a.passedAs(call, name)...)
-		if !contains(child.gates.unbounded, name) {
+		if !contains(facts.unbounded, name) {
 			e.bounded = append(e.bounded, a.passedAs(call, name)...)
 		}
 	}
 	for _, mapped := range a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping").Members() {
-		if contains(child.gates.outdated, mapped.Text()) {
+		if contains(facts.outdated, mapped.Text()) {
 			e.outdated = append(e.outdated, datum{owner: variable(mapped.Key)})
 		} else {
 			e.fresh[mapped.Key] = true
@@ -448,8 +456,7 @@ func (a *analysis) editInChild(call *Node, child *Workflow) *edit {
 }
 
 // noteEdit keeps what a parent has to know of the edit.
-func (a *analysis) noteEdit(e *edit) {
-	facts := &a.wf.gates
+func (a *analysis) noteEdit(e *edit, facts *editFacts) {
 	for o := range e.stale {
 		if o.root != expr.Variables {
 			continue

@@ -124,10 +124,20 @@ func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
 		}
 		return err == nil && !holds
 	})
+	sure := reachedAfter(n, func(edge *Edge) bool {
+		if _, canTry := h.settledEdges[edge.Index]; !canTry {
+			return edge.condition.holds == nil
+		}
+		holds, err := edge.Holds(after, after.outputs)
+		return holds && err == nil
+	})
+	tried := map[*expr.Program]bool{}
 	differs := func(program *expr.Program) bool {
-		was, earlier := program.Eval(before, nil)
-		now, err := program.Eval(after, nil)
-		return earlier != nil || err != nil || canonical(was) != canonical(now) || !expr.Equal(was.Real, now.Real)
+		return remember(tried, program, func() bool {
+			was, earlier := program.Eval(before, nil)
+			now, err := program.Eval(after, nil)
+			return earlier != nil || err != nil || canonical(was) != canonical(now) || !expr.Equal(was.Real, now.Real)
+		})
 	}
 	// A wait changes when an action happens, though its time is sent to none.
 	for _, wait := range h.waits {
@@ -137,7 +147,9 @@ func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
 	}
 	for _, t := range h.takers {
 		if !skipped[t.node] {
-			takers = append(takers, reach{t.action, t.pathsWhere(differs), t.quoted, slices.Concat(t.excused, exempt)})
+			// A yes or no, such as a dry run, may be meant for all.
+			left := slices.DeleteFunc(h.leftBy(t, sure, differs), func(path []string) bool { return isYesOrNo(edit.Edited, path) })
+			takers = append(takers, reach{action: t.action, paths: t.pathsWhere(differs), quoted: t.quoted, excused: slices.Concat(t.excused, exempt, left)})
 		}
 	}
 	return takers

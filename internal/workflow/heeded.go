@@ -24,6 +24,8 @@ type reach struct {
 	quoted [][]string
 	// excused are the paths in an artifact that the action says it need not get.
 	excused [][]string
+	// settles says that the action may pay or release more than it is sent.
+	settles bool
 }
 
 // in lists the paths that count as got, for an artifact with these values.
@@ -258,6 +260,8 @@ func memberName(path []string) string { return cmp.Or(strings.Join(path, "."), "
 func (n *Node) heededWith(readers EditReaders) *heeded {
 	if readers.Link != nil && readers.Link.heeded[n.ID] != nil {
 		return readers.Link.heeded[n.ID]
+	} else if n.editEndsRun && n.HandsEditBack(readers.ParentTakes) {
+		return &heeded{} // Only the parent reads it.
 	}
 	return n.heeded
 }

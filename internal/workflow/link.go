@@ -16,10 +16,10 @@ type gateFacts struct {
 	any, restricted bool
 	// deciders are the inputs that decide whether a gate runs or who may pass it.
 	deciders []string
-	// edited went into an artifact that an approver may edit, and outdated keep a value from before the edit.
-	edited, outdated []string
-	// unbounded are those of edited that an edit may raise.
-	unbounded []string
+	editFacts
+	// last has the edits that end the run, and lastRefusal says why a parent may not take one of those back.
+	last        editFacts
+	lastRefusal string
 	// used are the paths, each from a variable's name, that have a bearing on what it does.
 	used [][]string
 	// shown are those that its gates show.
@@ -50,6 +50,14 @@ type gateFacts struct {
 	nested bool
 	// sends is set when it, or a child, sends a request that a parent's gate could be there to allow.
 	sends bool
+}
+
+// editFacts name the variables that a workflow's edits concern.
+type editFacts struct {
+	// edited went into an artifact that an approver may edit, and outdated keep a value from before the edit.
+	edited, outdated []string
+	// unbounded are those of edited that an edit may raise.
+	unbounded []string
 }
 
 // Link is a workflow as judged together with its children. It holds no nodes, so it is small.

@@ -9,13 +9,14 @@ import (
 )
 
 // The host cannot tell a payment from its entry in a ledger. So an edit must reach every
-// action after the gate that is no aside, itself or by way of an earlier call's answer.
+// action after the gate that is no aside, itself or by way of an earlier call's answer, unless the member is another's share.
 
 // taker is an action that must get an edit, with what it is given in this workflow.
 type taker struct {
 	action       string
 	data, quoted []datum
 	excused      [][]string
+	settles      bool
 }
 
 // maxTakers keeps calls of calls from multiplying them. Past it, a child counts as one action that gets nothing.
@@ -33,7 +34,7 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 	default:
 		for _, t := range child.gates.takers {
 			takers = append(takers, taker{
-				t.action + " in " + child.ID, slices.Concat(a.passedPaths(node, t.paths), a.itemCount(node)), a.passedPaths(node, t.quoted), slices.Concat(t.excused, node.excusedEdits),
+				t.action + " in " + child.ID, slices.Concat(a.passedPaths(node, t.paths), a.itemCount(node)), a.passedPaths(node, t.quoted), slices.Concat(t.excused, node.excusedEdits), t.settles,
 			})
 		}
 	}
@@ -41,7 +42,7 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 }
 
 func (a *analysis) takerOf(node *Node) taker {
-	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits}
+	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits, settles: a.settles(node)}
 	data, sentences := a.requestOf(node)
 	// A memo amends nothing but a remark, and an amount under metadata is not the one that is paid.
 	isMemo := func(d datum) bool {
@@ -139,7 +140,7 @@ func (a *analysis) noteSteps(h *heeded, e *edit, later []bool) {
 		for _, t := range a.takersAt(node, e.node) {
 			ways := a.waysTo(t.data, isLater)
 			s := a.stepOf(e, later, node, t.data, ways)
-			s.reach = reach{t.action, slices.Concat(s.paths, pinned[node]), a.partsOfArtifact(e, t.quoted, ways), t.excused}
+			s.reach = reach{t.action, slices.Concat(s.paths, pinned[node]), a.partsOfArtifact(e, t.quoted, ways), t.excused, t.settles}
 			h.takers = append(h.takers, s)
 		}
 	}
@@ -196,8 +197,12 @@ func (a *analysis) warnIfNoEditReaches(gate *Node) {
 		exempt = append(exempt, wait.pathsWhere(always)...)
 	}
 	optional := skippedAfter(gate, func(edge *Edge) bool { _, canTry := h.settledEdges[edge.Index]; return canTry })
+	maySurelyRun := reachedAfter(gate, func(edge *Edge) bool {
+		_, canTry := h.settledEdges[edge.Index]
+		return canTry || edge.condition.holds == nil
+	})
 	for _, t := range h.takers {
-		got := slices.Concat(t.pathsWhere(always), t.quoted, t.excused, exempt)
+		got := slices.Concat(t.pathsWhere(always), t.quoted, t.excused, exempt, h.leftBy(t, maySurelyRun, always))
 		a.steps += (len(editable) + len(got)) * (len(editable) + len(got))
 		if a.exhausted() {
 			return
@@ -269,7 +274,7 @@ func (a *analysis) noteTakers() {
 		if len(facts.takers) <= maxTakers {
 			for _, t := range a.takersAt(node, nil) {
 				ways := a.waysTo(t.data, always)
-				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused})
+				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused, t.settles})
 			}
 		}
 		if a.traits[node.Index].Calls != "" {

@@ -127,5 +127,5 @@ func canonical(value expr.Value) string {
 	return string(spelt)
 }
 
-// EditRefusal says why a gate of a stored definition takes no edit. It is empty for any other.
+// EditRefusal says why a gate takes no edit that goes on. It is empty unless the gate ends its run, or its definition is a stored one.
 func (n *Node) EditRefusal() string { return n.editRefusal }

@@ -128,6 +128,8 @@ type Node struct {
 	textReads   []textRead
 	redone      []*Node
 	editRefusal string
+	// editEndsRun says that nothing in its own workflow follows an edit.
+	editEndsRun bool
 	// afterChild is set for a call.
 	afterChild ParentReads
 	// takesArtifacts is set for a list after which only what its children approved is acted on.

@@ -346,7 +346,9 @@ func (s *State) report() ChildChanged {
 	if s.Ended() {
 		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
 		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
-		change.GivesEdit = s.givesEdit(change.Outputs)
+		if change.GivesEdit = s.givesEdit(change.Outputs); s.handsEditsBack() {
+			change.UnroutedAction = ""
+		}
 		// Nobody said no to a gate that timed out or was sent back, if a later gate was then granted.
 		if n := s.refusedNode(gate.Lapsed, gate.SentBack, gate.Failed); n != nil {
 			change.Refused = n.outcome
@@ -369,6 +371,19 @@ func (s *State) givesEdit(outputs expr.Values) bool {
 		}
 	}
 	return s.unroutedAction == gate.ActionEditAccept
+}
+
+// handsEditsBack reports whether all that went unrouted is edits that the parent takes with its outputMapping.
+func (s *State) handsEditsBack() bool {
+	if s.unroutedAction != gate.ActionEditAccept || s.header.Parent == nil {
+		return false
+	}
+	for i := range s.nodes {
+		if n := &s.nodes[i]; !s.routed(n) && (n.outcome == gate.SentBack || n.outcome == gate.Edited && !n.HandsEditBack(s.header.Parent.Takes)) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c ChildChanged) run(t *Turn) error {
@@ -431,8 +446,11 @@ func (c ChildChanged) failureOfParent(call *journal.ChildCall) *journal.EventFai
 		return nil
 	case c.Status == Completed && c.UnroutedAction != "":
 		// The child's status would tell the parent that what it asked for was approved.
-		return new(failure(fault.ApprovalRejected,
-			fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", c.RunID, c.UnroutedAction)))
+		why := fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", c.RunID, c.UnroutedAction)
+		if c.UnroutedAction == gate.ActionEditAccept {
+			why += "; to go on with an edit, show variables in the child's artifactData and take them back with outputMapping"
+		}
+		return new(failure(fault.ApprovalRejected, why))
 	case c.Refused != "" && !call.AbsorbRejection && (c.Status == Completed || call.AbsorbFailure):
 		return new(failure(fault.ApprovalRejected,
 			fmt.Sprintf("an approval in the child run %s was not granted (%s); to go on regardless, set onChildRejection: absorb", c.RunID, c.Refused)))

@@ -19,7 +19,9 @@ func (s *State) Reviser(nodeID string, in expr.Scope, link func(*workflow.Workfl
 		return nil
 	}
 	return func(original, edited expr.Value) (expr.Values, error) {
-		if reason := n.EditRefusal(); reason != "" {
+		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
+		goesOn := n.EditGoesOn(parent.Takes)
+		if reason := n.EditRefusal(); reason != "" && goesOn {
 			return nil, gate.InvalidEdit(nil, "accept or reject this request as it is, since its stored definition is unsafe to edit: "+reason)
 		}
 		scope := &expr.Shared{Scope: in}
@@ -31,14 +33,13 @@ func (s *State) Reviser(nodeID string, in expr.Scope, link func(*workflow.Workfl
 		if err != nil {
 			return nil, err
 		}
-		if missed := n.MissedGate(edit); missed != nil {
+		if missed := n.MissedGate(edit); missed != nil && goesOn {
 			return nil, gate.InvalidEdit(nil, "with these values the request could have gone to people who were not asked, at "+cmp.Or(missed.Name, missed.ID)+
 				"; reject it, so that it can be made again with them")
 		}
 		if path, why := n.FailedCheck(edit); why != "" {
 			return nil, gate.InvalidEdit(path, why)
 		}
-		parent := cmp.Or(s.header.Parent, &journal.ParentLink{})
 		readers := workflow.EditReaders{ParentActs: parent.Acts, ParentTakes: parent.Takes, Parent: workflow.ParentReads{Action: parent.Action, Paths: parent.Reads}}
 		readers.Followed = n.FollowedMembers(edit)
 		if len(s.workflow.Calls) > 0 {
