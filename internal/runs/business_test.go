@@ -141,3 +141,50 @@ func TestTheItemsOfAListDoNotShareOneKey(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApprovedCallIsNotTakenForAnEarlierOne(t *testing.T) {
+	for config, last := range map[string]Status{
+		`businessKey: "deploy-${version}"`:                    Failed,
+		`businessKey: "deploy-${serviceId}-${version}"`:       Failed,
+		`businessKey: "deploy-${version}", reuseResult: true`: Completed,
+		`businessKey: "deploy-${changeId}"`:                   Completed,
+	} {
+		for _, inChild := range []bool{false, true} {
+			g, s := newFlakyRig(t)
+			const variables = "variables: [{name: version, type: string}, {name: serviceId, type: string}, {name: changeId, type: string}]\nnodes:\n"
+			action := s.call("deploy", `body: {version: "${version}"}`, config)
+			if inChild {
+				g.define("act", variables+action)
+				action = "  - {id: deploy, type: core.subWorkflow, config: {workflowId: act, inputMapping: {version: version, serviceId: serviceId, changeId: changeId}}}\n"
+			}
+			g.define("deploy", variables+`  - {id: ask, type: core.approvalGate, config: {title: "Deploy ${version}?"}}`+"\n"+action+"edges: [ask -> deploy]")
+			for i, status := range []Status{Completed, Completed, last} {
+				version := []string{"1", "2"}[i%2]
+				id := g.launch("deploy", `{"serviceId":"shop","version":"`+version+`","changeId":"c`+version+`"}`)
+				g.vote(bo, id, "ask", accepted)
+				if end := g.await(id, "run."+string(status)); status == Failed {
+					contains(t, end.Payload, "used before this approval")
+				}
+			}
+			equal(t, s.did(), `/deploy {"version":"1"}, /deploy {"version":"2"}`)
+		}
+	}
+}
+
+func TestItemsThatDifferAreNotMergedByTheirKey(t *testing.T) {
+	const twoLines, oneLineTwice = `[{order: 1, line: 1}, {order: 1, line: 2}]`, `[{order: 1, line: 1}, {line: 1, order: 1}]`
+	for _, c := range []struct {
+		items, config string
+		status        Status
+	}{{twoLines, "", Failed}, {oneLineTwice, "", Completed}, {twoLines, "reuseResult: true", Completed}} {
+		g, s := newFlakyRig(t)
+		g.define("one", "variables: [{name: item, type: object}]\nnodes:\n"+s.call("pay", `businessKey: "pay-${item.order}"`, c.config))
+		g.define("all", "nodes: [{id: each, type: wophost.forEach, config: {items: "+c.items+", workflowId: one}}]")
+		id := g.launch("all", "{}")
+		if end := g.await(id, "run."+string(c.status)); c.status == Failed {
+			contains(t, end.Payload, "what tells the items apart")
+			contains(t, g.await(g.retried(ada, id, ""), "run.failed").Payload, "what tells the items apart")
+		}
+		equal(t, s.did(), "/pay")
+	}
+}

@@ -151,7 +151,8 @@ func (c *commit) retryChild(parent *run, asked machine.RetryChild) error {
 	}
 	header := source.plan.Header(terms.By)
 	header.Fork.Retry, header.Parent = &terms, parent.LinkFrom(asked.NodeID)
-	header.Parent.Since = source.Header().Parent.Since
+	link, was := header.Parent, source.Header().Parent
+	link.Since, link.Approved, link.List, link.Item = was.Since, was.Approved, was.List, was.Item
 	header.Traceparent = c.engine.tracing.nodeTraceparent(parent, asked.NodeID)
 	return c.openRetry(id, source, header)
 }

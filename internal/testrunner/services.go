@@ -134,9 +134,10 @@ func (t *trial) settle(ctx context.Context) error {
 
 // businessResult is what a host remembers under a business key.
 type businessResult struct {
-	digest  []byte
-	outputs expr.Values
-	until   time.Time
+	digest   []byte
+	outputs  expr.Values
+	until    time.Time
+	occasion machine.Occasion
 }
 
 func (t *trial) perform(ctx context.Context, from site, call machine.Call) (expr.Values, error) {
@@ -151,13 +152,15 @@ func (t *trial) perform(ctx context.Context, from site, call machine.Call) (expr
 	if earlier := t.business[call.EffectID]; t.world.Now().Before(earlier.until) {
 		if !bytes.Equal(earlier.digest, digest) {
 			return nil, effects.KeyMismatch()
+		} else if err := call.Occasion.Repeats(earlier.occasion); err != nil {
+			return nil, err
 		}
 		t.log("%s takes the earlier result of its business key", t.label(from))
 		return earlier.outputs, nil
 	}
 	outputs, err := call.Performer.Perform(ctx, call.Attempt)
 	if err == nil {
-		t.business[call.EffectID] = businessResult{digest, outputs, t.world.Now().Add(effects.BusinessMemory)}
+		t.business[call.EffectID] = businessResult{digest, outputs, t.world.Now().Add(effects.BusinessMemory), call.Occasion}
 	}
 	return outputs, err
 }

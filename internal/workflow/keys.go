@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -13,6 +14,8 @@ import (
 type Keyed interface {
 	// KeyReads lists what the key is worked out from. It is empty if there is no key.
 	KeyReads() []expr.Reference
+	// ReusesResult is the author's word that every repeat of the key is meant to send nothing.
+	ReusesResult() bool
 }
 
 // sharedKey gives what the key of a call that changes something reads, unless it has none or each run has its own.
@@ -26,6 +29,38 @@ func (n *Node) sharedKey() []expr.Reference {
 		return nil
 	}
 	return reads
+}
+
+var (
+	// occasionWords name what happens once, unlike a user or a service, to which the same may be done again.
+	occasionWords = wordsOf("refund invoice bill order charge payment payout transfer transaction claim expense case po ticket change request event message delivery " +
+		"shipment booking job batch run deployment line idempotency date day week month period")
+	// stateWords name what may be wanted again after it was changed.
+	stateWords = slices.Concat(versionWords, accessWords, wordsOf("status state replicas enabled"))
+)
+
+// KeyMayHideACall reports whether an earlier result under the node's business key could stand in for a change that is due.
+func (n *Node) KeyMayHideACall() bool {
+	return len(n.sharedKey()) > 0 && !n.Step.(Keyed).ReusesResult()
+}
+
+// KeyNamesOccasion reports whether the node's business key plainly stands for something that happens once, as a refund's id does.
+func (n *Node) KeyNamesOccasion() (names bool) {
+	for _, r := range n.sharedKey() {
+		words := wordsOf(strings.Join(r.Path, " "))
+		if len(words) > 0 && !slices.Contains(stateWords, words[len(words)-1]) && handle.MatchString(r.Path[len(r.Path)-1]) {
+			words = words[:len(words)-1]
+			// A bare id is that of the request, or of the item.
+			names = names || r.Root == expr.Variables && (len(words) == 0 || slices.Equal(words, vocabulary{ItemVariable}))
+		}
+		if len(words) == 0 {
+			continue
+		} else if slices.Contains(stateWords, words[len(words)-1]) {
+			return false
+		}
+		names = names || slices.Contains(occasionWords, words[len(words)-1])
+	}
+	return names
 }
 
 // checkCleanupKeys keeps one run's grant or revoke from standing in for another's.
@@ -52,7 +87,7 @@ func (wf *Workflow) KeyedAlikeForItems() *Node {
 			slices.ContainsFunc(wf.Nodes, func(n *Node) bool { return n.Step != nil && slices.Contains(n.Step.Traits().Sets, name) })
 	}
 	for _, node := range wf.Nodes {
-		if reads := node.sharedKey(); len(reads) > 0 && !slices.ContainsFunc(reads, mayDiffer) {
+		if node.KeyMayHideACall() && !slices.ContainsFunc(node.sharedKey(), mayDiffer) {
 			return node
 		}
 	}

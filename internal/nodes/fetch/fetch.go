@@ -50,6 +50,7 @@ type config struct {
 	Auth        *authConfig               `json:"auth" doc:"Sets the Authorization header."`
 	Await       *awaitConfig              `json:"await" doc:"Waits for the service to post its result to ${resumeUrl}."`
 	BusinessKey string                    `json:"businessKey"`
+	ReuseResult bool                      `json:"reuseResult" doc:"Takes the businessKey's earlier result even after a new approval, or for another item of a list."`
 	TimeoutMs   int64                     `json:"timeoutMs"`
 	Retry       *retryConfig              `json:"retry"`
 	Idempotency struct {
@@ -72,6 +73,7 @@ type node struct {
 	headers          map[string]template
 	businessKey      template
 	keyReads         []expr.Reference
+	reusesResult     bool
 	auth             *authTemplate
 	timeout, await   time.Duration
 	isForm           bool
@@ -161,6 +163,9 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	}
 	f.compileAuth(spec, config.Auth)
 	f.compileBusinessKey(spec, config.BusinessKey)
+	if f.reusesResult = config.ReuseResult; f.reusesResult && config.BusinessKey == "" {
+		spec.Problem("only a businessKey keeps a result to reuse; add one, or leave this out", "reuseResult")
+	}
 	if f.namesSecret() && slices.ContainsFunc(f.url, func(p part) bool { return p.place == asBase || p.place == inHost }) {
 		spec.Problem("a request that carries a secret must spell out its scheme, host and port, so that no run's data can choose where the secret goes", "url")
 	}
@@ -241,6 +246,9 @@ func (f *node) compileBusinessKey(spec workflow.NodeSpec, written string) {
 
 // KeyReads implements workflow.Keyed.
 func (f *node) KeyReads() []expr.Reference { return f.keyReads }
+
+// ReusesResult implements workflow.Keyed.
+func (f *node) ReusesResult() bool { return f.reusesResult }
 
 func (f *node) namesSecret() bool { return slices.ContainsFunc(f.templates(), template.namesSecret) }
 

@@ -27,13 +27,14 @@ type businessResult struct {
 	// RequestDigest is of the request's bytes, and is all that format 1 stored.
 	RequestDigest []byte `json:"requestDigest"`
 	// CallDigest leaves out what makes no difference to the service.
-	CallDigest []byte      `json:"callDigest,omitempty"`
-	Outputs    expr.Values `json:"outputs"`
+	CallDigest []byte           `json:"callDigest,omitempty"`
+	Outputs    expr.Values      `json:"outputs"`
+	Occasion   machine.Occasion `json:"occasion,omitzero"`
 }
 
 func newBusinessResult(call machine.Call) (result businessResult, err error) {
 	digest := sha256.Sum256(call.Attempt.Request.Real)
-	result.RequestDigest = digest[:]
+	result.RequestDigest, result.Occasion = digest[:], call.Occasion
 	if digester, ok := call.Performer.(nodes.Digester); ok {
 		result.CallDigest, err = digester.Digest(call.Attempt.Request)
 	}
@@ -80,7 +81,9 @@ func (r *Runner) performOnce(ctx context.Context, call *Call) (outputs expr.Valu
 			return nil, err
 		case earlier == nil:
 		case earlier.isSameCall(result, call.Attempt.Request.Real):
-			if len(earlier.CallDigest) == 0 {
+			if err := call.Occasion.Repeats(earlier.Occasion); err != nil {
+				return nil, err
+			} else if len(earlier.CallDigest) == 0 {
 				return earlier.Outputs.WithOldMasksScrubbed(), nil
 			}
 			return earlier.Outputs, nil

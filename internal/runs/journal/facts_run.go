@@ -53,6 +53,11 @@ type ParentLink struct {
 	Reads  [][]string `json:"reads,omitempty"`
 	// Since is when the family began, in Unix milliseconds, if a run above holds an approval.
 	Since int64 `json:"since,omitzero"`
+	// Approved says that an approval had been granted above when the child started.
+	Approved bool `json:"approved,omitzero"`
+	// List and Item are digests, of the outermost list that the run works for and of its item there and in the lists between.
+	List string `json:"list,omitempty"`
+	Item string `json:"item,omitempty"`
 }
 
 // ForkMode says whether a fork repeats history or makes its own.

@@ -291,6 +291,7 @@ func (c Dispatch) run(t *Turn) error {
 	}})
 	parent := t.LinkFrom(n.ID)
 	parent.Since = c.Since
+	t.noteOccasion(parent, n, call)
 	t.intend(StartChild{ID: id, Workflow: c.Workflow, Start: Start{Event: start, Header: &journal.Opened{
 		Definition: c.Definition, CallbackURL: t.header.CallbackURL, CallbackReads: t.header.CallbackReads,
 		Forkers: t.header.Forkers, Traceparent: c.Traceparent,

@@ -30,6 +30,7 @@ type Call struct {
 	// EffectID is shared between runs if Business is set.
 	EffectID ids.Bound
 	Business bool
+	Occasion Occasion
 	// FormerID, when set, is another id under which the business key may have a result.
 	FormerID  ids.Bound
 	Performer nodes.Performer
@@ -183,7 +184,7 @@ func (c BeginAttempt) run(t *Turn) error {
 	t.emit(n, &journal.AttemptBegun{Lease: c.Lease})
 	t.intend(Call{
 		RunID: t.id, NodeID: n.ID, Lease: c.Lease, EffectID: n.effect.ID, Business: n.effect.Business, FormerID: n.effect.FormerID,
-		Performer: t.performer(n),
+		Occasion: t.occasionOf(n), Performer: t.performer(n),
 		Attempt: nodes.Attempt{
 			Tenant: t.id.Tenant, Request: n.effect.Request, Number: n.effect.attempts, IdempotencyKey: n.effect.ID.Opaque, MayRepeat: n.effect.mayRepeat,
 			ResumeToken: t.resumeTokenOf(n),
