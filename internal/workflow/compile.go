@@ -172,6 +172,7 @@ func (c *compiler) check() {
 		c.report.Add(c.def.Item.At(), tooIntricate)
 	}
 	a.noteLastEdits(lastEdits)
+	a.noteEndTimes()
 	byItem := a.flowsByItem()
 	a.following(byItem, a.noteUsed)
 	a.noteSight()

@@ -130,6 +130,8 @@ type Node struct {
 	editRefusal string
 	// editEndsRun says that nothing in its own workflow follows an edit.
 	editEndsRun bool
+	// endTimes give the times at which what a gate allows is to end.
+	endTimes []*expr.Text
 	// afterChild is set for a call.
 	afterChild ParentReads
 	// takesArtifacts is set for a list after which only what its children approved is acted on.

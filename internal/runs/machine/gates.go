@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -139,6 +140,9 @@ func (s *State) Gate(nodeID string, id ids.Bound) (*gate.Gate, error) {
 	return nil, gate.AlreadyResolved()
 }
 
+// farOff is the longest timeout that a gate can be given. An end later than that may stand for never.
+const farOff = 366 * 24 * time.Hour
+
 // ask raises an interrupt, once the driver has seen that someone could decide it.
 // A replay copies its source's answer, except in a later round of a loopback, and tells nobody.
 func (t *Turn) ask(n *node, request gate.Request) {
@@ -150,6 +154,14 @@ func (t *Turn) ask(n *node, request gate.Request) {
 	if size := len(request.Data.Real); size > maxOutputBytes {
 		t.fail(n, failure(fault.PayloadTooLarge, fmt.Sprintf("the interrupt's data takes %d bytes; the limit is %d", size, maxOutputBytes)), false)
 		return
+	}
+	end := n.EndTime(&expr.Shared{Scope: t})
+	if left := end.Sub(millis(t.now)).Truncate(time.Millisecond); !end.IsZero() && left <= farOff && !t.IsReplay() {
+		if left <= 0 {
+			t.fail(n, failure(fault.Validation, "what this gate would allow was to end at "+end.Format(time.RFC3339)+", which has passed"), false)
+			return
+		}
+		request.Timeout = min(left, cmp.Or(request.Timeout, left))
 	}
 	raised := gate.Gate{
 		ID: t.env.Host.NewID(t.id.Tenant), RunID: t.id, WorkflowID: t.workflow.ID, NodeID: n.ID,
