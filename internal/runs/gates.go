@@ -38,10 +38,15 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 			return resolved, err
 		}
 	}
+	var isLate bool
 	err = e.change(ctx, request.RunID, func(c *commit, r *run) error {
 		open, err := r.Gate(request.NodeID, request.InterruptID)
 		if err != nil {
 			return err
+		}
+		// The first release left such a gate open, and a full commit may end just before its withdrawal.
+		if isLate = r.IsOutrun(open.NodeID); isLate {
+			return c.handleAndAdvance(r, machine.Advance{})
 		}
 		link := func(wf *workflow.Workflow) (*workflow.Link, error) {
 			return e.workflows.Link(c.ctx, request.RunID.Tenant, wf, r.BegunAt())
@@ -58,6 +63,9 @@ func (e *Engine) Resolve(ctx context.Context, request ResolveRequest, ack store.
 		resolved = Resolved{RunID: r.ID(), NodeID: open.NodeID, Status: r.Status()}
 		return ack.Add(&c.write, resolved)
 	})
+	if err == nil && isLate {
+		err = gate.AlreadyResolved()
+	}
 	return resolved, err
 }
 

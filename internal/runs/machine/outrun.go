@@ -29,6 +29,9 @@ func (s *State) recheckRaces() {
 	}
 }
 
+// IsOutrun reports whether the node's open gate is about to be withdrawn, and so takes no answer.
+func (t *Turn) IsOutrun(nodeID string) bool { return t.isOutrun(t.node(nodeID)) }
+
 // isOutrun is for a node that is ready or active.
 func (t *Turn) isOutrun(n *node) bool {
 	if t.races == 0 || !n.onlyAsks() && !t.IsReplay() {
