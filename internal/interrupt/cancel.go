@@ -19,8 +19,14 @@ func (s *Service) CancelAll(ctx context.Context, w *store.Write, run ids.Bound) 
 		keys, string(gate.Cancelled), s.db.Now().UnixMilli())
 	w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $2 AND interrupt IN {keys}($1){/keys}`, keys, run.Tenant)
 	for _, key := range open {
-		s.outbox.Withdraw(w, key)
 		w.Signal(changedTopic(key))
+		// The notices of further gates end as their turn comes to be sent.
+		if !w.Full() {
+			s.outbox.Withdraw(w, key)
+			if err := s.outbox.WeighWithdrawal(ctx, w, key); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -73,16 +73,15 @@ func (s *Service) SendNote(ctx context.Context, w *store.Write, request NoteRequ
 	if err != nil {
 		return sent, err
 	}
+	var notices []outbox.Notice
 	for _, person := range people {
 		usable := slices.DeleteFunc(addresses(person), func(address string) bool {
 			return channelOf(address) == outbox.Email && s.mail == nil || channelOf(address) == outbox.Slack && !usesSlack
 		})
 		for _, address := range usable {
-			if err := s.outbox.Notify(w, outbox.Notice{
+			notices = append(notices, outbox.Notice{
 				Event: request.Event, Channel: channelOf(address), Address: address, Recipient: person.ID, Topic: string(topicNote), Note: &request.Note,
-			}); err != nil {
-				return sent, err
-			}
+			})
 		}
 		if len(usable) > 0 {
 			sent.Notified = append(sent.Notified, person.ID)
@@ -92,7 +91,7 @@ func (s *Service) SendNote(ctx context.Context, w *store.Write, request NoteRequ
 	}
 	slices.Sort(sent.Notified)
 	slices.Sort(sent.Unreached)
-	return sent, nil
+	return sent, s.outbox.Notify(w, notices...)
 }
 
 func firstStranger(names identity.Names, people []*approvers.Person) string {

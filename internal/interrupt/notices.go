@@ -87,6 +87,8 @@ type mailing struct {
 	told map[string]bool
 	// snapshot is the stored summary of a gate that is being opened.
 	snapshot []byte
+	// crowd collects the notices while many people are told, for the outbox to store together.
+	crowd *[]outbox.Notice
 }
 
 func (s *Service) mailing(ctx context.Context, w *store.Write, r *row) *mailing {
@@ -114,10 +116,15 @@ func (m *mailing) queue(recipient, address string, what about, notBefore time.Ti
 			return err
 		}
 	}
-	return m.outbox.Notify(m.w, outbox.Notice{
+	notice := outbox.Notice{
 		Subject: r.ID.Key(), Event: outbox.Event{RunID: r.RunID, ID: r.eventID, Type: "interrupt.requested", Sequence: r.sequence, JSON: r.event},
 		Channel: channel, Address: address, Recipient: recipient, Topic: what.String(), NotBefore: notBefore, Snapshot: m.snapshot,
-	})
+	}
+	if m.crowd == nil {
+		return m.outbox.Notify(m.w, notice)
+	}
+	*m.crowd = append(*m.crowd, notice)
+	return nil
 }
 
 func (m *mailing) toCallback(what about) error {
@@ -161,6 +168,8 @@ func (m *mailing) toNamed(names identity.Names, why topic) (complete bool, err e
 	if err != nil {
 		return false, err
 	}
+	m.crowd = new([]outbox.Notice)
+	defer func() { m.crowd = nil }()
 	var absent []*approvers.Person
 	for _, person := range people {
 		member := person.Member()
@@ -189,7 +198,7 @@ func (m *mailing) toNamed(names identity.Names, why topic) (complete bool, err e
 			return false, err
 		}
 	}
-	return complete, nil
+	return complete, m.outbox.Notify(m.w, *m.crowd...)
 }
 
 // toStandIn tells a person's delegate when the absence begins, if the gate may be open then.

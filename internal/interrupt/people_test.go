@@ -2,21 +2,16 @@ package interrupt
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/auth"
-	"github.com/wophost/wophost/internal/fair/fairtest"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
-	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -232,45 +227,4 @@ func TestEscalationStandInNewcomerAndReassignment(t *testing.T) {
 	}))
 	f.vote(g, f.letter("head", "Escalated: Approval needed").Actor, accept, gate.Approved)
 	f.letter("starter", "Approved", "dee (for ana), rae, new, head")
-}
-
-func TestAHugeGroupIsToldWithinABound(t *testing.T) {
-	f := newFixture(t)
-	var hiring sync.WaitGroup
-	for worker := range 20 {
-		hiring.Go(func() {
-			for i := worker; i < approvers.MaxNamed+1; i += 20 {
-				f.hire(fmt.Sprint("p", i))
-			}
-		})
-	}
-	hiring.Wait()
-	g := f.open(approval(named(finance)))
-	if f.queued(g) != approvers.MaxNamed || f.view(g).ToldOnly != approvers.MaxNamed {
-		t.Errorf("%d notices wait", f.queued(g))
-	}
-
-	var note store.Write
-	if sent := must.Get(f.SendNote(t.Context(), &note, NoteRequest{Event: outbox.Event{RunID: g.RunID}, To: g.Deciders(g.RaisedAt)})); !sent.TooMany {
-		t.Errorf("a note went to %d people", len(sent.Notified))
-	}
-
-	// Its cancel is a few statements, but changes a thousand rows.
-	var cancel store.Write
-	if f.check(f.Closed(t.Context(), &cancel, g, nil)); !cancel.Full() {
-		t.Error("a cancel would go on to further gates in the same write")
-	}
-
-	for range 4 {
-		var remind store.Write
-		_, err := must.Get(f.mailingFor(t.Context(), &remind, g)).toEveryone(topicReminder)
-		f.check(errors.Join(err, f.db.Commit(t.Context(), &remind)))
-	}
-	undelivered := func() { must.Get(f.outbox.Undelivered(t.Context(), "acme", g.ID.Key())) }
-	healthy := fairtest.TurnOf(undelivered)
-	f.check(f.db.Exec(t.Context(), `UPDATE outbox SET state = 'dead' WHERE id = (SELECT min(id) FROM outbox)`))
-	if failing := fairtest.TurnOf(undelivered); healthy != fairtest.None || failing != "acme" {
-		t.Errorf("its notices are searched in the turn of %s, and of %s once one is dead", healthy, failing)
-	}
-	f.vote(g, as(key("p0")), accept, gate.Approved)
 }

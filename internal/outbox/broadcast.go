@@ -1,11 +1,8 @@
 package outbox
 
 import (
-	"context"
 	"encoding/binary"
-	"errors"
 	"slices"
-	"time"
 
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
@@ -23,15 +20,7 @@ type Event struct {
 const (
 	// inlineFanOut is the most deliveries that an event adds to its own write.
 	inlineFanOut = 4
-	// One write of the fan-out pass makes at most this many deliveries, and copies this many bytes or one event.
-	fanOutBatch = 128
-	fanOutBytes = 1 << 20
-	// While tenants compete, a batch is smaller, and is followed by a pause in which it is
-	// sent. The pause is several times as long as the write took, so it grows with the load.
-	contendedBatch = 32
-	contendedPause = 3
-	shortestPause  = 5 * time.Millisecond
-	keyBytes       = 8
+	keyBytes     = 8
 )
 
 // Broadcast adds to w the delivery of an event to each of the subscriptions.
@@ -47,10 +36,7 @@ func (o *Outbox) Broadcast(w *store.Write, e Event, subscriptions []int64) {
 		for _, key := range subscriptions {
 			packed = binary.BigEndian.AppendUint64(packed, uint64(key))
 		}
-		w.Exec(`INSERT INTO outbox_fanouts (id, tenant, created_at, endpoints, remaining, `+eventColumns+`)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`, o.db.NewKey(), tenant, now, packed, len(subscriptions),
-			e.RunID.Key(), e.RunID.Opaque, e.ID, e.Type, e.Sequence, len(e.JSON), e.JSON)
-		w.AfterCommit(func() { nudge(o.fanoutWake) })
+		o.storeFanOut(w, fanOutRow{key: o.db.NewKey(), remaining: len(subscriptions), packed: packed}, e, e.JSON)
 	}
 }
 
@@ -75,80 +61,16 @@ func storeEvent(w *store.Write, key, lastDelivery int64, e Event, envelope []byt
 		key, lastDelivery, e.RunID.Key(), e.RunID.Opaque, e.ID, e.Type, e.Sequence, len(e.JSON), envelope)
 }
 
-// fanOut makes one batch of deliveries for each tenant that has events waiting for them.
-func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
-	rest = surveyEvery
-	batch, started := fanOutBatch, time.Now()
-	if o.db.Contended() {
-		batch = contendedBatch
+// fanOutEvent adds to w the deliveries to some of a fan-out's subscriptions.
+func (o *Outbox) fanOutEvent(w *store.Write, f fanOutRow, count int) {
+	subscriptions := make([]int64, 0, count)
+	for key := range slices.Chunk(f.packed[:count*keyBytes], keyBytes) {
+		subscriptions = append(subscriptions, int64(binary.BigEndian.Uint64(key)))
 	}
-	for tenant := ""; ; {
-		err := o.db.QueryRow(ctx, `SELECT tenant FROM outbox_fanouts WHERE tenant > $1 ORDER BY tenant LIMIT 1`, tenant).Scan(&tenant)
-		if errors.Is(err, store.ErrNoRows) {
-			if rest == 0 && batch == contendedBatch {
-				// Not as a rest, which each new event would cut short.
-				pause(ctx, min(max(contendedPause*time.Since(started), shortestPause), surveyEvery))
-			}
-			return rest, nil
-		} else if err != nil {
-			return 0, err
-		}
-		if o.options.Tenants.Suspended(tenant) {
-			continue
-		}
-		rest = 0
-		if err := o.fanOutSome(store.ForTenant(ctx, tenant), tenant, batch); errors.Is(err, errFannedOut) {
-			// The host that got there first is likely to take the next batch too.
-			return surveyEvery / 10, nil
-		} else if err != nil {
-			return 0, err
-		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
-var (
-	errFannedOut = errors.New("another host made these deliveries")
-	errBatchFull = errors.New("the batch is full")
-)
-
-func (o *Outbox) fanOutSome(ctx context.Context, tenant string, batch int) error {
-	var w store.Write
-	room, bytes := batch, int64(0)
-	err := o.db.Query(ctx, func(row store.Row) error {
-		var key, createdAt, size int64
-		var packed []byte
-		if err := row.Scan(&key, &createdAt, &size, &packed); err != nil {
-			return err
-		}
-		waiting := len(packed) / keyBytes
-		if room < batch && (waiting > room || bytes+size > fanOutBytes) {
-			return errBatchFull
-		}
-		taken := min(waiting, room)
-		room, bytes = room-taken, bytes+size
-		subscriptions := make([]int64, 0, taken)
-		for key := range slices.Chunk(packed[:taken*keyBytes], keyBytes) {
-			subscriptions = append(subscriptions, int64(binary.BigEndian.Uint64(key)))
-		}
-		w.MustChange(errFannedOut, `UPDATE outbox_fanouts SET endpoints = $2, remaining = $3 WHERE id = $1 AND remaining = $4`,
-			key, packed[taken*keyBytes:], waiting-taken, waiting)
-		eventKey, last := o.addDeliveries(&w, tenant, Event{}, subscriptions, createdAt)
-		w.Exec(`INSERT INTO outbox_events (id, last_delivery, `+eventColumns+`)
-			SELECT $1, $2, `+eventColumns+` FROM outbox_fanouts WHERE id = $3`, eventKey, last, key)
-		w.Exec(`DELETE FROM outbox_fanouts WHERE id = $1 AND remaining = 0`, key)
-		return nil
-	}, `SELECT id, created_at, size, endpoints FROM outbox_fanouts WHERE tenant = $1 ORDER BY id LIMIT $2 + 0`, tenant, batch/inlineFanOut)
-	if err != nil && !errors.Is(err, errBatchFull) {
-		return err
-	}
-	return o.db.Commit(ctx, &w)
+	w.MustChange(errFannedOut, `UPDATE outbox_fanouts SET endpoints = $2, remaining = $3 WHERE id = $1 AND remaining = $4`,
+		f.key, f.packed[count*keyBytes:], f.remaining-count, f.remaining)
+	eventKey, last := o.addDeliveries(w, f.tenant, Event{}, subscriptions, f.createdAt)
+	f.moveEvent(w, eventKey, last)
 }
 
 // Unsubscribe adds to w the end of a subscription's deliveries. A batch is

@@ -30,8 +30,8 @@
 // the queues of a tenant.
 //
 // An event with more than four subscribers is stored as one row, so the write of a
-// run does not grow with their number. A background pass makes its deliveries, one
-// small write for each tenant in turn.
+// run does not grow with their number. Over 32 notices are stored 32 to a row. A
+// background pass makes their deliveries, one small write for each tenant in turn.
 //
 // A new delivery whose queue is keeping up is inserted under its host's lease and
 // handed over in memory. One that has not started within a second loses the lease.

@@ -5,11 +5,12 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/store"
 )
@@ -80,45 +81,115 @@ func (o *Outbox) openAddress(delivery ids.Bound, sealed []byte) (to storedAddres
 	return to, err
 }
 
-// Notify adds a notice to w.
-func (o *Outbox) Notify(w *store.Write, n Notice) error {
-	plain, err := json.Marshal(storedAddress{Address: n.Address, Recipient: n.Recipient, Topic: n.Topic, Note: n.Note})
-	if err != nil {
+// noticeBatch is how many notices a write makes at once. It is no more than the least that the fan-out pass takes.
+const noticeBatch = contendedBatch
+
+// waitingNotices is the sealed part of a fan-out row.
+type waitingNotices struct {
+	To   []waitingNotice `json:"to"`
+	Note *Note           `json:"note,omitzero"`
+}
+
+type waitingNotice struct {
+	Channel   ChannelName `json:"channel"`
+	Address   string      `json:"url"`
+	Recipient string      `json:"recipient,omitempty"`
+	Topic     string      `json:"topic,omitempty"`
+	NotBefore time.Time   `json:"notBefore,omitzero"`
+}
+
+func waitingLabel(key int64) string { return "waiting-notices " + strconv.FormatInt(key, 10) }
+
+// Notify adds to w notices that have the same Subject, Event and Note. Many are
+// stored a batch to a row, and the fan-out pass makes their deliveries.
+func (o *Outbox) Notify(w *store.Write, notices ...Notice) error {
+	if len(notices) == 0 {
+		return nil
+	}
+	first := notices[0]
+	if len(notices) <= noticeBatch {
+		eventKey, last, err := o.addNotices(w, first.Event.RunID.Tenant, notices, o.now())
+		storeEvent(w, eventKey, last, first.Event, nil)
 		return err
 	}
-	tenant, now := n.Event.RunID.Tenant, o.now()
-	eventKey, key := o.db.NewKey(), o.db.NewKey()
-	id, due := ids.New(tenant, key), max(now, n.NotBefore.UnixMilli())
-	queue := o.endpointOf(n.Channel, n.Address)
-	to := queue
-	if !o.schedule.hasQueue(tenant, queue.key) {
-		queue = sharedQueue
+	for batch := range slices.Chunk(notices, noticeBatch) {
+		waiting := waitingNotices{Note: first.Note}
+		for _, n := range batch {
+			waiting.To = append(waiting.To, waitingNotice{n.Channel, n.Address, n.Recipient, n.Topic, n.NotBefore})
+		}
+		plain, err := json.Marshal(waiting)
+		if err != nil {
+			return err
+		}
+		key := o.db.NewKey()
+		o.storeFanOut(w, fanOutRow{key: key, remaining: len(batch), packed: o.key.Seal(waitingLabel(key), plain), subject: &first.Subject}, first.Event, []byte{})
 	}
-	row := &delivery{
-		key: key, id: id, endpoint: to, dueAt: due, subject: n.Subject, address: o.key.Seal(addressLabel(id), plain),
-		event: n.Event, eventKey: eventKey, snapshot: n.Snapshot,
-	}
-	dueAt, holder := o.hold(w, queue, row)
-	w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, holder, created_at, subject, address)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-		key, tenant, id.Opaque, eventKey, string(n.Channel), to.key, queue.key, dueAt, holder, now, n.Subject, row.address)
-	storeEvent(w, eventKey, key, n.Event, nil)
 	return nil
 }
 
-// Withdraw ends the notices of an interrupt that are pending at this point of w.
-// Those that are added to w afterwards are sent.
-func (o *Outbox) Withdraw(w *store.Write, subject int64) {
-	o.withdrawn.Add(subject, o.db.NewKey())
-	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE subject = $1 AND ended_at = 0`, subject, string(ReasonClosed), o.now())
+// fanOutNotices adds to w the deliveries of all of a fan-out's notices.
+func (o *Outbox) fanOutNotices(w *store.Write, f fanOutRow) error {
+	var waiting waitingNotices
+	plain, err := o.key.Open(waitingLabel(f.key), f.packed)
+	if err == nil {
+		err = json.Unmarshal(plain, &waiting)
+	}
+	if err != nil {
+		// It would hold up all that the tenant has behind it.
+		o.log.Error("stored notices are damaged, and cannot be sent", "tenant", f.tenant, "notices", f.remaining, "error", err)
+		w.Exec(`DELETE FROM outbox_fanouts WHERE id = $1`, f.key)
+		return nil
+	}
+	notices := make([]Notice, len(waiting.To))
+	for i, to := range waiting.To {
+		notices[i] = Notice{Subject: *f.subject, Note: waiting.Note, Channel: to.Channel, Address: to.Address, Recipient: to.Recipient, Topic: to.Topic, NotBefore: to.NotBefore}
+	}
+	w.MustChange(errFannedOut, `UPDATE outbox_fanouts SET remaining = 0 WHERE id = $1`, f.key)
+	eventKey, last, err := o.addNotices(w, f.tenant, notices, f.createdAt)
+	f.moveEvent(w, eventKey, last)
+	return err
 }
 
-// WeighWithdrawal charges w for the rows that Withdraw would change, for a caller who ends many
-// interrupts in slices. Each may have thousands of notices, which one statement withdraws.
+// addNotices is addDeliveries for notices.
+func (o *Outbox) addNotices(w *store.Write, tenant string, notices []Notice, createdAt int64) (eventKey, last int64, err error) {
+	eventKey, now := o.db.NewKey(), o.now()
+	for _, n := range notices {
+		plain, err := json.Marshal(storedAddress{Address: n.Address, Recipient: n.Recipient, Topic: n.Topic, Note: n.Note})
+		if err != nil {
+			return 0, 0, err
+		}
+		last = o.db.NewKey()
+		id, queue := ids.New(tenant, last), o.endpointOf(n.Channel, n.Address)
+		row := &delivery{
+			key: last, id: id, endpoint: queue, dueAt: max(now, n.NotBefore.UnixMilli()), subject: n.Subject, address: o.key.Seal(addressLabel(id), plain),
+			event: n.Event, eventKey: eventKey, snapshot: n.Snapshot,
+		}
+		if !o.schedule.hasQueue(tenant, queue.key) {
+			queue = sharedQueue
+		}
+		dueAt, holder := o.hold(w, queue, row)
+		w.Insert(`INSERT INTO outbox (id, tenant, opaque, event, channel, endpoint, queue, due_at, holder, created_at, subject, address)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+			last, tenant, id.Opaque, eventKey, string(n.Channel), row.endpoint.key, queue.key, dueAt, holder, createdAt, n.Subject, row.address)
+	}
+	return eventKey, last, nil
+}
+
+// Withdraw ends the notices of an interrupt that are pending at this point of w. Those that are added to w
+// afterwards are sent. Of very many it ends a batch, and the rest end as their channel comes to compose them.
+func (o *Outbox) Withdraw(w *store.Write, subject int64) {
+	o.withdrawn.Add(subject, o.db.NewKey())
+	w.Exec(`DELETE FROM outbox_fanouts WHERE subject = $1`, subject)
+	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE ended_at = 0 AND id IN (`+latestNotices+`)`, subject, string(ReasonClosed), o.now())
+}
+
+// latestNotices selects a WriteBatch of them.
+const latestNotices = `SELECT id FROM outbox WHERE subject = $1 ORDER BY id DESC LIMIT 256`
+
+// WeighWithdrawal charges w for the rows that Withdraw would change, for a caller who ends many interrupts in slices.
 func (o *Outbox) WeighWithdrawal(ctx context.Context, w *store.Write, subject int64) error {
-	// More than this would end the slice no sooner.
-	const enough = 1024
-	rows, err := store.Column[int](o.db.QueryRow(ctx, `SELECT count(*) FROM (SELECT 1 FROM outbox WHERE subject = $1 LIMIT $2 + 0) AS notices`, subject, enough))
+	rows, err := store.Column[int](o.db.QueryRow(ctx, `SELECT (SELECT count(*) FROM (`+latestNotices+`) AS notices)
+		+ (SELECT count(*) FROM outbox_fanouts WHERE subject = $1)`, subject))
 	w.AddRows(rows)
 	return err
 }
@@ -138,56 +209,4 @@ func (o *Outbox) originOf(name ChannelName, address string) string {
 func (o *Outbox) endpointOf(channel ChannelName, address string) endpointRef {
 	sum := sha256.Sum256([]byte(o.originSalt + string(channel) + " " + o.originOf(channel, address)))
 	return endpointRef{channel, int64(binary.BigEndian.Uint64(sum[:])) | math.MinInt64}
-}
-
-// Undelivered is a notice that was given up.
-type Undelivered struct {
-	DeliveryID ids.Bound
-	Subject    int64
-	Channel    ChannelName
-	// Address may be a credential, unless it is an email address.
-	Address   string
-	Recipient string
-	Reason    Reason
-}
-
-// Undelivered returns, for each address whose latest notice about the interrupt
-// is a dead letter, that notice. A bounced email has ReasonBounced.
-func (o *Outbox) Undelivered(ctx context.Context, tenant string, subject int64) ([]Undelivered, error) {
-	type destination struct{ address, recipient string }
-	seen := map[destination]bool{}
-	var dead []Undelivered
-	// Each reminder to a large group adds thousands of notices.
-	work := fair.Computation{Tenant: tenant}
-	defer work.Rest()
-	err := o.db.Query(ctx, func(row store.Row) error {
-		if err := work.Pace(ctx); err != nil {
-			return err
-		}
-		u := Undelivered{Subject: subject}
-		var state State
-		var sealed []byte
-		if err := row.Scan(&u.DeliveryID.Tenant, &u.DeliveryID.Opaque, &u.Channel, &state, &u.Reason, &sealed); err != nil {
-			return err
-		}
-		to, _ := o.openAddress(u.DeliveryID, sealed) // an attempt reports an address that cannot be read
-		if d := (destination{to.Address, to.Recipient}); u.DeliveryID.Tenant == tenant && state != Withdrawn && !seen[d] {
-			seen[d] = true
-			if u.Address, u.Recipient = to.Address, to.Recipient; state == Dead {
-				dead = append(dead, u)
-			}
-		}
-		return nil
-	}, `SELECT tenant, opaque, channel, state, reason, address FROM outbox WHERE subject = $1
-		AND EXISTS (SELECT 1 FROM outbox WHERE subject = $1 AND state = 'dead') ORDER BY id DESC`, subject)
-	return dead, err
-}
-
-// UndeliveredSubjects returns the interrupts of a tenant's latest dead notices on
-// a channel, newest first. Undelivered says which of them still matter.
-func (o *Outbox) UndeliveredSubjects(ctx context.Context, tenant string, channel ChannelName, limit int) ([]int64, error) {
-	const searched = 10_000
-	return store.Collect(ctx, o.db, store.Column[int64], `SELECT subject FROM (
-		SELECT subject FROM outbox WHERE tenant = $1 AND channel = $2 AND state = 'dead' ORDER BY id DESC LIMIT $3) AS dead
-		GROUP BY subject ORDER BY subject DESC LIMIT $4`, tenant, string(channel), searched, limit)
 }

@@ -134,15 +134,22 @@ func (e *Engine) Annotations(ctx context.Context, id ids.Bound) (Annotations, er
 	}
 	work := fair.Computation{Tenant: id.Tenant}
 	defer work.Rest()
-	all, err := store.Collect(ctx, e.db, func(row store.Row) (annotation Annotation, err error) {
+	// The turn is awaited between queries, so that no connection waits with it.
+	const perQuery = 64
+	var all []Annotation
+	for after := int64(0); ; {
 		if err := work.Pace(ctx); err != nil {
+			return Annotations{}, err
+		}
+		some, err := store.Collect(ctx, e.db, func(row store.Row) (annotation Annotation, err error) {
+			var body []byte
+			if err = row.Scan(&after, &body); err == nil {
+				err = json.Unmarshal(body, &annotation)
+			}
 			return annotation, err
+		}, `SELECT id, body FROM run_annotations WHERE run_id = $1 AND id > $2 ORDER BY id LIMIT $3`, id.Key(), after, perQuery)
+		if all = append(all, some...); err != nil || len(some) < perQuery {
+			return Annotations{Annotations: all}, err
 		}
-		body, err := store.Column[[]byte](row)
-		if err == nil {
-			err = json.Unmarshal(body, &annotation)
-		}
-		return annotation, err
-	}, `SELECT body FROM run_annotations WHERE run_id = $1 ORDER BY id`, id.Key())
-	return Annotations{Annotations: all}, err
+	}
 }

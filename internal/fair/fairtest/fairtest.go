@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/wophost/wophost/internal/fair"
 )
@@ -45,6 +46,28 @@ func TurnOf(work func()) string {
 			runtime.Gosched()
 		}
 	}
+}
+
+// CrowdWaits runs many of work at once, and reports whether they could all wait for a
+// processor together. They cannot if each holds something scarce, such as a connection.
+func CrowdWaits(work func()) bool {
+	const crowd = 32
+	var all sync.WaitGroup
+	defer all.Wait()
+	defer Occupy()()
+	var ended atomic.Bool
+	for range crowd {
+		all.Go(func() {
+			defer ended.Store(true)
+			work()
+		})
+	}
+	for ; !ended.Load(); runtime.Gosched() {
+		if _, waiters := fair.Processors.Usage(); waiters >= crowd {
+			return true
+		}
+	}
+	return false
 }
 
 // Compete takes every processor, and has three tenants wait for one, until stop is called.
