@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -107,4 +110,22 @@ func (v *Value) append(fragment Value) {
 	if v.IsSensitive() {
 		v.Shown = append(v.Shown, fragment.Logged()...)
 	}
+}
+
+// WritesNull reports whether the template's own text says null, as in ${all ? null : id}. Any other null comes from a run's data.
+func (t *Template) WritesNull() bool {
+	return len(t.holes) == 0 || slices.ContainsFunc(t.holes, func(h hole) bool {
+		parts := h.text.Parts
+		return len(parts) == 1 && parts[0].Program != nil && !parts[0].Program.IsPath() && givesNull(parts[0].Program.parse())
+	})
+}
+
+func givesNull(e ast.Expr) bool {
+	switch call := e.AsCall(); call.FunctionName() {
+	case operators.Conditional:
+		return slices.ContainsFunc(call.Args()[1:], givesNull)
+	case "orValue":
+		return slices.ContainsFunc(call.Args(), givesNull)
+	}
+	return e.AsLiteral() == types.NullValue
 }
