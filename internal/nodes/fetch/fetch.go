@@ -151,15 +151,8 @@ func (o Options) compile(spec workflow.NodeSpec) nodes.Runner {
 	f.query = compileFields(spec, config.Query, asQueryField, "", "query")
 	f.compileHeaders(spec, config.Headers)
 	f.compileBody(spec, config.Body)
-	for _, fields := range []template{f.query, f.body} {
-		for i := range fields {
-			fields[i].keepsLists = !isSafe
-		}
-	}
-	for _, parts := range []template{f.url, f.query} {
-		for i := range parts {
-			parts[i].needsText = f.method == http.MethodDelete && (parts[i].place == inQuery || parts[i].place == asQueryField)
-		}
+	if !isSafe {
+		f.guardFields()
 	}
 	f.compileAuth(spec, config.Auth)
 	f.compileBusinessKey(spec, config.BusinessKey)

@@ -172,6 +172,19 @@ func TestAnEmptyListIsLeftOutOfALookupOrOnPurpose(t *testing.T) {
 	}
 }
 
+func TestANullIsLeftOutOfALookupOrOnPurpose(t *testing.T) {
+	s := newService(t, nil)
+	for _, config := range []string{
+		`query: {id: "${a.id}"}`, `method: DELETE, query: {id: null}`,
+		`method: DELETE, query: {id: "${a.?id.orValue(null)}"}`, `method: POST, query: {id: "${has(a.id) ? a.id : null}"}`,
+	} {
+		s.mustFetch(t, `url: SERVICE, `+config, nodetest.Variables{"a": nodetest.Plain(`{"id":null}`)})
+		if r, _, _ := s.received(); r.RequestURI != "/" {
+			t.Errorf("%s: sent %s", config, r.RequestURI)
+		}
+	}
+}
+
 func TestFormsSpellOutWhatIsNested(t *testing.T) {
 	s := newService(t, nil)
 	scope := nodetest.Variables{"a": nodetest.Plain(`{"amount":10.50,"none":null,"items":[{"price":"p&1","tags":["x"]}]}`)}
@@ -216,7 +229,13 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[]`, fault.Validation, "for id holds an empty list"},
 		{`url: "SERVICE?id=${a.join(',')}", method: DELETE`, `[]`, fault.Validation, "cannot be empty"},
 		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `""`, fault.Validation, "cannot be empty"},
-		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[null]`, fault.Validation, "empty list"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[null]`, fault.Validation, "for id is null"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a}"}`, `[""]`, fault.Validation, "cannot be empty"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a.id}"}`, `{"id":null}`, fault.Validation, "for id is null"},
+		{`url: "SERVICE", method: DELETE, query: {id: "${a.on != null ? a.id : 0}"}`, `{"on":1,"id":null}`, fault.Validation, "for id is null"},
+		{`url: "SERVICE/purge", method: POST, query: {id: "${a}"}`, `null`, fault.Validation, "for id is null"},
+		{`url: "SERVICE", method: PATCH, query: {keep: "${a}"}`, `[1,null]`, fault.Validation, "for keep is null"},
+		{`url: "SERVICE", method: DELETE, ` + form + `, body: {id: "${a}"}`, `null`, fault.Validation, "for id is null"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: {roles: "${a}"}`, `[]`, fault.Validation, "empty list"},
 		{`url: "SERVICE", method: PUT, ` + form + `, body: "${a}"`, `{"user":{"id":1,"roles":[]}}`, fault.Validation, "empty list"},
 		{`url: "SERVICE", headers: {A: "${a}"}`, `"x\r\nB: y"`, fault.Validation, "line break"},

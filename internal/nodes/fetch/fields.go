@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -54,9 +55,35 @@ func errEmptyList(name string) error {
 		"skip the call with a condition such as size(ids) > 0 or, to leave the field out, write ${size(ids) > 0 ? ids : null}", name)
 }
 
+// errNullField is the same for DELETE /events?userId=… with no userId.
+func errNullField(name string) error {
+	return fmt.Errorf("for %s is null, which would be sent as no field at all, and a service may take that for everything; "+
+		"skip the call with a condition such as has(user.id) or, to leave the field out, write ${user.?id.orValue(null)}", name)
+}
+
+// guardFields keeps a call that acts from losing a filter to a value that is missing. A form says
+// what to write, as JSON does, unless it is that of a DELETE.
+func (f *node) guardFields() {
+	isDelete := f.method == http.MethodDelete
+	for _, parts := range []template{f.url, f.query, f.body} {
+		for i := range parts {
+			p := &parts[i]
+			p.keepsLists, p.needsText = true, isDelete && (p.place == inQuery || p.place == asQueryField)
+			if value, is := p.source.(*expr.Template); is && (p.place == asQueryField || isDelete && p.place == asFormField) {
+				p.needsValue = !value.WritesNull()
+			}
+		}
+	}
+}
+
 func (w *fieldWriter) write(name string, v jsontext.Value) error {
-	if v.Kind() != 'n' {
+	switch {
+	case w.needsText && string(v) == `""`:
+		return errEmptyFilter
+	case v.Kind() != 'n':
 		w.WriteString("&" + url.QueryEscape(name) + "=" + url.QueryEscape(expr.Plain(v).Text()))
+	case w.needsValue:
+		return errNullField(name)
 	}
 	if w.Len() > maxRequestBytes {
 		return errRequestTooLarge

@@ -37,6 +37,8 @@ type part struct {
 	keepsLists bool
 	// needsText refuses an empty value in the query of a DELETE, which a service may take for no filter.
 	needsText bool
+	// needsValue refuses a null that the author did not write, where leaving the field out could widen what a call does.
+	needsValue bool
 }
 
 // draft is a template with the run's data filled in. That data only ever becomes
@@ -174,6 +176,7 @@ func (l template) render(r *rendering, name string) draft {
 }
 
 var (
+	errEmptyFilter     = errors.New("in the query of a DELETE cannot be empty, since a service may take that for everything; skip the call with a condition")
 	errRequestTooLarge = errors.New("takes the request past its limit of 2 MiB")
 	maskJSON           = expr.String(expr.Redacted).Real
 	errMask            = errors.New("a sensitive value is " + expr.Redacted + ", which is how another run showed it; give the real value")
@@ -184,7 +187,7 @@ func (p part) fill(v jsontext.Value) (string, error) {
 	case p.place == asJSON:
 		return string(v), nil
 	case p.needsText && string(v) == `""`:
-		return "", errors.New("in the query of a DELETE cannot be empty, since a service may take that for everything; skip the call with a condition")
+		return "", errEmptyFilter
 	case p.place == asQueryField || p.place == asFormField:
 		return p.fillField(v)
 	case kind == 'n':
