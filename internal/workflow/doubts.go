@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/wophost/wophost/internal/expr"
 )
 
@@ -157,31 +155,6 @@ func (s *sight) isShownInPart(d datum, action *Node, gates []*Node) bool {
 	return s.has(sent, d)
 }
 
-// isAltered reports whether a payment sends a shown amount only after arithmetic that no gate shows, such as a tax on top.
-func (s *sight) isAltered(d datum, action *Node, gates []*Node) bool {
-	if !s.hasPurpose(action, commits) || !s.isShown(d, gates) || !s.isAmount(d) {
-		return false
-	}
-	sent, _ := s.sourcesOf(s.requests[action.Index].data, func(f flow) bool {
-		return isInside(f) && !slices.ContainsFunc(s.factorsOf(f), func(factor string) bool { return !s.workings[factor] })
-	})
-	return !s.has(sent, d) && slices.ContainsFunc(s.sentBy(action), d.overlaps)
-}
-
-func (s *sight) factorsOf(f flow) []string {
-	if f.program == nil {
-		return nil
-	}
-	return remember(s.factors, f.program, func() []string {
-		return f.program.Factors(func(r expr.Reference) jsontext.Value {
-			if !s.isConstant(r) || s.isShown(s.resolve(f.by, r), s.gates) {
-				return nil
-			}
-			return s.wf.constants[r.Path[0]].Real
-		})
-	})
-}
-
 // cutsBy lists the ways in which the flow passes on less than it reads. Netting an amount against one that no action sends is one.
 func (s *sight) cutsBy(f flow) (cuts []string) {
 	if f.program == nil {
@@ -288,7 +261,7 @@ func (s *sight) termsAt(gate *Node) [][]datum {
 func (s *sight) unsentTermsAt(gate, byID *Node) [][]datum {
 	unsent := remember(s.unsentTerms, gate, func() [][]datum {
 		return slices.DeleteFunc(slices.Clone(s.termsAt(gate)), func(terms []datum) bool {
-			return slices.ContainsFunc(terms, func(term datum) bool { return s.has(s.sent, term) })
+			return slices.ContainsFunc(terms, func(term datum) bool { return s.has(s.worked, term) })
 		})
 	})
 	if s.steps++; byID == nil {
@@ -313,7 +286,7 @@ func (s *sight) replacesShown(d datum, gates []*Node) bool {
 		s.steps += len(places)
 		// Everything has an id and a name.
 		return shown.owner != d.owner && (shown.root == expr.Variables || len(shown.path) > 1) && shown.name() != "id" && shown.name() != "name" &&
-			slices.ContainsFunc(places, func(place datum) bool { return place.name() == shown.name() }) && !s.has(s.sent, shown)
+			slices.ContainsFunc(places, func(place datum) bool { return place.name() == shown.name() }) && !s.has(s.worked, shown)
 	}
 	return slices.ContainsFunc(gates, func(gate *Node) bool { return slices.ContainsFunc(s.values[gate], isNamesake) })
 }

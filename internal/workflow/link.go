@@ -26,8 +26,14 @@ type gateFacts struct {
 	shown [][]string
 	// takers are its actions, with the paths that each one gets.
 	takers []reach
-	// learnt are set from an answer that no gate has seen.
-	learnt []string
+	// worked are those of used that go into more than a record.
+	worked [][]string
+	// payments are its calls that pay, with the amounts that each one gets.
+	payments [][]paid
+	// answers are those that people give in it.
+	answers []handedUp
+	// learnt are set from an answer, or by arithmetic, that no gate has seen. In voted, that answer is the vote at its only gate.
+	learnt, voted []string
 	// endsUnseen is set when the run's outputs hold one.
 	endsUnseen bool
 	// unseen says which action sends such an answer, if one does.

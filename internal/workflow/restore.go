@@ -79,6 +79,8 @@ type guard struct {
 	needs []permission
 	// unread are answers that an edge must not pass over. Any definition may have these.
 	unread []refusal
+	// unsent are objects whose members a gate must not show in vain. The same goes for these.
+	unsent []unsentMembers
 }
 
 // refusal is the value by which a member of an answer says no.
@@ -143,6 +145,11 @@ func (g *guard) check(scope expr.Scope) error {
 		outputs, _ := scope.Outputs(r.member.node.ID)
 		if value, ok := outputs.At(r.member.path...); ok && expr.Equal(value.Real, r.no.Real) {
 			return fmt.Errorf("%s says no, and the workflow would act all the same; test it in a condition, or give that action withoutApproval: [%s]", r.member, r.member.node.ID)
+		}
+	}
+	for _, u := range g.unsent {
+		if err := u.check(scope); err != nil {
+			return err
 		}
 	}
 	for _, variable := range g.defaults {

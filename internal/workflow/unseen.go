@@ -37,14 +37,17 @@ type sight struct {
 	isSure map[*Node]bool
 	// sent is all that the workflow's actions send, other than in a message or a sentence.
 	sent traced
+	// worked is the part of that which goes into more than a record.
+	worked traced
 	// These hold findBearings.
 	heeded, choosing traced
-	// These cache termsAt, unsentTermsAt, idleAt, the names that isCalled goes by, and what a program would be parsed again for.
+	// These cache termsAt, unsentTermsAt, idleAt, paymentsAt, the names that isCalled goes by, and what a program would be parsed again for.
 	terms, unsentTerms map[*Node][][]datum
 	cuts               map[*expr.Program][]expr.Cut
 	factors            map[*expr.Program][]string
 	idle               map[*Node][]datum
 	names              map[datumKey]vocabulary
+	payments           map[*Node][]payment
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -60,14 +63,14 @@ func (a *analysis) sightOf() *sight {
 	s := &sight{
 		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, values: map[*Node][]datum{}, uncut: map[*Node]traced{}, workings: map[string]bool{},
 		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{},
-		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{},
+		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, payments: map[*Node][]payment{},
 		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{},
 	}
-	var sent []datum
+	var sent, worked []datum
 	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })
 	for _, node := range a.wf.Nodes {
 		if (a.acts(node) || a.mayAct[node.Index]) && !a.isMessage(node) {
-			sent = append(sent, a.requests[node.Index].data...)
+			sent, worked = append(sent, a.requests[node.Index].data...), append(worked, a.workOf(node)...)
 		}
 		if !a.traits[node.Index].IsGate && (a.traits[node.Index].Calls == "" || !a.asksApproval(node)) || a.exhausted() {
 			continue
@@ -90,12 +93,17 @@ func (a *analysis) sightOf() *sight {
 		}
 	}
 	s.sent, _ = a.sourcesOf(sent, isInside)
+	s.worked, _ = a.sourcesOf(worked, isInside)
 	for _, gate := range s.gates {
 		for _, edge := range slices.Concat(s.decidingEdges(gate), s.skips[gate]) {
 			s.decidesGate[edge] = true
 		}
 		s.values[gate] = a.valuesIn(a.shownAt(gate))
+		leads := a.walk(gate, sources)
 		s.uncut[gate], _ = a.sourcesOf(a.shownAt(gate), func(f flow) bool {
+			if f.by != gate && !leads[f.by.Index] { // What is set after the gate is not what it showed.
+				return false
+			}
 			cuts := s.cutsBy(f)
 			for _, cut := range slices.Concat(cuts, s.factorsOf(f)) {
 				s.workings[cut] = true
@@ -335,7 +343,12 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 			if misleads := s.answerMisleads(d, source, action, gates); misleads || s.hasPurpose(action, commits) {
 				unseen = append(unseen, unseenDatum{datum: d, isOnlyIfStandsIn: !misleads})
 			}
-		case s.isShownInPart(d, action, gates) || s.isAltered(d, action, gates):
+		case s.isShownInPart(d, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d, isShownInPart: true})
+		}
+	}
+	for _, d := range s.alteredAt(action, gates) {
+		if s.steps += len(unseen); !slices.ContainsFunc(unseen, func(u unseenDatum) bool { return !u.isOnlyIfStandsIn && u.holds(d) }) && (!s.hasGateAbove || s.answerer(d) != nil) {
 			unseen = append(unseen, unseenDatum{datum: d, isShownInPart: true})
 		}
 	}
@@ -378,6 +391,8 @@ func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 	// What the only approver adds to their vote.
 	if s.traits[source.Index].IsGate && len(gates) == 1 && !s.hasGateAbove && !setting(source, "requiredApprovals") && !setting(source, "requireEach") {
 		return true
+	} else if !s.hasGateAbove && slices.Equal(gates, []*Node{source}) && s.isVoted(d, source) {
+		return true
 	}
 	// Someone who approved before the answer came did not agree to whatever is under a later gate's threshold.
 	isLate := s.hasGateAbove || slices.ContainsFunc(gates, func(gate *Node) bool { return gate != source && !isEarly(gate) && s.onGrantOf(gate)[source.Index] })
@@ -407,6 +422,13 @@ func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
 		}
 	})
 	return !unjudged[action.Index] && s.walk(source, targets)[action.Index]
+}
+
+// isVoted reports whether the datum is what the approvers added to their vote, at a gate or at the only one in a child.
+func (a *analysis) isVoted(d datum, source *Node) bool {
+	child := a.children[a.traits[source.Index].Calls]
+	mapped := a.def.Nodes[source.Index].Item.Get("config").Get("outputMapping").Get(d.variable)
+	return a.traits[source.Index].IsGate || child != nil && slices.Contains(child.gates.voted, mapped.Text())
 }
 
 // hasRival reports whether the gate's way to the action joins another under any_success, so that another grant may do.
@@ -543,7 +565,7 @@ func (a *analysis) noteSight() {
 			facts.unseen, facts.standsIn = cmp.Or(facts.unseen, child.gates.unseen), cmp.Or(facts.standsIn, child.gates.standsIn)
 			sent = append(sent, child.gates.sentLookups...)
 		}
-		if a.asksApproval(action) {
+		if s.notePayments(action); a.asksApproval(action) {
 			continue
 		}
 		for _, u := range s.unseenBy(action, gates) {
@@ -557,20 +579,33 @@ func (a *analysis) noteSight() {
 	}
 	shown := s.lookupsShown(s.gates)
 	facts.sentLookups, facts.shownLookups = slices.Clone(sent[:min(len(sent), maxLookups)]), slices.Clone(shown[:min(len(shown), maxLookups)])
-	holdsUnseen := func(o owner) bool {
-		return slices.ContainsFunc(a.valuesIn([]datum{{owner: o}}), func(d datum) bool {
+	unseenIn := func(o owner) []datum {
+		return slices.DeleteFunc(a.valuesIn([]datum{{owner: o}}), func(d datum) bool {
 			source := a.answerer(d)
-			return source != nil && (!d.isHandle() || !a.acts(source)) && !slices.ContainsFunc(s.gates, func(gate *Node) bool { return s.has(s.shown[gate], d) })
+			isNew := source != nil && a.traits[source.Index].Calls != "" && d.root == expr.Variables && a.isVoted(d, source)
+			return source == nil || d.isHandle() && a.acts(source) || !isNew && s.isShown(d, s.gates)
 		})
 	}
+	holdsUnseen := func(o owner) bool { return len(unseenIn(o)) > 0 }
+	isOthers := func(d datum) bool { return !slices.Equal(s.gates, []*Node{a.answerer(d)}) || !a.isVoted(d, s.gates[0]) }
 	for name := range a.writers {
-		if holdsUnseen(variable(name)) {
+		unseen := unseenIn(variable(name))
+		isScaled := s.isSum(datum{owner: variable(name)}) && s.factorsInto([]datum{{owner: variable(name)}}, isInside) != nil
+		if len(unseen) > 0 || isScaled {
 			facts.learnt = append(facts.learnt, name)
+		}
+		if len(unseen) > 0 && !isScaled && !slices.ContainsFunc(unseen, isOthers) {
+			facts.voted = append(facts.voted, name)
 		}
 	}
 	// What its last action answers is a receipt.
 	facts.endsUnseen = slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return len(n.Out) == 0 && !a.acts(n) && holdsUnseen(outputsOf(n)) })
 	if a.exhausted() {
-		facts.unseen, facts.learnt = a.wf.ID+" is too intricate to rule out that it sends an answer", slices.Collect(maps.Keys(a.writers))
+		facts.unseen, facts.learnt, facts.voted = a.wf.ID+" is too intricate to rule out that it sends an answer", slices.Collect(maps.Keys(a.writers)), nil
 	}
+	a.steps = maxAnalysisSteps * 9 / 10
+	if facts.worked = a.variablePaths(a.work(), a.notThroughChild); a.exhausted() {
+		facts.worked = facts.used
+	}
+	a.noteAnswers()
 }

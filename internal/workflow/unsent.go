@@ -1,8 +1,11 @@
 package workflow
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -31,6 +34,7 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 			isListed[d.key()] = true
 			return !isNew || s.excuses(action, d)
 		})
+		s.guardMembers(gate, action)
 		if len(unsent) > 0 && !s.exhausted() {
 			s.refuseUnlessMeant(s.placeOf(action), action, unsent, "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that",
 				document.Quote(gate.ID), listOf(unsent), document.Quote(action.ID))
@@ -38,13 +42,70 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	}
 }
 
-// isBackground reports whether a shown input may well be there only to inform. A role or a dry run is not, unless it
-// says who is asked or describes a list's item that is acted on, nor a value for which the action sends another: a newSalary for a salary, or a vendorName for an unseen vendorId.
+// unsentMembers is for a requester's object that a gate shows whole, and of which only some members are sent. Which others it has is known only in a run.
+type unsentMembers struct {
+	variable string
+	action   *Node
+	// used are the members that have a bearing, or need none.
+	used     []string
+	hasMoney bool
+}
+
+// guardMembers has the gate fail, before anyone is asked, if it would show a member that checkUnsent refuses as an input.
+func (s *sight) guardMembers(gate, action *Node) {
+	for _, whole := range s.values[gate] {
+		s.steps += 1 + len(gate.guard.unsent)
+		if !s.traits[gate.Index].IsGate || len(whole.path) > 0 || !s.isRequested(whole) || s.wf.variables[whole.variable].Type != "object" || s.excuses(action, whole) ||
+			!slices.ContainsFunc(s.sentBy(action), whole.holds) || slices.ContainsFunc(gate.guard.unsent, func(u unsentMembers) bool { return u.variable == whole.variable }) {
+			continue
+		}
+		u, isBackground := unsentMembers{variable: whole.variable, action: action}, false
+		for _, t := range slices.Concat(s.worked[whole.owner], s.heeded[whole.owner], s.choosing[whole.owner]) {
+			// An object that is acted on by its id describes a record, and is no order.
+			if isBackground = isBackground || len(t.datum.path) == 0 || t.datum.name() == "id"; !isBackground {
+				u.used, u.hasMoney = append(u.used, t.datum.path[0]), u.hasMoney || moneyWords.ends(t.datum.name())
+			}
+		}
+		for _, member := range action.excusedMembers {
+			if whole.holds(member) {
+				u.used = append(u.used, member.path[0])
+			}
+		}
+		if !isBackground {
+			gate.guard.unsent = append(gate.guard.unsent, u)
+		}
+	}
+}
+
+func (u unsentMembers) check(scope expr.Scope) error {
+	value, _ := scope.Variable(u.variable)
+	members, _ := value.Members() // It may be unset.
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		kind, words := members[name].Real.Kind(), wordsOf(name)
+		binds := (isDeadline(name) || isCurrency(name) && u.hasMoney) && kind == '"' || slices.Contains(words, "dry") && kind == 't'
+		if binds && members[name].Text() != "" && !slices.Contains(u.used, name) {
+			return fmt.Errorf("this gate would show %s.%s, which no node sends, so %s would act whatever it is; send it, or add %[1]s.%[2]s to that node's withoutApproval",
+				u.variable, clip.Bytes(name, 80), document.Quote(u.action.ID))
+		}
+	}
+	return nil
+}
+
+// isBackground reports whether a shown input may well be there only to inform. A deadline is not, nor the currency of what is sent.
+// Nor is a role or a dry run, unless it says who is asked or describes a list's item that is acted on, nor a
+// value for which the action sends another: a newSalary for a salary, or a vendorName for an unseen vendorId.
 func (s *sight) isBackground(d datum, gate, action *Node) bool {
 	words := wordsOf(d.name())
-	if accessWords.ends(d.name()) || slices.Contains(words, "dry") {
+	switch {
+	case isCurrency(d.name()): // A child that is not at hand may send no amount.
+		return !s.sendsRequest(action) && s.children[s.traits[action.Index].Calls] == nil || !slices.ContainsFunc(s.sentBy(action), s.isSum)
+	case s.isTime(d, gate):
+		return d.variable == ItemVariable && slices.ContainsFunc(s.sentBy(action), func(sent datum) bool { return sent.owner == d.owner && sent.isHandle() })
+	case spanWords.ends(d.name()) && s.grants(action): // Unless its two ends are sent in its place.
+		return slices.ContainsFunc(s.values[gate], func(other datum) bool { return isDeadline(other.name()) })
+	case accessWords.ends(d.name()) || slices.Contains(words, "dry"):
 		describesItem := d.variable == ItemVariable && len(d.path) > 0 && accessWords.ends(d.name()) && slices.ContainsFunc(s.sentBy(action), datum{owner: d.owner}.holds)
-		return describesItem || s.has(s.choosing, d) || slices.ContainsFunc(words, wordsOf("current old requester").ends)
+		return describesItem || s.has(s.choosing, d) || slices.ContainsFunc(words, bygoneWords.ends)
 	}
 	return !slices.ContainsFunc(s.sentBy(action), func(sent datum) bool {
 		isItsID := len(words) > 1 && lastWord(d.name()) == "name" && slices.Equal(wordsOf(sent.name()), slices.Concat(words[:len(words)-1], vocabulary{"id"}))
@@ -52,12 +113,33 @@ func (s *sight) isBackground(d datum, gate, action *Node) bool {
 	})
 }
 
+func (s *sight) isSum(d datum) bool { return !d.isHandle() && s.isCalled(d, moneyWords) }
+
+// grants reports whether the action gives someone access.
+func (s *sight) grants(action *Node) bool {
+	return slices.ContainsFunc(wordsOf(action.ID+" "+addressOf(s.urlOf(action))), wordsOf("grant access role permission").ends)
+}
+
+// isTime reports whether a shown input says from or until when the action holds. A "before" beside an "after" may be the old side of a change.
+func (s *sight) isTime(d datum, gate *Node) bool {
+	v := s.wf.variables[d.variable]
+	isOldSide := slices.Contains(wordsOf(d.name()), "before") &&
+		slices.ContainsFunc(s.values[gate], func(other datum) bool { return slices.Contains(wordsOf(other.name()), "after") })
+	return isDeadline(d.name()) && !isOldSide && (len(d.path) > 0 || v.Type == "string" || v.Type == "number")
+}
+
 // idleAt lists the inputs that the gate shows and that have no bearing on any action, nor has another of their kind, as a roleId has for a role.
 func (s *sight) idleAt(gate *Node) []datum {
 	return remember(s.idle, gate, func() []datum {
-		hasBearing := func(d datum) bool { return s.has(s.sent, d) || s.has(s.heeded, d) }
+		hasBearing := func(d datum) bool { return s.has(s.worked, d) || s.has(s.heeded, d) }
 		return slices.DeleteFunc(slices.Clone(s.values[gate]), func(d datum) bool {
-			return !s.isRequested(d) || labelWords.ends(d.name()) || contentWords.ends(d.name()) || hasBearing(d) || direction(d.name()) != "to" &&
+			switch {
+			case !s.isRequested(d) || hasBearing(d):
+				return true
+			case isCurrency(d.name()) || s.isTime(d, gate):
+				return len(s.wf.variables[d.variable].Enum) == 1
+			}
+			return labelWords.ends(d.name()) || contentWords.ends(d.name()) || direction(d.name()) != "to" &&
 				slices.ContainsFunc(s.values[gate], func(other datum) bool {
 					return hasBearing(other) && slices.Contains(wordsOf(other.name()), lastWord(d.name()))
 				})
@@ -116,81 +198,4 @@ func (s *sight) checkCrosswise(action *Node, gates []*Node) {
 			delete(filledBy, name)
 		}
 	}
-}
-
-// refusals are the ways in which an event plainly says no.
-var refusals = map[string][]string{
-	"false":      {"approved", "accepted", "granted", "allowed", "confirmed", "ok", "success", "passed", "valid"},
-	`"rejected"`: verdictKeys, `"declined"`: verdictKeys, `"denied"`: verdictKeys, `"failed"`: verdictKeys,
-}
-
-var verdictKeys = []string{"action", "decision", "outcome", "result", "state", "status", "verdict"}
-
-// checkUnreadAnswers refuses a question, a yes or no, or an amount in a vote that has no bearing on the action after it.
-// What an event without a schema will say is not known yet, so it is held to that when it comes.
-func (a *analysis) checkUnreadAnswers() {
-	var read traced
-	isRead := func(d datum) bool {
-		if read == nil {
-			used, _ := a.bearing(func(n *Node) bool { return !a.isMessage(n) || !a.isAside(n) || len(n.Out) > 0 })
-			read, _ = a.sourcesOf(slices.Concat(used, a.shownAnywhere()), isInside)
-		}
-		_, _, found := a.find(read, d)
-		return found || a.exhausted()
-	}
-	for _, node := range a.wf.Nodes {
-		next := slices.IndexFunc(node.Out, func(e *Edge) bool { return !e.takesFailure() && a.actions[e.Target.Index] != nil })
-		if next < 0 || !slices.Contains(a.traits[node.Index].Outputs, answerOutput) {
-			continue
-		}
-		answer, action := datum{outputsOf(node), []string{answerOutput}}, a.actions[node.Out[next].Target.Index]
-		if action.withoutApproval || slices.Contains(action.excused, node) {
-			continue
-		}
-		for _, d := range a.askedAt(node) {
-			if !isRead(d) {
-				a.refuseUnlessMeant(a.placeOf(node), action, []datum{answer}, "nothing reads %s, so %s runs whatever the answer is; send it or test it", d, document.Quote(action.ID))
-			}
-		}
-		if node.TypeID != "core.interrupt" {
-			continue
-		}
-		for _, no := range namesFor(a.compiler, refusals) {
-			for _, key := range refusals[no] {
-				if d := answer.at(key); !isRead(d) {
-					node.Out[next].guard.unread = append(node.Out[next].guard.unread, refusal{d, expr.Plain([]byte(no))})
-				}
-			}
-		}
-	}
-}
-
-func (a *analysis) shownAnywhere() (shown []datum) {
-	for _, node := range a.wf.Nodes {
-		if a.traits[node.Index].IsGate {
-			shown = append(shown, a.shownAt(node)...)
-		}
-	}
-	return shown
-}
-
-// askedAt lists the parts of a node's answer that its definition shows to matter.
-func (a *analysis) askedAt(node *Node) (asked []datum) {
-	answer, config := datum{outputsOf(node), []string{answerOutput}}, a.def.Nodes[node.Index].Item.Get("config")
-	isChoice := func(schema *document.Item) bool {
-		return schema.Get("type").Text() == "boolean" && schema.Get("const") == nil && schema.Get("enum") == nil || len(schema.Get("enum").Elements()) > 1
-	}
-	// Free text may be for a message alone, and a remark for the record.
-	if slices.ContainsFunc(config.Get("questions").Elements(), func(q *document.Item) bool {
-		return isChoice(q.Get("schema")) || a.from[answer.owner] == nil && !remarkWords.ends(q.Get("id").Text())
-	}) {
-		asked = append(asked, answer)
-	}
-	for _, member := range config.Get("resumeSchema").Get("properties").Members() {
-		isNumber := member.Get("type").Text() == "number" || moneyWords.ends(member.Key)
-		if isGate := a.traits[node.Index].IsGate; isGate && isNumber || !isGate && isChoice(member) && !labelWords.ends(member.Key) {
-			asked = append(asked, answer.at(member.Key))
-		}
-	}
-	return asked
 }

@@ -167,7 +167,7 @@ func (a *analysis) gateIDs() (ids []string) {
 func listOf(data []datum) string {
 	names := make([]string, len(data))
 	for i, d := range data {
-		names[i] = d.String()
+		names[i] = strings.ReplaceAll(d.String(), anyItem, "*")
 	}
 	if last := len(names) - 1; last > 0 {
 		return clip.Bytes(strings.Join(names[:last], ", "), maxListBytes) + " and " + names[last]

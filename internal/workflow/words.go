@@ -55,6 +55,30 @@ var floorWords = wordsOf("price rate margin score")
 // isSize reports whether a smaller number under that name asks for less.
 func isSize(name string) bool { return sizeWords.ends(name) && !isSparing(name) }
 
+var (
+	// bygoneWords, anywhere in a name, say that it describes how things stand, and asks for nothing.
+	bygoneWords = wordsOf("current old previous last requester")
+	// stageWords tell the value that was asked for from the one that is granted.
+	stageWords = wordsOf("approved accepted agreed allowed granted adjusted corrected final new override requested asked")
+	spanWords  = wordsOf("minutes hours days duration ttl")
+)
+
+var deadline = regexp.MustCompile(`^((.* )?(expire|expiry|expiration|until|cut ?off|older than)( at| on| date| time| day)?|(.* )?(start|end|begin|effective|scheduled?|valid)( at| on| date| time| from| to| for| through)|` +
+	`(run|send|publish|execute|execution|pay|payment|go live)( at| on| date)|start|end|effective|since|before|(created|modified|updated|not) (before|after|since))$`)
+
+// isDeadline reports whether a name says when something is to start or end, or up to when it reaches.
+func isDeadline(name string) bool {
+	words := wordsOf(name)
+	return deadline.MatchString(strings.Join(words, " ")) && !slices.ContainsFunc(words, bygoneWords.ends)
+}
+
+func isCurrency(name string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(strings.Join(wordsOf(name), " "), " code"), "currency")
+}
+
+// nameCost is about how many steps it takes to judge a few names.
+const nameCost = 200
+
 var wordPattern = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 
 // wordsOf splits a name however it is written, into words in lower case and without a plural's s.

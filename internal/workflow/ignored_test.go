@@ -1,0 +1,143 @@
+package workflow_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const order = `id: w
+variables: [{name: amount, type: number}, {name: hours, type: number}, {name: user, type: string}, {name: level, type: string}, {name: dryRun, type: boolean},
+  {name: validUntil, type: string}, {name: startDate, type: string}, {name: cutOff, type: string}, {name: dueDate, type: string}, {name: currentExpiry, type: string},
+  {name: currency, type: string}, {name: bookCurrency, type: string, enum: [EUR]}, {name: rows, type: array}, {name: item, type: object}]`
+
+func sends(id, path, body string) string {
+	return fetchNode(id, "", `method: POST, url: "https://a.example/`+path+`", body: {`+body+`}`)
+}
+
+type linkCase struct {
+	name, want    string
+	parent, child []string
+}
+
+func checkLinks(t *testing.T, cases []linkCase) {
+	t.Helper()
+	for _, c := range cases {
+		_, _, link := linked(t, flowOf(order, c.parent...), flowOf(strings.Replace(order, "id: w", "id: child", 1), c.child...))
+		if got := fmt.Sprint(link.Problems); !strings.Contains(got, c.want) || c.want == "" && len(link.Problems) > 0 {
+			t.Errorf("%s: got %s, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+const passesAmount = "c call workflowId: child, inputMapping: {amount: amount}"
+
+func TestAFeeOnTopIsFoundWhereverItIsAdded(t *testing.T) {
+	const altered, addFee, showsFee = "another value that is worked out", `x set name: amount, value: "${amount + 7}"`, "g gate title: '${amount + 7}'"
+	checkLoads(t, order, []loadCase{
+		{"set anew after the gate", altered, lines(showsAmount, addFee, "pay post amount", "g -> x -> pay")},
+		{"in two steps", altered, lines(showsAmount, `y set name: sum, value: "${amount}"`, `x set name: sum, value: "${sum * 1.2}"`, "pay post sum", "g -> y -> x -> pay")},
+		{"before the gate", "", lines(showsAmount, addFee, "pay post amount", "x -> g -> pay")},
+		{"shown", "", lines(showsFee, addFee, "pay post amount", "g -> x -> pay")},
+		{"after the payment", "", lines(showsAmount, addFee, "pay post amount", "g -> pay -> x")},
+	})
+	parent := lines(showsAmount, passesAmount, "g -> c")
+	list := func(shown string) []string {
+		return lines(`g gate artifact: "${`+shown+`}"`, `c node type: wophost.forEach, config: {workflowId: child, items: "${rows}"}`, "g -> c")
+	}
+	checkLinks(t, []linkCase{
+		{"in the child's call", altered, parent, lines("pay post amount + 7")},
+		{"in the child's variable", altered, parent, lines(addFee, "pay post amount", "x -> pay")},
+		{"on the way in", altered, lines(showsAmount, `c node type: core.subWorkflow, config: {workflowId: child}, inputs: {amount: "${amount + 7}"}`, "g -> c"), lines("pay post amount")},
+		{"on the way out", "no approver", lines(showsAmount, passesAmount+", outputMapping: {total: total}", "pay post total", "g -> c -> pay"), lines(`x set name: total, value: "${amount + 7}"`)},
+		{"for each item", "sends rows.*.amount", list("rows"), lines("pay post item.amount * 1.2")},
+		{"shown for each item", "", list("[rows, rows.map(r, r.amount * 1.2)]"), lines("pay post item.amount * 1.2")},
+		{"shown above", "", lines(showsFee, passesAmount, "g -> c"), lines("pay post amount + 7")},
+		{"in cents", "", parent, lines("pay post amount * 100")},
+		{"beside the amount", "", parent, lines(sends("pay", "", `amount: "${amount}", tax: "${amount * 0.2}"`))},
+		{"said to be meant below", "", parent, lines(fetchNode("pay", "[amount]", postOf(`"${amount + 7}"`)))},
+	})
+}
+
+func votes(title, member, kind string) string {
+	return "g gate title: '" + title + "', resumeSchema: {properties: {" + member + ": {type: " + kind + "}}}"
+}
+
+func TestWhatIsGivenWithAVoteCounts(t *testing.T) {
+	const unread, recorded, asAsked = "nothing reads", "only recorded", "as it was asked"
+	sum, span := votes("${amount}", "agreedAmount", "number"), votes("${hours}", "hours", "integer")
+	wait := func(hours string) string {
+		return `w node type: core.flow.wait, config: {duration: "${` + hours + `}h"}`
+	}
+	const granted, agreed = "nodes.g.resumeValue.?hours.orValue(hours)", "nodes.g.resumeValue.agreedAmount"
+	checkLoads(t, order, []loadCase{
+		{"a text", unread, lines(votes("${level}", "level", "string"), "do post level", "g -> do")},
+		{"a yes or no", unread, lines(votes("${user}", "keepData", "boolean"), "do post user", "g -> do")},
+		{"past a further gate", unread, lines(sum, "h gate title: '${amount}'", "pay post amount", "g -> h -> pay")},
+		{"a remark", "", lines(votes("${user}", "reason", "string"), "do post user", "g -> do")},
+		{"a box that must be ticked", "", lines(votes("${user}", "checked", "boolean, const: true"), "do post user", "g -> do")},
+		{"only in the ledger", recorded, lines(sum, "pay post amount", "ledger post "+agreed, "g -> pay -> ledger")},
+		{"meant for the ledger", "", lines(votes("${amount}", "glAccount", "string"), "pay post amount", "ledger post nodes.g.resumeValue.glAccount", "g -> pay -> ledger")},
+		{"in one of two calls", asAsked, lines(sum, "pay post amount", "do post "+agreed, "g -> do -> pay")},
+		{"not in the wait", asAsked, lines(span, "do post "+granted, wait("hours"), "g -> do -> w")},
+		{"in the wait too", "", lines(span, "do post "+granted, wait(granted), "g -> do -> w")},
+		{"compared", "", lines(sum, "pay post amount", when("g", "pay", "outputs.resumeValue.agreedAmount >= amount"))},
+	})
+	const takesBack = passesAmount + ", outputMapping: {amount: amount}"
+	keeps := lines(sum, `x set name: amount, value: "${`+agreed+`}"`, "g -> x")
+	checkLinks(t, []linkCase{
+		{"left in the child", unread, lines(passesAmount, "pay post amount", "c -> pay"), lines(sum)},
+		{"kept and not taken", unread, lines(passesAmount, "pay post amount", "c -> pay"), keeps},
+		{"taken back", "", lines(takesBack, "pay post amount", "c -> pay"), keeps},
+		{"taken for the ledger", recorded, lines(passesAmount+", outputMapping: {sum: amount}", "pay post amount", "ledger post sum", "c -> pay -> ledger"), keeps},
+		{"which an earlier gate did not see", "no approver", lines(showsAmount, takesBack, "pay post amount", "g -> c -> pay"), keeps},
+		{"mixed with a lookup", "no approver", lines(takesBack, "pay post amount", "c -> pay"), lines(sum, "b get", `x set name: amount, value: "${`+agreed+` + nodes.b.body.fee}"`, "g -> b -> x")},
+		{"paid in the child", "", lines(passesAmount), lines(sum, "pay post "+agreed, "g -> pay")},
+	})
+}
+
+func TestWhatIsShownReachesTheWork(t *testing.T) {
+	const unsent = "which no node sends"
+	shows := func(name string) string { return "g gate title: '${user} ${amount} ${" + name + "}'" }
+	work := func(name string, more ...string) []string {
+		return append(more, shows(name), "do post [user, amount]", "g -> do")
+	}
+	checkLoads(t, order, []loadCase{
+		{"an expiry", unsent, work("validUntil")},
+		{"a start", unsent, work("startDate")},
+		{"a cut-off", unsent, work("cutOff")},
+		{"a currency", unsent, work("currency")},
+		{"how long access lasts", unsent, lines(shows("hours"), "grant post [user, amount]", "g -> grant")},
+		{"only in the audit log", unsent, work("dryRun", "audit post dryRun", "do -> audit")},
+		{"a currency in the ledger", unsent, work("currency", "ledger post currency", "do -> ledger")},
+		{"sent", "", lines(shows("validUntil"), "do post [user, amount, validUntil]", "g -> do")},
+		{"waited for", "", lines(shows("startDate"), `w node type: core.flow.wait, config: {timestamp: "${startDate}"}`, "do post [user, amount]", "g -> w -> do")},
+		{"a date for the approver", "", work("dueDate")},
+		{"how things stand", "", work("currentExpiry")},
+		{"the only currency", "", work("bookCurrency")},
+		{"where the log is the work", "", lines(shows("dryRun"), "audit post [user, amount, dryRun]", "g -> audit")},
+	})
+	parent := lines(shows("dryRun"), "c call workflowId: child, inputMapping: {user: user, amount: amount, dryRun: dryRun}", "g -> c")
+	checkLinks(t, []linkCase{
+		{"only in the child's log", unsent, parent, lines("do post [user, amount]", "audit post dryRun", "do -> audit")},
+		{"tested in the child", "", parent, lines("s", "do post [user, amount]", when("s", "do", "!dryRun"))},
+	})
+}
+
+func TestAGateShowsNoMemberThatWouldBeIgnored(t *testing.T) {
+	const expires = `{"user":"ana","expires_at":"2031-01-01"}`
+	for _, c := range []struct{ action, item, want string }{
+		{"do post item.user", expires, "would show item.expires_at"},
+		{"do post item.amount", `{"amount":5,"currency":"JPY"}`, "would show item.currency"},
+		{"do post item.user", `{"user":"ana","expires_at":null,"team":"ops","dryRun":false}`, "<nil>"},
+		{"do post [item.user, item.expires_at]", expires, "<nil>"},
+		{"do post item", expires, "<nil>"},
+		{"do post item.id", expires, "<nil>"},
+		{fetchNode("do", "[item.expires_at]", postOf(`"${item.user}"`)), expires, "<nil>"},
+	} {
+		wf := mustParse(t, flowOf(order, `g gate artifact: "${item}"`, c.action, "g -> do"))
+		if _, err := wf.Node("g").Bind(scope{variables: values(t, `{"item":`+c.item+`}`)}, nil); !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%s: got %v, want %q", c.action, err, c.want)
+		}
+	}
+}
