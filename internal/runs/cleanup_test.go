@@ -98,6 +98,26 @@ func TestCleanupUndoesOnlyWhatWasSentAndWaitsForItsAnswer(t *testing.T) {
 	equal(t, s.did(), `/grant, /revoke {"why":"cancelled"}`)
 }
 
+func TestCleanupSkipsACallThatIsRefusedAfterACancelAndInItsReplay(t *testing.T) {
+	g, s := newFlakyRig(t)
+	s.held = make(chan struct{})
+	s.set("/grant", 409)
+	g.define("access", s.access(holdNode, ""))
+	racing := g.start("access", "{}")
+	g.decide(racing, "ask", "accept")
+	must.Get(g.Cancel(g.ctx, ada, racing, ControlRequest{}, nil))
+	close(s.held)
+	g.await(racing, "run.cancelled")
+
+	id := g.start("access", "{}")
+	g.decide(id, "ask", "accept")
+	g.await(id, "run.failed")
+	equal(t, s.did(), "")
+	replay := must.Get(g.fork(chief, id, Replay, 0))
+	g.await(replay, "run.failed")
+	equal(t, g.nodesOf(replay, "node.started"), "ask grant")
+}
+
 func TestCleanupOutlastsAnOutageAndIsRetriedAloneIfItFailsForGood(t *testing.T) {
 	g, s := newFlakyRig(t)
 	failures := make(chan struct{}, 1)

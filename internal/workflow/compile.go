@@ -177,6 +177,7 @@ func (c *compiler) check() {
 	a.following(byItem, a.noteUsed)
 	a.noteSight()
 	a.following(byItem, a.noteTakers)
+	a.sightOf().noteStandIns()
 }
 
 var (

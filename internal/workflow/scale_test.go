@@ -29,3 +29,16 @@ func TestTheLongestChainOfGatesLoads(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLongestChainOfFallbacksLoads(t *testing.T) {
+	lines := []string{showsAmount, "g -> n1"}
+	for i := 1; i < workflow.MaxNodes; i++ {
+		lines = append(lines, fmt.Sprintf("n%d call workflowId: bank%[1]d, inputMapping: {amount: amount}", i))
+		if i > 1 {
+			lines = append(lines, under("any_failed", fmt.Sprint("n", i-1), fmt.Sprint("n", i), ""))
+		}
+	}
+	if _, err := parse(flowOf(payment, lines...)); err != nil {
+		t.Errorf("%.300v", err)
+	}
+}

@@ -138,6 +138,9 @@ type Node struct {
 	takesArtifacts bool
 	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
 	madeOfChild map[string][][]string
+	// These are from noteStandIns.
+	doesWork, hasStandIn bool
+	standsIn             []StandIn
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.

@@ -191,11 +191,12 @@ func statusFailure(response egress.Response, isRepeat bool) *nodes.Failure {
 	status := response.Status
 	isUnknown := status >= 500 || status == http.StatusConflict && isRepeat
 	return &nodes.Failure{
-		Code:           fault.UpstreamUnavailable,
-		Message:        strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
-		Details:        expr.Values{"status": expr.Int(int64(status))}.Object().Real,
-		Retryable:      isUnknown || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
-		RetryAfter:     min(backoff.RetryAfter(response.Header, time.Now()), time.Hour),
-		OutcomeUnknown: isUnknown,
+		Code:       fault.UpstreamUnavailable,
+		Message:    strings.TrimSpace(fmt.Sprintf("the service answered %d %s", status, http.StatusText(status))),
+		Details:    expr.Values{"status": expr.Int(int64(status))}.Object().Real,
+		Retryable:  isUnknown || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests,
+		RetryAfter: min(backoff.RetryAfter(response.Header, time.Now()), time.Hour),
+		// A service may well answer a call that it has carried out with the address of the result.
+		OutcomeUnknown: isUnknown || status == http.StatusFound || status == http.StatusSeeOther,
 	}
 }

@@ -27,7 +27,7 @@ var facts = byKind(
 	&NodeStarted{}, &NodeCompleted{}, &NodeFailed{}, &NodeRetried{}, &NodeSkipped{}, &NodeCancelled{},
 	&VariableChanged{}, &Slept{}, &RoutingBegun{}, &RoutingAdvanced{}, &CycleRepeated{}, &LoopbackLimit{},
 	&InterruptRequested{}, &NodeSuspended{}, &Voted{}, &Reminded{}, &InterruptResolved{}, &NodeResumed{},
-	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{}, &ChildTold{}, &ListBegun{}, &ItemEnded{}, &ItemsHeld{},
+	&NodeDispatched{}, &ChildWaits{}, &ChildReleased{}, &ChildTold{}, &ChildActed{}, &ListBegun{}, &ItemEnded{}, &ItemsHeld{},
 	&EffectQueued{}, &AttemptBegun{}, &LeaseRenewed{}, &AttemptLost{}, &AttemptRefused{}, &KeysInherited{}, &CallAccepted{}, &ResultCameEarly{},
 )
 

@@ -51,3 +51,19 @@ type ChildTold struct {
 }
 
 func (*ChildTold) kind() string { return ".child-told" }
+
+// Deed is a call that has gone through, or may have.
+type Deed struct {
+	// Call names it in a message.
+	Call string `json:"call"`
+	// Keyed says that its business key would keep another run of its workflow from making it again.
+	Keyed bool `json:"keyed,omitzero"`
+}
+
+// ChildActed says what a child that has ended did, itself or further down.
+type ChildActed struct {
+	Deed      Deed `json:"deed"`
+	Completed bool `json:"completed,omitzero"`
+}
+
+func (*ChildActed) kind() string { return ".child-acted" }

@@ -132,6 +132,8 @@ func (s *State) applyToNode(n *node, fact journal.Fact, format int) {
 		s.childReleased(n, f)
 	case *journal.ChildTold:
 		n.wait.(*children).byID[f.RunID].pauseChanges = s.pauseChanges
+	case *journal.ChildActed:
+		n.deeds = n.deeds.with(f)
 	case *journal.ListBegun:
 		s.listBegun(n, f)
 	case *journal.ItemEnded:

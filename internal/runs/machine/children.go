@@ -264,6 +264,9 @@ func (c Dispatch) run(t *Turn) error {
 		t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)))
 		return nil
 	}
+	if t.stopsRepeat(n, c.Workflow) {
+		return nil
+	}
 	if n.list != nil {
 		if keyed := c.Workflow.KeyedAlikeForItems(); keyed != nil {
 			t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf(
@@ -328,6 +331,8 @@ type ChildChanged struct {
 	Refused gate.Outcome
 	// CutOff says that it failed or was cancelled before one of its approvals was decided.
 	CutOff bool
+	// Deed is work that it has done, or may have.
+	Deed *journal.Deed
 }
 
 // reportToParent tells of the net change since the parent last heard.
@@ -345,6 +350,7 @@ func (t *Turn) reportToParent() {
 func (s *State) report() ChildChanged {
 	change := ChildChanged{RunID: s.id, Status: s.outcome, OnPeople: !s.clockRuns(), Approved: s.approved}
 	if s.Ended() {
+		change.Deed = s.deed()
 		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
 		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
 		if change.GivesEdit = s.givesEdit(change.Outputs); s.handsEditsBack() {
@@ -396,7 +402,7 @@ func (c ChildChanged) run(t *Turn) error {
 	if !c.Status.Terminal() || c.Approved && (n.list == nil && !awaited.approved || !t.approved && t.header.Parent != nil) {
 		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople, Approved: c.Approved})
 	}
-	switch {
+	switch t.noteDeed(n, c); {
 	case !c.Status.Terminal():
 	case n.list != nil:
 		t.childOfListEnded(n, awaited, c)

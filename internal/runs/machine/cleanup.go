@@ -36,10 +36,10 @@ func (s *State) OwesCleanup() bool {
 	return false
 }
 
-// owes reports whether a node of finally has anything to undo.
+// owes reports whether a node of finally has anything to undo. A call that was plainly refused did nothing, and undoing it could take away what was there before.
 func (s *State) owes(n *node) bool {
 	for _, definition := range n.Undoes {
-		if call := &s.nodes[definition.Index]; call.wasSent || s.IsReplay() && call.ordinal > 0 {
+		if call := &s.nodes[definition.Index]; call.unrefused > 0 || s.IsReplay() && call.ordinal > 0 {
 			return !n.Disabled
 		}
 	}
@@ -81,7 +81,7 @@ func (t *Turn) nextCleanupStep() (step func(*Turn, *node), n *node) {
 		case n.wait != nil:
 			atFirstAttempt = atFirstAttempt || n.retries == 0
 		case atFirstAttempt, n.phase == started, t.followsActive(n):
-		case n.phase == idle && !t.owes(n):
+		case n.phase == idle && (!t.owes(n) || t.IsReplay() && t.recall(n, n.ordinal).skipped):
 			return (*Turn).skipCleanup, n
 		case !unsettled || !t.readsOpenCleanup(n):
 			return (*Turn).startNode, n

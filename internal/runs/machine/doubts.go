@@ -91,7 +91,7 @@ func (s *State) callSucceeded(n *node) {
 }
 
 func (s *State) attemptRefused(n *node) {
-	if !n.effect.mayRepeat {
+	if n.unrefused--; !n.effect.mayRepeat {
 		delete(s.doubts, n.site())
 	}
 }

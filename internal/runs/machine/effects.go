@@ -127,6 +127,8 @@ func (t *Turn) queueEffect(n *node, asked nodes.Effect) {
 		// A node type that forgot to declare its side effect still sends nothing.
 		t.awaitRecall(n)
 		return
+	} else if t.stopsRepeat(n, nil) {
+		return
 	}
 	f := &journal.EffectQueued{Request: asked.Request, Business: asked.BusinessKey != "", AwaitMs: asked.Await.Milliseconds()}
 	switch inDoubt := t.keyInDoubt(n, asked.Request.Real); {
@@ -197,6 +199,7 @@ func (s *State) attemptBegun(n *node, f *journal.AttemptBegun) {
 	e := n.effect
 	e.attempts++
 	n.wasSent = true
+	n.unrefused++
 	s.doubt(n)
 	e.row = len(s.ledger)
 	row := Effect{
@@ -252,15 +255,16 @@ func (c AttemptEnded) run(t *Turn) error {
 	if !t.Wants(c.NodeID, c.Lease) {
 		return ErrSuperseded
 	}
-	switch n := t.node(c.NodeID); {
+	n := t.node(c.NodeID)
+	if known, ok := errors.AsType[*nodes.Failure](c.Err); ok && !known.OutcomeUnknown && !c.Lost {
+		t.emit(n, &journal.AttemptRefused{})
+	}
+	switch {
 	case !t.mayAct(n) && (c.Lost || c.Err != nil):
 		t.cancelForEnding(n)
 	case c.Lost:
 		t.loseAttempt(n)
 	case c.Err != nil:
-		if known, ok := errors.AsType[*nodes.Failure](c.Err); ok && !known.OutcomeUnknown {
-			t.emit(n, &journal.AttemptRefused{})
-		}
 		t.failAttempt(n, c.Err)
 	case n.effect.AwaitMs == 0:
 		t.complete(n, result{outputs: c.Outputs})

@@ -27,8 +27,8 @@ type recorded struct {
 	// failedCall is set for a call whose failure an edge took, so that its node completed.
 	failedCall *journal.EventFailure
 	answer     *journal.InterruptResolved
-	// withdrawn says that it was outrun.
-	withdrawn bool
+	// withdrawn says that it was outrun, and skipped that it is cleanup which had nothing to undo.
+	withdrawn, skipped bool
 }
 
 // Bytes is about the memory that the recording holds.
@@ -53,7 +53,7 @@ func (rec *Recording) Add(s *State, e journal.Entry) {
 		*outcome = recorded{started: cmp.Or(outcome.started, s.lastSequence+1), result: result{variables: expr.Values{}}}
 	case *journal.NodeSkipped:
 		if outcome.withdrawn = f.Reason == journal.Outrun; n.IsFinally {
-			outcome.started = s.lastSequence + 1
+			outcome.started, outcome.skipped = s.lastSequence+1, true
 		}
 	case *journal.NodeCancelled:
 		outcome.withdrawn = f.Reason == journal.Outrun

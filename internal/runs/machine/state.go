@@ -122,6 +122,10 @@ type node struct {
 	cancellations int
 	// wasSent and hasSucceeded are about the calls of any of its executions.
 	wasSent, hasSucceeded bool
+	// unrefused counts the attempts at those that were not plainly refused, and so have taken effect or may have.
+	unrefused int
+	// deeds are those of the children of any of its executions.
+	deeds deeds
 	// lastGate is the interrupt that the node raised last.
 	lastGate ids.Bound
 	// outcome is how its approval ended the last time, or that its child's was not granted.
