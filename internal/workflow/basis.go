@@ -112,6 +112,7 @@ func (a *analysis) noteBases(e *edit) {
 		gate.textReads = append(gate.textReads, textRead{u.reference, b})
 	}
 	a.noteDerived(e)
+	a.noteCompanions(e)
 	a.noteChecks(e)
 	if a.exhausted() {
 		gate.editRefusal = tooIntricate

@@ -106,5 +106,5 @@ func (n *Node) OverlookedMember(edit Edit) (path []string, why string) {
 			return d.Path, fmt.Sprintf("%s is worked out from what you changed; change it too, to %s", memberName(d.Path), follows.Logged())
 		}
 	}
-	return nil, ""
+	return n.outdatedCompanion(edit)
 }

@@ -105,12 +105,29 @@ func skippedAfter(gate *Node, isUnmet func(*Edge) bool) map[int]bool {
 	return skipped
 }
 
+// granted is the run once the gate has been granted with that artifact.
+func (n *Node) granted(scope expr.Scope, artifact expr.Value) supposing {
+	return supposing{scope, n.ID, expr.Values{artifactName: artifact, outcomeOutput: expr.String("edited")}}
+}
+
+// skippedWith marks, by index, the nodes that will not run after this edit.
+func (n *Node) skippedWith(edit Edit) map[int]bool {
+	if n.heeded == nil {
+		return nil
+	}
+	after := n.granted(edit.After, edit.Edited)
+	return skippedAfter(n, func(edge *Edge) bool {
+		if _, canTry := n.heeded.settledEdges[edge.Index]; !canTry {
+			return false
+		}
+		holds, err := edge.Holds(after, after.outputs)
+		return err == nil && !holds
+	})
+}
+
 // takersFor lists the actions that may run once the gate is granted with this edit, and what each then gets.
 func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
-	granted := func(scope expr.Scope, artifact expr.Value) supposing {
-		return supposing{scope, n.ID, expr.Values{artifactName: artifact, outcomeOutput: expr.String("edited")}}
-	}
-	before, after := granted(edit.Before, edit.Original), granted(edit.After, edit.Edited)
+	before, after := n.granted(edit.Before, edit.Original), n.granted(edit.After, edit.Edited)
 	exempt := slices.Clone(h.remarks)
 	skipped := skippedAfter(n, func(edge *Edge) bool {
 		tested, canTry := h.settledEdges[edge.Index]

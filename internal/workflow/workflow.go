@@ -125,6 +125,7 @@ type Node struct {
 	tiers       []tier
 	checks      []check
 	derived     []derived
+	companions  []companion
 	textReads   []textRead
 	redone      []*Node
 	editRefusal string
