@@ -121,7 +121,7 @@ func (g *Gate) decideApproval(vote Vote, others []Vote, value jsontext.Value, en
 
 	resolution := next.count(r)
 	if resolution == nil {
-		if t, err := next.turnout(env); err != nil {
+		if t, err := next.turnout(env, 1); err != nil {
 			return Verdict{}, err
 		} else if !t.known || len(t.waiting) > 0 {
 			return stayOpen(&next, vote)

@@ -49,22 +49,52 @@ func Refusal(reason string) error { return fault.New(fault.Forbidden, reason) }
 
 const linkLoginHint = "; whoever has no login on record should sign in once, which links their login to their address, or an admin can record their oidcSubject"
 
-// Seats returns the seats that a person could fill, their own first. With none, the error is a Refusal.
-func (g *Gate) Seats(person identity.Member, env Env) ([]Seat, error) {
+// Roll is whom a gate names and keeps out at one moment. Judging someone against it does not cost more for longer lists.
+type Roll struct {
+	gate               *Gate
+	env                Env
+	handover           handover
+	named, escalated   identity.Set
+	excluded, replaced identity.Mentions
+	demands            []string
+	// excludesStranger is nil until it is known whether an excluded address is on nobody's record.
+	excludesStranger *bool
+}
+
+// Roll is for a caller that judges many people.
+func (g *Gate) Roll(env Env) *Roll {
 	policy := g.Request.Policy
+	r := &Roll{
+		gate: g, env: env, handover: g.handover(), named: policy.set(policy.Names()), escalated: policy.set(g.Escalated(env.Now)),
+		excluded: identity.MentionsIn(policy.Exclude), demands: policy.demands(),
+	}
+	if len(r.handover.from) > 0 {
+		r.replaced = identity.MentionsIn(slices.Collect(maps.Keys(r.handover.from)))
+	}
+	return r
+}
+
+// Seats is Roll.Seats for one person.
+func (g *Gate) Seats(person identity.Member, env Env) ([]Seat, error) {
+	return g.Roll(env).Seats(person)
+}
+
+// Seats returns the seats that a person could fill, their own first. With none, the error is a Refusal.
+func (r *Roll) Seats(person identity.Member) ([]Seat, error) {
+	policy := r.gate.Request.Policy
 	if !policy.Restricted() {
 		return []Seat{{Holder: person}}, nil
 	}
 	var seats []Seat
-	own, named := g.seatOf(person, env.Now)
+	own, named := r.seatOf(person)
 	if named {
-		if err := g.keepOut(person, false, env); err != nil {
+		if err := r.keepOut(person, false); err != nil {
 			return nil, err
 		}
 		seats = append(seats, own)
 	}
 	if policy.StandIns && (!named || policy.Each) {
-		borrowed, err := g.standInSeats(person, env)
+		borrowed, err := r.standInSeats(person)
 		if err != nil && (!named || !fault.Is(err, fault.Forbidden)) {
 			return nil, err
 		}
@@ -76,17 +106,17 @@ func (g *Gate) Seats(person identity.Member, env Env) ([]Seat, error) {
 	return seats, nil
 }
 
-func (g *Gate) standInSeats(person identity.Member, env Env) (seats []Seat, err error) {
-	absent, err := env.People.StandsInFor(person)
+func (r *Roll) standInSeats(person identity.Member) (seats []Seat, err error) {
+	absent, err := r.env.People.StandsInFor(person)
 	if err != nil {
 		return nil, err
 	}
 	for _, holder := range absent {
-		seat, named := g.seatOf(holder, env.Now)
+		seat, named := r.seatOf(holder)
 		if !named {
 			continue
 		}
-		if err := g.keepOut(holder, false, env); fault.Is(err, fault.Forbidden) {
+		if err := r.keepOut(holder, false); fault.Is(err, fault.Forbidden) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -97,27 +127,26 @@ func (g *Gate) standInSeats(person identity.Member, env Env) (seats []Seat, err 
 	if len(seats) == 0 {
 		return nil, nil
 	}
-	if err := g.keepOut(person, true, env); err != nil {
+	if err := r.keepOut(person, true); err != nil {
 		return nil, err
 	}
 	return seats, nil
 }
 
-// seatOf returns a person's own seat, if the gate names them by then.
-func (g *Gate) seatOf(person identity.Member, now time.Time) (seat Seat, named bool) {
-	policy, handover := g.Request.Policy, g.handover()
+// seatOf returns a person's own seat, if the gate names them.
+func (r *Roll) seatOf(person identity.Member) (seat Seat, named bool) {
 	seat.Holder = person
-	if !policy.NamesPeople() {
+	if !r.gate.Request.Policy.NamesPeople() {
 		return seat, true
 	}
-	if !handover.whole && policy.matches(person, policy.Names()) {
-		named, seat.covers = true, policy.coveredBy(person)
+	if !r.handover.whole && r.named.Has(person) {
+		named, seat.covers = true, coveredBy(person, r.demands)
 	}
-	if covers, assigned := handover.to[person.ID]; assigned {
+	if covers, assigned := r.handover.to[person.ID]; assigned {
 		named, seat.covers = true, slices.Concat(seat.covers, covers)
 	}
-	if policy.matches(person, g.Escalated(now)) {
-		named, seat.covers = true, policy.demands()
+	if r.escalated.Has(person) {
+		named, seat.covers = true, r.demands
 	}
 	return seat, named
 }
@@ -128,13 +157,16 @@ func (g *Gate) listsStarter(person identity.Member) bool {
 	if !policy.SelfIfListed {
 		return false
 	}
-	for i, name := range policy.Approvers {
-		// A starter may have chosen a computed name. That is harmless only where they are asked a question.
-		if policy.matches(person, identity.Names{People: policy.Approvers[i : i+1]}) && (g.Request.Kind != Approval || !slices.Contains(policy.Computed, name)) {
-			return true
-		}
+	listed := policy.Approvers
+	// A starter may have chosen a computed name. That is harmless only where they are asked a question.
+	if g.Request.Kind == Approval {
+		computed := slices.Sorted(slices.Values(policy.Computed))
+		listed = slices.DeleteFunc(slices.Clone(listed), func(name string) bool {
+			_, found := slices.BinarySearch(computed, name)
+			return found
+		})
 	}
-	return false
+	return policy.set(identity.Names{People: listed}).Has(person)
 }
 
 // ErrDoubt marks a Refusal that a fuller record could lift.
@@ -143,53 +175,64 @@ var ErrDoubt = errors.New("the directory does not say")
 func doubt(reason string) error { return fault.New(fault.Forbidden, reason).Because(ErrDoubt) }
 
 // keepOut refuses someone who is excluded, was replaced, or started the run and is not allowed to decide it.
-func (g *Gate) keepOut(person identity.Member, standsIn bool, env Env) error {
-	exclude := g.Request.Policy.Exclude
-	if err := g.keepOutByName(person, env); err != nil {
+func (r *Roll) keepOut(person identity.Member, standsIn bool) error {
+	g := r.gate
+	if err := r.keepOutByName(person); err != nil {
 		return err
 	}
-	if len(exclude) > 0 && person.ID == "" {
+	if len(g.Request.Policy.Exclude) > 0 && person.ID == "" {
 		return doubt("this request excludes some people, and the host cannot tell whether your login is one of them" + linkLoginHint)
 	}
 	// Whatever the gate allows its own approvers, a stand-in never decides their own request.
 	if standsIn || g.Request.Policy.ForbidSelf {
-		if err := g.keepOutStarter(person, env); err != nil && (standsIn || !fault.Is(err, fault.Forbidden) || !g.listsStarter(person)) {
+		if err := g.keepOutStarter(person, r.env); err != nil && (standsIn || !fault.Is(err, fault.Forbidden) || !g.listsStarter(person)) {
 			return err
 		}
 	}
 	if person.Email != "" {
 		return nil
 	}
-	for _, text := range exclude {
-		for _, name := range identity.SplitPeople(text) {
-			if !strings.Contains(name, "@") {
-				continue
-			}
-			if owners, _, err := env.People.Named(identity.Names{People: []string{name}}); err != nil {
-				return err
-			} else if len(owners) == 0 {
-				return doubt("this request excludes an email address, and the host cannot tell whether it is yours; an admin can settle it by recording your email under /admin/approvers")
-			}
+	if r.excludesStranger == nil {
+		found, err := g.excludesUnknownAddress(r.env)
+		if err != nil {
+			return err
 		}
+		r.excludesStranger = &found
+	}
+	if *r.excludesStranger {
+		return doubt("this request excludes an email address, and the host cannot tell whether it is yours; an admin can settle it by recording your email under /admin/approvers")
 	}
 	return nil
 }
 
-func (g *Gate) keepOutByName(person identity.Member, env Env) error {
-	exclude, replaced := g.Request.Policy.Exclude, g.handover().from
-	if len(exclude)+len(replaced) == 0 {
+func (g *Gate) excludesUnknownAddress(env Env) (bool, error) {
+	for _, text := range g.Request.Policy.Exclude {
+		for _, name := range identity.SplitPeople(text) {
+			if !strings.Contains(name, "@") {
+				continue
+			}
+			if owners, _, err := env.People.Named(identity.Names{People: []string{name}}); err != nil || len(owners) == 0 {
+				return err == nil, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (r *Roll) keepOutByName(person identity.Member) error {
+	if len(r.excluded)+len(r.replaced) == 0 {
 		return nil
 	}
 	// A key whose subject is a record's address, or its id in another case, is that person.
-	records, _, err := env.People.Named(identity.Names{People: []string{person.ID}})
+	records, _, err := r.env.People.Named(identity.Names{People: []string{person.ID}})
 	if err != nil {
 		return err
 	}
 	for _, one := range append(records, person) {
-		if slices.ContainsFunc(exclude, one.MayBe) {
+		if r.excluded.MayMean(one) {
 			return Refusal("you are excluded from deciding this request")
 		}
-		if slices.ContainsFunc(slices.Collect(maps.Keys(replaced)), one.MayBe) {
+		if r.replaced.MayMean(one) {
 			return Refusal("an admin has reassigned this request from you to someone else")
 		}
 	}

@@ -63,11 +63,12 @@ func (p Policy) NamesPeople() bool { return !p.Names().IsZero() }
 // Quorum is how many people must approve.
 func (p Policy) Quorum() int { return max(p.Required, len(p.demands()), 1) }
 
-func (p Policy) matches(person identity.Member, names identity.Names) bool {
+// set prepares names for matching as the policy means them.
+func (p Policy) set(names identity.Names) identity.Set {
 	if p.AnySpelling {
-		return person.AnswersTo(names)
+		return names.AnySpelling()
 	}
-	return person.NamedIn(names)
+	return names.Exactly()
 }
 
 // demands returns the refs of the groups and roles that must each give an approval.
@@ -82,12 +83,13 @@ func (p Policy) demands() (refs []string) {
 }
 
 // coveredBy returns the demands that a person could meet as a member.
-func (p Policy) coveredBy(person identity.Member) []string {
-	if !p.Each {
+func coveredBy(person identity.Member, demands []string) []string {
+	if len(demands) == 0 {
 		return nil
 	}
-	own := person.Refs()
-	return slices.DeleteFunc(p.demands(), func(ref string) bool { return !slices.Contains(own, identity.Ref(ref)) })
+	own := identity.Names{Groups: person.Groups, Roles: person.Roles}
+	refs := own.With(own.Folded()).Refs()
+	return slices.DeleteFunc(slices.Clone(demands), func(ref string) bool { return !slices.Contains(refs, identity.Ref(ref)) })
 }
 
 // demandsMet returns how many demands can each be given a different person, where

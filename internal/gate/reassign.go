@@ -57,7 +57,7 @@ func (g *Gate) Reassign(from *identity.Member, to []identity.Member, by, reason 
 		return nil, fault.Invalid("to", fmt.Sprintf("a request can be reassigned %d times at most", MaxReassignments))
 	}
 	if from != nil {
-		seat, named := g.seatOf(*from, env.Now)
+		seat, named := g.Roll(env).seatOf(*from)
 		switch {
 		case !named || from.ID == "" || g.handover().from[from.ID]:
 			return nil, fault.Invalid("from", from.String()+" is not one of the approvers of this request")
@@ -73,8 +73,9 @@ func (g *Gate) Reassign(from *identity.Member, to []identity.Member, by, reason 
 	}
 	next := *g
 	next.Reassignments = append(slices.Clip(g.Reassignments), change)
+	roll := next.Roll(env)
 	for _, person := range to {
-		if _, err := next.Seats(person, env); fault.Is(err, fault.Forbidden) {
+		if _, err := roll.Seats(person); fault.Is(err, fault.Forbidden) {
 			return nil, fault.Invalid("to", fmt.Sprintf("%s could not decide this request, and would be told: %s", person.ID, fault.From(err).Message))
 		} else if err != nil {
 			return nil, err

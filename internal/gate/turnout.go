@@ -3,7 +3,8 @@ package gate
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
+	"math"
 	"strings"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -19,39 +20,28 @@ type turnout struct {
 	known bool
 }
 
-func (g *Gate) turnout(env Env) (t turnout, err error) {
+// turnout stops once it has found enough who wait.
+func (g *Gate) turnout(env Env, enough int) (t turnout, err error) {
 	if !g.Request.Policy.NamesPeople() {
 		return t, nil
 	}
-	last := g.fullyEscalated()
-	names := g.Deciders(last)
+	env.Now = g.fullyEscalated()
+	names := g.Deciders(env.Now)
 	people, complete, err := env.People.Named(names)
 	if err != nil || !complete {
 		return t, err
 	}
-	// A name without a record may still be the subject of a key or a login.
-	recorded := map[identity.Ref]bool{}
-	for _, person := range people {
-		if g.Request.Policy.AnySpelling || person.NamedIn(names) {
-			for _, ref := range (identity.Member{Identity: person.Identity, Email: person.Email}).Refs() {
-				recorded[ref] = true
-			}
-		}
-	}
-	people = slices.Clip(people)
-	for _, name := range names.People {
-		if ref := identity.Ref(identity.PersonRef + identity.Fold(name)); !recorded[ref] {
-			recorded[ref] = true
-			people = append(people, identity.Member{Identity: identity.Parse(name)})
-		}
-	}
 	t.known = true
-	for _, person := range people {
-		seat, named := g.seatOf(person, last)
+	roll := g.Roll(env)
+	for person := range g.withUnrecorded(people, names) {
+		if len(t.waiting) >= enough {
+			break
+		}
+		seat, named := roll.seatOf(person)
 		if !named || g.VoteOf(person) != nil {
 			continue
 		}
-		switch err := g.keepOut(person, false, env); {
+		switch err := roll.keepOut(person, false); {
 		case err == nil || errors.Is(err, ErrDoubt):
 			t.waiting = append(t.waiting, seat)
 		case fault.Is(err, fault.Forbidden):
@@ -63,14 +53,44 @@ func (g *Gate) turnout(env Env) (t turnout, err error) {
 	return t, nil
 }
 
+// withUnrecorded yields the people, and then those names that are none of theirs, which may still be the subject of a key or a login.
+func (g *Gate) withUnrecorded(people []identity.Member, names identity.Names) iter.Seq[identity.Member] {
+	return func(yield func(identity.Member) bool) {
+		for _, person := range people {
+			if !yield(person) {
+				return
+			}
+		}
+		recorded, named := map[identity.Ref]bool{}, g.Request.Policy.set(names)
+		for _, person := range people {
+			if g.Request.Policy.AnySpelling || named.Has(person) {
+				for _, ref := range (identity.Member{Identity: person.Identity, Email: person.Email}).Refs() {
+					recorded[ref] = true
+				}
+			}
+		}
+		for _, name := range names.People {
+			if ref := identity.Ref(identity.PersonRef + identity.Fold(name)); !recorded[ref] {
+				if recorded[ref] = true; !yield(identity.Member{Identity: identity.Parse(name)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Shortfall says why the gate could not be granted even if everyone who has yet to vote approved.
 // It is empty if it could be, or if the directory cannot tell.
 func (g *Gate) Shortfall(env Env) (string, error) {
-	t, err := g.turnout(env)
+	policy, covers := g.Request.Policy, approvingCovers(g.Votes)
+	enough := policy.Quorum()
+	if policy.Each {
+		enough = math.MaxInt
+	}
+	t, err := g.turnout(env, enough)
 	if err != nil || !t.known {
 		return "", err
 	}
-	policy, covers := g.Request.Policy, approvingCovers(g.Votes)
 	for _, seat := range t.waiting {
 		covers = append(covers, seat.covers)
 	}

@@ -41,17 +41,6 @@ func (m Member) Refs() []Ref {
 	return own.With(own.With(Names{People: []string{m.Email}}).Folded()).Refs()
 }
 
-// NamedIn reports whether any of the lists names m, letter for letter.
-func (m Member) NamedIn(names Names) bool {
-	return overlap(m.spellings(), names.People) || overlap(m.Groups, names.Groups) || overlap(m.Roles, names.Roles)
-}
-
-// AnswersTo is NamedIn for names as people type them: by id or address, in any case.
-func (m Member) AnswersTo(names Names) bool {
-	return overlap(m.spellings(), names.People) ||
-		overlapFolded([]string{m.ID, m.Email}, names.People) || overlapFolded(m.Groups, names.Groups) || overlapFolded(m.Roles, names.Roles)
-}
-
 // Is reports whether both are one person. Since a name matches in any case and by
 // address, two ids that differ only so must not count as two people.
 func (m Member) Is(other Member) bool {
@@ -70,22 +59,6 @@ func overlapFolded(own, listed []string) bool {
 	return slices.ContainsFunc(own, func(name string) bool {
 		return name != "" && slices.ContainsFunc(listed, func(other string) bool { return strings.EqualFold(name, other) })
 	})
-}
-
-func overlap(own, listed []string) bool {
-	return slices.ContainsFunc(own, func(name string) bool { return name != "" && slices.Contains(listed, name) })
-}
-
-// MayBe reports whether text, such as a commit's author, could mean m. It is
-// looser than NamedIn, because it only ever keeps someone out.
-func (m Member) MayBe(text string) bool {
-	parts := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(",;<>", r) })
-	// The words of a display name are not ids.
-	if strings.Contains(text, "<") {
-		parts = SplitPeople(text)
-	}
-	own := slices.Concat(m.spellings(), m.logins(), []string{m.Email})
-	return overlapFolded(own, append(parts, strings.TrimSpace(text)))
 }
 
 // IsName reports whether text can name a person, a group or a role.

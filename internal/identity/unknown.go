@@ -2,26 +2,35 @@ package identity
 
 import (
 	"cmp"
-	"slices"
+	"strings"
 )
 
 // FirstUnknown returns the first name to which none of the members answers, or nothing.
 func (n Names) FirstUnknown(members []Member) string {
-	isUnknown := func(one Names) bool {
-		return !slices.ContainsFunc(members, func(m Member) bool { return m.AnswersTo(one) })
+	var own Names
+	for _, m := range members {
+		own.People = append(append(own.People, m.spellings()...), m.Email)
+		if len(n.Groups)+len(n.Roles) > 0 {
+			own.Groups, own.Roles = append(own.Groups, m.Groups...), append(own.Roles, m.Roles...)
+		}
 	}
+	known := own.AnySpelling()
 	for _, name := range n.People {
-		if isUnknown(Names{People: []string{name}}) {
+		kind, bare := PersonRef, name
+		if login, ok := strings.CutPrefix(name, LoginPrefix); ok {
+			kind, bare = LoginPrefix, login
+		}
+		if !known.holds(kind, bare) {
 			return cmp.Or(name, PersonRef)
 		}
 	}
 	for _, name := range n.Groups {
-		if isUnknown(Names{Groups: []string{name}}) {
+		if !known.holds(GroupRef, name) {
 			return GroupRef + name
 		}
 	}
 	for _, name := range n.Roles {
-		if isUnknown(Names{Roles: []string{name}}) {
+		if !known.holds(RoleRef, name) {
 			return RoleRef + name
 		}
 	}

@@ -2,7 +2,6 @@ package interrupt
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/wophost/wophost/internal/identity"
 	"github.com/wophost/wophost/internal/limits"
 	"github.com/wophost/wophost/internal/search"
-	"github.com/wophost/wophost/internal/store"
 )
 
 // State picks a part of the caller's history.
@@ -77,26 +75,19 @@ func (s *Service) List(ctx context.Context, caller auth.Principal, filter Filter
 	if err != nil {
 		return page, err
 	}
-	listing := search.Listing[*row]{
+	listing := search.Listing[Summary]{
 		Span: filter.Search.Span(below), Limit: limits.PageSize(filter.Limit, defaultPageSize, MaxPageSize),
-		Conditions: conditions, Load: l.load, Key: func(r *row) int64 { return r.ID.Key() },
+		Conditions: conditions, Load: l.load, Key: func(s Summary) int64 { return s.ID.Key() },
 	}
 	if filter.State == "" {
 		listing.MaxSkipped = maxNotTheirs
 	}
-	rows, next, err := listing.Page(ctx)
+	approvals, next, err := listing.Page(ctx)
 	if err != nil {
 		return page, err
 	}
-	if next != 0 {
+	if page.Approvals = approvals; next != 0 {
 		page.NextCursor = s.key.Cursor(list, next)
-	}
-	for _, r := range rows {
-		summary, err := s.summarize(ctx, r)
-		if err != nil {
-			return Page{}, err
-		}
-		page.Approvals = append(page.Approvals, summary)
 	}
 	return page, nil
 }
@@ -149,26 +140,27 @@ func (l lister) conditions(ctx context.Context) (conditions []search.Condition, 
 	return append(conditions, search.Any(ways...)), nil
 }
 
-func (l lister) load(ctx context.Context, keys []int64) (kept []*row, err error) {
-	rows, err := store.Collect(ctx, l.db, func(from store.Row) (*row, error) {
-		var r row
-		err := r.scan(from, &r.closedAt)
-		if errors.Is(err, errUnreadable) {
-			return nil, nil // so that it spoils no list
+// load keeps only the summaries, as a row may be large.
+func (l lister) load(ctx context.Context, keys []int64) (kept []Summary, err error) {
+	for r, err := range l.listed(ctx, l.caller.Tenant, keys) {
+		if err != nil {
+			return nil, err
 		}
-		return &r, err
-	}, `SELECT `+briefColumns+`, closed FROM interrupts WHERE id IN {keys}($1){/keys} ORDER BY id DESC`, store.KeyList(keys))
-	for _, r := range rows {
-		if r == nil || r.tenant() != l.caller.Tenant || !l.Search.Covers(r.RaisedAt) {
+		if !l.Search.Covers(r.RaisedAt) {
 			continue
 		}
 		if belongs, err := l.belongs(ctx, r); err != nil {
 			return nil, err
-		} else if belongs {
-			kept = append(kept, r)
+		} else if !belongs {
+			continue
 		}
+		summary, err := l.summarize(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		kept = append(kept, summary)
 	}
-	return kept, err
+	return kept, nil
 }
 
 func (l lister) belongs(ctx context.Context, r *row) (bool, error) {

@@ -108,11 +108,11 @@ func (s *Service) address(ctx context.Context, in *invitation, address string) (
 
 // intentFor says what a person's link would permit now. It is empty for someone who gets none.
 func (r *row) intentFor(person identity.Member, env gate.Env) (string, error) {
-	decides, err := r.mayDecide(person, env)
+	decides, err := r.mayDecide(person, r.Roll(env))
 	if decides && !r.Request.Policy.RequireAuth {
 		return IntentResolve, err
 	}
-	if err != nil || decides || person.AnswersTo(r.audience) {
+	if err != nil || decides || r.audience.AnySpelling().Has(person) {
 		return IntentInspect, err
 	}
 	if party, err := r.isParty(person, env); !party {

@@ -46,11 +46,12 @@ func (s *Service) recordChanged(ctx context.Context, w *store.Write, tenant stri
 }
 
 func (m *mailing) toChanged(before, after *approvers.Person, fresh []string, leaving bool) error {
-	decides, err := m.row.mayDecide(after.Member(), m.env)
+	roll := m.row.Roll(m.env)
+	decides, err := m.row.mayDecide(after.Member(), roll)
 	if err != nil || !decides || m.row.outcome != gate.Pending || m.row.VoteOf(after.Member()) != nil {
 		return err
 	}
-	decided, err := m.row.mayDecide(before.Member(), m.env)
+	decided, err := m.row.mayDecide(before.Member(), roll)
 	if err != nil {
 		return err
 	}

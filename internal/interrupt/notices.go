@@ -170,14 +170,15 @@ func (m *mailing) toNamed(names identity.Names, why topic) (complete bool, err e
 	}
 	m.crowd = new([]outbox.Notice)
 	defer func() { m.crowd = nil }()
+	roll, audience := m.row.Roll(m.env), m.row.audience.AnySpelling()
 	var absent []*approvers.Person
 	for _, person := range people {
 		member := person.Member()
 		if m.row.VoteOf(member) != nil {
 			continue
 		}
-		decides, err := m.row.mayDecide(member, m.env)
-		if err == nil && (decides || member.AnswersTo(m.row.audience)) {
+		decides, err := m.row.mayDecide(member, roll)
+		if err == nil && (decides || audience.Has(member)) {
 			err = m.toPerson(person, about{topic: why}, time.Time{})
 		}
 		if err != nil {
@@ -216,11 +217,11 @@ func (m *mailing) toStandIn(absent *approvers.Person) error {
 
 // mayDecide reports whether the gate names the person and admits them, or would once the host
 // could tell them from a login. A gate open to anyone takes a scope, which no link grants.
-func (r *row) mayDecide(person identity.Member, env gate.Env) (bool, error) {
+func (r *row) mayDecide(person identity.Member, roll *gate.Roll) (bool, error) {
 	if !r.Request.Policy.NamesPeople() {
 		return false, nil
 	}
-	switch _, err := r.Seats(person, env); {
+	switch _, err := roll.Seats(person); {
 	case err == nil || errors.Is(err, gate.ErrDoubt):
 		return true, nil
 	case fault.Is(err, fault.Forbidden):

@@ -100,6 +100,8 @@ type row struct {
 	outcome  gate.Outcome
 	// crowded says that the gate names more people than are sent a notice.
 	crowded bool
+	// size is that of the summary and the ballot, as stored.
+	size int
 
 	// A list does not read the rest.
 	closedAt       int64
@@ -162,7 +164,7 @@ func (r *row) decode(outcome gate.Outcome, summaryJSON, ballotJSON []byte) error
 	if s.Deadline != 0 {
 		r.Request.Timeout = time.Duration(s.Deadline-s.RaisedAt) * time.Millisecond
 	}
-	r.crowded = s.Crowded
+	r.crowded, r.size = s.Crowded, len(summaryJSON)+len(ballotJSON)
 	r.outcome, r.heading, r.audience, r.eventID, r.sequence = outcome, s.Heading, identity.Names(s.Audience), s.EventID, s.Sequence
 	return err
 }
@@ -178,15 +180,6 @@ func unmarshalStored[T any](encoded []byte, into *T) error {
 		return fault.New(fault.Unavailable, "this host cannot read this request, which a newer release may have stored; try again").Because(errors.Join(errUnreadable, err))
 	}
 	return nil
-}
-
-// scanListed returns nil for a row that cannot be read, so that it spoils no list.
-func scanListed(from store.Row) (*row, error) {
-	r, err := scanBrief(from)
-	if errors.Is(err, errUnreadable) {
-		return nil, nil
-	}
-	return r, err
 }
 
 func notFound() error {

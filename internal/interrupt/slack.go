@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/outbox"
@@ -112,6 +113,11 @@ func (s *Service) loadSubject(ctx context.Context, subject int64) (*row, error) 
 	r, err := s.loadByKey(ctx, subject)
 	if fault.Is(err, fault.NotFound) {
 		return nil, outbox.ErrWithdrawn
+	}
+	// A gate that lists a thousand people is read and judged for each of them.
+	if err == nil && r.size > smallRowBytes && s.db.Contended() {
+		const timePerByte = 50 * time.Nanosecond
+		err = fair.Reserve(ctx, r.tenant(), time.Duration(r.size)*timePerByte)
 	}
 	return r, err
 }

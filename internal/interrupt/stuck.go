@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/gate"
@@ -36,8 +37,11 @@ type StuckPage struct {
 	NextCursor string  `json:"nextCursor,omitempty"`
 }
 
-// maxExamined bounds how many open requests one page looks at.
-const maxExamined = 2000
+// One page looks at no more open requests than this, and for no longer.
+const (
+	maxExamined = 2000
+	longestLook = 2 * time.Second
+)
 
 // Stuck lists the open requests that nobody can decide, or whose email did not arrive.
 func (s *Service) Stuck(ctx context.Context, tenant, cursor string, limit int) (page StuckPage, err error) {
@@ -47,7 +51,7 @@ func (s *Service) Stuck(ctx context.Context, tenant, cursor string, limit int) (
 		return page, err
 	}
 	// Only a request that names people can be stuck, and such a one is not in everyone's inbox.
-	rows, err := store.Collect(ctx, s.db, scanListed, `SELECT `+briefColumns+` FROM interrupts
+	keys, err := store.Collect(ctx, s.db, store.Column[int64], `SELECT id FROM interrupts
 		WHERE outcome = 'pending' AND tenant = $1 AND everyone = 0 AND id < $2 ORDER BY id DESC LIMIT $3`, tenant, before, maxExamined)
 	if err != nil {
 		return page, err
@@ -58,33 +62,44 @@ func (s *Service) Stuck(ctx context.Context, tenant, cursor string, limit int) (
 	}
 	slices.Sort(undelivered)
 	limit = limits.PageSize(limit, defaultPageSize, MaxPageSize)
-	more := len(rows) == maxExamined
-	for _, r := range slices.DeleteFunc(rows, func(r *row) bool { return r == nil }) {
-		if len(page.Stuck) == limit {
-			more = true
-			break
-		}
-		before = r.ID.Key()
-		var stuck Stuck
-		if stuck.Undecidable, err = s.whyUndecidable(ctx, &r.Gate); err != nil {
-			return page, err
-		}
-		if _, found := slices.BinarySearch(undelivered, before); found {
-			if stuck.Unreached, err = s.unreached(ctx, r); err != nil {
+	began := time.Now()
+	for batch := range slices.Chunk(keys, batchSize) {
+		for r, err := range s.listed(ctx, tenant, batch) {
+			if err != nil {
 				return page, err
 			}
-		}
-		if stuck.Undecidable != "" || stuck.Unreached != nil {
-			if stuck.Summary, err = s.summarize(ctx, r); err != nil {
-				return page, err
+			if len(page.Stuck) == limit || r.ID.Key() != keys[0] && time.Since(began) > longestLook {
+				page.NextCursor = s.key.Cursor(list, r.ID.Key()+1)
+				return page, nil
 			}
-			page.Stuck = append(page.Stuck, stuck)
+			_, bounced := slices.BinarySearch(undelivered, r.ID.Key())
+			if stuck, err := s.examine(ctx, r, bounced); err != nil {
+				return page, err
+			} else if stuck != nil {
+				page.Stuck = append(page.Stuck, *stuck)
+			}
 		}
 	}
-	if more {
-		page.NextCursor = s.key.Cursor(list, before)
+	if len(keys) == maxExamined {
+		page.NextCursor = s.key.Cursor(list, keys[maxExamined-1])
 	}
 	return page, nil
+}
+
+// examine returns nil for a request that is not stuck.
+func (s *Service) examine(ctx context.Context, r *row, bounced bool) (_ *Stuck, err error) {
+	if r.outcome != gate.Pending {
+		return nil, nil
+	}
+	var stuck Stuck
+	if stuck.Undecidable, err = s.whyUndecidable(ctx, &r.Gate); err == nil && bounced {
+		stuck.Unreached, err = s.unreached(ctx, r)
+	}
+	if err != nil || stuck.Undecidable == "" && stuck.Unreached == nil {
+		return nil, err
+	}
+	stuck.Summary, err = s.summarize(ctx, r)
+	return &stuck, err
 }
 
 // WhyUndecidable says why nobody could decide an open request as the directory now stands, and is empty if someone could.
@@ -111,7 +126,10 @@ func (s *Service) whyUndecidable(ctx context.Context, g *gate.Gate) (string, err
 		return "", nil
 	}
 	var unknown []string
-	for _, name := range names.People {
+	for i, name := range names.People {
+		if i-len(unknown) >= policy.Quorum() {
+			return "", nil
+		}
 		if known, err := s.isSomebody(ctx, tenant, name); err != nil {
 			return "", err
 		} else if !known {
@@ -131,13 +149,14 @@ func (s *Service) unreached(ctx context.Context, r *row) (people []Unreached, er
 	if err != nil {
 		return nil, err
 	}
+	listed := map[string]bool{}
 	for _, notice := range notices {
 		person, err := s.people.Find(ctx, r.tenant(), notice.Recipient)
 		if err != nil {
 			return nil, err
 		}
-		listed := slices.ContainsFunc(people, func(u Unreached) bool { return u.Approver == notice.Recipient })
-		if !listed && slices.Contains(addresses(person), notice.Address) && r.VoteOf(person.Member()) == nil {
+		if !listed[notice.Recipient] && slices.Contains(addresses(person), notice.Address) && r.VoteOf(person.Member()) == nil {
+			listed[notice.Recipient] = true
 			people = append(people, Unreached{Approver: person.ID, DeliveryID: notice.DeliveryID, person: personOf(person.Member())})
 		}
 	}

@@ -89,7 +89,13 @@ func compileNames(spec workflow.NodeSpec, config namesConfig, path ...string) na
 			lists.literal = append(lists.literal, identity.SplitPeople(text)...)
 		}
 	}
+	slices.Sort(lists.literal)
 	return lists
+}
+
+func (l nameLists) isLiteral(name string) bool {
+	_, found := slices.BinarySearch(l.literal, name)
+	return found
 }
 
 // eval returns the names, and notes in the policy which are computed or sensitive.
@@ -110,7 +116,7 @@ func (l nameLists) eval(x *execution, policy *gate.Policy, shown expr.Values) id
 	}
 	names := identity.Names{People: named(l.approvers), Groups: named(l.groups), Roles: named(l.roles)}
 	for _, name := range names.People {
-		if !slices.Contains(l.literal, name) {
+		if !l.isLiteral(name) {
 			policy.Computed = append(policy.Computed, name)
 		}
 	}
@@ -157,6 +163,8 @@ func compilePolicy(spec workflow.NodeSpec, config addressConfig, quorum quorumCo
 	return p
 }
 
+var tooManyEscalated = fmt.Sprintf("a gate's escalations may list %d names together; name a group instead", maxPeople)
+
 func (p *policy) compileEscalations(spec workflow.NodeSpec, config addressConfig, timeout param[time.Duration]) {
 	switch {
 	case len(config.Escalate) > maxEscalations:
@@ -165,6 +173,7 @@ func (p *policy) compileEscalations(spec workflow.NodeSpec, config addressConfig
 	case len(config.Escalate) > 0 && !config.namesAnyone():
 		spec.Problem("a gate that names nobody is open to everyone already; give it approversList, approverGroupRefs or approverRoleRefs", "escalate")
 	}
+	written := 0
 	for i, step := range config.Escalate {
 		index := strconv.Itoa(i)
 		after := configParam(spec, step.After, ParseSpan, "escalate", index, "after")
@@ -174,7 +183,16 @@ func (p *policy) compileEscalations(spec workflow.NodeSpec, config addressConfig
 		case after.constant != nil && (*after.constant == 0 || timeout.constant != nil && !isDue(*after.constant, *timeout.constant)):
 			spec.Problem("an escalation must come after the gate opens and before it times out, as it never extends the gate", "escalate", index, "after")
 		}
-		p.escalations = append(p.escalations, escalation{after: after, names: compileNames(spec, step.namesConfig, "escalate", index)})
+		names := compileNames(spec, step.namesConfig, "escalate", index)
+		p.escalations = append(p.escalations, escalation{after: after, names: names})
+		for _, list := range []*[]string{names.approvers.constant, names.groups.constant, names.roles.constant} {
+			if list != nil {
+				written += len(*list)
+			}
+		}
+	}
+	if written > maxPeople {
+		spec.Problem(tooManyEscalated, "escalate")
 	}
 }
 
@@ -190,14 +208,19 @@ func (p policy) eval(x *execution, request *gate.Request, data expr.Values) {
 	if result.ForbidSelf, result.SelfIfListed = result.NamesPeople(), result.NamesPeople(); p.forbidSelf != nil {
 		result.ForbidSelf, result.SelfIfListed = *p.forbidSelf, false
 	}
+	escalated := 0
 	for _, step := range p.escalations {
 		if after, _ := step.after.eval(x); after == 0 || isDue(after, request.Timeout) {
 			more := step.names.eval(x, result, nil)
+			if escalated += len(more.People) + len(more.Groups) + len(more.Roles); escalated > maxPeople {
+				x.fail(fault.Validation, tooManyEscalated)
+				return
+			}
 			result.Escalations = append(result.Escalations, gate.Escalation{After: after, Approvers: more.People, Groups: more.Groups, Roles: more.Roles})
 		}
 	}
 	slices.SortStableFunc(result.Escalations, func(a, b gate.Escalation) int { return cmp.Compare(a.After, b.After) })
-	result.Computed = slices.DeleteFunc(result.Computed, func(name string) bool { return slices.Contains(p.names.literal, name) })
+	result.Computed = slices.DeleteFunc(result.Computed, p.names.isLiteral)
 	// The protocol's quorum is a number, so it cannot be masked.
 	if p.required.given() || result.Each {
 		data["requiredApprovals"] = expr.Int(int64(result.Quorum()))

@@ -87,7 +87,8 @@ func (o *Outbox) Run(ctx context.Context) {
 	background.Go(func() { loop.Run(sending, o.log, "renew leases on deliveries", nil, o.leases.Renew) })
 	background.Go(func() { loop.Run(ctx, o.log, "survey the outbox", nil, loop.After(o.leases.Recover, o.Survey)) })
 	background.Go(func() { loop.Run(ctx, o.log, "take over an older host's deliveries", nil, o.adopt) })
-	background.Go(func() { loop.Run(ctx, o.log, "fan events out", o.fanoutWake, o.fanOut) })
+	fanOut := &fanOutPass{Outbox: o, resumes: map[string]time.Time{}}
+	background.Go(func() { loop.Run(ctx, o.log, "fan events out", o.fanoutWake, fanOut.run) })
 	background.Go(func() { loop.Run(sending, o.log, "record deliveries", d.results.wake, d.record) })
 	o.schedule.setDispatching(true)
 	loop.Run(ctx, o.log, "dispatch deliveries", o.schedule.wake, d.dispatch)

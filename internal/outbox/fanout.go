@@ -3,6 +3,7 @@ package outbox
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/wophost/wophost/internal/store"
@@ -13,7 +14,7 @@ const (
 	fanOutBatch = 128
 	fanOutBytes = 1 << 20
 	// While tenants compete, a batch is smaller, and is followed by a pause in which it is
-	// sent. The pause is several times as long as the write took, so it grows with the load.
+	// sent. The pause is several times as long as the write took, for each tenant that is busy so.
 	contendedBatch = 32
 	contendedPause = 3
 	shortestPause  = 5 * time.Millisecond
@@ -44,35 +45,56 @@ func (f fanOutRow) moveEvent(w *store.Write, eventKey, lastDelivery int64) {
 	w.Exec(`DELETE FROM outbox_fanouts WHERE id = $1 AND remaining = 0`, f.key)
 }
 
-// fanOut makes one batch of deliveries for each tenant that has events waiting for them.
-func (o *Outbox) fanOut(ctx context.Context) (rest time.Duration, err error) {
+// fanOutPass makes the deliveries that fan-outs stand for.
+type fanOutPass struct {
+	*Outbox
+	// resumes says when each tenant that has just had a batch gets its next.
+	resumes map[string]time.Time
+}
+
+// run makes one batch of deliveries for each tenant that has events waiting for them.
+func (p *fanOutPass) run(ctx context.Context) (rest time.Duration, err error) {
 	rest = surveyEvery
-	batch, started := fanOutBatch, time.Now()
-	if o.db.Contended() {
+	batch := fanOutBatch
+	if p.db.Contended() {
 		batch = contendedBatch
 	}
+	maps.DeleteFunc(p.resumes, func(_ string, at time.Time) bool { return time.Until(at) <= 0 })
 	for tenant := ""; ; {
-		err := o.db.QueryRow(ctx, `SELECT tenant FROM outbox_fanouts WHERE tenant > $1 ORDER BY tenant LIMIT 1`, tenant).Scan(&tenant)
+		err := p.db.QueryRow(ctx, `SELECT tenant FROM outbox_fanouts WHERE tenant > $1 ORDER BY tenant LIMIT 1`, tenant).Scan(&tenant)
 		if errors.Is(err, store.ErrNoRows) {
-			if rest == 0 && batch == contendedBatch {
+			if len(p.resumes) > 0 {
 				// Not as a rest, which each new event would cut short.
-				pause(ctx, min(max(contendedPause*time.Since(started), shortestPause), surveyEvery))
+				pause(ctx, shortestPause)
 			}
 			return rest, nil
 		} else if err != nil {
 			return 0, err
 		}
-		if o.options.Tenants.Suspended(tenant) {
+		if p.options.Tenants.Suspended(tenant) {
 			continue
 		}
-		rest = 0
-		if err := o.fanOutSome(store.ForTenant(ctx, tenant), tenant, batch); errors.Is(err, errFannedOut) {
-			// The host that got there first is likely to take the next batch too.
-			return surveyEvery / 10, nil
-		} else if err != nil {
-			return 0, err
+		if _, paused := p.resumes[tenant]; !paused {
+			if err := p.serve(store.ForTenant(ctx, tenant), tenant, batch); err != nil {
+				return 0, err
+			}
 		}
+		rest = min(rest, max(time.Until(p.resumes[tenant]), shortestPause)-shortestPause)
 	}
+}
+
+func (p *fanOutPass) serve(ctx context.Context, tenant string, batch int) error {
+	started := time.Now()
+	switch err := p.fanOutSome(ctx, tenant, batch); {
+	case errors.Is(err, errFannedOut):
+		// The host that got there first is likely to take the next batch too.
+		p.resumes[tenant] = time.Now().Add(4 * shortestPause)
+	case err != nil:
+		return err
+	case batch == contendedBatch:
+		p.resumes[tenant] = time.Now().Add(min(contendedPause*time.Since(started)*time.Duration(len(p.resumes)+1), surveyEvery))
+	}
+	return nil
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -179,8 +179,9 @@ func (o *Outbox) addNotices(w *store.Write, tenant string, notices []Notice, cre
 // afterwards are sent. Of very many it ends a batch, and the rest end as their channel comes to compose them.
 func (o *Outbox) Withdraw(w *store.Write, subject int64) {
 	o.withdrawn.Add(subject, o.db.NewKey())
-	w.Exec(`DELETE FROM outbox_fanouts WHERE subject = $1`, subject)
-	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE ended_at = 0 AND id IN (`+latestNotices+`)`, subject, string(ReasonClosed), o.now())
+	// Nor does it wait for a row that another host is changing.
+	w.Exec(`DELETE FROM outbox_fanouts WHERE id IN (SELECT id FROM outbox_fanouts WHERE subject = $1 {skip locked})`, subject)
+	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE ended_at = 0 AND id IN (`+latestNotices+` {skip locked})`, subject, string(ReasonClosed), o.now())
 }
 
 // latestNotices selects a WriteBatch of them.

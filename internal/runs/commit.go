@@ -207,7 +207,11 @@ func (c *commit) handle(r *run, command machine.Command) error {
 
 // exchange reports whether the machine had any intents.
 func (c *commit) exchange(r *run, command machine.Command) (bool, error) {
-	intents, err := c.compute(r, command)
+	var intents []machine.Intent
+	err := c.compute(func() (err error) {
+		intents, err = r.Handle(command)
+		return err
+	})
 	for i := 0; i < len(intents) && err == nil; i++ {
 		err = c.carryOut(r, intents[i])
 	}

@@ -10,17 +10,22 @@ import (
 func (c *commit) carryOut(r *run, intent machine.Intent) error {
 	switch gates := c.engine.interrupts; i := intent.(type) {
 	case machine.CheckGate:
-		undecidable, err := gates.Undecidable(c.ctx, i.Gate)
-		if err != nil {
+		raise := machine.RaiseGate{Gate: i.Gate}
+		if err := c.compute(func() (err error) {
+			raise.Undecidable, err = gates.Undecidable(c.ctx, i.Gate)
+			return err
+		}); err != nil {
 			return err
 		}
-		return c.handle(r, machine.RaiseGate{Gate: i.Gate, Undecidable: undecidable})
+		return c.handle(r, raise)
 	case machine.OpenGate:
-		return gates.Opened(c.ctx, &c.write, i.Gate, deliverable(r.ID(), i.Requested), r.Header().CallbackURL)
+		return c.compute(func() error {
+			return gates.Opened(c.ctx, &c.write, i.Gate, deliverable(r.ID(), i.Requested), r.Header().CallbackURL)
+		})
 	case machine.CloseGate:
 		return gates.Closed(c.ctx, &c.write, i.Gate, i.Resolution)
 	case machine.Remind:
-		return gates.Remind(c.ctx, &c.write, i.Gate, i.Alarms)
+		return c.compute(func() error { return gates.Remind(c.ctx, &c.write, i.Gate, i.Alarms) })
 	case machine.FindChild:
 		return c.findChild(r, i)
 	case machine.StartChild:

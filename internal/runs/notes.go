@@ -18,8 +18,11 @@ func (c *commit) sendNote(r *run, send machine.SendNote) error {
 	if send.Requester {
 		request.Requester = new(identity.Of(send.StartedBy))
 	}
-	sent, err := c.engine.interrupts.SendNote(c.ctx, &c.write, request)
-	if err != nil {
+	var sent interrupt.NoteSent
+	if err := c.compute(func() (err error) {
+		sent, err = c.engine.interrupts.SendNote(c.ctx, &c.write, request)
+		return err
+	}); err != nil {
 		return err
 	}
 	answer := machine.NoteQueued{SendNote: send, Notified: sent.Notified, Unreached: sent.Unreached, Stranger: sent.Stranger}

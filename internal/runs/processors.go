@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
-	"github.com/wophost/wophost/internal/runs/machine"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -141,8 +140,8 @@ const (
 	notNeeded
 )
 
-// compute runs the machine, and counts the time against the tenant.
-func (c *commit) compute(r *run, command machine.Command) ([]machine.Intent, error) {
+// compute runs the machine, or other work that grows with what a tenant has set up, and counts the time against the tenant.
+func (c *commit) compute(work func() error) error {
 	p, began := c.engine.processors, time.Now()
 	defer p.leave(c.tenant)
 	// Work that is known to be heavy changes turns often, which is slow on a thread of its own.
@@ -155,9 +154,9 @@ func (c *commit) compute(r *run, command machine.Command) ([]machine.Intent, err
 			runtime.UnlockOSThread()
 		}(threadTime())
 	}
-	intents, err := r.Handle(command)
+	err := work()
 	c.computed.wall += time.Since(began)
-	return intents, err
+	return err
 }
 
 // waitForProcessor waits for a heavy tenant's turn, or for a crowd of another's commits to thin.

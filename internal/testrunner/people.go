@@ -28,7 +28,8 @@ func (d directory) find(id string) (identity.Member, bool) {
 }
 
 func (d directory) named(names identity.Names) []identity.Member {
-	return slices.DeleteFunc(slices.Clone(d.members), func(m identity.Member) bool { return !m.AnswersTo(names) })
+	named := names.AnySpelling()
+	return slices.DeleteFunc(slices.Clone(d.members), func(m identity.Member) bool { return !named.Has(m) })
 }
 
 func (d directory) Lookup(who identity.Identity) (identity.Member, error) {
@@ -58,8 +59,9 @@ func (d directory) undecidable(g *gate.Gate) string {
 
 // deciders lists those who may vote at a gate by the time of env.
 func (d directory) deciders(g *gate.Gate, env gate.Env) (ids []string) {
+	roll := g.Roll(env)
 	for _, person := range d.members {
-		if _, err := g.Seats(person, env); err == nil {
+		if _, err := roll.Seats(person); err == nil {
 			ids = append(ids, person.ID)
 		}
 	}
