@@ -1,10 +1,13 @@
 package interrupt
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/fair/fairtest"
@@ -151,5 +154,65 @@ func TestSearchingManyNoticesTakesTurns(t *testing.T) {
 	}
 	if !fairtest.CrowdWaits(undelivered) {
 		t.Error("a search holds a connection while it waits")
+	}
+}
+
+func addressList(prefix string, count int) (list []string) {
+	for i := range count {
+		list = append(list, fmt.Sprintf("%s%d@example.com", prefix, i))
+	}
+	return list
+}
+
+func TestJudgingSomeoneCostsNoMoreForLongerLists(t *testing.T) {
+	f := newFixture(t)
+	f.hire("ana")
+	ana := must.Get(f.people.Lookup(t.Context(), "acme", identity.Identity{ID: "ana"}))
+	allocations := func(names int) float64 {
+		policy := named(finance)
+		policy.Exclude, policy.Escalations = addressList("author", names), slices.Repeat([]gate.Escalation{{Approvers: addressList("head", 1)}}, names)
+		roll := f.open(approval(policy)).Roll(f.env(t.Context(), "acme"))
+		return testing.AllocsPerRun(100, func() { must.Get(roll.Seats(ana)) })
+	}
+	if few, many := allocations(1), allocations(500); many > 2*few {
+		t.Errorf("%v allocations, against %v", many, few)
+	}
+}
+
+func TestListsOfLargeGatesTakeTurnsAndEndWithTheirCaller(t *testing.T) {
+	const gates = 30
+	f := newFixture(t)
+	for range gates {
+		policy := named(gate.Policy{Approvers: []string{"ana"}, Exclude: addressList("author", 1000)})
+		f.open(approval(policy))
+	}
+	stuck := func() {
+		first := must.Get(f.Stuck(t.Context(), "acme", "", gates-1))
+		found := len(first.Stuck)
+		for cursor := first.NextCursor; cursor != ""; {
+			next := must.Get(f.Stuck(t.Context(), "acme", cursor, gates))
+			found, cursor = found+len(next.Stuck), next.NextCursor
+		}
+		if found != gates {
+			t.Errorf("%d gates are stuck", found)
+		}
+	}
+	if turn := fairtest.TurnOf(stuck); turn != "acme" {
+		t.Errorf("the stuck list took the turn of %s", turn)
+	}
+	f.hire("ana")
+	inbox := func() {
+		if listed, _ := f.inbox(key("ana"), MaxPageSize); len(listed) != gates {
+			t.Errorf("the inbox has %d", len(listed))
+		}
+	}
+	if turn := fairtest.TurnOf(inbox); turn != "acme" {
+		t.Errorf("the inbox took the turn of %s", turn)
+	}
+	defer fairtest.Occupy()()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	if _, err := f.Stuck(ctx, "acme", "", gates); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }

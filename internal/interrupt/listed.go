@@ -1,6 +1,7 @@
 package interrupt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -37,7 +38,7 @@ func (s *Service) listed(ctx context.Context, tenant string, keys []int64) iter.
 		defer work.Rest()
 		read := func(e encoded) (*row, error) {
 			r := &row{closedAt: e.closedAt}
-			if err := errors.Join(ctx.Err(), work.Pace(ctx)); err != nil {
+			if err := cmp.Or(ctx.Err(), work.Pace(ctx)); err != nil {
 				return nil, err
 			}
 			if len(e.summary) > 0 {

@@ -2,6 +2,7 @@ package nodes_test
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -43,4 +44,17 @@ func wantRefusal(t *testing.T, node, want string) {
 	if _, err := nodetest.Parse(fetch.Options{}, node, ""); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("%s: got %v, want %q", node, err, want)
 	}
+}
+
+func TestEscalationsShareOneLimitOfNames(t *testing.T) {
+	names := make([]string, 501)
+	for i := range names {
+		names[i] = strconv.Quote("p" + strconv.Itoa(i))
+	}
+	list := "[" + strings.Join(names, ",") + "]"
+	twice := func(list string) string {
+		return `type: core.approvalGate, config: {approversList: ana, escalate: [{after: 1h, approversList: ` + list + `}, {after: 2h, approverGroupRefs: ` + list + `}]}`
+	}
+	wantRefusal(t, twice(list), "1000 names together")
+	nodetest.StartFails(t, twice(`"${a}"`), nodetest.Variables{"a": nodetest.Plain(list)}, fault.Validation, "1000 names together")
 }
