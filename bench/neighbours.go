@@ -107,22 +107,37 @@ func (s *street) try(ctx context.Context, out *table, row noisyRow, alone, thenA
 		return err
 	}
 	if alone {
+		if !row.setsDeadline {
+			if err := s.flush(ctx); err != nil {
+				return err
+			}
+		}
 		if err := s.measure(ctx, out, row.title, !thenAll); err != nil || !thenAll {
 			return err
 		}
 	}
 	others := slices.DeleteFunc(slices.Clone(noisyRows[:len(noisyRows)-1]), func(r noisyRow) bool { return r.onlyAlone })
-	slices.SortStableFunc(others, func(a, b noisyRow) int { return a.setUpOrder - b.setUpOrder })
-	for _, other := range others {
-		if err := s.setUp(ctx, other); err != nil {
-			return err
+	for _, last := range []bool{false, true} {
+		for _, other := range others {
+			if other.setsDeadline != last {
+				continue
+			}
+			if err := s.setUp(ctx, other); err != nil {
+				return err
+			}
 		}
 	}
-	return s.measure(ctx, out, "All at once, a tenant for each, but for the three floods", true)
+	return s.measure(ctx, out, "All at once, a tenant for each, but for the five floods", true)
 }
 
 func (s *street) setUp(ctx context.Context, row noisyRow) error {
 	began := time.Now()
+	// A row that sets a deadline cannot wait afterwards.
+	if row.setsDeadline {
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
+	}
 	n, err := s.newNoisy(ctx, row)
 	if err != nil {
 		return fmt.Errorf("%s, setting up %s: %w", s.name, row.name, errors.Join(err, context.Cause(ctx)))
@@ -132,6 +147,14 @@ func (s *street) setUp(ctx context.Context, row noisyRow) error {
 	}
 	s.noisy = append(s.noisy, n)
 	return nil
+}
+
+// flush writes out what setting up, and earlier rows, have left in memory. Otherwise the kernel
+// does that half a minute later, in the midst of a measurement, and every commit waits for the disk.
+// The checkpoint also lets PostgreSQL reuse its log files, as a server does that is over five minutes old.
+func (s *street) flush(ctx context.Context) error {
+	defer syscall.Sync()
+	return s.database.checkpoint(ctx)
 }
 
 // outcome is one row of the table.

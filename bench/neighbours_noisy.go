@@ -28,8 +28,8 @@ type noisyRow struct {
 	toTheEnd bool
 	// onlyAlone leaves out of the row "all" a load that would fill the machine by itself.
 	onlyAlone bool
-	// setUpOrder puts a row that has set a deadline after the others.
-	setUpOrder int
+	// setsDeadline marks a load that begins by the clock, so nothing may be set up after it.
+	setsDeadline bool
 }
 
 // noisy is the tenant that carries out a row.

@@ -29,13 +29,15 @@ var noisyRows = []noisyRow{
 	{name: "definitions", title: "20 definitions of 10,000 conditions, each run once and deleted", setUp: largeDefinitions, toTheEnd: true},
 	{name: "subscriptions", title: "256 subscriptions at 37 creates a second", setUp: manySubscriptions},
 	{name: "expressions", title: "128 runs of costly expressions", setUp: costlyExpressions},
-	{name: "timeouts", title: "50,000 timeouts in one second", setUp: manyTimeouts, toTheEnd: true, setUpOrder: 1},
+	{name: "timeouts", title: "50,000 timeouts in one second", setUp: manyTimeouts, toTheEnd: true, setsDeadline: true},
 	{name: "calls", title: "2,000 calls waiting for a slot", setUp: queuedCalls},
 	{name: "callbacks", title: "40 callbacks to a path that answers 404", setUp: brokenPath, toTheEnd: true},
 	{name: "dead", title: "A subscription that stays dead", setUp: deadSubscription, toTheEnd: true, flags: shortRetries},
 	{name: "flood", title: "512 clients create small runs as fast as they can", setUp: flood, onlyAlone: true},
 	{name: "bodies", title: "64 clients create runs with 1 MB of small records", setUp: largeBodies, onlyAlone: true},
 	{name: "readers", title: "128 clients read the events of a 60 MiB run", setUp: manyReaders, onlyAlone: true},
+	{name: "audience", title: "Eight clients open and cancel gates that each tell 1,000 people", setUp: largeAudience, onlyAlone: true},
+	{name: "names", title: "Gates that list, exclude and escalate to 1,000 people each, while eight clients list the stuck ones", setUp: longLists, onlyAlone: true},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 

@@ -53,6 +53,20 @@ func (d *database) findPostmaster(ctx context.Context) error {
 	return err
 }
 
+// checkpoint does nothing for a system on SQLite.
+func (d *database) checkpoint(ctx context.Context) error {
+	if d == nil {
+		return nil
+	}
+	conn, err := pgx.Connect(ctx, d.URL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, "CHECKPOINT")
+	return err
+}
+
 // pids lists the server's processes. A system on SQLite has none.
 func (d *database) pids() ([]int, error) {
 	if d == nil {
