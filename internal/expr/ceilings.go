@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -48,4 +49,21 @@ func pathsIn(e ast.Expr) []Reference {
 		paths = append(paths, pathsIn(arg)...)
 	}
 	return paths
+}
+
+// AtMost lists the values that the result cannot exceed, because it is the least of them and others.
+func (p *Program) AtMost() (bounds []Reference) {
+	if !strings.Contains(p.source, "least") {
+		return nil
+	}
+	if call := p.parse().AsCall(); call.FunctionName() == "math.@min" {
+		for _, arg := range call.Args() {
+			for _, operand := range append([]ast.Expr{arg}, arg.AsList().Elements()...) {
+				if reference, isPath := pathOf(operand, nil); isPath {
+					bounds = append(bounds, reference)
+				}
+			}
+		}
+	}
+	return bounds
 }

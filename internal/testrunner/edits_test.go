@@ -170,7 +170,7 @@ edges:
 }
 
 func TestAShownIDOutlivesAnEditOnlyIfItIsOfAHold(t *testing.T) {
-	for path, refused := range map[string]string{"holds": "", "plans": "x came of the old value of qty"} {
+	for path, refused := range map[string]string{"holds": "", "builds": "x came of the old value of qty"} {
 		made := `{id: s, type: core.openwop.http.fetch, withoutApproval: true, config: {method: POST, url: "https://a.example/items/` + path + `", body: {qty: "${qty}"}}}`
 		wantEdit(t, order(made, members+`, x: "${nodes.s.body.id}"}`, "s -> g"), "qty: 1, sku: a, x: i1", refused, "")
 	}

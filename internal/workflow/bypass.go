@@ -318,46 +318,22 @@ func statusIs(code int64) expr.Claim {
 	return expr.ClaimEqual(outputReference(statusOutput), expr.Int(code).Real)
 }
 
-// checkRepeats refuses a request that a cycle sends again, unchanged, after it has succeeded.
-func (a *analysis) checkRepeats(node *Node, inCycle func(*Node) bool) {
-	if !a.sendsChange(node) && !a.isSentAmount(node) || node.withoutApproval || a.def.Nodes[node.Index].Item.Get("config").Get("businessKey") != nil {
-		return
-	}
-	answer, _ := a.resultsOf([]datum{{owner: outputsOf(node)}}, isInside)
-	again := false
-	a.walk(node, func(from *Node, visit func(*Node)) {
-		for _, edge := range from.Out {
-			looksAtAnswer := slices.ContainsFunc(a.tests[edge], func(d datum) bool { _, _, found := a.find(answer, d); return found })
-			if !looksAtAnswer && (from != node || edge.Target.Rule != AnyFailed) {
-				again = again || edge.Target == node
-				visit(edge.Target)
-			}
-		}
-	})
-	_, sent := a.sourcesOf(givenTo(node), isInside)
-	if again && !slices.ContainsFunc(sent, func(d datum) bool {
-		return d.root == expr.Nodes && inCycle(d.node) || slices.ContainsFunc(a.writers[d.variable], inCycle)
-	}) {
-		a.reportNodes(a.report.Add, a.def.Nodes[node.Index].Item.At(), "%s is sent again on the next pass of the cycle although it has succeeded, on one approval; "+
-			"lead the cycle back to a later node, or give it a businessKey. If it needs no approval, give it withoutApproval: true", node)
-	}
-}
-
 // checkCycleExits refuses a plain edge by which one approval acts on every pass of a cycle.
 func (a *analysis) checkCycleExits() {
 	approved := a.behind(a.asksApproval)
 	for _, head := range a.wf.Nodes {
-		if !approved[head.Index] || !slices.ContainsFunc(head.In, func(e *Edge) bool { return e.Back }) || a.exhausted() {
+		if !approved[head.Index] || !head.headsCycle() || a.exhausted() {
 			continue
 		}
-		leads, follows := a.walk(head, sources), a.walk(head, targets)
-		inCycle := func(n *Node) bool { return leads[n.Index] && follows[n.Index] }
+		inCycle := a.cycleThrough(head)
 		if slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return inCycle(n) && a.asksApproval(n) }) {
 			continue
 		}
 		for _, node := range a.wf.Nodes {
-			if inCycle(node) {
-				a.checkRepeats(node, inCycle)
+			if !inCycle(node) || a.exhausted() {
+				continue
+			} else if why := a.whyRepeated(node, inCycle); why != "" {
+				a.reportNodes(a.report.Add, a.placeOf(node), "%s "+why, node)
 			}
 		}
 		for _, edge := range a.wf.Edges {

@@ -178,6 +178,8 @@ func (c *compiler) check() {
 	a.noteSight()
 	a.following(byItem, a.noteTakers)
 	a.sightOf().noteStandIns()
+	a.sightOf().noteChanges()
+	a.following(byItem, a.sightOf().noteRecords)
 }
 
 var (

@@ -32,8 +32,9 @@
 // Three rules say what is allowed and refuse the rest: unapproved.go has what may
 // act without an approval, unseen.go what an action may send, and takers.go what
 // an edit must reach. The author's names (words.go) can exempt a value or, where
-// another does the work, a call (asides.go). slips.go, unsent.go, unread.go and
-// altered.go refuse a few plain mistakes besides, and standins.go marks what only a run can
+// another does the work, a call (asides.go). slips.go, unsent.go, unread.go,
+// altered.go, undoes.go, repeats.go, thresholds.go and pins.go refuse a few plain
+// mistakes besides, and standins.go and records.go mark what only a run can
 // judge. withoutApproval (waivers.go) is the way out of them all. A new rule
 // between a parent and its child stops new runs of a released [Format], so it raises that.
 //

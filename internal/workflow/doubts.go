@@ -52,6 +52,27 @@ func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) boo
 	return !s.isAside(action) && (s.showsAmount(gates) && !s.sendsAmount(action) || !slices.ContainsFunc(s.sentBy(action), isApproved))
 }
 
+// messageWords name the places in a request that say what a message holds or who gets it.
+var messageWords = wordsOf(strings.Join(slices.Concat(addressKeys, textKeys), " ") + " recipient")
+
+// isRestOfDraft reports whether the action sends a text that a gate shows, and with it a part of the same answer that none does.
+// A record's details may go with its amount unseen, but a draft is approved for all that it says and to whom.
+func (s *sight) isRestOfDraft(d datum, source, action *Node, gates []*Node) bool {
+	if !s.isMain(action) || !s.sendsRequest(source) || s.isShown(d, gates) || d.isHandle() || labelWords.ends(d.name()) || s.isTerm(d) || d.isDetail() && !s.isCalled(d, messageWords) {
+		return false
+	}
+	sent := s.valuesIn(slices.Concat(s.requestOf(action)))
+	return slices.ContainsFunc(gates, func(gate *Node) bool {
+		return slices.ContainsFunc(s.shown[gate][d.owner], func(part tracedDatum) bool {
+			s.steps += nameCost + len(sent)
+			name := part.datum.name()
+			// A record that is looked up has a title too, and the address of whom it is about.
+			isDrafted := s.acts(source) || !headingWords.ends(name) || contentWords.ends(d.name())
+			return len(part.datum.path) > 1 && contentWords.ends(name) && isDrafted && slices.ContainsFunc(sent, part.datum.overlaps)
+		})
+	})
+}
+
 // inputMisleads is for a part of what the requester chose. Unless a gate shows it, it needs a reason to pass.
 func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 	v := s.wf.variables[d.variable]
@@ -270,7 +291,10 @@ func (s *sight) unsentTermsAt(gate, byID *Node) [][]datum {
 	return slices.DeleteFunc(slices.Clone(unsent), func(terms []datum) bool {
 		askedBy, _ := s.sourcesOf(terms, func(flow) bool { return true })
 		return slices.ContainsFunc(s.sentBy(byID), func(id datum) bool {
-			return (id.isHandle() || s.isOnlyInURL(id, byID)) && (s.has(askedBy, id) || slices.ContainsFunc(terms, func(term datum) bool { return id.owner == term.owner }))
+			return (id.isHandle() || s.isOnlyInURL(id, byID)) && (s.has(askedBy, id) || slices.ContainsFunc(terms, func(term datum) bool {
+				// In the requester's own object, nothing ties the amount to the id.
+				return id.owner == term.owner && (gate == nil || !s.isRequested(term) || term.variable == ItemVariable)
+			}))
 		})
 	})
 }

@@ -129,6 +129,8 @@ func (n *Node) skippedWith(edit Edit) map[int]bool {
 func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
 	before, after := n.granted(edit.Before, edit.Original), n.granted(edit.After, edit.Edited)
 	exempt := slices.Clone(h.remarks)
+	var switched [][]string
+	var texts []string
 	skipped := skippedAfter(n, func(edge *Edge) bool {
 		tested, canTry := h.settledEdges[edge.Index]
 		if !canTry {
@@ -138,9 +140,12 @@ func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
 		// A yes or no that turns a branch on or off has done its work.
 		if held, earlier := edge.Holds(before, before.outputs); err == nil && earlier == nil && held != holds {
 			exempt = append(exempt, slices.DeleteFunc(slices.Clone(tested), func(path []string) bool { return !isYesOrNo(edit.Edited, path) })...)
+			switched, texts = append(switched, tested...), append(texts, textsIn(edge)...)
 		}
 		return err == nil && !holds
 	})
+	// So has a list, if a branch is switched for each item that came or went.
+	exempt = append(exempt, slices.DeleteFunc(switched, func(path []string) bool { return !edit.changesOnlyItems(path, texts) })...)
 	sure := reachedAfter(n, func(edge *Edge) bool {
 		if _, canTry := h.settledEdges[edge.Index]; !canTry {
 			return edge.condition.holds == nil
@@ -170,6 +175,22 @@ func (n *Node) takersFor(h *heeded, edit Edit) (takers []reach) {
 		}
 	}
 	return takers
+}
+
+// changesOnlyItems reports whether the member is a list to which only some of those texts were added, or from which they were taken.
+func (e Edit) changesOnlyItems(path, texts []string) bool {
+	others := func(artifact expr.Value) (items []string, isList bool) {
+		list, _ := artifact.At(path...)
+		for _, item := range list.Elements() {
+			if item.Real.Kind() != '"' || !slices.Contains(texts, item.Text()) {
+				items = append(items, canonical(item))
+			}
+		}
+		return items, list.Real.Kind() == '['
+	}
+	was, wasList := others(e.Original)
+	now, isList := others(e.Edited)
+	return wasList && isList && slices.Equal(was, now)
 }
 
 func isYesOrNo(artifact expr.Value, path []string) bool {

@@ -127,8 +127,8 @@ func TestWhatIsShownReachesTheWork(t *testing.T) {
 func TestAGateShowsNoMemberThatWouldBeIgnored(t *testing.T) {
 	const expires = `{"user":"ana","expires_at":"2031-01-01"}`
 	for _, c := range []struct{ action, item, want string }{
-		{"do post item.user", expires, "would show item.expires_at"},
-		{"do post item.amount", `{"amount":5,"currency":"JPY"}`, "would show item.currency"},
+		{"do post item.user", expires, "shows item.expires_at"},
+		{"do post item.amount", `{"amount":5,"currency":"JPY"}`, "shows item.currency"},
 		{"do post item.user", `{"user":"ana","expires_at":null,"team":"ops","dryRun":false}`, "<nil>"},
 		{"do post [item.user, item.expires_at]", expires, "<nil>"},
 		{"do post item", expires, "<nil>"},
@@ -140,4 +140,64 @@ func TestAGateShowsNoMemberThatWouldBeIgnored(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", c.action, err, c.want)
 		}
 	}
+}
+
+// idle is the warning of an input that is shown and has no effect.
+const idle = "warning: which nothing sends, tests or waits by"
+
+func TestAShownInputWithNoEffectIsWarnedOf(t *testing.T) {
+	l := func(name string, more ...string) []string {
+		return append(more, shows("${user} ${"+name+"}"), "do post user", "g -> do")
+	}
+	checkLoads(t, `id: w
+variables: [{name: user, type: string}, {name: anteil, type: number}, {name: urgent, type: boolean}, {name: felder, type: array},
+  {name: priority, type: string, enum: [a, b]}, {name: zone, type: string}, {name: reason, type: string}]`, []loadCase{
+		{"a number", idle, l("anteil")},
+		{"a yes or no", idle, l("urgent")},
+		{"a list", idle, l("felder")},
+		{"a choice", idle, l("priority")},
+		{"a text", idle, l("zone")},
+		{"a remark", "", l("reason")},
+		{"tested", "", l("urgent", "page post user", when("do", "page", "urgent"))},
+		{"waited by", "", l("anteil", waitFor("anteil"), "x", "do -> w -> x")},
+		{"said to be background", "", lines(shows("${user} ${anteil}"), fetchNode("do", "[anteil]", postOf(`"${user}"`)), "g -> do")},
+	})
+}
+
+func TestAClaimedMemberMustBeSent(t *testing.T) {
+	checkLoads(t, request, []loadCase{
+		{"beside the id", "which no node sends", lines(shows("${order.amount} ${order.id}"), "refund post order.id", "g -> refund")},
+		{"sent", "", lines(shows("${order.amount} ${order.id}"), "refund post [order.id, order.amount]", "g -> refund")},
+	})
+}
+
+func TestADraftIsShownInFull(t *testing.T) {
+	const unseen = "which no approver"
+	l := func(method, shown, more string) []string {
+		return lines(asks("draft", method, "drafts", ""), shows(shown), sends("b", "send", `subject: "${nodes.draft.body.subject}", `+more), "draft -> g -> b")
+	}
+	const subject, text = "${nodes.draft.body.subject}", `text: "${nodes.draft.body.text}"`
+	const both = subject + " ${nodes.draft.body.text}"
+	checkLoads(t, order, []loadCase{
+		{"its text", unseen, l("POST", subject, text)},
+		{"a copy", unseen, l("POST", both, text+`, bcc: "${nodes.draft.body.email}"`)},
+		{"a file", unseen, l("GET", both, text+`, attachments: "${nodes.draft.body.files}"`)},
+		{"its thread", "", l("POST", both, text+`, thread: "${nodes.draft.body.threadId}"`)},
+		{"the address on a ticket", "", l("GET", subject, `to: "${nodes.draft.body.email}"`)},
+	})
+}
+
+func TestAShownDigestOrPlanIsWhatIsActedOn(t *testing.T) {
+	const moves = "whatever is there by then"
+	l := func(lookup, shown, action string) []string {
+		return lines(lookup, shows("${source} ${nodes.a.body."+shown+"}"), action, "a -> g -> b")
+	}
+	head, plan := asks("a", "GET", "branches/${source}", ""), asks("a", "POST", "stacks/${source}/plans", "")
+	checkLoads(t, request, []loadCase{
+		{"merged by name", moves, l(head, "sha", sends("b", "branches/${source}/merge", ""))},
+		{"with the sha", "", l(head, "sha", sends("b", "branches/${source}/merge", `sha: "${nodes.a.body.sha}"`))},
+		{"another action", "warning: " + moves, l(head, "sha", sends("b", "branches/${source}/protect", ""))},
+		{"planned anew", moves, l(plan, "diff", sends("b", "stacks/${source}/apply", ""))},
+		{"by the plan's id", "", l(plan, "diff", sends("b", "plans/${nodes.a.body.id}/apply", ""))},
+	})
 }

@@ -30,6 +30,10 @@ type gateFacts struct {
 	worked [][]string
 	// payments are its calls that pay, with the amounts that each one gets.
 	payments [][]paid
+	// changes are its first requests that act.
+	changes []change
+	// slip names an undo that a cancel would stop, or a call that a cycle repeats, where only a parent's gate makes that a mistake.
+	slip string
 	// answers are those that people give in it.
 	answers []handedUp
 	// learnt are set from an answer, or by arithmetic, that no gate has seen. In voted, that answer is the vote at its only gate.

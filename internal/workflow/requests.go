@@ -91,8 +91,20 @@ func (a *analysis) hostOf(node *Node) string {
 	return host
 }
 
+// resultOutput holds what a service posts later, to a call that awaits it.
+const resultOutput = "result"
+
+func (a *analysis) awaits(node *Node) bool {
+	return a.sendsRequest(node) && slices.Contains(a.traits[node.Index].Outputs, resultOutput)
+}
+
 func (a *analysis) hasPurpose(node *Node, purposes ...purpose) bool {
 	return a.sendsRequest(node) && slices.Contains(purposes, a.requests[node.Index].purpose)
+}
+
+// isNamed reports whether one of the words is anywhere in the call's id or address.
+func (a *analysis) isNamed(node *Node, words vocabulary) bool {
+	return slices.ContainsFunc(wordsOf(node.ID+" "+addressOf(a.urlOf(node))), words.ends)
 }
 
 // sentBy lists the values of the run that go into the node's data.

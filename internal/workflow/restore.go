@@ -79,8 +79,8 @@ type guard struct {
 	needs []permission
 	// unread are answers that an edge must not pass over. Any definition may have these.
 	unread []refusal
-	// unsent are objects whose members a gate must not show in vain. The same goes for these.
-	unsent []unsentMembers
+	// records are shown whole, and must hold nothing that would be ignored or replaced. The same goes for these.
+	records []record
 }
 
 // refusal is the value by which a member of an answer says no.
@@ -147,8 +147,8 @@ func (g *guard) check(scope expr.Scope) error {
 			return fmt.Errorf("%s says no, and the workflow would act all the same; test it in a condition, or give that action withoutApproval: [%s]", r.member, r.member.node.ID)
 		}
 	}
-	for _, u := range g.unsent {
-		if err := u.check(scope); err != nil {
+	for _, r := range g.records {
+		if err := r.check(scope); err != nil {
 			return err
 		}
 	}

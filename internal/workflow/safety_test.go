@@ -55,7 +55,8 @@ func checkLoads(t *testing.T, head string, cases []loadCase) {
 		if err == nil {
 			got = strings.Join(wf.WarningLines(), "\n")
 		}
-		if !strings.Contains(got, c.want) || err == nil && c.want != "" && !strings.HasPrefix(c.want, "warning: ") || c.want == "" && got != "" {
+		want, isWarning := strings.CutPrefix(c.want, "warning: ")
+		if !strings.Contains(got, want) || c.want != "" && isWarning != (err == nil) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 		checkWaivers(t, c.name, flowOf(head, c.lines...), parseError)

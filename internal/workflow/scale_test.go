@@ -13,6 +13,7 @@ func TestTheLongestChainOfGatesLoads(t *testing.T) {
 	for name, link := range map[string][]string{
 		"gates":               {"gate title: '${amount}'"},
 		"a call after each":   {"gate title: '${amount}'", "post [amount, topic]"},
+		"a wait after each":   {"gate title: '${amount}'", "post [amount, topic]", "node type: core.flow.wait, config: {duration: 1h}"},
 		"each its own amount": {"gate title: '${order.@.amount}'", "post [order.@.amount, order.id]"},
 		"each its own lookup": {"get", "gate title: '${nodes.@.body.total}'", "post [nodes.@.body.total, nodes.@.body.id]", ""},
 	} {

@@ -52,7 +52,13 @@ func TestOnlyWhatUndoesACallBelongsInFinally(t *testing.T) {
 variables: [{name: service, type: string}, {name: oldKeyId, type: string}, {name: schluessel, type: string}, {name: user, type: string}, {name: ticketId, type: string}]`
 	const fragile = `list it in finally, with an edge from "a". If it must not, give "revoke" withoutApproval: [w]`
 	l := func(first, last string) []string {
-		return lines(shows("${service} ${user} ${schluessel}"), first, waitFor("1"), last, "g -> a -> w -> revoke")
+		var shown string
+		for _, name := range []string{"service", "user", "schluessel"} {
+			if strings.Contains(first+last, name) {
+				shown += "${" + name + "} "
+			}
+		}
+		return lines(shows(shown), first, waitFor("1"), last, "g -> a -> w -> revoke")
 	}
 	create, grant := callTo("a", "keys", `"${service}"`), callTo("a", "grants", `"${user}"`)
 	revokes := func(sent string) string { return callTo("revoke", "end", `"${`+sent+`}"`) }
@@ -115,10 +121,10 @@ func TestWhatIsShownHasABearing(t *testing.T) {
 		{"a request's role", unsent, sends("${order.user} ${order.role}", `"${order.user}"`)},
 		{"a member with another value", unsent, sends("${user}", `{user: "${run.startedBy}"}`)},
 		{"the old value for the new", unsent, sends("${price} to ${newPrice}", `"${price}"`)},
-		{"the new", "", sends("${price} to ${newPrice}", `{price: "${newPrice}"}`)},
+		{"the new", idle, sends("${price} to ${newPrice}", `{price: "${newPrice}"}`)},
 		{"a name that nothing ties to the id", unsent, sends("${vendorName}", `"${vendorId}"`)},
 		{"with the id beside it", "", sends("${vendorName} ${vendorId}", `"${vendorId}"`)},
-		{"background", "", sends("${amount} for ${user} over ${hours}", `"${amount}"`)},
+		{"background", idle, sends("${amount} for ${user} over ${hours}", `"${amount}"`)},
 		{"a child's inputs crosswise", swapped, passes("{source: target, target: source}")},
 		{"under other names", swapped, passes("{fromDb: target, toDb: source}")},
 		{"the right way round", "", passes("{fromDb: source, toDb: target}")},

@@ -113,7 +113,7 @@ func (r *readers) reads(data []datum, isTerm bool) bool {
 	return slices.ContainsFunc(data, func(d datum) bool { _, _, found := r.find(set, d); return found }) || r.exhausted()
 }
 
-// refusals are the ways in which an event plainly says no.
+// refusals are the ways in which an event or an awaited result plainly says no.
 var refusals = map[string][]string{
 	"false":      {"approved", "accepted", "granted", "allowed", "confirmed", "ok", "success", "passed", "valid"},
 	`"rejected"`: verdictKeys, `"declined"`: verdictKeys, `"denied"`: verdictKeys, `"failed"`: verdictKeys,
@@ -129,18 +129,42 @@ func (a *analysis) checkUnreadAnswers() {
 		if all := a.askedAt(node); len(all) > 0 && !a.exhausted() {
 			r.checkAsked(node, all)
 		}
-		next := slices.IndexFunc(node.Out, func(e *Edge) bool { return !e.takesFailure() && a.actions[e.Target.Index] != nil })
-		if next < 0 || node.TypeID != "core.interrupt" || a.actions[node.Out[next].Target.Index].ignores(node) {
-			continue
+		if node.TypeID == "core.interrupt" {
+			r.guardRefusals(node, answerOutput, func(target *Node) *Node { return a.actions[target.Index] })
+		} else if a.awaits(node) && !a.exhausted() {
+			r.guardRefusals(node, resultOutput, a.workFrom)
 		}
-		for _, no := range namesFor(a.compiler, refusals) {
-			for _, key := range refusals[no] {
-				if d := (datum{outputsOf(node), []string{answerOutput, key}}); !r.reads([]datum{d}, false) {
-					node.Out[next].guard.unread = append(node.Out[next].guard.unread, refusal{d, expr.Plain([]byte(no))})
-				}
+	}
+}
+
+// guardRefusals fails the node if that output says no where nothing reads it, and an action would follow.
+func (r *readers) guardRefusals(node *Node, output string, actionAt func(*Node) *Node) {
+	next := slices.IndexFunc(node.Out, func(e *Edge) bool { return !e.takesFailure() && actionAt(e.Target) != nil })
+	if next < 0 || actionAt(node.Out[next].Target).ignores(node) {
+		return
+	}
+	for _, no := range namesFor(r.compiler, refusals) {
+		for _, key := range refusals[no] {
+			if d := (datum{outputsOf(node), []string{output, key}}); !r.reads([]datum{d}, false) {
+				node.Out[next].guard.unread = append(node.Out[next].guard.unread, refusal{d, expr.Plain([]byte(no))})
 			}
 		}
 	}
+}
+
+// workFrom finds a main action at or after the node, with no gate between. A report of how a job went is none.
+func (a *analysis) workFrom(start *Node) *Node {
+	follows := a.walk(start, func(from *Node, visit func(*Node)) {
+		if !a.asksApproval(from) {
+			forwardTargets(from, visit)
+		}
+	})
+	for _, node := range a.order {
+		if (node == start || follows[node.Index]) && a.isMain(node) && !a.asksApproval(node) {
+			return node
+		}
+	}
+	return nil
 }
 
 // ignores reports whether the node's withoutApproval frees it from what the other one asks or does.

@@ -16,7 +16,7 @@ import (
 // sight holds what the gates of a workflow show, and what its conditions look at.
 type sight struct {
 	*analysis
-	gates []*Node
+	gates, waits []*Node
 	// governing holds findGoverning.
 	governing [][]*Node
 	shown     map[*Node]traced
@@ -41,13 +41,21 @@ type sight struct {
 	worked traced
 	// These hold findBearings.
 	heeded, choosing traced
-	// These cache termsAt, unsentTermsAt, idleAt, paymentsAt, the names that isCalled goes by, and what a program would be parsed again for.
+	// stated holds statedMembers.
+	stated map[string]bool
+	// compared is what any expression compares by size.
+	compared traced
+	// inEffect is all that goes into any request, and isWarned marks the gates that warnOfIdle has judged by it.
+	inEffect traced
+	isWarned map[*Node]bool
+	// These cache termsAt, unsentTermsAt, idleAt, pinsAt, thresholdValues, paymentsAt, changesAt, the names that isCalled goes by, and what a program would be parsed again for.
 	terms, unsentTerms map[*Node][][]datum
 	cuts               map[*expr.Program][]expr.Cut
 	factors            map[*expr.Program][]string
-	idle               map[*Node][]datum
+	idle, pins, ruled  map[*Node][]datum
 	names              map[datumKey]vocabulary
 	payments           map[*Node][]payment
+	changes            map[*Node][]change
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -62,13 +70,16 @@ func (a *analysis) sightOf() *sight {
 	}
 	s := &sight{
 		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, values: map[*Node][]datum{}, uncut: map[*Node]traced{}, workings: map[string]bool{},
-		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{},
-		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, payments: map[*Node][]payment{},
-		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{},
+		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{}, isWarned: map[*Node]bool{},
+		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, pins: map[*Node][]datum{}, ruled: map[*Node][]datum{}, payments: map[*Node][]payment{},
+		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{}, changes: map[*Node][]change{},
 	}
 	var sent, worked []datum
 	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })
 	for _, node := range a.wf.Nodes {
+		if isWait(node) {
+			s.waits = append(s.waits, node)
+		}
 		if (a.acts(node) || a.mayAct[node.Index]) && !a.isMessage(node) {
 			sent, worked = append(sent, a.requests[node.Index].data...), append(worked, a.workOf(node)...)
 		}
@@ -224,6 +235,7 @@ func (a *analysis) checkUnseen() {
 			continue
 		}
 		s.checkSent(action, gates)
+		s.checkThresholdBinds(action, gates)
 		s.checkUnsent(action, gates)
 	}
 }
@@ -285,6 +297,9 @@ func (s *sight) checkChoices() {
 
 func (s *sight) checkChildSends(call *Node, child *Workflow, gates []*Node) {
 	s.checkShownIsPassed(call, child, gates)
+	if child.gates.slip != "" {
+		s.report.Add(s.placeOf(call), "%s", child.gates.slip)
+	}
 	unseen, isUnsafe := child.gates.unseen, false
 	if s.repeats(child.gates.sentLookups, s.lookupsShown(gates)) {
 		unseen, isUnsafe = cmp.Or(unseen, child.ID+" sends a second answer to a request whose first was shown"), true
@@ -339,7 +354,12 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 			}
 		case source == nil && s.inputMisleads(d, action, gates):
 			unseen = append(unseen, unseenDatum{datum: d})
+		case source != nil && s.isRestOfDraft(d, source, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d})
 		case source != nil && !s.isSeen(d, source, action, gates):
+			if s.isRestored(d, action) || s.onlyLowers(d, action, gates) {
+				continue
+			}
 			if misleads := s.answerMisleads(d, source, action, gates); misleads || s.hasPurpose(action, commits) {
 				unseen = append(unseen, unseenDatum{datum: d, isOnlyIfStandsIn: !misleads})
 			}
@@ -353,36 +373,6 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 		}
 	}
 	return unseen
-}
-
-// outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount,
-// or sends it in place of that one, or as the quantity for that price.
-func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
-	for _, gate := range gates {
-		if s.steps++; s.skips[gate] == nil && s.def.Nodes[gate.Index].Item.Get("config").Get("autoApprove") == nil {
-			continue
-		}
-		tests := []datum{{configOf(gate), []string{"autoApprove"}}}
-		for _, edge := range s.skips[gate] {
-			if edge.Target == action || s.leadsTo(action)[edge.Target.Index] {
-				tests = append(tests, s.tests[edge]...)
-			}
-		}
-		tested, numbers := s.sourcesOf(tests, func(flow) bool { return true })
-		if numbers = slices.DeleteFunc(numbers, func(n datum) bool { return !s.isRequestedAmount(n) }); len(numbers) == 0 || s.has(tested, d) {
-			continue
-		}
-		isReplaced := !slices.ContainsFunc(numbers, func(n datum) bool { return s.has(s.sent, n) || !moneyWords.ends(n.name()) })
-		if !s.isMessage(action) && (isReplaced && moneyWords.ends(d.name()) || len(numbers) == 1 && wordsOf("price").ends(numbers[0].name()) && wordsOf("quantity qty").ends(d.name())) {
-			return true
-		}
-		bounded, _ := s.resultsOf(numbers, isInside)
-		_, places := s.resultsOf([]datum{d}, isInside)
-		if !s.isMessage(action) && slices.ContainsFunc(places, func(place datum) bool { return place.node == action && s.has(bounded, place) }) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *sight) isSeen(d datum, source, action *Node, gates []*Node) bool {
@@ -478,6 +468,20 @@ func (s *sight) caps(edge *Edge, d datum, gates []*Node) bool {
 		return slices.ContainsFunc(c.By, isApproved) &&
 			!slices.ContainsFunc(c.By, func(r expr.Reference) bool { return s.isRequestedNumber(s.resolve(edge.Source, r)) && !isApproved(r) })
 	})
+}
+
+// onlyLowers reports whether the datum reaches the action only as in math.least(datum, amount), with an amount that every gate shows.
+func (s *sight) onlyLowers(d datum, action *Node, gates []*Node) bool {
+	uncapped, _ := s.sourcesOf(givenTo(action), func(f flow) bool {
+		if f.program != nil {
+			s.steps += nameCost
+		}
+		return isInside(f) && (f.program == nil || !slices.ContainsFunc(f.program.AtMost(), func(r expr.Reference) bool {
+			by := s.resolve(f.by, r)
+			return isSize(by.name()) && len(gates) > 0 && !slices.ContainsFunc(gates, func(gate *Node) bool { return !s.has(s.shown[gate], by) })
+		}))
+	})
+	return !s.has(uncapped, d)
 }
 
 // goesWithShown reports whether the datum is the rest of an answer or an object whose shown part is sent too, as an

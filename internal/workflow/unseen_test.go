@@ -36,7 +36,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"a later question", unseen, l(ask, showsAmount, "pay post nodes.b.resumeValue", "g -> b -> pay")},
 		{"by way of a variable", unseen, l("b get", `x set name: sum, value: "${nodes.b.body.sum}"`, showsAmount, "pay post sum", "g -> b -> x -> pay")},
 		{"text that is written afterwards", unseen, l("b post topic", showsAmount, fetchNode("pay", "", postOf(`{text: "Dear all, ${nodes.b.body.text}"}`)), "g -> b -> pay")},
-		{"said to be meant", "", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "g -> b -> pay")},
+		{"said to be meant", "", l("b get", showsAmount, fetchNode("pay", "[amount, b]", postOf(`"${nodes.b.body}"`)), "g -> b -> pay")},
 		{"which excuses no gate", "does not wait", l("b get", showsAmount, fetchNode("pay", "[b]", postOf(`"${nodes.b.body}"`)), "b -> pay")},
 		{"the payment's id", "", l("b post amount", showsAmount, "ship post [nodes.b.body.payment_id, nodes.b.status]", "g -> b -> ship")},
 		{"what was paid is no id", unseen, l("b post amount", showsAmount, "ship post nodes.b.body.paid", "g -> b -> ship")},
@@ -65,7 +65,7 @@ func TestAnActionSendsNothingThatNobodySaw(t *testing.T) {
 		{"in a header", unseen, l("b get", showsAmount, fetchNode("pay", "", postOf(`{}, headers: {X-Account: "${nodes.b.body.account}"}`)), "g -> b -> pay")},
 		{"only tested", unseen, l("b get", showsAmount, paysSum, "g -> b", when("b", "pay", "outputs.body.sum > 0"))},
 		{"compared on another branch", unseen, l("b get", "x", showsAmount, paysSum, "g -> b -> pay", when("b", "x", "outputs.body.sum != amount"))},
-		{"shown at a second gate", "", l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b -> h -> pay")},
+		{"shown at a second gate", idle, l("b get", showsAmount, "h gate title: '${nodes.b.body.sum}'", paysSum, "g -> b -> h -> pay")},
 		{"in place of the gate", unseen, l("s", "b get", showsAmount, paysSum, when("s", "g", "amount > 5"), when("s", "b", "amount <= 5"), "b -> pay")},
 		{"a number that is not shown", "requester chooses", l(showsAmount, "pay post amount + price", "g -> pay")},
 		{"and need not be", "", l(showsAmount, fetchNode("pay", "[price]", postOf(`"${amount + price}"`)), "g -> pay")},
@@ -170,7 +170,7 @@ func TestAnEditReachesEveryAction(t *testing.T) {
 	}
 	checkLoads(t, payment, []loadCase{
 		{"no edit is possible", "warning: nodes[0]: every edit will be refused", []string{editAmount, "a post amount", "b post topic", "g -> a -> b"}},
-		{"how long access lasts", "", []string{editAmount, "a post topic", `w node type: core.flow.wait, config: {seconds: "${amount}"}`, "b post topic", "g -> a -> w -> b"}},
+		{"how long access lasts", "", []string{editAmount, "a post topic", `w node type: core.flow.wait, config: {seconds: "${amount}"}`, fetchNode("b", "[w]", postOf(`"${topic}"`)), "g -> a -> w -> b"}},
 	})
 
 	const child = "id: child\nvariables: [{name: amount, type: number}, {name: topic, type: string}]"

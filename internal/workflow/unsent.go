@@ -1,11 +1,8 @@
 package workflow
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -34,7 +31,10 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 			isListed[d.key()] = true
 			return !isNew || s.excuses(action, d)
 		})
-		s.guardMembers(gate, action)
+		if len(unsent) == 0 {
+			s.checkPinned(gate, action)
+		}
+		s.warnOfIdle(gate, action, unsent)
 		if len(unsent) > 0 && !s.exhausted() {
 			s.refuseUnlessMeant(s.placeOf(action), action, unsent, "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that",
 				document.Quote(gate.ID), listOf(unsent), document.Quote(action.ID))
@@ -42,53 +42,38 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	}
 }
 
-// unsentMembers is for a requester's object that a gate shows whole, and of which only some members are sent. Which others it has is known only in a run.
-type unsentMembers struct {
-	variable string
-	action   *Node
-	// used are the members that have a bearing, or need none.
-	used     []string
-	hasMoney bool
-}
-
-// guardMembers has the gate fail, before anyone is asked, if it would show a member that checkUnsent refuses as an input.
-func (s *sight) guardMembers(gate, action *Node) {
-	for _, whole := range s.values[gate] {
-		s.steps += 1 + len(gate.guard.unsent)
-		if !s.traits[gate.Index].IsGate || len(whole.path) > 0 || !s.isRequested(whole) || s.wf.variables[whole.variable].Type != "object" || s.excuses(action, whole) ||
-			!slices.ContainsFunc(s.sentBy(action), whole.holds) || slices.ContainsFunc(gate.guard.unsent, func(u unsentMembers) bool { return u.variable == whole.variable }) {
-			continue
-		}
-		u, isBackground := unsentMembers{variable: whole.variable, action: action}, false
-		for _, t := range slices.Concat(s.worked[whole.owner], s.heeded[whole.owner], s.choosing[whole.owner]) {
-			// An object that is acted on by its id describes a record, and is no order.
-			if isBackground = isBackground || len(t.datum.path) == 0 || t.datum.name() == "id"; !isBackground {
-				u.used, u.hasMoney = append(u.used, t.datum.path[0]), u.hasMoney || moneyWords.ends(t.datum.name())
+// warnOfIdle is for the other inputs that the gate shows and that nothing sends, tests or waits by. Only a text
+// can pass for background by its name. It speaks once for a gate, at its first action.
+func (s *sight) warnOfIdle(gate, action *Node, refused []datum) {
+	if s.isWarned[gate] {
+		return
+	}
+	if s.isWarned[gate] = true; s.inEffect == nil {
+		var used []datum
+		for _, node := range s.wf.Nodes {
+			if child := s.children[s.traits[node.Index].Calls]; child != nil {
+				used = append(used, s.usedByChild(node, child)...)
+			} else if s.acts(node) || s.sendsRequest(node) {
+				used = append(used, givenTo(node)...)
 			}
 		}
-		for _, member := range action.excusedMembers {
-			if whole.holds(member) {
-				u.used = append(u.used, member.path[0])
-			}
-		}
-		if !isBackground {
-			gate.guard.unsent = append(gate.guard.unsent, u)
-		}
+		s.inEffect, _ = s.sourcesOf(used, isInside)
 	}
-}
-
-func (u unsentMembers) check(scope expr.Scope) error {
-	value, _ := scope.Variable(u.variable)
-	members, _ := value.Members() // It may be unset.
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		kind, words := members[name].Real.Kind(), wordsOf(name)
-		binds := (isDeadline(name) || isCurrency(name) && u.hasMoney) && kind == '"' || slices.Contains(words, "dry") && kind == 't'
-		if binds && members[name].Text() != "" && !slices.Contains(u.used, name) {
-			return fmt.Errorf("this gate would show %s.%s, which no node sends, so %s would act whatever it is; send it, or add %[1]s.%[2]s to that node's withoutApproval",
-				u.variable, clip.Bytes(name, 80), document.Quote(u.action.ID))
+	idle := slices.DeleteFunc(slices.Clone(s.values[gate]), func(d datum) bool {
+		if !s.isRequested(d) || d.variable == ItemVariable || s.has(s.inEffect, d) || s.has(s.heeded, d) || s.has(s.choosing, d) || slices.ContainsFunc(refused, d.overlaps) {
+			return true
 		}
+		s.steps += len(s.wf.Nodes)
+		v := s.wf.variables[d.variable]
+		isText := len(d.path) > 0 || v.Type == "string" && v.Enum == nil
+		isBackground := d.isDetail() || contentWords.ends(d.name()) || recordWords.ends(d.name()) || slices.ContainsFunc(wordsOf(d.name()), bygoneWords.ends)
+		return isText && isBackground || len(v.Enum) == 1 || v.Type == "object" && len(d.path) == 0 ||
+			slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return !n.withoutApproval && s.excuses(n, d) })
+	})
+	if len(idle) > 0 && !s.exhausted() {
+		s.report.Warn(s.placeOf(action), "%s shows %s, which nothing sends, tests or waits by, so %s does the same whatever it is; send it or test it. If it is only background, %s",
+			document.Quote(gate.ID), listOf(idle), document.Quote(action.ID), s.waiver(action, s.excusesFor(action, idle...)...))
 	}
-	return nil
 }
 
 // isBackground reports whether a shown input may well be there only to inform. A deadline is not, nor the currency of what is sent.
@@ -117,7 +102,7 @@ func (s *sight) isSum(d datum) bool { return !d.isHandle() && s.isCalled(d, mone
 
 // grants reports whether the action gives someone access.
 func (s *sight) grants(action *Node) bool {
-	return slices.ContainsFunc(wordsOf(action.ID+" "+addressOf(s.urlOf(action))), wordsOf("grant access role permission").ends)
+	return s.isNamed(action, wordsOf("grant access role permission"))
 }
 
 // isTime reports whether a shown input says from or until when the action holds. A "before" beside an "after" may be the old side of a change.

@@ -66,10 +66,13 @@ var (
 var deadline = regexp.MustCompile(`^((.* )?(expire|expiry|expiration|until|cut ?off|older than)( at| on| date| time| day)?|(.* )?(start|end|begin|effective|scheduled?|valid)( at| on| date| time| from| to| for| through)|` +
 	`(run|send|publish|execute|execution|pay|payment|go live)( at| on| date)|start|end|effective|since|before|(created|modified|updated|not) (before|after|since))$`)
 
+var lastDay = regexp.MustCompile(`^(first|last)( working)? day$`)
+
 // isDeadline reports whether a name says when something is to start or end, or up to when it reaches.
 func isDeadline(name string) bool {
 	words := wordsOf(name)
-	return deadline.MatchString(strings.Join(words, " ")) && !slices.ContainsFunc(words, bygoneWords.ends)
+	spelt := strings.Join(words, " ")
+	return lastDay.MatchString(spelt) || deadline.MatchString(spelt) && !slices.ContainsFunc(words, bygoneWords.ends)
 }
 
 func isCurrency(name string) bool {

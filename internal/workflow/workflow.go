@@ -139,6 +139,9 @@ type Node struct {
 	takesArtifacts bool
 	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
 	madeOfChild map[string][][]string
+	// inputRecords are the inputs of which it sends parts, and handed those that it passes whole to a child.
+	inputRecords []record
+	handed       []handed
 	// These are from noteStandIns.
 	doesWork, hasStandIn bool
 	standsIn             []StandIn

@@ -51,6 +51,8 @@ type ParentLink struct {
 	// Action and Reads are the parent's workflow.ParentReads.
 	Action string     `json:"action,omitempty"`
 	Reads  [][]string `json:"reads,omitempty"`
+	// Shown lists the child's inputs that an approver above saw whole.
+	Shown []ShownInput `json:"shown,omitempty"`
 	// Since is when the family began, in Unix milliseconds, if a run above holds an approval.
 	Since int64 `json:"since,omitzero"`
 	// Approved says that an approval had been granted above when the child started.
@@ -58,6 +60,13 @@ type ParentLink struct {
 	// List and Item are digests, of the outermost list that the run works for and of its item there and in the lists between.
 	List string `json:"list,omitempty"`
 	Item string `json:"item,omitempty"`
+}
+
+// ShownInput is a workflow.Shown.
+type ShownInput struct {
+	Variable  string   `json:"variable"`
+	Used      []string `json:"used,omitempty"`
+	IsClaimed bool     `json:"claimed,omitzero"`
 }
 
 // ForkMode says whether a fork repeats history or makes its own.

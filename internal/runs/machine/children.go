@@ -222,8 +222,21 @@ func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
 		if call, is := n.Step.(nodes.SubWorkflow); is {
 			link.Takes = call.Takes
 		}
+		for _, shown := range n.HandsOn(s.shownAbove()) {
+			link.Shown = append(link.Shown, journal.ShownInput(shown))
+		}
 	}
 	return link
+}
+
+// shownAbove lists the run's inputs that an approver in a run above it saw whole.
+func (s *State) shownAbove() (all []workflow.Shown) {
+	if parent := s.header.Parent; parent != nil {
+		for _, shown := range parent.Shown {
+			all = append(all, workflow.Shown(shown))
+		}
+	}
+	return all
 }
 
 func (t *Turn) callChild(n *node, call nodes.Call) {

@@ -204,6 +204,9 @@ func (t *Turn) evaluate(n *node, in expr.Scope) (nodes.Outcome, error) {
 }
 
 func (s *State) inputsOf(n *node, scope expr.Scope) (expr.Values, error) {
+	if err := n.CheckShown(scope, s.shownAbove()); err != nil {
+		return nil, err
+	}
 	inputs, err := n.Bind(scope, s.liveEdges(n))
 	if err != nil {
 		return nil, err

@@ -1,0 +1,124 @@
+package testrunner_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func posts(id, path, body string) string {
+	return fmt.Sprintf(`{id: %s, type: core.openwop.http.fetch, config: {method: POST, url: "https://b.example/%s", body: {%s}}}`, id, path, body)
+}
+
+// The same record is shown as an input, as a lookup, as a list's item and as what a child hands to its own.
+func TestWhatIsShownWholeIsNotIgnoredOrReplaced(t *testing.T) {
+	const payee = `{id: payee, type: core.openwop.http.fetch, config: {url: "https://a.example/payees/${@.vendorId}"}}`
+	const pays, paysPayee = `to: "${@.payee}", v: "${@.amount}"`, `iban: "${nodes.payee.body.iban}", v: "${@.amount}"`
+	for _, c := range []struct {
+		name, record, path, body, sent string
+		// isClaim marks a record that misleads only if the requester wrote it.
+		isClaim bool
+	}{
+		{"a currency", "payee: p, amount: 9, currency: JPY", "transfers", pays, "", false},
+		{"sent", "payee: p, amount: 9, currency: JPY", "transfers", pays + `, c: "${@.currency}"`, "c: JPY", false},
+		{"spelt out", "payee: p, amount: 9, currency: EUR", "transfers", pays + ", currency: EUR", "currency: EUR", false},
+		{"another spelt out", "payee: p, amount: 9, currency: JPY", "transfers", pays + ", currency: EUR", "", false},
+		{"a remark", "payee: p, amount: 9, note: n, createdAt: x", "transfers", pays, "v: 9", false},
+		{"a dry run", "table: t, dryRun: true", "purge", `t: "${@.table}"`, "", false},
+		{"a date", "payee: p, amount: 9, effectiveDate: x", "salaries", pays, "", false},
+		{"a last day", "user: u, lastDay: x", "disable", `u: "${@.user}"`, "u: u", true},
+		{"an amount", "orderId: o, amount: 9", "refunds", `o: "${@.orderId}"`, "o: o", true},
+		{"a duration", "user: u, hours: 4", "grants", `u: "${@.user}"`, "", false},
+		{"another account", "vendorId: v, amount: 9, bank: {iban: DE1}", "transfers", paysPayee, "", false},
+		{"the same account", "vendorId: v, amount: 9, iban: DE2", "transfers", paysPayee, "iban: DE2", false},
+		{"no account", "vendorId: v, amount: 9", "transfers", paysPayee, "iban: DE2", false},
+	} {
+		nodes, edges, responses := posts("do", c.path, c.body), "do", "do: {}"
+		if c.body == paysPayee {
+			nodes, edges, responses = payee+", "+nodes, "payee -> do", "do: {}, payee: {body: {iban: DE2}}"
+		}
+		flow := func(id, variable, name, more, first string) string {
+			all := first + edges
+			if all == "do" {
+				all = ""
+			}
+			return fmt.Sprintf("id: %s\nvariables: [%s]\nnodes: [%s%s]\nedges: [%s]", id, variable, more, strings.ReplaceAll(nodes, "@", name), all)
+		}
+		gate := func(shown string) string {
+			return `{id: g, type: core.approvalGate, config: {artifactData: "${` + shown + `}"}}, `
+		}
+		const item = "{name: item, type: object}"
+		list := "id: w\nvariables: [{name: rows, type: array}]\nnodes: [" + gate("rows") + `{id: each, type: wophost.forEach, config: {workflowId: one, items: "${rows}"}}]` + "\nedges: [g -> each]"
+		middle := "id: one\nvariables: [" + item + "]\nnodes: [{id: c, type: core.subWorkflow, config: {workflowId: two, inputMapping: {row: item}}}]"
+		const get = `{id: get, type: core.openwop.http.fetch, config: {url: "https://a.example/r"}}, `
+		for way, run := range map[string]struct {
+			inputs, answers string
+			workflows       []string
+		}{
+			"input":      {"order: {" + c.record + "}", "", []string{flow("w", "{name: order, type: object}", "order", gate("order"), "g -> ")}},
+			"lookup":     {"", ", get: {body: {" + c.record + "}}", []string{flow("w", "", "nodes.get.body", get+gate("nodes.get.body"), "get -> g -> ")}},
+			"item":       {"rows: [{" + c.record + "}]", "", []string{list, flow("one", item, "item", "", "")}},
+			"grandchild": {"rows: [{" + c.record + "}]", "", []string{list, middle, flow("two", "{name: row, type: object}", "row", "", "")}},
+		} {
+			t.Run(c.name+" in "+way, func(t *testing.T) {
+				var lookups string
+				if way == "lookup" {
+					lookups = "{node: get}, "
+				}
+				if c.body == paysPayee {
+					lookups += "{node: payee}, "
+				}
+				steps, expect := "{accept: g, by: ada}", "outcome: completed, calls: ["+lookups+"{node: do, body: {"+c.sent+"}}]"
+				if c.sent == "" || c.isClaim && way != "lookup" {
+					if expect = "outcome: failed, calls: [" + lookups + "]"; len(run.workflows) == 1 && c.body != paysPayee {
+						steps = "" // Nobody is asked.
+					}
+				}
+				wantPass(t, fmt.Sprintf("people: {ada: {}}\nresponses: {%s%s}\ncases: [{name: c, inputs: {%s}, steps: [%s], expect: {%s}}]",
+					responses, run.answers, run.inputs, steps, expect), run.workflows...)
+			})
+		}
+	}
+}
+
+func TestAnAwaitedNoStopsTheNextAction(t *testing.T) {
+	const job = `{id: job, type: core.openwop.http.fetch, config: {method: POST, url: "https://a.example/jobs", body: {to: "${resumeUrl}"}, await: {timeout: 1h}}}`
+	for _, c := range []struct{ next, edge, result, outcome string }{
+		{posts("do", "purge", ""), "job -> do", "status: failed", "failed"},
+		{posts("do", "purge", ""), "job -> do", "approved: false", "failed"},
+		{posts("do", "purge", ""), "job -> do", "status: done", "completed"},
+		{posts("do", "purge", ""), `{from: job, to: do, condition: 'outputs.result.status != "done"'}`, "status: failed", "completed"},
+		{posts("do", "chat", `text: "The job is ${nodes.job.result.status}"`), "job -> do", "status: failed", "completed"},
+	} {
+		wantPass(t, fmt.Sprintf("responses: {job: {}, do: {}}\ncases: [{name: c, steps: [{post: job, value: {%s}}], expect: {outcome: %s}}]", c.result, c.outcome),
+			fmt.Sprintf("id: w\nnodes: [%s, %s]\nedges: [%s]", job, c.next, c.edge))
+	}
+}
+
+func TestAnEditOfAListMaySwitchBranches(t *testing.T) {
+	flow := `id: w
+variables: [{name: sites, type: array, default: [north, south], input: true}]
+nodes: [{id: g, type: core.approvalGate, config: {actions: [accept, edit-accept], artifactData: {sites: "${sites}"}}}, ` + posts("a", "north", "") + ", " + posts("b", "south", "") + `]
+edges: [{from: g, to: a, condition: '"north" in sites'}, {from: g, to: b, condition: '"south" in sites'}]`
+	wantPass(t, `people: {ada: {}}
+responses: {a: {}, b: {}}
+cases:
+- {name: one fewer, steps: [{edit: g, by: ada, artifact: {sites: [north]}}], expect: {outcome: completed, calls: [{node: a}]}}
+- {name: one that has no branch, steps: [{edit: g, by: ada, artifact: {sites: [north, west]}, refused: acts without sites}], expect: {outcome: waiting}}`, flow)
+}
+
+func TestAccessInAListsChildEndsOnACancel(t *testing.T) {
+	wantPass(t, `people: {ada: {}}
+responses: {add: {}, remove: {}}
+cases: [{name: c, inputs: {users: [u, v]}, steps: [{accept: g, by: ada}, {cancel: true}], expect: {outcome: cancelled, calls: [{node: add}, {node: add}, {node: remove}, {node: remove}]}}]`, `id: w
+variables: [{name: users, type: array}]
+nodes: [{id: g, type: core.approvalGate, config: {artifactData: "${users}"}}, {id: each, type: wophost.forEach, config: {workflowId: one, items: "${users}"}}]
+edges: [g -> each]`, `id: one
+variables: [{name: item, type: string}]
+nodes:
+- {id: add, type: core.openwop.http.fetch, config: {method: PUT, url: "https://a.example/team/${item}"}}
+- {id: hold, type: core.flow.wait, config: {duration: 4h}}
+- {id: remove, type: core.openwop.http.fetch, config: {method: DELETE, url: "https://a.example/team/${item}"}}
+edges: [add -> hold, add -> remove]
+finally: [remove]`)
+}
