@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -145,7 +146,12 @@ func scanCheckpoint(row store.Row) (c Checkpoint, err error) {
 
 // readThrough checks each entry up to last, a page at a time so that it holds no connection for long.
 func (v *verifier) readThrough(ctx context.Context, last int64) error {
+	work := fair.Computation{Tenant: v.tenant}
+	defer work.Rest()
 	for v.seq < last {
+		if err := work.Pace(ctx); err != nil {
+			return err
+		}
 		before := v.seq
 		err := v.db.Query(ctx, v.checkEntry, `SELECT seq, entry, hash FROM audit_entries
 			WHERE tenant = $1 AND seq > $2 AND seq <= $3 ORDER BY seq LIMIT $4`, v.tenant, v.seq, last, CheckpointEntries)

@@ -42,7 +42,7 @@ func (c *console) readChildren(ctx context.Context, h *history, budget *int) (ch
 		}
 		next := child{Snapshot: snapshot}
 		if snapshot.Status != runs.Completed && len(snapshot.Workflow.Calls) > 0 {
-			below, err := c.readHistory(ctx, id, func(runs.Event) {})
+			below, err := c.readHistory(ctx, id, "", func(runs.Event) {})
 			if err != nil {
 				return nil, err
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/wophost/wophost/internal/approvers"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/idempotency"
 	"github.com/wophost/wophost/internal/ids"
@@ -83,6 +84,7 @@ type console struct {
 	secure bool
 	pages  pages
 	menu   []section
+	reads  *fair.Reads
 }
 
 // New returns the handler for everything under /approve/ and /console.
@@ -93,7 +95,7 @@ func New(options Options) (http.Handler, error) {
 		return nil, fmt.Errorf("--public-url: %w", err)
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	c := &console{Options: options, prefix: public.EscapedPath(), secure: public.Scheme == "https"}
+	c := &console{Options: options, prefix: public.EscapedPath(), secure: public.Scheme == "https", reads: fair.NewReads(options.DB.Contended)}
 	c.pages = c.loadPages()
 	return c.routes()
 }
@@ -108,6 +110,8 @@ type visit struct {
 	viewer *auth.Principal
 	// unsent is set when the form could not be taken and has become a draft.
 	unsent *unsent
+	// endTurn lets the tenant's next such page be drawn.
+	endTurn func()
 }
 
 type handler func(*visit) error
@@ -124,7 +128,8 @@ func (c *console) serve(handle handler) http.HandlerFunc {
 		header.Set("X-Robots-Tag", "noindex, nofollow")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store")
-		v := &visit{Request: r, w: w}
+		v := &visit{Request: r, w: w, endTurn: func() {}}
+		defer func() { v.endTurn() }()
 		err := c.admit(v)
 		if err == nil {
 			err = handle(v)

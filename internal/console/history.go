@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/rawjson"
 	"github.com/wophost/wophost/internal/runs"
@@ -20,6 +21,8 @@ type history struct {
 	Stop    eventPayload
 	Outputs jsontext.Value
 
+	// outputsOf is the one node whose outputs are kept, as all of them may come to the whole log.
+	outputsOf          string
 	steps              map[string]*step
 	requests, children []ids.Bound
 }
@@ -72,14 +75,19 @@ func readPayload(event runs.Event) (payload eventPayload) {
 }
 
 // readHistory shows each event to each on the way. With an error it returns as much as it could read.
-func (c *console) readHistory(ctx context.Context, id ids.Bound, each func(runs.Event)) (*history, error) {
-	h := &history{steps: map[string]*step{}}
+func (c *console) readHistory(ctx context.Context, id ids.Bound, outputsOf string, each func(runs.Event)) (*history, error) {
+	h := &history{steps: map[string]*step{}, outputsOf: outputsOf}
+	work := fair.Computation{Tenant: id.Tenant}
+	defer work.Rest()
 	for after := int64(-1); ; {
 		log, err := c.Runs.Read(ctx, id, after)
 		if err != nil {
 			return h, err
 		}
 		for _, event := range log.Events {
+			if err := work.Pace(ctx); err != nil {
+				return h, err
+			}
 			each(event)
 			h.add(event)
 			after = event.Sequence
@@ -132,7 +140,9 @@ func (h *history) add(event runs.Event) {
 		s.retrying = true
 		s.advance(attempt{At: at, State: "failed", Failure: p.LastError})
 	case "node.completed":
-		s.Outputs, s.Failure = p.Outputs, nil
+		if s.Failure = nil; event.NodeID == h.outputsOf {
+			s.Outputs = p.Outputs
+		}
 		s.advance(attempt{At: at, State: "completed"})
 	case "node.failed":
 		s.Outputs, s.Failure = nil, p.Error

@@ -17,7 +17,9 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/store"
 )
 
 //go:embed templates static
@@ -97,17 +99,39 @@ func (c *console) render(v *visit, p page) error {
 			c.Log.Error("a page failed", "route", v.Pattern, "error", p.Problem)
 		}
 	}
-	var body bytes.Buffer
-	if err := c.pages[p.Template]().Execute(&body, f); err != nil {
+	body := pacedBuffer{visit: v, work: fair.Computation{Tenant: store.TenantOf(v.Context())}}
+	err := c.pages[p.Template]().Execute(&body, f)
+	if body.work.Rest(); err != nil {
 		return err
 	}
 	if f.Scripted {
 		header.Set("Content-Security-Policy", contentPolicy+"; script-src 'self'; connect-src 'self'")
 	}
 	header.Set("Content-Type", "text/html; charset=utf-8")
+	v.endTurn()
 	v.w.WriteHeader(status)
-	_, _ = body.WriteTo(v.w) // it fails only when the browser has gone
+	_, _ = body.page.WriteTo(v.w) // it fails only when the browser has gone
 	return nil
+}
+
+// pacedBuffer has the drawing of a long page take turns.
+type pacedBuffer struct {
+	page    bytes.Buffer
+	visit   *visit
+	work    fair.Computation
+	pacedAt int
+}
+
+func (b *pacedBuffer) Write(part []byte) (int, error) {
+	// An ordinary page never waits.
+	const ordinaryPage, paceEvery = 32 << 10, 4 << 10
+	if b.page.Len() > max(ordinaryPage, b.pacedAt+paceEvery) {
+		b.pacedAt = b.page.Len()
+		if err := b.work.Pace(b.visit.Context()); err != nil {
+			return 0, err
+		}
+	}
+	return b.page.Write(part)
 }
 
 func (c *console) showError(v *visit, err error) {

@@ -49,13 +49,34 @@ type runDetail struct {
 	Children   []child
 	// MoreChildren counts those that are not listed.
 	MoreChildren int
-	Events       []runs.Event
+	Events       []timelineEvent
 	// Earlier and Later link to the rest of a long timeline.
 	Earlier, Later string
 	Deliveries     outbox.Page
 
 	// whole is the address of this page with no value cut short, or empty if this is that page.
 	whole string
+	// states holds each node's.
+	states map[string]string
+}
+
+// timelineEvent keeps of an event what the timeline shows, as a payload may be a megabyte.
+type timelineEvent struct {
+	Sequence              int64
+	Type, NodeID, Excerpt string
+	At                    time.Time
+	Child, Request        ids.Bound
+}
+
+func onTimeline(event runs.Event) timelineEvent {
+	shown := timelineEvent{Sequence: event.Sequence, Type: event.Type, NodeID: event.NodeID, At: event.At, Excerpt: excerpt(event.Payload)}
+	switch event.Type {
+	case "node.dispatched":
+		shown.Child = readPayload(event).ChildRunID
+	case "node.suspended":
+		shown.Request = readPayload(event).InterruptID
+	}
+	return shown
 }
 
 // Shown arranges one of the run's values.
@@ -93,9 +114,13 @@ func (c *console) showRun(v *visit) error {
 		return err
 	}
 	if after, ok := v.sequence("after"); ok {
+		v.endTurn()
 		follower := c.Runs.Follow(id)
 		defer follower.Close()
 		if _, err := follower.Next(v.Context(), after, liveWait); err != nil {
+			return err
+		}
+		if err := c.awaitTurn(v, id.Tenant); err != nil {
 			return err
 		}
 	}
@@ -144,9 +169,12 @@ func (c *console) readTimeline(v *visit, run *runDetail) (err error) {
 	if next := from + timelineEvents; next <= run.LastSequence {
 		run.Later = "?from=" + strconv.FormatInt(next, 10)
 	}
-	run.history, err = c.readHistory(v.Context(), run.RunID, func(event runs.Event) {
+	if err := json.Unmarshal(run.NodeStates, &run.states); err != nil {
+		return err
+	}
+	run.history, err = c.readHistory(v.Context(), run.RunID, cmp.Or(v.query("node"), run.activeNode()), func(event runs.Event) {
 		if from <= event.Sequence && event.Sequence < from+timelineEvents {
-			run.Events = append(run.Events, event)
+			run.Events = append(run.Events, onTimeline(event))
 		}
 	})
 	if run.Quarantined {
@@ -188,21 +216,24 @@ func (c *console) readDeliveries(v *visit, run *runDetail) (err error) {
 	return err
 }
 
-// readGraph selects the node that was asked for, or else the one that failed or waits.
-func (c *console) readGraph(v *visit, run *runDetail) (err error) {
-	var states map[string]string
-	if err := json.Unmarshal(run.NodeStates, &states); err != nil {
-		return err
+// activeNode is the node that the run waits at or is running, if there is one.
+func (r runDetail) activeNode() string {
+	if r.CurrentNodeID != "" {
+		return r.CurrentNodeID
 	}
-	candidates := []string{v.query("node"), run.FailedNode, run.CurrentNodeID}
-	for _, node := range run.Workflow.Nodes {
-		if state := states[node.ID]; state == "suspended" || state == "retrying" || state == "running" {
-			candidates = append(candidates, node.ID)
+	for _, node := range r.Workflow.Nodes {
+		if state := r.states[node.ID]; state == "suspended" || state == "retrying" || state == "running" {
+			return node.ID
 		}
 	}
-	selected := cmp.Or(candidates...)
+	return ""
+}
+
+// readGraph selects the node that was asked for, or else the one that failed or waits.
+func (c *console) readGraph(v *visit, run *runDetail) (err error) {
+	selected := cmp.Or(v.query("node"), run.FailedNode, run.activeNode())
 	run.Graph, run.Step = newGraph(run.Workflow, selected), run.steps[selected]
-	run.Graph.OfRun, run.Graph.States = true, states
+	run.Graph.OfRun, run.Graph.States = true, run.states
 	switch {
 	case !c.may(v, "getWorkflow"): // both would show what the definition holds
 		run.Graph.Settings = nil

@@ -67,7 +67,22 @@ func (c *console) countVisit(v *visit, tenant, credential string) error {
 	if !fair.MoveSeat(v.Context(), tenant) {
 		return errTooManyPages
 	}
-	return c.Charge(credential)
+	if err := c.Charge(credential); err != nil {
+		return err
+	}
+	return c.awaitTurn(v, tenant)
+}
+
+// awaitTurn waits until the tenant may have another such page drawn. A form does not wait, as it may be a cancel.
+func (c *console) awaitTurn(v *visit, tenant string) error {
+	if v.endTurn(); v.Method == http.MethodPost {
+		return nil
+	}
+	end, err := c.reads.Begin(v.Context(), tenant, v.Pattern)
+	if err == nil {
+		v.endTurn = end
+	}
+	return err
 }
 
 func (c *console) identify(v *visit) error {

@@ -27,7 +27,6 @@ func (c *console) functions() template.FuncMap {
 		"workflow": func(id string) string { return c.prefix + "/console/workflows/" + url.PathEscape(id) },
 		"approver": func(id string) string { return c.prefix + approverPath(id) },
 		"segment":  url.PathEscape,
-		"payload":  readPayload,
 		"names":    names,
 		"last":     last,
 		"moment":   func(timestamp string) moment { return describeTime(timestamp, c.DB.Now()) },
@@ -41,14 +40,14 @@ func (c *console) functions() template.FuncMap {
 		"clip":     func(most int, text string) string { return clip.Runes(text, most) },
 		"value":    describeValue,
 		"indent":   form.Indent,
-		"excerpt":  excerpt,
 	}
 }
 
 // excerpt is the start of an event's payload.
 func excerpt(payload jsontext.Value) string {
 	const most = 8000
-	return clip.Bytes(form.Indent(payload), most)
+	// A copy, so that the rest is not kept with it.
+	return strings.Clone(clip.Bytes(form.Indent(payload), most))
 }
 
 func itemPath(section string, id ids.Bound) string { return "/console/" + section + "/" + id.Segment() }

@@ -44,7 +44,7 @@ type call struct {
 	body      []byte
 	// account is the tenant, or operation, whose share of the host this call holds.
 	account string
-	// endTurn lets the tenant's next write begin, for a write that goes on to wait.
+	// endTurn lets the tenant's next call begin, for one that goes on to wait. It is nil if the call took no turn.
 	endTurn func()
 	// isCutOff is set from another goroutine, on a slow reader that there is no room for.
 	isCutOff atomic.Bool
@@ -120,6 +120,9 @@ const partBytes = 64 << 10
 
 // write gives the client a bounded time to take each part of a response.
 func (c *call) write(text []byte) error {
+	if c.endTurn != nil {
+		c.endTurn()
+	}
 	if len(text) >= partBytes {
 		defer c.server.capacity.watchReader(c, int64(len(text)))()
 	}

@@ -2,12 +2,15 @@ package httpapi
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fair/fairtest"
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/store/storetest"
@@ -48,4 +51,27 @@ func TestRequestsAreThrottledWhileTenantsCompeteButCancelsAreNot(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestReadsAreBuiltAFewAtATimeButLongPollsAreNot(t *testing.T) {
+	s := &Server{capacity: &capacity{}, reads: fair.NewReads(func() bool { return false })}
+	gone, leave := context.WithCancel(t.Context())
+	leave()
+	// Each read begins while the one before is still being built.
+	var nest func(depth int, wait int64) error
+	nest = func(depth int, wait int64) error {
+		c := &call{
+			server: s, ctx: gone, op: &operation{id: "getApproval"}, tenant: "acme", account: "acme",
+			request: &http.Request{Method: http.MethodGet}, arguments: []argument{{name: "wait", number: wait}},
+		}
+		return s.capacity.inTurn(c, func(*call) error {
+			if depth == 1 {
+				return nil
+			}
+			return nest(depth-1, wait)
+		})
+	}
+	if few, many, polls := nest(2, 0), nest(100, 0), nest(100, 30); few != nil || !errors.Is(many, context.Canceled) || polls != nil {
+		t.Errorf("two reads gave %v, a hundred %v, and a hundred long polls %v", few, many, polls)
+	}
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/wophost/wophost/api"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 )
 
@@ -28,6 +29,7 @@ type Server struct {
 	// prefix is taken off the paths that have it.
 	prefix   string
 	capacity *capacity
+	reads    *fair.Reads
 	// serving ends when the server starts to drain.
 	serving   context.Context
 	drain     context.CancelFunc
@@ -45,6 +47,7 @@ func New(options Options) (*Server, error) {
 	options.ClientTimeout = cmp.Or(options.ClientTimeout, 30*time.Second)
 	s := &Server{Options: options, router: echo.New(), outageLog: rate.Sometimes{Interval: 10 * time.Second}}
 	s.serving, s.drain = context.WithCancel(context.Background())
+	s.reads = fair.NewReads(s.DB.Contended)
 	if s.capacity, err = newCapacity(s.MaxInFlight, s.RateLimit); err != nil {
 		return nil, err
 	}

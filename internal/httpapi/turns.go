@@ -37,7 +37,7 @@ func newTurns() *fair.Pool {
 // What stops a run must not wait behind the work that it is to stop.
 var stopsRuns = map[string]bool{"cancelRun": true, "pauseRun": true, "bulkCancelRuns": true}
 
-// inTurn calls handle once the tenant may start another write.
+// inTurn calls handle once the tenant may start another write, or another such read.
 func (l *capacity) inTurn(c *call, handle handler) error {
 	if c.op == pages || stopsRuns[c.op.id] && len(c.body) < turnBytes {
 		return handle(c)
@@ -65,7 +65,19 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 			return err
 		}
 	}
+	if c.request.Method == http.MethodGet && c.tenant != "" && !c.awaitsEvents() {
+		var err error
+		if c.endTurn, err = c.server.reads.Begin(c.ctx, c.tenant, c.op.id); err != nil {
+			return err
+		}
+		defer c.endTurn()
+	}
 	return handle(c)
+}
+
+// awaitsEvents picks the reads that may wait long, and that pace themselves.
+func (c *call) awaitsEvents() bool {
+	return c.op.id == "streamRunEvents" || c.op.id == "pollRunEvents" || c.arg("wait").number > 0
 }
 
 func (l *capacity) takeTurn(c *call, account string, weight int64) error {

@@ -38,5 +38,8 @@ func TestWhomNamesMean(t *testing.T) {
 		if exactly, anySpelling := c.names.Exactly().Has(ana), c.names.AnySpelling().Has(ana); exactly != c.exactly || anySpelling != c.anySpelling {
 			t.Errorf("%v: exactly %v, in any spelling %v", c.names, exactly, anySpelling)
 		}
+		if unknown := c.names.FirstUnknown([]Member{ana}); (unknown == "") != c.anySpelling {
+			t.Errorf("%v: %q is unknown", c.names, unknown)
+		}
 	}
 }

@@ -1,26 +1,23 @@
 package identity
 
-import (
-	"cmp"
-	"strings"
-)
+import "cmp"
 
 // FirstUnknown returns the first name to which none of the members answers, or nothing.
 func (n Names) FirstUnknown(members []Member) string {
 	var own Names
+	logins := map[string]bool{}
 	for _, m := range members {
-		own.People = append(append(own.People, m.spellings()...), m.Email)
+		own.People = append(own.People, m.ID, m.Email)
+		for _, login := range m.logins() {
+			logins[LoginPrefix+login] = true
+		}
 		if len(n.Groups)+len(n.Roles) > 0 {
 			own.Groups, own.Roles = append(own.Groups, m.Groups...), append(own.Roles, m.Roles...)
 		}
 	}
 	known := own.AnySpelling()
 	for _, name := range n.People {
-		kind, bare := PersonRef, name
-		if login, ok := strings.CutPrefix(name, LoginPrefix); ok {
-			kind, bare = LoginPrefix, login
-		}
-		if !known.holds(kind, bare) {
+		if !logins[name] && !known.holds(PersonRef, name) {
 			return cmp.Or(name, PersonRef)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/must"
@@ -147,11 +148,13 @@ func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
 func TestAHeavyTenantLeavesItsStepsForItsTurn(t *testing.T) {
 	g := newRig(t)
 	g.define("quick", chain(2))
-	g.processors.charge("acme", cost{time.Hour, time.Hour})
-	g.processors.since = time.Now().Add(time.Hour)
 	const everyProcessor = 1 << 20
 	equal(t, g.processors.pool.TryAcquire("acme", everyProcessor), true)
-	later, cancelled := g.start("quick", `{}`), g.start("quick", `{}`)
+	start := func() ids.Bound {
+		g.processors.meter.Charge("acme", fair.Cost{Wall: time.Hour, Processor: time.Hour})
+		return g.start("quick", `{}`)
+	}
+	later, cancelled := start(), start()
 	equal(t, g.nodesOf(later, "node.started"), "")
 	equal(t, must.Get(g.Cancel(g.ctx, ada, cancelled, ControlRequest{}, nil)).Status, Cancelled)
 	g.processors.pool.Release("acme", everyProcessor)

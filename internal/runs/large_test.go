@@ -14,20 +14,6 @@ import (
 	"github.com/wophost/wophost/internal/must"
 )
 
-func TestATenantThatIsOnlyKeptWaitingIsNotHeavy(t *testing.T) {
-	p := newProcessors()
-	keptWaiting := cost{wall: time.Second, processor: 100 * time.Microsecond}
-	p.charge("acme", cost{wall: time.Second})
-	p.since = time.Now().Add(time.Hour)
-	equal(t, p.heavy("acme"), false)
-	equal(t, p.enter("acme"), true)
-	p.charge("acme", keptWaiting)
-	equal(t, p.enter("acme"), false)
-	p.charge("acme", cost{wall: time.Second, processor: time.Second})
-	p.charge("acme", keptWaiting)
-	equal(t, p.heavy("acme"), true)
-}
-
 func TestLargeSnapshotsWaitForRoom(t *testing.T) {
 	g := newRig(t)
 	g.define("large", "variables: [{name: text, type: string}]\n"+chain(2))

@@ -13,17 +13,8 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-// A tenant whose slow commits add up to more than watchedLoad in a heavyWindow has its commits
-// timed by the processor's clock too, and is heavy while they add up to more than heavyLoad by that.
-// The wall clock is cheaper to read, but on a busy host it makes anyone's commits look slow.
-const (
-	slowCommit  = 5 * time.Millisecond
-	watchedLoad = 20 * time.Millisecond
-	heavyLoad   = 50 * time.Millisecond
-	heavyWindow = time.Second
-	// processorPatience is how long a request waits for a processor before it leaves its steps to a timer.
-	processorPatience = 250 * time.Millisecond
-)
+// processorPatience is how long a request waits for a processor before it leaves its steps to a timer.
+const processorPatience = 250 * time.Millisecond
 
 // processors keeps tenants whose runs compute a lot from crowding out the rest.
 // Their commits take turns as a fair.Computation. Here they are let in, a few at a
@@ -38,20 +29,13 @@ type processors struct {
 	// crowd is how many of a tenant's commits may be in the machine at once. That
 	// holds back a burst until the first of it has ended, and has shown what it costs.
 	crowd int
+	meter fair.Meter
 
 	mu        sync.Mutex
 	computing map[string]int
 	// eased, if anyone waits for it, is closed when a crowd thins.
 	eased chan struct{}
-	// current and previous hold each tenant's slow commits in the window that began at since, and in the one before.
-	current, previous map[string]cost
-	since             time.Time
 }
-
-// cost is time spent in the machine. Only a tenant that is watched has processor time.
-type cost struct{ wall, processor time.Duration }
-
-func (c cost) plus(more cost) cost { return cost{c.wall + more.wall, c.processor + more.processor} }
 
 func newProcessors() *processors {
 	count := runtime.GOMAXPROCS(0)
@@ -62,24 +46,11 @@ func newProcessors() *processors {
 	}
 }
 
-// recent is called with the lock held.
-func (p *processors) recent(tenant string) cost {
-	if sum := p.current[tenant].plus(p.previous[tenant]); sum.wall > 0 && time.Since(p.since) < 2*heavyWindow {
-		return sum
-	}
-	return cost{}
-}
-
-func (p *processors) heavy(tenant string) bool {
-	heavy, _ := p.judge(tenant)
-	return heavy
-}
-
 // judge returns a channel if the tenant is not known to be heavy, but has a crowd in the machine. It is worth asking again once that is closed.
 func (p *processors) judge(tenant string) (heavy bool, eased <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if heavy = p.recent(tenant).processor > heavyLoad; heavy || p.computing[tenant] < p.crowd {
+	if heavy = p.meter.Heavy(tenant); heavy || p.computing[tenant] < p.crowd {
 		return heavy, nil
 	}
 	if p.eased == nil {
@@ -88,11 +59,10 @@ func (p *processors) judge(tenant string) (heavy bool, eased <-chan struct{}) {
 	return false, p.eased
 }
 
-func (p *processors) enter(tenant string) (isWatched bool) {
+func (p *processors) enter(tenant string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.computing[tenant]++
-	return p.recent(tenant).wall > watchedLoad
 }
 
 func (p *processors) leave(tenant string) {
@@ -104,29 +74,6 @@ func (p *processors) leave(tenant string) {
 	}
 	if p.computing[tenant]--; p.computing[tenant] == 0 {
 		delete(p.computing, tenant)
-	}
-}
-
-func (p *processors) charge(tenant string, took cost) {
-	if took.wall < slowCommit {
-		return
-	}
-	// A commit that was only kept waiting is no burden.
-	keptWaiting := took.processor > 0 && took.processor < slowCommit/2
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if age := time.Since(p.since); age > heavyWindow {
-		if p.previous = nil; age < 2*heavyWindow {
-			p.previous = p.current
-		}
-		p.current, p.since = map[string]cost{}, time.Now()
-	}
-	if !keptWaiting {
-		p.current[tenant] = p.current[tenant].plus(took)
-	} else if p.recent(tenant).processor == 0 {
-		// It is the host that is busy, and watching would only add to that.
-		delete(p.current, tenant)
-		delete(p.previous, tenant)
 	}
 }
 
@@ -142,21 +89,18 @@ const (
 
 // compute runs the machine, or other work that grows with what a tenant has set up, and counts the time against the tenant.
 func (c *commit) compute(work func() error) error {
-	p, began := c.engine.processors, time.Now()
+	p := c.engine.processors
+	p.enter(c.tenant)
 	defer p.leave(c.tenant)
 	// Work that is known to be heavy changes turns often, which is slow on a thread of its own.
-	if isWatched := p.enter(c.tenant); c.processor == held {
-		defer func() { c.computed.processor += time.Since(began) }()
-	} else if isWatched {
-		runtime.LockOSThread()
-		defer func(before time.Duration) {
-			c.computed.processor += threadTime() - before
-			runtime.UnlockOSThread()
-		}(threadTime())
+	if c.processor == held {
+		began := time.Now()
+		defer func() { c.computed = c.computed.Plus(fair.Cost{Wall: time.Since(began), Processor: time.Since(began)}) }()
+	} else {
+		watch := p.meter.Start(c.tenant)
+		defer func() { c.computed = c.computed.Plus(watch.Stop()) }()
 	}
-	err := work()
-	c.computed.wall += time.Since(began)
-	return err
+	return work()
 }
 
 // waitForProcessor waits for a heavy tenant's turn, or for a crowd of another's commits to thin.
@@ -235,9 +179,9 @@ func (c *commit) store(w *store.Write) error {
 // releaseProcessor ends the computing part of a commit. It may be called again.
 func (c *commit) releaseProcessor() {
 	p := c.engine.processors
-	p.charge(c.tenant, c.computed)
+	p.meter.Charge(c.tenant, c.computed)
 	c.work.Rest()
-	if c.computed = (cost{}); c.processor == held {
+	if c.computed = (fair.Cost{}); c.processor == held {
 		c.processor = notNeeded
 		p.pool.Release(c.tenant, 1)
 	}

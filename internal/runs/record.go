@@ -2,6 +2,8 @@ package runs
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
 	"github.com/wophost/wophost/internal/audit"
@@ -41,6 +43,8 @@ func (e *Engine) checkVotes(ctx context.Context, votes []audit.Chained) (map[int
 	return all, nil
 }
 
+var errReadEnough = errors.New("the rest is read in turns")
+
 // eventsDigests works out each vote's EventsDigest again, by entry number, where its run is still stored.
 func (e *Engine) eventsDigests(ctx context.Context, votes []audit.Chained) (map[int64]string, error) {
 	of, digests := map[int64][]audit.Chained{}, map[int64]string{}
@@ -52,13 +56,19 @@ func (e *Engine) eventsDigests(ctx context.Context, votes []audit.Chained) (map[
 	var current int64
 	var check *voteCheck
 	var reader journal.Reader
-	// apart holds the runs with a value that could not be found from inside the query.
+	// apart holds the runs with a value that could not be found from inside the query, and those past mostBytes.
 	var apart []int64
+	const mostBytes = 1 << 20
+	read := 0
 	err := e.db.Query(ctx, func(row store.Row) error {
 		var key int64
 		var lines []byte
 		if err := row.Scan(&key, &lines); err != nil {
 			return err
+		}
+		if read += len(lines); read > mostBytes {
+			apart = append(apart, slices.DeleteFunc(slices.Collect(maps.Keys(of)), func(other int64) bool { return other < key })...)
+			return errReadEnough
 		}
 		if key != current {
 			current, check, reader = key, newVoteCheck(of[key], digests), journal.Reader{}
@@ -72,6 +82,9 @@ func (e *Engine) eventsDigests(ctx context.Context, votes []audit.Chained) (map[
 		}
 		return nil
 	}, `SELECT run_id, records FROM run_log WHERE run_id IN {keys}($1){/keys} ORDER BY run_id, last_sequence, version`, store.KeyList(keys))
+	if errors.Is(err, errReadEnough) {
+		err = nil
+	}
 	for i := 0; i < len(apart) && err == nil; i++ {
 		err = e.digestApart(ctx, of[apart[i]], digests)
 	}

@@ -22,7 +22,7 @@ const unpacedSteps = 32
 type slice struct {
 	began time.Time
 	// computed is the time spent in the machine.
-	computed cost
+	computed fair.Cost
 	// processor says where the commit stands with the processors for heavy work.
 	processor processorClaim
 	work      fair.Computation

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/stamp"
@@ -149,7 +150,12 @@ func (s *Service) List(ctx context.Context, tenant string) (list List, err error
 	if err != nil {
 		return list, err
 	}
+	work := fair.Computation{Tenant: tenant}
+	defer work.Rest()
 	for _, listed := range workflows {
+		if err := work.Pace(ctx); err != nil {
+			return list, err
+		}
 		// This spares compiling the tenant's workflows that have no schedule.
 		if listed.Source == registry.SourceTenant && rows[listed.ID] == nil {
 			continue

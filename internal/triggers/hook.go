@@ -15,6 +15,7 @@ import (
 
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/runs"
@@ -139,7 +140,12 @@ func (s *Service) List(ctx context.Context, tenant string) (List, error) {
 		return List{}, err
 	}
 	var list List
+	work := fair.Computation{Tenant: tenant}
+	defer work.Rest()
 	for _, listed := range workflows {
+		if err := work.Pace(ctx); err != nil {
+			return List{}, err
+		}
 		wf, err := s.options.Workflows.Get(ctx, tenant, listed.ID)
 		if fault.Is(err, fault.NotFound) {
 			continue

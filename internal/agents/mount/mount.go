@@ -22,6 +22,7 @@ import (
 	"github.com/wophost/wophost/internal/agents"
 	"github.com/wophost/wophost/internal/audit"
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/store"
 	"github.com/wophost/wophost/internal/telemetry"
@@ -54,13 +55,14 @@ type Mount struct {
 	Options
 	holds   agents.Holds
 	cancels cancellable
+	reads   *fair.Reads
 	// handler gives the SDK's handler that answers with JSON, or the one that can stream progress.
 	handler func() (plain, streaming http.Handler)
 }
 
 // New returns a Mount.
 func New(options Options) *Mount {
-	m := &Mount{Options: options}
+	m := &Mount{Options: options, reads: fair.NewReads(options.Calls.DB.Contended)}
 	m.handler = sync.OnceValues(func() (http.Handler, http.Handler) {
 		server := m.newServer()
 		handler := func(asJSON bool) http.Handler {

@@ -29,6 +29,11 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 	if request.Params != nil {
 		after = request.Params.Cursor
 	}
+	end, err := m.reads.Begin(ctx, tenant, "tools/list")
+	if err != nil {
+		return nil, err
+	}
+	defer end()
 	summaries, err := m.Calls.Workflows.List(ctx, tenant)
 	if err != nil {
 		return nil, err

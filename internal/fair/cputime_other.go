@@ -1,10 +1,10 @@
 //go:build !(linux || darwin || freebsd)
 
-package runs
+package fair
 
 import "time"
 
 var processStarted = time.Now()
 
-// threadTime is the wall clock where a thread's own is missing, or too coarse to time a commit.
+// threadTime is the wall clock where a thread's own is missing, or too coarse for short work.
 func threadTime() time.Duration { return time.Since(processStarted) }

@@ -1,0 +1,93 @@
+package fair
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/wophost/wophost/internal/fault"
+)
+
+const (
+	readsPerProcessor = 8
+	assuredReads      = 2
+	// A read that takes longer than this is waiting for something, and lets the next begin.
+	longestRead  = 2 * time.Second
+	readPatience = 10 * time.Second
+)
+
+var errReadsWait = &fault.Error{Code: fault.Unavailable, Message: "the tenant's earlier reads of this kind are still waiting; try again", RetryAfter: time.Second}
+
+// Reads lets in the building of pages and answers, which is one piece of work that cannot call Pace.
+//
+// A tenant builds a few of one kind at once, which bounds their memory. A kind that has proved
+// costly for it takes turns at the processors. Its reads of other kinds wait for neither.
+type Reads struct {
+	meter        Meter
+	crowd, heavy *Pool
+	// contended reports whether other tenants are using the host.
+	contended func() bool
+}
+
+// NewReads returns a Reads that knows of no costly ones.
+func NewReads(contended func() bool) *Reads {
+	processors := Processors.limits.Size
+	return &Reads{
+		crowd:     NewPool(Limits{Size: math.MaxInt64, PerTenant: readsPerProcessor * processors, Assured: assuredReads, SlowStart: true}),
+		heavy:     NewPool(Limits{Size: math.MaxInt64, PerTenant: processors}),
+		contended: contended,
+	}
+}
+
+// Begin waits until the tenant may build an answer of that kind, such as a route. The same
+// goroutine must call end before it sends the answer or waits for an event. It may call it again.
+func (r *Reads) Begin(ctx context.Context, tenant, kind string) (end func(), err error) {
+	account := tenant + " " + kind
+	if err := awaitRead(ctx, r.crowd, account); err != nil {
+		return nil, err
+	}
+	// Asked only now, since those ahead have shown what they cost.
+	isHeavy := r.meter.Heavy(account)
+	if isHeavy {
+		if err := awaitRead(ctx, r.heavy, account); err != nil {
+			r.crowd.Release(account, 1)
+			return nil, err
+		}
+	}
+	release := func() {
+		if r.crowd.Release(account, 1); isHeavy {
+			r.heavy.Release(account, 1)
+		}
+	}
+	work := Computation{Tenant: tenant}
+	if isHeavy && r.contended() {
+		if err := work.AwaitTurn(ctx); err != nil {
+			release()
+			return nil, err
+		}
+	}
+	overdue, watch, ended := time.AfterFunc(longestRead, release), r.meter.Start(account), false
+	return func() {
+		if ended {
+			return
+		}
+		ended = true
+		r.meter.Charge(account, watch.Stop())
+		if work.Rest(); overdue.Stop() {
+			release()
+		}
+	}, nil
+}
+
+func awaitRead(ctx context.Context, pool *Pool, account string) error {
+	if pool.TryAcquire(account, 1) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	if pool.Acquire(waiting, account, 1) != nil {
+		return cmp.Or[error](ctx.Err(), errReadsWait)
+	}
+	return nil
+}
