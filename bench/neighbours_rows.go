@@ -38,6 +38,7 @@ var noisyRows = []noisyRow{
 	{name: "readers", title: "128 clients read the events of a 60 MiB run", setUp: manyReaders, onlyAlone: true},
 	{name: "audience", title: "Eight clients open and cancel gates that each tell 1,000 people", setUp: largeAudience, onlyAlone: true},
 	{name: "names", title: "Gates that list, exclude and escalate to 1,000 people each, while eight clients list the stuck ones", setUp: longLists, onlyAlone: true},
+	{name: "pages", title: "Eight viewers each of the console's pages of a 60 MiB run, 1,000 nodes and 18,000 schedules", setUp: largePages, onlyAlone: true},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 
