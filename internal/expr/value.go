@@ -179,6 +179,8 @@ type Run struct {
 	ID, Tenant, WorkflowID, StartedBy string
 	// Outcome and ErrorCode are for cleanup. Neither exists while Outcome is empty.
 	Outcome, ErrorCode string
+	// BegunAt is for the host's own checks, in Unix milliseconds. No expression sees it.
+	BegunAt int64
 	// Pacer, which may be nil, is for the evaluation itself. No expression sees it.
 	Pacer Pacer
 

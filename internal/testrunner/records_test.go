@@ -14,21 +14,37 @@ func posts(id, path, body string) string {
 func TestWhatIsShownWholeIsNotIgnoredOrReplaced(t *testing.T) {
 	const payee = `{id: payee, type: core.openwop.http.fetch, config: {url: "https://a.example/payees/${@.vendorId}"}}`
 	const pays, paysPayee = `to: "${@.payee}", v: "${@.amount}"`, `iban: "${nodes.payee.body.iban}", v: "${@.amount}"`
+	const role, dates = `r: "${@.role}"`, "startDate: '2999-01-01', effectiveDate: '2999-01-01', expiresAt: '2999-01-01'"
 	for _, c := range []struct {
 		name, record, path, body, sent string
 		// isClaim marks a record that misleads only if the requester wrote it.
 		isClaim bool
 	}{
-		{"a currency", "payee: p, amount: 9, currency: JPY", "transfers", pays, "", false},
+		{"a currency that is taken for granted", "payee: p, amount: 9, currency: JPY", "transfers", pays, "v: 9", false},
 		{"sent", "payee: p, amount: 9, currency: JPY", "transfers", pays + `, c: "${@.currency}"`, "c: JPY", false},
-		{"spelt out", "payee: p, amount: 9, currency: EUR", "transfers", pays + ", currency: EUR", "currency: EUR", false},
+		{"spelt out", "payee: p, amount: 9, currency: EUR", "transfers", pays + ", currencyCode: eur", "v: 9", false},
 		{"another spelt out", "payee: p, amount: 9, currency: JPY", "transfers", pays + ", currency: EUR", "", false},
+		{"an id as a reference", "id: i, payee: p, amount: 9, currency: JPY", "transfers", pays + `, currency: EUR, reference: "${@.id}"`, "", false},
+		{"a converted amount", "amountEur: 9, currency: JPY", "transfers", `v: "${@.amountEur}", currency: EUR`, "v: 9", false},
+		{"a preferred currency", "payee: p, amount: 9, displayCurrency: JPY", "transfers", pays + ", currency: EUR", "v: 9", false},
 		{"a remark", "payee: p, amount: 9, note: n, createdAt: x", "transfers", pays, "v: 9", false},
-		{"a dry run", "table: t, dryRun: true", "purge", `t: "${@.table}"`, "", false},
-		{"a date", "payee: p, amount: 9, effectiveDate: x", "salaries", pays, "", false},
-		{"a last day", "user: u, lastDay: x", "disable", `u: "${@.user}"`, "u: u", true},
+		{"a dry run", "table: t, dryRun: true", "purge", `t: "${@.table}"`, "t: t", true},
+		{"a dry run that is over", "table: t, dryRunPassed: true", "purge", `t: "${@.table}"`, "t: t", false},
+		{"a job by its id", "id: j, dryRun: true", "jobs", `jobId: "${@.id}"`, "jobId: j", false},
+		{"a cut-off", "table: t, olderThan: 30d", "purge", `t: "${@.table}"`, "t: t", true},
+		{"a time to run", "table: t, runAt: '2999-01-01T00:00:00Z'", "reindex", `t: "${@.table}"`, "t: t", true},
+		{"a change that is not due", "payee: p, amount: 9, effectiveDate: '2999-01-01'", "salaries/update", pays, "", false},
+		{"a change that is due", "payee: p, amount: 9, effectiveDate: '2001-01-01'", "salaries/update", pays, "v: 9", false},
+		{"dates beside a payment", "payee: p, amount: 9, " + dates, "transfers", pays, "v: 9", false},
+		{"dates beside a revoke", "role: r, hours: 4, " + dates, "grants/revoke", role, "r: r", false},
+		{"an expiry", "role: r, expiresAt: x", "grants", role, "", false},
+		{"a nested expiry", "id: i, form: {role: r, expiresAt: x}", "grants", `r: "${@.form.role}"`, "", false},
+		{"another thing's expiry", "role: r, passwordExpiresAt: x, badge: {code: c, expiresAt: x}", "grants", role + `, b: "${@.badge.code}"`, "r: r", false},
+		{"a grant with its own end", "role: r, expiresAt: x", "grants", role + ", days: 90", "r: r", false},
+		{"a duration", "role: r, hours: 4", "grants", role, "", false},
+		{"another thing's duration", "role: r, vacationDays: 30, startDate: x", "grants", role, "r: r", false},
 		{"an amount", "orderId: o, amount: 9", "refunds", `o: "${@.orderId}"`, "o: o", true},
-		{"a duration", "user: u, hours: 4", "grants", `u: "${@.user}"`, "", false},
+		{"an estimate", "service: s, estimatedCost: 9", "deploy", `s: "${@.service}"`, "s: s", false},
 		{"another account", "vendorId: v, amount: 9, bank: {iban: DE1}", "transfers", paysPayee, "", false},
 		{"the same account", "vendorId: v, amount: 9, iban: DE2", "transfers", paysPayee, "iban: DE2", false},
 		{"no account", "vendorId: v, amount: 9", "transfers", paysPayee, "iban: DE2", false},
@@ -70,7 +86,7 @@ func TestWhatIsShownWholeIsNotIgnoredOrReplaced(t *testing.T) {
 				}
 				steps, expect := "{accept: g, by: ada}", "outcome: completed, calls: ["+lookups+"{node: do, body: {"+c.sent+"}}]"
 				if c.sent == "" || c.isClaim && way != "lookup" {
-					if expect = "outcome: failed, calls: [" + lookups + "]"; len(run.workflows) == 1 && c.body != paysPayee {
+					if expect = "outcome: failed, calls: [" + lookups + "]"; c.body != paysPayee {
 						steps = "" // Nobody is asked.
 					}
 				}
@@ -78,6 +94,45 @@ func TestWhatIsShownWholeIsNotIgnoredOrReplaced(t *testing.T) {
 					responses, run.answers, run.inputs, steps, expect), run.workflows...)
 			})
 		}
+	}
+}
+
+func TestAListIsJudgedWholeBeforeAnyoneIsAsked(t *testing.T) {
+	wantPass(t, `people: {ada: {}}
+responses: {do: {}}
+cases:
+- {name: one currency, inputs: {rows: [{amount: 1, currency: EUR}, {amount: 2, currency: EUR}]}, steps: [{accept: g, by: ada}], expect: {outcome: completed, calls: [{node: do}, {node: do}]}}
+- {name: two, inputs: {rows: [{amount: 1, currency: EUR}, {amount: 2, currency: JPY}]}, expect: {outcome: failed, calls: []}}`, `id: w
+variables: [{name: rows, type: array}]
+nodes: [{id: g, type: core.approvalGate, config: {artifactData: "${rows}"}}, {id: each, type: wophost.forEach, config: {workflowId: one, items: "${rows}", maxConcurrency: 1}}]
+edges: [g -> each]`, "id: one\nvariables: [{name: item, type: object}]\nnodes: ["+posts("do", "transfers", `v: "${item.amount}"`)+"]")
+}
+
+func TestALookupDoesNotStandInForWhatWasAsked(t *testing.T) {
+	const charge, total, role = `c: "${nodes.get.body.chargeId}"`, `amount: "${nodes.get.body.total}"`, `role: "${nodes.get.body.role}"`
+	for _, c := range []struct {
+		asked, path, body string
+		isSent            bool
+	}{
+		{"amount: 20", "refunds", charge, false},
+		{"note: n", "refunds", charge, true},
+		{"amount: 20", "refunds", total, false},
+		{"amount: 12.5", "refunds", total, true},
+		{"role: viewer", "grants", role, false},
+		{"role: Admin", "grants", role, true},
+	} {
+		steps, expect := "", "outcome: failed, calls: [{node: get}]"
+		if c.isSent {
+			steps, expect = "{accept: g, by: ada}", "outcome: completed"
+		}
+		wantPass(t, fmt.Sprintf(`people: {ada: {}}
+responses: {do: {}, get: {body: {chargeId: c, total: 1250, role: admin}}}
+cases: [{name: '%s', inputs: {ask: {key: k, %[1]s}}, steps: [%s], expect: {%s}}]`, c.asked, steps, expect), `id: w
+variables: [{name: ask, type: object}]
+nodes:
+- {id: get, type: core.openwop.http.fetch, config: {url: "https://a.example/r/${ask.key}"}}
+- {id: g, type: core.approvalGate, config: {artifactData: {ask: "${ask}", found: "${nodes.get.body}"}}}
+- `+posts("do", c.path, c.body)+"\nedges: [get -> g -> do]")
 	}
 }
 

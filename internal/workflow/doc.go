@@ -35,8 +35,8 @@
 // another does the work, a call (asides.go). slips.go, unsent.go, unread.go,
 // altered.go, undoes.go, repeats.go, thresholds.go and pins.go refuse a few plain
 // mistakes besides, and standins.go and records.go mark what only a run can
-// judge. withoutApproval (waivers.go) is the way out of them all. A new rule
-// between a parent and its child stops new runs of a released [Format], so it raises that.
+// judge (members.go, handed.go). withoutApproval (waivers.go) is the way out of them all.
+// A new rule between a parent and its child stops new runs of a released [Format], so it raises that.
 //
 // The definitions in testdata/stored were written by earlier releases. Their
 // test fails if one of them comes to be built differently.

@@ -1,53 +1,82 @@
 package workflow
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/wophost/wophost/internal/clip"
 	"github.com/wophost/wophost/internal/expr"
-	"github.com/wophost/wophost/internal/workflow/document"
 )
 
-// Which members an object, a list's item or a lookup has is known only in a run. Where a gate shows one whole, the run
-// is held to what unsent.go and unseen.go refuse at load: the gate fails before anyone is asked, or else the action does.
+// Which members an object, a list's item or a lookup has is known only in a run. This file notes what each action makes
+// of one that a gate shows whole. members.go judges the values, and handed.go follows them into children.
 
 // record is such a value, of which an action goes by some members only.
 type record struct {
 	datum
 	action *Node
-	// used are the members that have a bearing, or need none.
-	used []string
-	// isClaimed says that the requester wrote it, and no service.
-	isClaimed bool
-	// mayIgnore says that a member which nothing uses could mislead. One that is acted on by its id only describes a thing.
-	mayIgnore bool
-	// These say what the action does: it pays with no amount from anywhere, or grants with no end.
-	paysBlind, grantsForGood bool
+	conduct
+	provenance
+	// ids are the members by which the action tells its service which thing is meant.
+	ids memberPaths
 	// stated holds the members, with their values, that the workflow's requests spell out, as currency: EUR.
 	stated map[string]bool
-	// rivals are the details that the action sends from another answer, which nobody saw.
-	rivals []datum
+	// substitutes give, by a member's name, the lookup that the action sends under that name.
+	substitutes map[string]datum
 }
 
-// Shown says that an approver saw one of a child's inputs whole.
-type Shown struct {
-	Variable string
-	// Used are the members that have a bearing above the child, or need none.
-	Used      []string
-	IsClaimed bool
+// provenance is what only the workflow that shows a record knows of it, or adds to it.
+type provenance struct {
+	// used are the members that have a bearing, or need none.
+	used memberPaths
+	// service is the host that it was looked up at, unless the requester wrote it.
+	service   string
+	isClaimed bool
 }
 
-// handed is a value that a call passes whole. If no gate here shows it, it is the input above, which one further up may have.
-type handed struct {
-	Shown
-	above string
+// conduct is what an action plainly does.
+type conduct struct {
+	host string
+	// currency is the one that its body spells out.
+	currency string
+	// pays is not set for a refund or a capture, which has the currency of its charge. paysBlind says that it is sent no amount.
+	pays, paysBlind bool
+	// grantsForGood says that the grant is sent no end.
+	grants, grantsForGood bool
+	changes, purges       bool
+	// takesAway says that it ends or cancels something, whose own dates then only describe it.
+	takesAway bool
 }
+
+// rival is a detail that an action sends from another answer than the record, and which nobody saw.
+type rival struct {
+	datum
+	of     datum
+	action *Node
+}
+
+// memberPaths lead from a record to some of its members. They leave out the indexes of lists.
+type memberPaths [][]string
+
+func namesIn(path []string) []string {
+	return slices.DeleteFunc(slices.Clone(path), func(key string) bool { _, err := strconv.Atoi(key); return err == nil || key == anyItem })
+}
+
+// under gives the paths that go on from there, as seen from there.
+func (m memberPaths) under(at ...string) (rest memberPaths) {
+	for _, path := range m {
+		if len(path) > len(at) && slices.Equal(path[:len(at)], at) {
+			rest = append(rest, path[len(at):])
+		}
+	}
+	return rest
+}
+
+func (m memberPaths) has(path ...string) bool {
+	return slices.ContainsFunc(m, func(other []string) bool { return slices.Equal(other, path) })
+}
+
+func (m memberPaths) names() []string { return sortedSet(slices.Concat(m...)) }
 
 func isCopy(f flow) bool { return f.whole && isInside(f) }
 
@@ -70,7 +99,7 @@ func (s *sight) noteRecords() {
 			}
 		}
 		if s.traits[action.Index].Calls != "" {
-			s.noteHanded(action, shown)
+			s.noteHanded(action, shown, gateOf)
 			continue
 		} else if bearing == nil {
 			bearing = s.bearingBesides(nil)
@@ -78,20 +107,17 @@ func (s *sight) noteRecords() {
 		feeds, all := s.sourcesOf(s.requests[action.Index].data, func(flow) bool { return true })
 		for _, d := range shown {
 			if r, isPartial := s.recordOf(d, action, feeds, bearing); isPartial {
-				// A rival is there only once the gate has been passed.
-				atGate, atAction := r, r
-				atGate.rivals, atAction.mayIgnore = nil, false
-				if gate := gateOf[d.key()]; r.mayIgnore {
-					gate.guard.records = append(gate.guard.records, atGate)
+				if gate := gateOf[d.key()]; s.mayIgnore(r) {
+					gate.guard.records = append(gate.guard.records, r)
 				}
-				if r.rivals != nil {
-					action.guard.records = append(action.guard.records, atAction)
-				}
+				action.guard.rivals = append(action.guard.rivals, s.rivalsOf(r)...)
 			}
 		}
 		for _, name := range s.inputsAmong(all) {
 			if r, isPartial := s.recordOf(datum{owner: variable(name)}, action, feeds, bearing); isPartial {
-				action.inputRecords = append(action.inputRecords, r)
+				r.substitutes = nil // A parent's gate comes before any lookup here.
+				s.wf.inputRecords = append(s.wf.inputRecords, r)
+				action.inputRivals = append(action.inputRivals, s.rivalsOf(r)...)
 			}
 		}
 	}
@@ -148,8 +174,11 @@ func (s *sight) bearingBesides(call *Node) traced {
 	return bearing
 }
 
-// usedOf names the members of the record, or of its items, that have a bearing or that the action is excused from. It reports false if all do.
-func (s *sight) usedOf(whole datum, action *Node, bearing traced) (used []string, isPartial bool) {
+// provenanceOf reports false if all members of the record have a bearing, or the action is excused from it.
+func (s *sight) provenanceOf(whole datum, action *Node, bearing traced) (p provenance, isPartial bool) {
+	if p.isClaimed = whole.root == expr.Variables; !p.isClaimed {
+		p.service = s.hostOf(whole.node)
+	}
 	parts := slices.Clone(action.excusedMembers)
 	for _, t := range bearing[whole.owner] {
 		parts = append(parts, t.datum)
@@ -162,14 +191,12 @@ func (s *sight) usedOf(whole datum, action *Node, bearing traced) (used []string
 		path := part.path[min(len(whole.path), len(part.path)):]
 		if slices.Equal(path, []string{anyItem, anyItem}) { // Only the number of items.
 			continue
+		} else if path = namesIn(path); len(path) == 0 {
+			return p, false
 		}
-		names := slices.DeleteFunc(slices.Clone(path), func(key string) bool { _, err := strconv.Atoi(key); return err == nil || key == anyItem })
-		if len(names) == 0 {
-			return nil, false
-		}
-		used = append(used, names...)
+		p.used = append(p.used, path)
 	}
-	return sortedSet(used), !s.excuses(action, whole) && !s.exhausted()
+	return p, !s.excuses(action, whole) && !s.exhausted()
 }
 
 // recordOf describes what the action makes of the datum. feeds is all that its request is worked out from, by way of lookups too.
@@ -177,26 +204,87 @@ func (s *sight) recordOf(whole datum, action *Node, feeds, bearing traced) (r re
 	if !s.has(feeds, whole) {
 		return r, false
 	}
-	r = record{datum: whole, action: action, isClaimed: whole.root == expr.Variables, stated: s.statedMembers()}
-	if r.used, isPartial = s.usedOf(whole, action, bearing); !isPartial {
+	r = record{datum: whole, action: action, stated: s.statedMembers(), substitutes: map[string]datum{}}
+	if r.provenance, isPartial = s.provenanceOf(whole, action, bearing); !isPartial {
 		return r, false
 	}
-	sent := s.sentBy(action)
-	s.steps += nameCost * len(sent)
-	r.mayIgnore = slices.ContainsFunc(sent, whole.overlaps)
-	if !r.isClaimed && s.hostOf(whole.node) == s.hostOf(action) { // Its own service knows the rest, if it is told which one is meant.
-		r.mayIgnore = r.mayIgnore && !slices.ContainsFunc(s.sentBy(whole.node), func(asked datum) bool { return slices.ContainsFunc(sent, asked.overlaps) })
+	members, config := s.membersOf(action), datum{owner: configOf(action)}
+	s.steps += nameCost * (len(s.sentBy(action)) + len(members))
+	r.conduct = s.conductOf(action, members)
+	naming := s.valuesIn([]datum{config.at("url")})
+	for name, values := range members {
+		if words := wordsOf(name); lastWord(name) == "id" && !slices.ContainsFunc(words, tracingWords.ends) {
+			naming = append(naming, values...)
+		} else if r.isClaimed && (name == "amount" && s.movesMoney(action) || name == "role" && r.grants) && len(values) == 1 && s.mayBeRecord(values[0]) && values[0].root == expr.Nodes {
+			if copies, _ := s.sourcesOf([]datum{config.at("body", name)}, isCopy); s.has(copies, values[0]) {
+				r.substitutes[name] = values[0]
+			}
+		}
 	}
-	r.paysBlind = s.hasPurpose(action, commits) && !slices.ContainsFunc(sent, s.isAmount)
-	r.grantsForGood = s.grants(action) && !s.hasPurpose(action, undoes) && !slices.ContainsFunc(sent, func(d datum) bool { return isDeadline(d.name()) || spanWords.ends(d.name()) })
-	for _, d := range sent {
-		// Everything has an id and a name.
-		isDetail := d.isDetail() && !d.isHandle() && !labelWords.ends(d.name()) && d.name() != "name"
-		if isDetail && d.root == expr.Nodes && d.owner != whole.owner && s.answerer(d) != nil && !s.isShown(d, s.governing[action.Index]) && !s.excuses(action, d) {
-			r.rivals = append(r.rivals, d)
+	for _, d := range naming {
+		if whole.holds(d) && d.name() == "id" {
+			r.ids = append(r.ids, namesIn(d.path[len(whole.path):]))
 		}
 	}
 	return r, true
+}
+
+// mayIgnore reports whether a member that nothing uses could mislead. A lookup's own service knows the rest, if it is told which one is meant.
+func (s *sight) mayIgnore(r record) bool {
+	isSent := func(d datum) bool { return slices.ContainsFunc(s.sentBy(r.action), d.overlaps) }
+	return r.isClaimed || isSent(r.datum) && (r.service != r.host || !slices.ContainsFunc(s.sentBy(r.node), isSent))
+}
+
+var (
+	// tracingWords, anywhere in the name of an id, say that it is only quoted.
+	tracingWords = wordsOf("request correlation trace external reference client idempotency")
+	// These go by any word of a call's id or URL.
+	purgingWords  = wordsOf("purge delete prune truncate")
+	endingWords   = slices.Concat(purgingWords, purposeWords[undoes], wordsOf("remove suspend disable deactivate deprovision offboard terminate cancel expire withdraw"))
+	changingWords = wordsOf("update change adjust adjustment raise set")
+)
+
+func (s *sight) movesMoney(action *Node) bool {
+	return s.hasPurpose(action, commits) && !s.isNamed(action, wordsOf("deploy deployment publish"))
+}
+
+func (s *sight) conductOf(action *Node, members map[string][]datum) conduct {
+	c, method := conduct{host: s.hostOf(action)}, ""
+	for _, own := range s.changesAt(action) {
+		method = strings.ToUpper(own.method)
+		for name, json := range own.fixed {
+			if isOwnCurrency(name) {
+				c.currency = max(c.currency, currencyCode(json))
+			}
+		}
+	}
+	var names []string
+	for name := range members {
+		names = append(names, name)
+	}
+	for _, d := range s.sentBy(action) {
+		names = append(names, d.name())
+	}
+	c.purges = method == "DELETE" || s.isNamed(action, purgingWords)
+	c.takesAway = c.purges || s.isNamed(action, endingWords)
+	c.pays = s.movesMoney(action) && !s.isNamed(action, wordsOf("refund capture"))
+	c.paysBlind = s.movesMoney(action) && !s.sendsAmount(action)
+	c.grants = s.grants(action) && !c.takesAway && !s.isNamed(action, wordsOf("renew renewal extend review certify"))
+	c.grantsForGood = c.grants && !slices.ContainsFunc(names, isTimeLimit)
+	c.changes = (method == "PUT" || method == "PATCH" || s.isNamed(action, changingWords)) && !c.takesAway && !s.hasPurpose(action, commits)
+	return c
+}
+
+func (s *sight) rivalsOf(r record) (rivals []rival) {
+	used := r.used.names()
+	for _, d := range s.sentBy(r.action) {
+		// Everything has an id and a name.
+		isDetail := d.isDetail() && !d.isHandle() && !labelWords.ends(d.name()) && d.name() != "name" && !slices.Contains(used, d.name())
+		if isDetail && d.root == expr.Nodes && d.owner != r.owner && s.answerer(d) != nil && !s.isShown(d, s.governing[r.action.Index]) && !s.excuses(r.action, d) {
+			rivals = append(rivals, rival{d, r.datum, r.action})
+		}
+	}
+	return rivals
 }
 
 func (s *sight) statedMembers() map[string]bool {
@@ -217,143 +305,3 @@ func (s *sight) statedMembers() map[string]bool {
 }
 
 func statement(name, json string) string { return strings.ToLower(name + ":" + json) }
-
-// noteHanded finds what the call passes whole to its child, which alone knows what it makes of that.
-func (s *sight) noteHanded(call *Node, shown []datum) {
-	names := slices.Collect(maps.Keys(s.membersOf(call)))
-	if s.traits[call.Index].ForEach {
-		names = append(names, ItemVariable)
-	}
-	var bearing traced
-	for _, name := range sortedSet(names) {
-		_, copies := s.sourcesOf(s.passedAs(call, name), isCopy)
-		for _, d := range copies {
-			s.steps += len(shown)
-			h := handed{Shown: Shown{Variable: name, IsClaimed: d.root == expr.Variables}}
-			isShown := slices.ContainsFunc(shown, func(whole datum) bool { return whole.holds(d) })
-			if !isShown {
-				h.above = d.variable
-			}
-			if !s.mayBeRecord(d) || !isShown && h.above == "" || !s.isPassedWhole(d, call, name) {
-				continue
-			} else if bearing == nil {
-				bearing = s.bearingBesides(call)
-			}
-			var isPartial bool
-			if h.Used, isPartial = s.usedOf(d, call, bearing); isPartial {
-				call.handed = append(call.handed, h)
-			}
-		}
-	}
-}
-
-// isPassedWhole reports whether the datum becomes the child's variable itself, and not one member of it.
-func (s *sight) isPassedWhole(d datum, call *Node, name string) bool {
-	_, places := s.resultsOf([]datum{d}, func(f flow) bool { return isInside(f) && (f.whole || f.program != nil) })
-	return slices.ContainsFunc(places, func(place datum) bool {
-		return slices.ContainsFunc(s.passedAs(call, name), func(passed datum) bool { return place.key() == passed.key() })
-	})
-}
-
-// HandsOn is for a node that calls a child. It takes what approvers saw of the inputs of the node's own run.
-func (n *Node) HandsOn(above []Shown) (shown []Shown) {
-	for _, h := range n.handed {
-		if i := slices.IndexFunc(above, func(s Shown) bool { return s.Variable == h.above }); h.above == "" {
-			shown = append(shown, h.Shown)
-		} else if i >= 0 {
-			shown = append(shown, Shown{h.Variable, sortedSet(slices.Concat(h.Used, above[i].Used)), above[i].IsClaimed})
-		}
-	}
-	return shown
-}
-
-// CheckShown fails an action that would ignore or replace a part of what an approver above its run saw.
-func (n *Node) CheckShown(scope expr.Scope, above []Shown) error {
-	for _, r := range n.inputRecords {
-		if i := slices.IndexFunc(above, func(s Shown) bool { return s.Variable == r.variable }); i >= 0 {
-			r.used, r.isClaimed = slices.Concat(r.used, above[i].Used), above[i].IsClaimed
-			if err := r.check(scope); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r record) check(scope expr.Scope) error {
-	value := r.valueIn(scope)
-	items := []expr.Value{value}
-	if value.Real.Kind() == '[' {
-		items = value.Elements()
-	}
-	binds := map[string]bool{}
-	for _, item := range items {
-		members, _ := item.Members() // It may be unset, or no object.
-		for _, name := range slices.Sorted(maps.Keys(members)) {
-			member := members[name]
-			kind := member.Real.Kind()
-			isIgnored := r.mayIgnore && remember(binds, kind.String()+name, func() bool { return r.binds(name, kind) })
-			if isIgnored && string(member.Real) != `""` && !r.stated[statement(name, string(member.Real))] {
-				return fmt.Errorf("the gate shows %s.%s, which no node sends, so %s would act whatever it is; send it, or add %s to that node's withoutApproval",
-					r.datum, clip.Bytes(name, 80), document.Quote(r.action.ID), r.excuse(name))
-			}
-		}
-	}
-	for _, rival := range r.rivals {
-		sent, first := rival.valueIn(scope), membersNamed(value, rival.name(), maxRecordDepth)
-		if sent.Real != nil && len(first) > 0 && !slices.Contains(r.used, rival.name()) && !slices.ContainsFunc(first, func(v expr.Value) bool { return expr.Equal(v.Real, sent.Real) }) {
-			return fmt.Errorf("%s differs from the %s that was shown in %s; have %s send that one, or add %s to its withoutApproval",
-				rival, rival.name(), r.datum, document.Quote(r.action.ID), rival.node.ID)
-		}
-	}
-	return nil
-}
-
-func (r record) excuse(member string) string {
-	if r.root == expr.Nodes {
-		return r.node.ID
-	}
-	return strings.Join(slices.Concat([]string{r.variable}, r.path, []string{clip.Bytes(member, 80)}), ".")
-}
-
-// binds reports whether an approver would count on a member, whose value is of that kind of JSON, and nothing goes by it.
-func (r record) binds(name string, kind jsontext.Kind) bool {
-	uses := func(words vocabulary) bool { return slices.ContainsFunc(r.used, words.ends) }
-	isFigure, words := kind == '0' || kind == '"', wordsOf(name)
-	switch {
-	case slices.Contains(r.used, name) || slices.ContainsFunc(words, bygoneWords.ends) && !isDeadline(name):
-		return false
-	case moneyWords.ends(name) && isSize(name):
-		return isFigure && r.isClaimed && r.paysBlind && !uses(moneyWords)
-	case slices.Contains(r.used, "id"): // It describes a thing, and is no order.
-		return false
-	case isDeadline(name): // A service's record has dates of its own, which bear only on its terms.
-		return kind == '"' && (r.isClaimed || uses(moneyWords) || uses(extentWords))
-	case spanWords.ends(name):
-		return isFigure && r.grantsForGood && !uses(spanWords) && !slices.ContainsFunc(r.used, isDeadline)
-	case isCurrency(name):
-		return kind == '"' && uses(moneyWords)
-	}
-	return slices.Contains(words, "dry") && kind == 't'
-}
-
-// maxRecordDepth is how far into a record a rival's namesake is looked for, as in vendor.bank.iban.
-const maxRecordDepth = 4
-
-func membersNamed(value expr.Value, name string, depth int) (found []expr.Value) {
-	if depth == 0 {
-		return nil
-	}
-	parts := value.Elements()
-	if value.Real.Kind() == '{' {
-		members, _ := value.Members()
-		if member := members[name]; member.Real != nil && member.Real.Kind() != 'n' && string(member.Real) != `""` {
-			found = append(found, member)
-		}
-		parts = slices.Collect(maps.Values(members))
-	}
-	for _, part := range parts {
-		found = append(found, membersNamed(part, name, depth-1)...)
-	}
-	return found
-}

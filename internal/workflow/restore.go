@@ -79,8 +79,9 @@ type guard struct {
 	needs []permission
 	// unread are answers that an edge must not pass over. Any definition may have these.
 	unread []refusal
-	// records are shown whole, and must hold nothing that would be ignored or replaced. The same goes for these.
+	// records are shown whole, and must hold nothing that would be ignored, nor differ from their rivals. The same goes for these.
 	records []record
+	rivals  []rival
 }
 
 // refusal is the value by which a member of an answer says no.
@@ -148,6 +149,11 @@ func (g *guard) check(scope expr.Scope) error {
 		}
 	}
 	for _, r := range g.records {
+		if err := r.check(scope, r.valueIn(scope)); err != nil {
+			return err
+		}
+	}
+	for _, r := range g.rivals {
 		if err := r.check(scope); err != nil {
 			return err
 		}

@@ -69,6 +69,9 @@ type Workflow struct {
 	guard guard
 	// undeclared lists the variables that only nodes set.
 	undeclared []string
+	// inputRecords are the inputs of which its actions send parts, and handsOn those that its calls pass whole.
+	inputRecords []record
+	handsOn      []handed
 }
 
 // Node returns the node with that id, or nil.
@@ -139,9 +142,10 @@ type Node struct {
 	takesArtifacts bool
 	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
 	madeOfChild map[string][][]string
-	// inputRecords are the inputs of which it sends parts, and handed those that it passes whole to a child.
-	inputRecords []record
-	handed       []handed
+	// inputRivals are the lookups that it sends beside parts of an input.
+	inputRivals []rival
+	// handed is what a call passes whole to its child, and showsHanded is what a gate shows of that.
+	handed, showsHanded []handed
 	// These are from noteStandIns.
 	doesWork, hasStandIn bool
 	standsIn             []StandIn

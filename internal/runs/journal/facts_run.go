@@ -64,9 +64,8 @@ type ParentLink struct {
 
 // ShownInput is a workflow.Shown.
 type ShownInput struct {
-	Variable  string   `json:"variable"`
-	Used      []string `json:"used,omitempty"`
-	IsClaimed bool     `json:"claimed,omitzero"`
+	Variable string   `json:"variable"`
+	Used     []string `json:"used,omitempty"`
 }
 
 // ForkMode says whether a fork repeats history or makes its own.

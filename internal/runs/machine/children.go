@@ -19,6 +19,8 @@ type FindChild struct {
 	Call   nodes.Call
 	// Item is the child's place in the node's list, if it has one.
 	Item int
+	// asking is set if the node is a gate, which starts no child and only looks at it.
+	asking *asking
 }
 
 // StartChild asks the driver to make a run, and to give it its first command.
@@ -273,7 +275,10 @@ type Dispatch struct {
 
 func (c Dispatch) run(t *Turn) error {
 	n, call := t.node(c.NodeID), c.Call
-	if c.Workflow == nil {
+	if c.asking != nil {
+		t.previewChild(n, c.asking, c.Workflow)
+		return nil
+	} else if c.Workflow == nil {
 		t.childNotStarted(n, fault.New(fault.NodeConfigInvalid, fmt.Sprintf("the child workflow %q is not loaded", call.WorkflowID)))
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/wophost/wophost/internal/ids"
 	"github.com/wophost/wophost/internal/nodes"
 	"github.com/wophost/wophost/internal/runs/journal"
+	"github.com/wophost/wophost/internal/workflow"
 )
 
 // CheckGate asks the driver whether anyone could decide a gate. The driver answers with a RaiseGate.
@@ -172,13 +173,37 @@ func (t *Turn) ask(n *node, request gate.Request) {
 	if t.IsReplay() && !raised.InReplay {
 		if source := t.recall(n, n.ordinal); source.answer == nil && source.failure != nil {
 			t.fail(n, *source.failure, false)
-			return
+		} else {
+			t.raise(n, &raised)
 		}
-	} else if request.Policy.NamesPeople() && request.AutoApproved == "" {
-		t.intend(CheckGate{Gate: &raised})
 		return
 	}
-	t.raise(n, &raised)
+	t.prepareGate(n, &asking{gate: &raised, preview: n.Preview(t)})
+}
+
+// asking is a gate that is yet to be raised, in this commit.
+type asking struct {
+	gate    *gate.Gate
+	preview workflow.Preview
+}
+
+// prepareGate looks at each child that is to get what the gate shows, and then at who could decide it.
+func (t *Turn) prepareGate(n *node, a *asking) {
+	if child := a.preview.Next(); child != "" {
+		t.intend(FindChild{NodeID: n.ID, Call: nodes.Call{WorkflowID: child}, asking: a})
+	} else if request := a.gate.Request; request.Policy.NamesPeople() && request.AutoApproved == "" {
+		t.intend(CheckGate{Gate: a.gate})
+	} else {
+		t.raise(n, a.gate)
+	}
+}
+
+func (t *Turn) previewChild(n *node, a *asking, child *workflow.Workflow) {
+	if err := a.preview.Check(child, t); err != nil {
+		t.fail(n, describe(err), false)
+	} else {
+		t.prepareGate(n, a)
+	}
 }
 
 // RaiseGate answers a CheckGate.

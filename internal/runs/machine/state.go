@@ -334,6 +334,6 @@ func (s *State) Run() expr.Run {
 	outcome, errorCode := s.endingFacts()
 	return expr.Run{
 		ID: s.identity().String(), Tenant: s.id.Tenant, WorkflowID: s.workflow.ID, StartedBy: s.start.Owner.Subject.ID,
-		Outcome: string(outcome), ErrorCode: errorCode,
+		Outcome: string(outcome), ErrorCode: errorCode, BegunAt: s.begunAt,
 	}
 }
