@@ -23,11 +23,18 @@ func (p *Program) Capped(variable, by string) [][]string {
 	return boundsOn{variable: variable, by: by}.of(p.parse(), true)
 }
 
+// Fixed is Capped where the two must be equal.
+func (p *Program) Fixed(variable, by string) [][]string {
+	return boundsOn{variable: variable, by: by, exact: true}.of(p.parse(), true)
+}
+
 // boundsOn names the variable and, if only one may be its limit, that one.
 type boundsOn struct {
 	variable, by string
-	below        bool
+	below, exact bool
 }
+
+var exactOperators = []string{operators.LogicalNot, operators.LogicalAnd, operators.LogicalOr, operators.Conditional, operators.Equals, operators.NotEquals}
 
 func mentions(e ast.Expr, variable string) (found bool) {
 	ast.PreOrderVisit(e, ast.NewExprVisitor(func(e ast.Expr) { found = found || e.AsIdent() == variable }))
@@ -36,7 +43,9 @@ func mentions(e ast.Expr, variable string) (found bool) {
 
 // of gives what is bounded when e comes out as holds says.
 func (b boundsOn) of(e ast.Expr, holds bool) [][]string {
-	if e.Kind() == ast.ComprehensionKind {
+	if b.exact && !slices.Contains(exactOperators, e.AsCall().FunctionName()) {
+		return nil
+	} else if e.Kind() == ast.ComprehensionKind {
 		// Only all() starts from true.
 		if start, _ := literalOf(e.AsComprehension().AccuInit()); holds && start.Kind() == 't' && (b.by == "" || mentions(e, b.by)) {
 			return b.member(e.AsComprehension().IterRange())

@@ -175,3 +175,29 @@ func TestAShownIDOutlivesAnEditOnlyIfItIsOfAHold(t *testing.T) {
 		wantEdit(t, order(made, members+`, x: "${nodes.s.body.id}"}`, "s -> g"), "qty: 1, sku: a, x: i1", refused, "")
 	}
 }
+
+func TestWhatAnEditRuleFixesMayBeReadFromItsSource(t *testing.T) {
+	flow := func(rule string) string {
+		return `id: w
+variables: [{name: amount, type: number}]
+nodes:
+- {id: get, type: core.openwop.http.fetch, config: {url: "https://a.example/order"}}
+- {id: g, type: core.approvalGate, config: {actions: [accept, edit-accept], editRule: '` + rule + `', artifactData: {amount: "${amount}", order: "${nodes.get.body}"}}}
+- ` + posts("do", "refunds", `amount: "${amount}", charge: "${nodes.get.body.chargeId}"`) + "\nedges: [get -> g -> do]"
+	}
+	const test = `people: {ada: {}}
+responses: {get: {body: {chargeId: c}}, do: {}}
+cases:
+- name: c
+  inputs: {amount: 9}
+  steps:
+  - {edit: g, by: ada, artifact: {amount: 5, order: {chargeId: d}}, refused: breaks the gate}
+  - {edit: g, by: ada, artifact: {amount: 5, order: {chargeId: c}}}
+  expect: {outcome: completed, calls: [{node: get}, {node: do, body: {amount: 5, charge: c}}]}`
+	wantPass(t, test, flow("edited.amount <= original.amount && edited.order == original.order"))
+	for _, rule := range []string{"edited.amount < 5 || edited.order == original.order", "edited.order.chargeId <= original.order.chargeId", "edited.order.id == original.order.id"} {
+		if _, err := load(t, test, flow(rule)); err == nil || !strings.Contains(err.Error(), "keeps its old value") {
+			t.Errorf("with %s: %v", rule, err)
+		}
+	}
+}

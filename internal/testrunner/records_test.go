@@ -177,3 +177,23 @@ nodes:
 edges: [add -> hold, add -> remove]
 finally: [remove]`)
 }
+
+func TestAShownItemMayBeAddedToAListWhereItWasRead(t *testing.T) {
+	const test = `people: {ada: {}}
+responses: {get: {body: {roles: [dev]}}, do: {}}
+cases: [{name: c, inputs: {role: ops}, steps: [{accept: g, by: ada}], expect: {outcome: completed, calls: [{node: get}, {node: do, body: {roles: [dev, ops]}}]}}]`
+	flow := func(user, added string) string {
+		return `id: w
+variables: [{name: role, type: string}, {name: extraRole, type: string, default: admin, input: true}]
+nodes:
+- {id: get, type: core.openwop.http.fetch, config: {url: "https://b.example/users/eve"}}
+- {id: g, type: core.approvalGate, config: {artifactData: {role: "${role}"}}}
+- ` + posts("do", "users/"+user, `roles: "${nodes.get.body.roles + [`+added+`]}"`) + "\nedges: [get -> g -> do]"
+	}
+	wantPass(t, test, flow("eve", "role"))
+	for _, unseen := range []string{flow("bob", "role"), flow("eve", "role, extraRole"), flow("eve", "role, nodes.get.body.next")} {
+		if _, err := load(t, test, unseen); err == nil || !strings.Contains(err.Error(), `"do" sends`) {
+			t.Errorf("%s: %v", unseen, err)
+		}
+	}
+}

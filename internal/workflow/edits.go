@@ -22,6 +22,8 @@ type edit struct {
 	bounded, anchored []datum
 	// capped is the part that cannot rise at all. Nothing less will do across a call, where no threshold can be tried again.
 	capped []datum
+	// fixed is the part that cannot change, and so outdates nothing.
+	fixed []datum
 	// fresh holds the variables that get the edited value, and outdated those that the node sets to an old one.
 	fresh    map[string]bool
 	outdated []datum
@@ -117,6 +119,9 @@ func (a *analysis) noteEditRule(e *edit, artifact datum) {
 		for _, path := range x.program.Capped("edited", "original") {
 			e.capped = append(e.capped, artifact.at(path...))
 		}
+		for _, path := range x.program.Fixed("edited", "original") {
+			e.fixed = append(e.fixed, artifact.at(path...))
+		}
 		floored := slices.DeleteFunc(x.program.BoundedBelow("edited"), func(path []string) bool { return !hasFloor(memberName(path)) })
 		for _, path := range slices.Concat(x.program.Bounded("edited"), floored) {
 			e.bounded = append(e.bounded, artifact.at(path...))
@@ -175,7 +180,7 @@ func (a *analysis) checkStaleReads(e *edit) {
 		_, _, wentIn := a.find(e.madeFrom, read)
 		_, _, isComputedToo := a.find(alsoComputed, read)
 		switch {
-		case !isStale || later && a.isRefreshed(e, read, reader) || u.edge == nil && a.mayReadOld(e, read, reader, repeated):
+		case !isStale || a.isFixed(e, read) || later && a.isRefreshed(e, read, reader) || u.edge == nil && a.mayReadOld(e, read, reader, repeated):
 		case !later:
 			a.refuseStaleRead(e, u, repeated, "%s can run while %s waits, and would read %s from before the approver's edit; put it before the gate, or after it and %s",
 				document.Quote(reader.ID), gate, read, e.advice)
@@ -189,6 +194,18 @@ func (a *analysis) checkStaleReads(e *edit) {
 				read, origin, gate, e.advice)
 		}
 	}
+}
+
+// isFixed reports whether the editRule lets nothing change that the datum rests on.
+func (a *analysis) isFixed(e *edit, d datum) bool {
+	if e.fixed == nil {
+		return false
+	}
+	shown := a.shownOf(e, d)
+	a.steps += len(shown) * len(e.fixed)
+	return len(shown) > 0 && !slices.ContainsFunc(shown, func(member datum) bool {
+		return !slices.ContainsFunc(e.fixed, func(fixed datum) bool { return fixed.holds(member) })
+	})
 }
 
 // refuseStaleRead lets a call, or a last node that makes the run's output, say that it means the value from before the edit.
