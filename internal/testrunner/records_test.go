@@ -197,3 +197,18 @@ nodes:
 		}
 	}
 }
+
+func TestOnlyAPersonApprovesASecondPayment(t *testing.T) {
+	wantPass(t, `people: {ada: {}}
+responses: {pay: {fail: timeout}, backup: {}}
+cases:
+- {name: by rule, inputs: {amount: 9}, steps: [{accept: g, by: ada}, {pass: 5m}], expect: {outcome: failed, error: run_state_conflict}}
+- {name: by a person, inputs: {amount: 90}, steps: [{accept: g, by: ada}, {pass: 5m}, {accept: again, by: ada}], expect: {outcome: completed}}
+- {name: after a refusal, inputs: {amount: 9}, responses: {pay: {status: 422}}, steps: [{accept: g, by: ada}], expect: {outcome: completed}}`, `id: w
+variables: [{name: amount, type: number}]
+nodes:
+- {id: g, type: core.approvalGate, config: {artifactData: {amount: "${amount}"}}}
+- {id: again, type: core.approvalGate, config: {autoApprove: amount < 50, artifactData: {amount: "${amount}"}}}
+- `+posts("pay", "transfers", `v: "${amount}"`)+"\n- "+posts("backup", "wires", `v: "${amount}"`)+`
+edges: [g -> pay, {from: pay, to: again, triggerRule: any_failed}, again -> backup]`)
+}

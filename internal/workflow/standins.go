@@ -14,6 +14,8 @@ type StandIn struct {
 	For *Node
 	// Sifts says that it goes by a list's results, and so leaves the completed items alone.
 	Sifts bool
+	// Gates lie between the two and have autoApprove. They approve anew only if a person is asked.
+	Gates []*Node
 }
 
 // aftermathWords, anywhere in a step's names, say that it takes back or reports what went wrong.
@@ -58,7 +60,11 @@ func (s *sight) noteStandIns() {
 			sifts := traits.Collects && slices.ContainsFunc(s.sentBy(action), datum{outputsOf(call), []string{"results"}}.overlaps)
 			// One that sifts must name the list just to send its results.
 			if sifts || !action.ignores(call) {
-				action.standsIn, call.hasStandIn = append(action.standsIn, StandIn{call, sifts}), true
+				s.steps += len(s.gates)
+				between := slices.DeleteFunc(slices.Clone(s.gates), func(gate *Node) bool {
+					return !s.traits[gate.Index].IsGate || !follows[gate.Index] || !s.walk(gate, targets)[action.Index]
+				})
+				action.standsIn, call.hasStandIn = append(action.standsIn, StandIn{call, sifts, between}), true
 			}
 		}
 	}
@@ -70,11 +76,12 @@ func (a *analysis) mayFailOn(call *Node) bool {
 		slices.ContainsFunc(call.Out, func(e *Edge) bool { return e.takesFailure() || e.TestsStatus() })
 }
 
-// afterCall marks what follows by edges that pass, short of a gate, which would approve anew.
+// afterCall marks what follows by edges that pass, short of a gate that is sure to ask anew.
 func (a *analysis) afterCall(call *Node, passes func(*Edge) bool) []bool {
 	return a.walk(call, func(from *Node, visit func(*Node)) {
 		for _, edge := range from.Out {
-			if !a.traits[edge.Target.Index].IsGate && passes(edge) {
+			to := edge.Target.Index
+			if (!a.traits[to].IsGate || a.def.Nodes[to].Item.Get("config").Get("autoApprove") != nil) && passes(edge) {
 				visit(edge.Target)
 			}
 		}

@@ -351,7 +351,7 @@ func (s *State) interruptResolved(n *node, f *journal.InterruptResolved) {
 		maps.Copy(n.refusal, w.outputs)
 	}
 	if w.gate.Request.Kind == gate.Approval {
-		n.outcome = w.resolution.Outcome()
+		n.outcome, n.wasAutoApproved = w.resolution.Outcome(), w.resolution.Reason == gate.ReasonRule
 		s.approved = s.approved || w.resolution.Granted()
 	}
 	s.await(n, w)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wophost/wophost/internal/fault"
+	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/runs/journal"
 	"github.com/wophost/wophost/internal/workflow"
 )
@@ -88,6 +89,11 @@ func (s *State) leftDone(n *node, ofUnfinished bool) *journal.Deed {
 	return nil
 }
 
+func (s *State) isGrantedByPerson(definition *workflow.Node) bool {
+	n := &s.nodes[definition.Index]
+	return (n.outcome == gate.Approved || n.outcome == gate.Edited) && !n.wasAutoApproved
+}
+
 // stopsRepeat fails a node that would do again what a failed one has done, and reports whether it did. The child is nil for a call to a service.
 func (t *Turn) stopsRepeat(n *node, child *workflow.Workflow) bool {
 	isApproved := t.workflow.HasGate() || t.approved || t.header.Parent != nil && t.header.Parent.Approved
@@ -97,7 +103,7 @@ func (t *Turn) stopsRepeat(n *node, child *workflow.Workflow) bool {
 	for _, standIn := range n.StandsIn() {
 		first := &t.nodes[standIn.For.Index]
 		deed := t.leftDone(first, standIn.Sifts)
-		if deed == nil || deed.Keyed && child != nil && child.ID == first.Step.Traits().Calls {
+		if deed == nil || slices.ContainsFunc(standIn.Gates, t.isGrantedByPerson) || deed.Keyed && child != nil && child.ID == first.Step.Traits().Calls {
 			continue
 		}
 		waiver := "[" + first.ID + "]"

@@ -126,6 +126,8 @@ type node struct {
 	unrefused int
 	// deeds are those of the children of any of its executions.
 	deeds deeds
+	// wasAutoApproved says that nobody was asked the last time that its approval ended.
+	wasAutoApproved bool
 	// lastGate is the interrupt that the node raised last.
 	lastGate ids.Bound
 	// outcome is how its approval ended the last time, or that its child's was not granted.
