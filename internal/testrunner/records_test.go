@@ -32,7 +32,7 @@ func TestWhatIsShownWholeIsNotIgnoredOrReplaced(t *testing.T) {
 		{"a dry run that is over", "table: t, dryRunPassed: true", "purge", `t: "${@.table}"`, "t: t", false},
 		{"a job by its id", "id: j, dryRun: true", "jobs", `jobId: "${@.id}"`, "jobId: j", false},
 		{"a cut-off", "table: t, olderThan: 30d", "purge", `t: "${@.table}"`, "t: t", true},
-		{"a time to run", "table: t, runAt: '2999-01-01T00:00:00Z'", "reindex", `t: "${@.table}"`, "t: t", true},
+		{"a time to run", "table: t, executeOn: '2999-01-01T00:00:00Z'", "reindex", `t: "${@.table}"`, "t: t", true},
 		{"a change that is not due", "payee: p, amount: 9, effectiveDate: '2999-01-01'", "salaries/update", pays, "", false},
 		{"a change that is due", "payee: p, amount: 9, effectiveDate: '2001-01-01'", "salaries/update", pays, "v: 9", false},
 		{"dates beside a payment", "payee: p, amount: 9, " + dates, "transfers", pays, "v: 9", false},
@@ -110,6 +110,7 @@ edges: [g -> each]`, "id: one\nvariables: [{name: item, type: object}]\nnodes: [
 
 func TestALookupDoesNotStandInForWhatWasAsked(t *testing.T) {
 	const charge, total, role = `c: "${nodes.get.body.chargeId}"`, `amount: "${nodes.get.body.total}"`, `role: "${nodes.get.body.role}"`
+	const currency = `amount: "${ask.amount}", currency: "${nodes.get.body.currency}"`
 	for _, c := range []struct {
 		asked, path, body string
 		isSent            bool
@@ -118,6 +119,8 @@ func TestALookupDoesNotStandInForWhatWasAsked(t *testing.T) {
 		{"note: n", "refunds", charge, true},
 		{"amount: 20", "refunds", total, false},
 		{"amount: 12.5", "refunds", total, true},
+		{"amount: 20, currency: USD", "refunds", currency, false},
+		{"amount: 20, currency: EUR", "refunds", currency, true},
 		{"role: viewer", "grants", role, false},
 		{"role: Admin", "grants", role, true},
 	} {
@@ -126,7 +129,7 @@ func TestALookupDoesNotStandInForWhatWasAsked(t *testing.T) {
 			steps, expect = "{accept: g, by: ada}", "outcome: completed"
 		}
 		wantPass(t, fmt.Sprintf(`people: {ada: {}}
-responses: {do: {}, get: {body: {chargeId: c, total: 1250, role: admin}}}
+responses: {do: {}, get: {body: {chargeId: c, total: 1250, currency: EUR, role: admin}}}
 cases: [{name: '%s', inputs: {ask: {key: k, %[1]s}}, steps: [%s], expect: {%s}}]`, c.asked, steps, expect), `id: w
 variables: [{name: ask, type: object}]
 nodes:

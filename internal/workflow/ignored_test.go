@@ -125,17 +125,16 @@ func TestWhatIsShownReachesTheWork(t *testing.T) {
 }
 
 func TestAGateShowsNoMemberThatWouldBeIgnored(t *testing.T) {
-	const expires = `{"user":"ana","expires_at":"2031-01-01"}`
+	const expires = `{"role":"admin","expires_at":"2031-01-01"}`
 	for _, c := range []struct{ action, item, want string }{
-		{"do post item.user", expires, "shows item.expires_at"},
-		{"do post item.amount", `{"amount":5,"currency":"JPY"}`, "shows item.currency"},
-		{"do post item.user", `{"user":"ana","expires_at":null,"team":"ops","dryRun":false}`, "<nil>"},
-		{"do post [item.user, item.expires_at]", expires, "<nil>"},
-		{"do post item", expires, "<nil>"},
-		{"do post item.id", expires, "<nil>"},
-		{fetchNode("do", "[item.expires_at]", postOf(`"${item.user}"`)), expires, "<nil>"},
+		{"grant post item.role", expires, "shows item.expires_at"},
+		{"grant post item.role", `{"role":"admin","expires_at":null,"team":"ops","dryRun":false}`, "<nil>"},
+		{"grant post [item.role, item.expires_at]", expires, "<nil>"},
+		{"grant post item", expires, "<nil>"},
+		{"grant post item.id", expires, "<nil>"},
+		{fetchNode("grant", "[item.expires_at]", postOf(`"${item.role}"`)), expires, "<nil>"},
 	} {
-		wf := mustParse(t, flowOf(order, `g gate artifact: "${item}"`, c.action, "g -> do"))
+		wf := mustParse(t, flowOf(order, `g gate artifact: "${item}"`, c.action, "g -> grant"))
 		if _, err := wf.Node("g").Bind(scope{variables: values(t, `{"item":`+c.item+`}`)}, nil); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %v, want %q", c.action, err, c.want)
 		}

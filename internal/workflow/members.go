@@ -24,7 +24,7 @@ var (
 	expiryName    = regexp.MustCompile(`^((acces|grant|role) )?(expire|expiry|expiration|until|valid until|valid to)( at| on| date| time)?$`)
 	durationName  = regexp.MustCompile(`^((acces|grant|requested) )?((duration|ttl)( in)?( second| minute| hour| day)?|minute|hour|day)$`)
 	effectiveName = regexp.MustCompile(`^effective( at| on| date| from)?$`)
-	runTimeName   = regexp.MustCompile(`^(run|execute|send|publish) at$`)
+	runTimeName   = regexp.MustCompile(`^((run|execute|send|publish|pay) (at|on)|execution date)$`)
 	cutOffName    = regexp.MustCompile(`^(cut ?off( date)?|older than( day)?|(created|modified|updated) before)$`)
 	amountName    = regexp.MustCompile(`^((refund|requested|payment|payout) )?amount( in)?( cent)?$`)
 	dryRunName    = regexp.MustCompile(`^(i )?dry ?run$`)
@@ -78,12 +78,12 @@ func (r record) orderIn(name string, used []string) order {
 		if r.changes && (uses(moneyWords) || uses(extentWords)) && !slices.ContainsFunc(used, isDeadline) {
 			return futureDate
 		}
-	case isOwnCurrency(name):
+	case isOwnCurrency(name) && !isSubstituted:
 		if slices.ContainsFunc(used, func(other string) bool { return sumName.MatchString(phrase(other)) }) && !slices.ContainsFunc(used, isCurrency) {
 			return ownCurrency
 		}
 	case !r.isClaimed: // A service's dryRun or runAt tells of what it has done or will do.
-	case isSubstituted && (name != "amount" || !uses(moneyWords)):
+	case isSubstituted && (name == "role" || uses(moneyWords) == (name == "currency")): // A currency matters with its amount.
 		return ownValue
 	case amountName.MatchString(spelt) && r.paysBlind && !uses(moneyWords) && !uses(extentWords),
 		cutOffName.MatchString(spelt) && r.purges && !slices.ContainsFunc(used, isDeadline):

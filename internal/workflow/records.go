@@ -213,9 +213,10 @@ func (s *sight) recordOf(whole datum, action *Node, feeds, bearing traced) (r re
 	r.conduct = s.conductOf(action, members)
 	naming := s.valuesIn([]datum{config.at("url")})
 	for name, values := range members {
-		if words := wordsOf(name); lastWord(name) == "id" && !slices.ContainsFunc(words, tracingWords.ends) {
+		isTerm := (name == "amount" || name == "currency") && s.movesMoney(action) || name == "role" && r.grants
+		if lastWord(name) == "id" && !slices.ContainsFunc(wordsOf(name), tracingWords.ends) {
 			naming = append(naming, values...)
-		} else if r.isClaimed && (name == "amount" && s.movesMoney(action) || name == "role" && r.grants) && len(values) == 1 && s.mayBeRecord(values[0]) && values[0].root == expr.Nodes {
+		} else if r.isClaimed && isTerm && len(values) == 1 && s.mayBeRecord(values[0]) && values[0].root == expr.Nodes {
 			if copies, _ := s.sourcesOf([]datum{config.at("body", name)}, isCopy); s.has(copies, values[0]) {
 				r.substitutes[name] = values[0]
 			}
