@@ -97,7 +97,7 @@ func (c *commit) findChild(r *run, find machine.FindChild) error {
 	if err != nil && !fault.Is(err, fault.NotFound) {
 		return err
 	}
-	if dispatch.Workflow != nil {
+	if dispatch.Workflow != nil && !find.OnlyLooks() {
 		dispatch.Refusal, dispatch.Traceparent = c.admitRun(), c.engine.tracing.nodeTraceparent(r, find.NodeID)
 	}
 	return c.handle(r, dispatch)

@@ -23,6 +23,9 @@ type FindChild struct {
 	asking *asking
 }
 
+// OnlyLooks reports that no child will be started.
+func (f FindChild) OnlyLooks() bool { return f.asking != nil }
+
 // StartChild asks the driver to make a run, and to give it its first command.
 type StartChild struct {
 	ID       ids.Bound
