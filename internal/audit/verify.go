@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/fair"
+	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/store"
 )
 
