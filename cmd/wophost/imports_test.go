@@ -28,8 +28,8 @@ var layers = []string{
 	"audit",
 	"search seal lease telemetry",
 	"store",
-	"ids",
-	"fair keylock egress identity backoff fault loop stamp clip rawjson limits pattern suggest api spec",
+	"ids fair",
+	"keylock egress identity backoff fault loop stamp clip rawjson limits pattern suggest api spec",
 	"textfile",
 }
 
