@@ -45,7 +45,7 @@ func neighbours(ctx context.Context, b *bench) (err error) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 4))
 	for _, engine := range b.engines.picked {
 		t := newTable("Neighbours, "+engineNames[engine], "One tenant", "Neighbour's p99 ms", "Its latest timer, ms", "Peak RSS MiB",
-			"Stopping a run, ms", "Met", "Also seen")
+			"Stopping a run, ms", "Slowest plain sync, ms", "Met", "Also seen")
 		for i, row := range noisyRows {
 			// The last row takes longest to set up, so its host goes on to serve them all at once.
 			alone, thenAll := b.rows.has(row.name), i == len(noisyRows)-1 && b.rows.has(allAtOnce)
@@ -132,12 +132,6 @@ func (s *street) try(ctx context.Context, out *table, row noisyRow, alone, thenA
 
 func (s *street) setUp(ctx context.Context, row noisyRow) error {
 	began := time.Now()
-	// A row that sets a deadline cannot wait afterwards.
-	if row.setsDeadline {
-		if err := s.flush(ctx); err != nil {
-			return err
-		}
-	}
 	n, err := s.newNoisy(ctx, row)
 	if err != nil {
 		return fmt.Errorf("%s, setting up %s: %w", s.name, row.name, errors.Join(err, context.Cause(ctx)))
@@ -151,7 +145,6 @@ func (s *street) setUp(ctx context.Context, row noisyRow) error {
 
 // flush writes out what setting up, and earlier rows, have left in memory. Otherwise the kernel
 // does that half a minute later, in the midst of a measurement, and every commit waits for the disk.
-// The checkpoint also lets PostgreSQL reuse its log files, as a server does that is over five minutes old.
 func (s *street) flush(ctx context.Context) error {
 	defer syscall.Sync()
 	return s.database.checkpoint(ctx)
@@ -161,6 +154,7 @@ func (s *street) flush(ctx context.Context) error {
 type outcome struct {
 	probes
 	stop time.Duration
+	sync time.Duration
 	peak uint64
 	// seen has the rows' own findings, and missed what else went wrong.
 	seen, missed []string
@@ -186,15 +180,21 @@ func (s *street) measure(ctx context.Context, out *table, title string, isLast b
 		awaited.Wait()
 		endProbes()
 	}()
-	o := outcome{probes: probeNeighbour(probing, s.neighbour)}
+	var o outcome
+	var disk sync.WaitGroup
+	var diskErr error
+	disk.Go(func() { o.sync, diskErr = slowestSync(probing, s.dir) })
+	o.probes = probeNeighbour(probing, s.neighbour)
+	disk.Wait()
 	awaited.Wait()
 	used, err := s.footprint()
+	err = errors.Join(err, diskErr)
 	o.peak = used.own.peak
 	endLoad()
 	defer loads.Wait()
 	switch cause := context.Cause(ctx); {
 	case errors.Is(cause, errOutOfMemory):
-		out.add(title, none, none, "over "+mebibytes(memoryCeiling), none, "**No**", cause.Error())
+		out.add(title, none, none, "over "+mebibytes(memoryCeiling), none, none, "**No**", cause.Error())
 		log.Printf("%s: %s | %v", s.name, title, cause)
 		return nil
 	case cause != nil || err != nil:
@@ -241,5 +241,5 @@ func (o *outcome) cells(title string) []string {
 		met = "**No**"
 	}
 	notes := slices.DeleteFunc(slices.Concat(o.missed, o.seen), func(note string) bool { return note == "" })
-	return []string{title, milliseconds(p99), milliseconds(latest), mebibytes(o.peak), milliseconds(o.stop), met, strings.Join(notes, "; ")}
+	return []string{title, milliseconds(p99), milliseconds(latest), mebibytes(o.peak), milliseconds(o.stop), milliseconds(o.sync), met, strings.Join(notes, "; ")}
 }

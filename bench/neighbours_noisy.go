@@ -28,7 +28,7 @@ type noisyRow struct {
 	toTheEnd bool
 	// onlyAlone leaves out of the row "all" a load that would fill the machine by itself.
 	onlyAlone bool
-	// setsDeadline marks a load that begins by the clock, so nothing may be set up after it.
+	// setsDeadline marks a load that begins by the clock. Nothing may be set up after it, and it does its own flush.
 	setsDeadline bool
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/wophost/wophost/bench/peers/front"
@@ -69,6 +71,26 @@ func probeNeighbour(ctx context.Context, t *tenant) (p probes) {
 	})
 	probing.Wait()
 	return p
+}
+
+// slowestSync rewrites a small file now and then until ctx ends. While the disk stalls, no durable host can answer.
+func slowestSync(ctx context.Context, dir string) (slowest time.Duration, err error) {
+	file, err := os.CreateTemp(dir, "sync")
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	for pause(ctx, timerEvery) == nil {
+		began := time.Now()
+		if _, err := file.WriteAt([]byte{0}, 0); err != nil {
+			return 0, err
+		}
+		if err := syscall.Fdatasync(int(file.Fd())); err != nil {
+			return 0, err
+		}
+		slowest = max(slowest, time.Since(began))
+	}
+	return slowest, nil
 }
 
 // every starts task at a steady rate until ctx ends, each on a connection that is free, and waits for them all.

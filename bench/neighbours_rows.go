@@ -261,8 +261,14 @@ func manyTimeouts(ctx context.Context, n *noisy) (loadFunc, error) {
 	if err := create(runs/trialPart, began.Add(-time.Hour)); err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(time.Since(began)*trialPart + time.Second)
-	if err := create(runs, deadline); err != nil {
+	const timeToFlush = 5 * time.Second
+	creating := time.Since(began) * trialPart
+	// This one leaves little to the flush that must end before the deadline.
+	if err := n.street.flush(ctx); err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(creating + timeToFlush)
+	if err := errors.Join(create(runs, deadline), n.street.flush(ctx)); err != nil {
 		return nil, err
 	}
 	early := time.Since(deadline)
