@@ -13,10 +13,12 @@
 package fair
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Limits say how much there is, and how much of it one tenant may have.
@@ -110,6 +112,19 @@ func (p *Pool) Acquire(ctx context.Context, tenant string, amount int64) error {
 		}
 		return ctx.Err()
 	}
+}
+
+// AcquireWithin is Acquire that gives up after patience, and then returns late.
+func (p *Pool) AcquireWithin(ctx context.Context, tenant string, amount int64, patience time.Duration, late error) error {
+	if p.TryAcquire(tenant, amount) {
+		return nil
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if p.Acquire(waiting, tenant, amount) != nil {
+		return cmp.Or(ctx.Err(), late)
+	}
+	return nil
 }
 
 // AcquireFunc waits for amount without a goroutine, and calls granted once it is

@@ -1,7 +1,6 @@
 package fair
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"time"
@@ -44,13 +43,13 @@ func NewReads(contended func() bool) *Reads {
 // goroutine must call end before it sends the answer or waits for an event. It may call it again.
 func (r *Reads) Begin(ctx context.Context, tenant, kind string) (end func(), err error) {
 	account := tenant + " " + kind
-	if err := awaitRead(ctx, r.crowd, account); err != nil {
+	if err := r.crowd.AcquireWithin(ctx, account, 1, readPatience, errReadsWait); err != nil {
 		return nil, err
 	}
 	// Asked only now, since those ahead have shown what they cost.
 	isHeavy := r.meter.Heavy(account)
 	if isHeavy {
-		if err := awaitRead(ctx, r.heavy, account); err != nil {
+		if err := r.heavy.AcquireWithin(ctx, account, 1, readPatience, errReadsWait); err != nil {
 			r.crowd.Release(account, 1)
 			return nil, err
 		}
@@ -78,16 +77,4 @@ func (r *Reads) Begin(ctx context.Context, tenant, kind string) (end func(), err
 			release()
 		}
 	}, nil
-}
-
-func awaitRead(ctx context.Context, pool *Pool, account string) error {
-	if pool.TryAcquire(account, 1) {
-		return nil
-	}
-	waiting, cancel := context.WithTimeout(ctx, readPatience)
-	defer cancel()
-	if pool.Acquire(waiting, account, 1) != nil {
-		return cmp.Or[error](ctx.Err(), errReadsWait)
-	}
-	return nil
 }

@@ -38,17 +38,13 @@ func TenantOf(ctx context.Context) string {
 // queueTimeout is how long work waits for its tenant's turn before it answers 503.
 const queueTimeout = 10 * time.Second
 
+var errQueueTimeout = unavailable(errors.New("the tenant's earlier work is still waiting for the database"))
+
 func awaitTurn(ctx context.Context, pool *fair.Pool, tenant string, amount int64) error {
-	if err := ctx.Err(); err != nil || pool.TryAcquire(tenant, amount) {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
-	waiting, cancel := context.WithTimeout(ctx, queueTimeout)
-	defer cancel()
-	err := pool.Acquire(waiting, tenant, amount)
-	if err != nil && ctx.Err() == nil {
-		return unavailable(errors.New("the tenant's earlier work is still waiting for the database"))
-	}
-	return err
+	return pool.AcquireWithin(ctx, tenant, amount, queueTimeout, errQueueTimeout)
 }
 
 // withConnection runs use in the tenant's turn at the pool of connections.

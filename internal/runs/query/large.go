@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -44,10 +43,8 @@ func (r *room) fits(bytes int64) bool { return bytes <= max(r.bytes, smallSnapsh
 // await lets go of what is held before it waits, so that two readers never wait for each other.
 func (r *room) await(ctx context.Context, bytes int64) error {
 	r.release()
-	waiting, cancel := context.WithTimeout(ctx, roomPatience)
-	defer cancel()
-	if r.pool.Acquire(waiting, r.tenant, min(bytes, snapshotRoom)) != nil {
-		return cmp.Or[error](ctx.Err(), errNoRoom)
+	if err := r.pool.AcquireWithin(ctx, r.tenant, min(bytes, snapshotRoom), roomPatience, errNoRoom); err != nil {
+		return err
 	}
 	r.bytes = bytes
 	return nil
