@@ -49,6 +49,17 @@ func (f *fixture) pileUp(g *gate.Gate, count int) {
 	f.check(f.db.Commit(f.t.Context(), &w))
 }
 
+// expectOnlyNoticesOf starts delivering, and wants that many notices about the gate before any other.
+func (f *fixture) expectOnlyNoticesOf(g *gate.Gate, count int) {
+	f.t.Helper()
+	f.deliver()
+	for range count {
+		if notice := f.nextNotice(); notice.ApprovalID != g.ID {
+			f.t.Fatalf("sent %+v", notice)
+		}
+	}
+}
+
 func TestAHugeGroupIsToldWithinABound(t *testing.T) {
 	f := newFixture(t)
 	f.hireCrowd(approvers.MaxNamed + 1)
@@ -118,13 +129,7 @@ func TestClosingAGateWithdrawsABatchAndSendsNoneOfTheRest(t *testing.T) {
 		t.Errorf("%d notices wait", f.queued(g))
 	}
 	// These wait in the same queue, behind the rest.
-	later := f.open(approval(named(finance)))
-	f.deliver()
-	for range people {
-		if notice := f.nextNotice(); notice.ApprovalID != later.ID {
-			t.Fatalf("sent %+v", notice)
-		}
-	}
+	f.expectOnlyNoticesOf(f.open(approval(named(finance))), people)
 }
 
 func TestDamagedNoticesHoldUpNoOthers(t *testing.T) {
@@ -133,13 +138,7 @@ func TestDamagedNoticesHoldUpNoOthers(t *testing.T) {
 	f.hireCrowd(people)
 	f.open(approval(named(finance)))
 	f.check(f.db.Exec(t.Context(), `UPDATE outbox_fanouts SET endpoints = $1`, []byte("damaged")))
-	g := f.open(approval(named(finance)))
-	f.deliver()
-	for range people {
-		if notice := f.nextNotice(); notice.ApprovalID != g.ID {
-			t.Fatalf("got %+v", notice)
-		}
-	}
+	f.expectOnlyNoticesOf(f.open(approval(named(finance))), people)
 }
 
 func TestSearchingManyNoticesTakesTurns(t *testing.T) {

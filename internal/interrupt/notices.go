@@ -165,8 +165,8 @@ func (m *mailing) to(who identity.Identity, what about) error {
 // stand-ins of those who are away. It is not complete if they were more than approvers.MaxNamed.
 func (m *mailing) toNamed(names identity.Names, why topic) (complete bool, err error) {
 	people, complete, err := m.people.Named(m.ctx, m.row.tenant(), names)
-	if err != nil {
-		return false, err
+	if err != nil || len(people) == 0 {
+		return complete, err
 	}
 	m.crowd = new([]outbox.Notice)
 	defer func() { m.crowd = nil }()
