@@ -43,8 +43,7 @@ func (a *analysis) isEndTime(node *Node, h hole, approved map[int]bool) bool {
 	if h.text == nil || len(h.path) == 0 {
 		return false
 	} else if !isWait(node) {
-		return slices.ContainsFunc(wordsOf(h.path[len(h.path)-1]), endWords.ends) && a.isMain(node) &&
-			slices.ContainsFunc(wordsOf(node.ID+" "+addressOf(a.urlOf(node))), grantWords.ends)
+		return slices.ContainsFunc(wordsOf(h.path[len(h.path)-1]), endWords.ends) && a.isMain(node) && a.isNamed(node, grantWords)
 	} else if h.path[0] != "timestamp" {
 		return false
 	}

@@ -32,8 +32,6 @@ var (
 	sumName = regexp.MustCompile(`^((net|gros|unit|total) )?(amount|total|price|salary|net|gros|fee|cost|balance)( due| cent)?$`)
 )
 
-func phrase(name string) string { return strings.Join(wordsOf(name), " ") }
-
 func isOwnCurrency(name string) bool { return strings.TrimSuffix(phrase(name), " code") == "currency" }
 
 func isTimeLimit(name string) bool {

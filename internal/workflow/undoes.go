@@ -244,7 +244,7 @@ func (s *sight) checkCleanupFits(cleanup *Node) {
 	for _, call := range cleanup.Undoes {
 		s.steps += len(s.wf.Nodes)
 		isOfUse := func(n *Node) bool {
-			return n != call && !n.IsFinally && !s.leadsTo(call)[n.Index] && (isWait(n) || s.acts(n) && !s.isAside(n) || slices.Contains(s.traits[n.Index].Outputs, answerOutput))
+			return n != call && !n.IsFinally && !s.leadsTo(call)[n.Index] && (isWait(n) || s.acts(n) && !s.isAside(n) || s.traits[n.Index].Asks())
 		}
 		answer := datum{owner: outputsOf(call)}
 		switch {

@@ -76,8 +76,10 @@ func isDeadline(name string) bool {
 }
 
 func isCurrency(name string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(strings.Join(wordsOf(name), " "), " code"), "currency")
+	return strings.HasSuffix(strings.TrimSuffix(phrase(name), " code"), "currency")
 }
+
+func phrase(name string) string { return strings.Join(wordsOf(name), " ") }
 
 // nameCost is about how many steps it takes to judge a few names.
 const nameCost = 200
