@@ -85,13 +85,15 @@ func (o *Outbox) Run(ctx context.Context) {
 	d.results.wake = make(chan struct{}, 1)
 	var background sync.WaitGroup
 	background.Go(func() { loop.Run(sending, o.log, "renew leases on deliveries", nil, o.leases.Renew) })
-	background.Go(func() { loop.Run(ctx, o.log, "survey the outbox", nil, loop.After(o.leases.Recover, o.Survey)) })
+	background.Go(func() {
+		loop.Run(store.ForJob(ctx, "survey"), o.log, "survey the outbox", nil, loop.After(o.leases.Recover, o.Survey))
+	})
 	background.Go(func() { loop.Run(ctx, o.log, "take over an older host's deliveries", nil, o.adopt) })
 	fanOut := &fanOutPass{Outbox: o, resumes: map[string]time.Time{}}
-	background.Go(func() { loop.Run(ctx, o.log, "fan events out", o.fanoutWake, fanOut.run) })
+	background.Go(func() { loop.Run(store.ForJob(ctx, "fan out"), o.log, "fan events out", o.fanoutWake, fanOut.run) })
 	background.Go(func() { loop.Run(sending, o.log, "record deliveries", d.results.wake, d.record) })
 	o.schedule.setDispatching(true)
-	loop.Run(ctx, o.log, "dispatch deliveries", o.schedule.wake, d.dispatch)
+	loop.Run(store.ForJob(ctx, "dispatch"), o.log, "dispatch deliveries", o.schedule.wake, d.dispatch)
 	o.schedule.setDispatching(false)
 
 	defer time.AfterFunc(shutdownGrace, abort).Stop()
@@ -139,7 +141,7 @@ func (d *dispatcher) dispatch(ctx context.Context) (time.Duration, error) {
 }
 
 func (d *dispatcher) takeTurn(ctx context.Context, t *tenant) (starting []*delivery, reads int, err error) {
-	ctx = store.ForTenant(ctx, t.name)
+	ctx = store.OnBehalfOf(ctx, t.name)
 	for ; reads < readsPerTurn; reads++ {
 		subs, err := d.subscribers.Subscriptions(ctx, t.name)
 		if err != nil {

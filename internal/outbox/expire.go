@@ -52,7 +52,7 @@ func (o *Outbox) expire(ctx context.Context, heads []queueHead) (more bool, err 
 		if h.due > max(cutoff, failedThroughout) || o.options.Tenants.Spared(h.tenant) {
 			continue
 		}
-		ctx := store.ForTenant(ctx, h.tenant)
+		ctx := store.OnBehalfOf(ctx, h.tenant)
 		subs, err := o.subscribers.Subscriptions(ctx, h.tenant)
 		if err != nil {
 			return false, err
@@ -84,7 +84,7 @@ func (o *Outbox) expireBatch(ctx context.Context, query string, cutoff int64, ar
 	slices.SortFunc(rows, func(a, b expiring) int { return cmp.Compare(a.key, b.key) })
 	var w store.Write
 	for _, e := range rows {
-		subs, err := o.subscribers.Subscriptions(store.ForTenant(ctx, e.tenant), e.tenant)
+		subs, err := o.subscribers.Subscriptions(store.OnBehalfOf(ctx, e.tenant), e.tenant)
 		if err != nil {
 			return false, err
 		}

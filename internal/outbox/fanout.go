@@ -75,7 +75,7 @@ func (p *fanOutPass) run(ctx context.Context) (rest time.Duration, err error) {
 			continue
 		}
 		if _, paused := p.resumes[tenant]; !paused {
-			if err := p.serve(store.ForTenant(ctx, tenant), tenant, batch); err != nil {
+			if err := p.serve(store.OnBehalfOf(ctx, tenant), tenant, batch); err != nil {
 				return 0, err
 			}
 		}

@@ -201,7 +201,7 @@ func (x *Index) Run(ctx context.Context) {
 		if len(turns) > 0 {
 			tenant := turns[0]
 			turns = turns[1:]
-			more, err := x.advance(store.ForTenant(ctx, tenant), tenant, false)
+			more, err := x.advance(store.OnBehalfOf(ctx, tenant), tenant, false)
 			if err != nil {
 				return 0, err
 			} else if !more {

@@ -27,6 +27,12 @@ func (db *DB) Query(ctx context.Context, each func(Row) error, query string, arg
 	return db.withConnection(ctx, func() error { return db.engine.Query(ctx, each, query, args...) })
 }
 
+// InOneTurn lets read make several short queries after one wait for a connection.
+// They are no transaction. It must use the store only through its Querier.
+func (db *DB) InOneTurn(ctx context.Context, read func(Querier) error) error {
+	return db.withConnection(ctx, func() error { return read(db.engine) })
+}
+
 // QueryRow runs a query for at most one row when Scan is called.
 func (db *DB) QueryRow(ctx context.Context, query string, args ...any) Row {
 	return oneRow(ctx, db, query, args)

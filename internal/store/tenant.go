@@ -10,17 +10,26 @@ import (
 	"github.com/wophost/wophost/internal/fair"
 )
 
-type tenantKey struct{}
+type ownerKey struct{}
+
+// owner says whose work something is, and in whose turn it waits.
+type owner struct{ tenant, turn string }
+
+func ownerOf(ctx context.Context) owner {
+	o, _ := ctx.Value(ownerKey{}).(owner)
+	return o
+}
 
 // ForTenant says whose work is done under ctx, so that its reads and writes take
 // that tenant's turn. Call it wherever work for one tenant begins: a request, a
 // timer, a delivery. Work that names no tenant shares one turn, the host's.
 // It decides only who waits, never who may see what.
 func ForTenant(ctx context.Context, tenant string) context.Context {
-	if TenantOf(ctx) == tenant {
+	o := owner{tenant: tenant, turn: tenant}
+	if ownerOf(ctx) == o {
 		return ctx
 	}
-	return context.WithValue(ctx, tenantKey{}, tenant)
+	return context.WithValue(ctx, ownerKey{}, o)
 }
 
 // ForJob gives work that is for all tenants at once, such as a pass over a shared
@@ -29,11 +38,14 @@ func ForJob(ctx context.Context, job string) context.Context {
 	return ForTenant(ctx, "/"+job) // no tenant's name has a slash
 }
 
-// TenantOf returns the name that ForTenant or ForJob gave, or "".
-func TenantOf(ctx context.Context) string {
-	tenant, _ := ctx.Value(tenantKey{}).(string)
-	return tenant
+// OnBehalfOf is for a job that serves tenants one after another. Its work counts as the
+// tenant's, but keeps the job's turn: behind one tenant's backlog it would keep the rest waiting.
+func OnBehalfOf(ctx context.Context, tenant string) context.Context {
+	return context.WithValue(ctx, ownerKey{}, owner{tenant: tenant, turn: ownerOf(ctx).turn})
 }
+
+// TenantOf returns the name that ForTenant, ForJob or OnBehalfOf gave, or "".
+func TenantOf(ctx context.Context) string { return ownerOf(ctx).tenant }
 
 // queueTimeout is how long work waits for its tenant's turn before it answers 503.
 const queueTimeout = 10 * time.Second
@@ -49,11 +61,11 @@ func awaitTurn(ctx context.Context, pool *fair.Pool, tenant string, amount int64
 
 // withConnection runs use in the tenant's turn at the pool of connections.
 func (db *DB) withConnection(ctx context.Context, use func() error) error {
-	tenant := TenantOf(ctx)
-	if err := awaitTurn(ctx, db.connections, tenant, 1); err != nil {
+	turn := ownerOf(ctx).turn
+	if err := awaitTurn(ctx, db.connections, turn, 1); err != nil {
 		return err
 	}
-	defer db.connections.Release(tenant, 1)
+	defer db.connections.Release(turn, 1)
 	return db.noteDamage(use())
 }
 

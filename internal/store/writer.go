@@ -62,11 +62,11 @@ func (db *DB) submit(ctx context.Context, j *job) error {
 }
 
 func (db *DB) commitInGroup(ctx context.Context, j *job) error {
-	tenant := TenantOf(ctx)
-	if err := awaitTurn(ctx, db.writerShares, tenant, j.cost); err != nil {
+	turn := ownerOf(ctx).turn
+	if err := awaitTurn(ctx, db.writerShares, turn, j.cost); err != nil {
 		return err
 	}
-	defer db.writerShares.Release(tenant, j.cost)
+	defer db.writerShares.Release(turn, j.cost)
 	db.closing.RLock()
 	defer db.closing.RUnlock()
 	if db.closed {
@@ -82,11 +82,11 @@ func (db *DB) commitInGroup(ctx context.Context, j *job) error {
 // connection of its own. However often it times out and is tried again, it
 // holds up only its own tenant's other such jobs.
 func (db *DB) commitAside(ctx context.Context, j *job) error {
-	tenant := TenantOf(ctx)
-	if err := awaitTurn(ctx, db.asideShares, tenant, 1); err != nil {
+	turn := ownerOf(ctx).turn
+	if err := awaitTurn(ctx, db.asideShares, turn, 1); err != nil {
 		return err
 	}
-	defer db.asideShares.Release(tenant, 1)
+	defer db.asideShares.Release(turn, 1)
 	return db.withConnection(ctx, func() error { return db.postgres.commitAlone(j) })
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/outbox"
 	"github.com/wophost/wophost/internal/store"
+	"github.com/wophost/wophost/internal/store/storetest"
 )
 
 func tenantNumber(n int) auth.Principal { return auth.Operator("tenant" + strconv.Itoa(n)) }
@@ -180,4 +181,21 @@ func TestRateLimit(t *testing.T) {
 		equal(t, "requests", len(receiver.requests), sent)
 		r.advance(100 * time.Second)
 	}
+}
+
+func TestDeliveriesDoNotWaitBehindAnotherTenantsReads(t *testing.T) {
+	r, endpoint := newRig(t), newReceiver(t, status(http.StatusOK))
+	busy, neighbour := tenantNumber(1), tenantNumber(2)
+	// Enough to go through the fan-out pass, which serves the busy tenant first.
+	const subscriptions = 8
+	for i := range subscriptions {
+		r.subscribe(busy, endpoint.URL+"/busy/"+strconv.Itoa(i))
+		r.subscribe(neighbour, endpoint.URL+"/neighbour/"+strconv.Itoa(i))
+	}
+	r.complete(busy, 1)
+	r.notify(busy, endpoint.URL+"/callback")
+	r.complete(neighbour, 1)
+	storetest.OccupyReads(t, r.db, busy.Tenant)
+	r.start()
+	r.awaitCount("outbox WHERE tenant = '"+neighbour.Tenant+"' AND state = 'delivered'", subscriptions)
 }

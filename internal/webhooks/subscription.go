@@ -114,7 +114,8 @@ func (all subscriptions) wanting(eventType string, tags []string) (keys []int64)
 }
 
 func (s *Service) loadSubscriptions(ctx context.Context, tenant string) (subscriptions, error) {
-	records, err := s.readSubscriptions(ctx, tenant)
+	// The outbox may be waiting for this read, with other tenants' deliveries behind it.
+	records, err := s.readSubscriptions(store.ForJob(ctx, "subscriptions "+tenant), tenant)
 	all := subscriptions{records: records, byEvent: map[string][]*subscription{}}
 	for _, sub := range records {
 		all.summaries = append(all.summaries, sub.summary())

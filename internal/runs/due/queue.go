@@ -4,10 +4,10 @@ package due
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -135,15 +135,18 @@ type choice struct {
 	stale bool
 	// cut says that a tenant has both rows and workers left, for which the batch had no room.
 	cut bool
+	// next is when to pass again, unless the batch was cut.
+	next int64
 }
 
 // Pass starts the work of some rows that are due, and says how long to rest.
 func (q *Queue) Pass(ctx context.Context) (time.Duration, error) {
 	q.planned.Store(math.MaxInt64)
 	q.starved.Store(true)
+	ctx = store.ForJob(ctx, "due "+q.options.Table.Name)
 	db, c := q.options.DB, choice{workers: map[string]int64{}, behind: map[string]bool{}}
-	now := db.Now().UnixMilli()
-	err := q.choose(ctx, now, &c)
+	// Every row that falls due waits for this pass, so it queues for a connection only once.
+	err := db.InOneTurn(ctx, func(from store.Querier) error { return q.choose(ctx, from, &c) })
 	started := 0
 	if err == nil && len(c.keys) > 0 {
 		started, err = q.claim(ctx, &c)
@@ -164,33 +167,37 @@ func (q *Queue) Pass(ctx context.Context) (time.Duration, error) {
 	case started < len(c.keys) || c.cut:
 		return 0, nil
 	}
-	rest := PollEvery.Milliseconds()
-	if c.stale || len(c.behind) > 0 {
-		rest = surveyEvery.Milliseconds()
-	}
-	if next, err := store.Column[int64](db.QueryRow(ctx, q.nextDue, now)); err == nil {
-		rest = min(rest, next-now)
-	} else if !errors.Is(err, store.ErrNoRows) {
-		return 0, err
-	}
-	q.planned.Store(now + rest)
-	return time.Duration(max(now+rest-db.Now().UnixMilli(), 1)) * time.Millisecond, nil
+	q.planned.Store(c.next)
+	return time.Duration(max(c.next-db.Now().UnixMilli(), 1)) * time.Millisecond, nil
 }
 
-func (q *Queue) choose(ctx context.Context, now int64, c *choice) error {
+func (q *Queue) choose(ctx context.Context, from store.Querier, c *choice) error {
+	now := q.options.DB.Now().UnixMilli()
+	if err := q.chooseRows(ctx, from, now, c); err != nil || c.cut {
+		return err
+	}
+	if c.next = now + PollEvery.Milliseconds(); c.stale || len(c.behind) > 0 {
+		c.next = now + surveyEvery.Milliseconds()
+	}
+	soonest, err := store.Collect(ctx, from, store.Column[int64], q.nextDue, now)
+	c.next = slices.Min(append(soonest, c.next))
+	return err
+}
+
+func (q *Queue) chooseRows(ctx context.Context, from store.Querier, now int64, c *choice) error {
 	type row struct {
 		key    int64
 		tenant string
 	}
-	oldest, err := store.Collect(ctx, q.options.DB, func(from store.Row) (r row, err error) {
-		err = from.Scan(&r.key, &r.tenant)
+	oldest, err := store.Collect(ctx, from, func(found store.Row) (r row, err error) {
+		err = found.Scan(&r.key, &r.tenant)
 		return r, err
 	}, q.oldestDue, now, batch)
 	if err != nil {
 		return err
 	}
 	if len(oldest) == batch {
-		return q.chooseInTurn(ctx, now, c)
+		return q.chooseInTurn(ctx, from, now, c)
 	}
 	for _, r := range oldest {
 		if q.takeWorker(r.tenant, c) {
@@ -213,9 +220,9 @@ func (q *Queue) takeWorker(tenant string, c *choice) bool {
 }
 
 // chooseInTurn gives each tenant that has something due an equal part of a batch.
-func (q *Queue) chooseInTurn(ctx context.Context, now int64, c *choice) (err error) {
+func (q *Queue) chooseInTurn(ctx context.Context, from store.Querier, now int64, c *choice) (err error) {
 	if c.stale = time.Since(q.surveyedAt) < surveyEvery; !c.stale {
-		if q.surveyed, err = store.Collect(ctx, q.options.DB, store.Column[string], q.dueTenants, now); err != nil {
+		if q.surveyed, err = store.Collect(ctx, from, store.Column[string], q.dueTenants, now); err != nil {
 			return err
 		}
 		q.surveyedAt = time.Now()
@@ -231,7 +238,7 @@ func (q *Queue) chooseInTurn(ctx context.Context, now int64, c *choice) (err err
 			share--
 		}
 		if c.workers[tenant] > 0 {
-			keys, err := store.Collect(store.ForTenant(ctx, tenant), q.options.DB, store.Column[int64], q.dueOfTenant, now, c.workers[tenant], tenant)
+			keys, err := store.Collect(ctx, from, store.Column[int64], q.dueOfTenant, now, c.workers[tenant], tenant)
 			if err != nil {
 				return err
 			}

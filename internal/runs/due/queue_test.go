@@ -14,8 +14,7 @@ import (
 )
 
 // backlog returns a queue of one tenant's due rows, whose work ends only when finish is called.
-func backlog(t *testing.T, rows int, workers int64) (queue *due.Queue, finish func(count int)) {
-	db := storetest.Open(t)
+func backlog(t *testing.T, db *store.DB, rows int, workers int64) (queue *due.Queue, finish func(count int)) {
 	for _, statement := range []string{
 		`CREATE TABLE jobs (id BIGINT PRIMARY KEY, tenant TEXT NOT NULL, due BIGINT)`,
 		`WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000) INSERT INTO jobs SELECT i, 'acme', i FROM n`,
@@ -49,7 +48,7 @@ func backlog(t *testing.T, rows int, workers int64) (queue *due.Queue, finish fu
 }
 
 func TestABacklogIsClaimedOnceHalfOfItsWorkersAreFree(t *testing.T) {
-	queue, finish := backlog(t, 1000, 32)
+	queue, finish := backlog(t, storetest.Open(t), 1000, 32)
 	rest := must.Get(queue.Pass(t.Context()))
 	if queue.Busy() != 32 || rest == 0 || rest > 50*time.Millisecond {
 		t.Fatalf("%d workers are busy, and the queue rests %s", queue.Busy(), rest)
@@ -65,7 +64,7 @@ func TestABacklogIsClaimedOnceHalfOfItsWorkersAreFree(t *testing.T) {
 }
 
 func TestAFullBatchIsFollowedAtOnceWhileWorkersAreFree(t *testing.T) {
-	queue, _ := backlog(t, 300, 512)
+	queue, _ := backlog(t, storetest.Open(t), 300, 512)
 	for must.Get(queue.Pass(t.Context())) == 0 {
 		if queue.Busy() > 300 {
 			t.Fatalf("%d workers for 300 rows", queue.Busy())
@@ -73,5 +72,15 @@ func TestAFullBatchIsFollowedAtOnceWhileWorkersAreFree(t *testing.T) {
 	}
 	if queue.Busy() != 300 {
 		t.Errorf("the queue rested with %d of 300 rows started", queue.Busy())
+	}
+}
+
+func TestAPassDoesNotWaitBehindATenantsOwnReads(t *testing.T) {
+	db := storetest.Open(t)
+	queue, _ := backlog(t, db, 1000, 32)
+	must.Do(db.Exec(t.Context(), `INSERT INTO jobs VALUES (2000, 'neighbour', 2000)`))
+	storetest.OccupyReads(t, db, "acme")
+	if _, err := queue.Pass(t.Context()); err != nil || queue.Busy() != 32+1 {
+		t.Errorf("%d rows were started, want 32 and the neighbour's: %v", queue.Busy(), err)
 	}
 }

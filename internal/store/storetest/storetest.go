@@ -116,3 +116,20 @@ func Contend(tb testing.TB, db *store.DB) {
 		}
 	}
 }
+
+// OccupyReads holds every connection that the tenant may have, until the test ends.
+func OccupyReads(tb testing.TB, db *store.DB, tenant string) {
+	for full := false; !full; {
+		waiting, cancel := context.WithTimeout(store.ForTenant(tb.Context(), tenant), 100*time.Millisecond)
+		refused := make(chan bool, 2)
+		go func() {
+			refused <- db.InOneTurn(waiting, func(store.Querier) error {
+				refused <- false
+				<-tb.Context().Done()
+				return nil
+			}) != nil
+		}()
+		full = <-refused
+		cancel()
+	}
+}
