@@ -78,9 +78,9 @@ func (c *console) awaitTurn(v *visit, tenant string) error {
 	if v.endTurn(); v.Method == http.MethodPost {
 		return nil
 	}
-	end, err := c.reads.Begin(v.Context(), tenant, v.Pattern)
+	ctx, end, err := c.reads.Begin(v.Context(), tenant, v.Pattern)
 	if err == nil {
-		v.endTurn = end
+		v.Request, v.endTurn = v.WithContext(ctx), end
 	}
 	return err
 }

@@ -56,9 +56,15 @@ func (c *Computation) Pace(ctx context.Context) error {
 // Due reports whether Pace has anything to do, for a caller that must prepare for a wait.
 func (c *Computation) Due() bool { return time.Now().After(c.until) }
 
+// outerTurnKey finds the function that gives back a turn which the caller's caller holds.
+type outerTurnKey struct{}
+
 // AwaitTurn is Pace for work that is known to be long.
 func (c *Computation) AwaitTurn(ctx context.Context) error {
 	c.Rest()
+	if yield, isNested := ctx.Value(outerTurnKey{}).(func()); isNested {
+		yield()
+	}
 	runtime.Gosched()
 	tenant := c.Tenant
 	if err := Processors.Acquire(ctx, tenant, 1); err != nil {

@@ -3,6 +3,7 @@ package fair
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/wophost/wophost/internal/fault"
@@ -41,17 +42,18 @@ func NewReads(contended func() bool) *Reads {
 
 // Begin waits until the tenant may build an answer of that kind, such as a route. The same
 // goroutine must call end before it sends the answer or waits for an event. It may call it again.
-func (r *Reads) Begin(ctx context.Context, tenant, kind string) (end func(), err error) {
+// A Computation that is paced under the returned context takes the read's turn over.
+func (r *Reads) Begin(ctx context.Context, tenant, kind string) (_ context.Context, end func(), err error) {
 	account := tenant + " " + kind
 	if err := r.crowd.AcquireWithin(ctx, account, 1, readPatience, errReadsWait); err != nil {
-		return nil, err
+		return ctx, nil, err
 	}
 	// Asked only now, since those ahead have shown what they cost.
 	isHeavy := r.meter.Heavy(account)
 	if isHeavy {
 		if err := r.heavy.AcquireWithin(ctx, account, 1, readPatience, errReadsWait); err != nil {
 			r.crowd.Release(account, 1)
-			return nil, err
+			return ctx, nil, err
 		}
 	}
 	release := func() {
@@ -59,21 +61,24 @@ func (r *Reads) Begin(ctx context.Context, tenant, kind string) (end func(), err
 			r.heavy.Release(account, 1)
 		}
 	}
-	work := Computation{Tenant: tenant}
+	yield := func() {}
 	if isHeavy && r.contended() {
+		work := Computation{Tenant: tenant}
 		if err := work.AwaitTurn(ctx); err != nil {
 			release()
-			return nil, err
+			return ctx, nil, err
 		}
+		yield = sync.OnceFunc(work.Rest)
+		ctx = context.WithValue(ctx, outerTurnKey{}, yield)
 	}
 	overdue, watch, ended := time.AfterFunc(longestRead, release), r.meter.Start(account), false
-	return func() {
+	return ctx, func() {
 		if ended {
 			return
 		}
 		ended = true
 		r.meter.Charge(account, watch.Stop())
-		if work.Rest(); overdue.Stop() {
+		if yield(); overdue.Stop() {
 			release()
 		}
 	}, nil

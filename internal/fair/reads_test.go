@@ -35,7 +35,7 @@ func TestAnAccountThatIsOnlyKeptWaitingIsNotHeavy(t *testing.T) {
 func beginsAtOnce(r *Reads, tenant, kind string) bool {
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
-	end, err := r.Begin(ended, tenant, kind)
+	_, end, err := r.Begin(ended, tenant, kind)
 	if err == nil {
 		end()
 	}
@@ -46,7 +46,9 @@ func TestACrowdOfReadsHoldsUpOnlyItsOwnKind(t *testing.T) {
 	r := NewReads(func() bool { return true })
 	var end func()
 	for range assuredReads {
-		end = must.Get(r.Begin(t.Context(), "acme", "list"))
+		var err error
+		_, end, err = r.Begin(t.Context(), "acme", "list")
+		must.Do(err)
 		defer end()
 	}
 	if beginsAtOnce(r, "acme", "list") || !beginsAtOnce(r, "acme", "get") || !beginsAtOnce(r, "globex", "list") {
@@ -72,5 +74,22 @@ func TestCostlyReadsTakeTurnsWhileTenantsCompete(t *testing.T) {
 	}
 	if used, _ := r.crowd.Usage(); used != 0 || r.heavy.Held("acme page") != 0 {
 		t.Error("a read that gave up has kept its place")
+	}
+}
+
+func TestAComputationWithinAReadTakesItsTurnOver(t *testing.T) {
+	r := NewReads(func() bool { return true })
+	r.meter.Charge("acme page", Cost{Wall: time.Second, Processor: time.Second})
+	r.meter.since = time.Now().Add(time.Hour)
+	ctx, end, err := r.Begin(t.Context(), "acme", "page")
+	must.Do(err)
+	defer end()
+	// With a context that has ended, it gets a turn only if one is free at once.
+	ctx, cancel := context.WithCancel(ctx)
+	cancel()
+	inner := Computation{Tenant: "acme"}
+	err = inner.AwaitTurn(ctx)
+	if inner.Rest(); err != nil || Processors.Held("acme") != 0 {
+		t.Errorf("the read has kept its turn: %v", err)
 	}
 }

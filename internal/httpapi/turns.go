@@ -67,7 +67,7 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 	}
 	if c.request.Method == http.MethodGet && c.tenant != "" && !c.awaitsEvents() {
 		var err error
-		if c.endTurn, err = c.server.reads.Begin(c.ctx, c.tenant, c.op.id); err != nil {
+		if c.ctx, c.endTurn, err = c.server.reads.Begin(c.ctx, c.tenant, c.op.id); err != nil {
 			return err
 		}
 		defer c.endTurn()

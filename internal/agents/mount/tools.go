@@ -29,7 +29,7 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 	if request.Params != nil {
 		after = request.Params.Cursor
 	}
-	end, err := m.reads.Begin(ctx, tenant, "tools/list")
+	ctx, end, err := m.reads.Begin(ctx, tenant, "tools/list")
 	if err != nil {
 		return nil, err
 	}
