@@ -22,7 +22,7 @@ func (s *Service) CancelAll(ctx context.Context, w *store.Write, run ids.Bound) 
 		w.Signal(changedTopic(key))
 		// The notices of further gates end as their turn comes to be sent.
 		if !w.Full() {
-			s.outbox.Withdraw(w, key)
+			s.outbox.WithdrawCrowd(w, key)
 			if err := s.outbox.WeighWithdrawal(ctx, w, key); err != nil {
 				return err
 			}

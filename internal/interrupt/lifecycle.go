@@ -131,7 +131,9 @@ func (s *Service) Closed(ctx context.Context, w *store.Write, g *gate.Gate, r *g
 	for _, ref := range g.Refs() {
 		w.Exec(`DELETE FROM interrupt_refs WHERE tenant = $1 AND ref = $2 AND interrupt = $3`, g.RunID.Tenant, string(ref), key)
 	}
-	if hasNotices(g) {
+	if tellsPeople(g) {
+		s.outbox.WithdrawCrowd(w, key)
+	} else if hasNotices(g) {
 		s.outbox.Withdraw(w, key)
 	}
 	// A response closes one gate, but a cancel or the clock may close thousands.

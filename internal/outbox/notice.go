@@ -180,14 +180,21 @@ func (o *Outbox) addNotices(w *store.Write, tenant string, notices []Notice, cre
 func (o *Outbox) Withdraw(w *store.Write, subject int64) {
 	o.withdrawn.Add(subject, o.db.NewKey())
 	// Nor does it wait for a row that another host is changing.
-	w.Exec(`DELETE FROM outbox_fanouts WHERE id IN (SELECT id FROM outbox_fanouts WHERE subject = $1 {skip locked})`, subject)
-	w.Exec(`UPDATE outbox SET `+withdraw+` WHERE ended_at = 0 AND id IN (`+latestNotices+` {skip locked})`, subject, string(ReasonClosed), o.now())
+	w.Exec(withdrawLatest, subject, string(ReasonClosed), o.now())
 }
 
-// latestNotices selects a WriteBatch of them.
-const latestNotices = `SELECT id FROM outbox WHERE subject = $1 ORDER BY id DESC LIMIT 256`
+// WithdrawCrowd is Withdraw for an interrupt that may have had too many notices to make at once.
+func (o *Outbox) WithdrawCrowd(w *store.Write, subject int64) {
+	w.Exec(`DELETE FROM outbox_fanouts WHERE id IN (SELECT id FROM outbox_fanouts WHERE subject = $1 {skip locked})`, subject)
+	o.Withdraw(w, subject)
+}
 
-// WeighWithdrawal charges w for the rows that Withdraw would change, for a caller who ends many interrupts in slices.
+var (
+	latestNotices  = `SELECT id FROM outbox WHERE subject = $1 ORDER BY id DESC LIMIT ` + strconv.Itoa(WriteBatch)
+	withdrawLatest = `UPDATE outbox SET ` + withdraw + ` WHERE ended_at = 0 AND id IN (` + latestNotices + ` {skip locked})`
+)
+
+// WeighWithdrawal charges w for the rows that WithdrawCrowd would change, for a caller who ends many interrupts in slices.
 func (o *Outbox) WeighWithdrawal(ctx context.Context, w *store.Write, subject int64) error {
 	rows, err := store.Column[int](o.db.QueryRow(ctx, `SELECT (SELECT count(*) FROM (`+latestNotices+`) AS notices)
 		+ (SELECT count(*) FROM outbox_fanouts WHERE subject = $1)`, subject))
