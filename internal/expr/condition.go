@@ -21,7 +21,7 @@ import (
 // Test is one of the protocol's tests of a value, as edge conditions and
 // predicates write them. It fails where the same test in an expression would.
 // The value is empty if it is missing.
-type Test func(Value) (bool, error)
+type Test func(Scope, Value) (bool, error)
 
 // Comparisons are the tests of a value against a constant, by their names in a predicate.
 var Comparisons = map[string]func(constant jsontext.Value) Test{
@@ -40,7 +40,7 @@ var Comparisons = map[string]func(constant jsontext.Value) Test{
 func against(holds func(v, constant ref.Val) (bool, error)) func(jsontext.Value) Test {
 	return func(constant jsontext.Value) Test {
 		operand := fromJSON(constant)
-		return func(v Value) (bool, error) {
+		return func(_ Scope, v Value) (bool, error) {
 			left := fromValue(v, nil)
 			if err, failed := left.(*types.Err); failed {
 				return false, err
@@ -78,7 +78,7 @@ func Matches(compiled *regexp.Regexp) Test {
 		size, _ := pattern.Size(compiled.String()) // it has compiled
 		return size
 	})
-	return func(v Value) (bool, error) {
+	return func(scope Scope, v Value) (bool, error) {
 		if kind := v.Real.Kind(); kind != '"' && kind != '0' {
 			return false, mistake("only a string or a number can match a pattern, not " + Describe(v.Real))
 		}
@@ -89,13 +89,13 @@ func Matches(compiled *regexp.Regexp) Test {
 		if stepsToMatch(size(), uint64(len(text))) > costLimit {
 			return false, fmt.Errorf("the text is too long to match against this pattern: %w", errTooCostly)
 		}
-		return compiled.MatchString(text), nil
+		return pattern.Match(compiled, size(), text, func() { pace(scope.Run().Pacer) }), nil
 	}
 }
 
 // Truthy follows JavaScript: false, 0, "", null and a missing value are falsy.
 // There the text "false" is truthy, which no sender means, so here it is an error.
-func Truthy(v Value) (bool, error) {
+func Truthy(_ Scope, v Value) (bool, error) {
 	switch v.Real.Kind() {
 	case '{', '[', 't':
 		return true, nil
@@ -113,8 +113,8 @@ func Truthy(v Value) (bool, error) {
 
 // Not turns a test round. An error stays an error.
 func Not(test Test) Test {
-	return func(v Value) (bool, error) {
-		holds, err := test(v)
+	return func(scope Scope, v Value) (bool, error) {
+		holds, err := test(scope, v)
 		return !holds, err
 	}
 }

@@ -194,6 +194,9 @@ type activation struct {
 func (a *activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	if name == pacerName {
+		return a.pacer, true
+	}
 	root := Root(name)
 	if a.resolved[root] == nil {
 		if a.resolved == nil {

@@ -63,6 +63,9 @@ func replaceCalls(env *cel.Env) interpreter.InterpretableDecoratorV2 {
 			return step, nil
 		}
 		original, err := dispatcher(env, name)
+		if name == "matches" {
+			return pacedMatch{call, original}, err
+		}
 		return interpreter.NewCall(call.ID(), name, call.OverloadID(), call.Args(), func(args ...ref.Val) ref.Val {
 			switch {
 			case product != nil && product(args) > costLimit:

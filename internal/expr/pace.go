@@ -6,8 +6,12 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/cost"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/interpreter"
+
+	"github.com/wophost/wophost/internal/pattern"
 )
 
 // A Pacer lets other work go ahead of a long evaluation.
@@ -24,9 +28,47 @@ func (e *evaluation) advance(steps uint64) {
 	if e.unpaced += steps; e.unpaced < stepsPerPace {
 		return
 	}
-	if e.unpaced = 0; e.pacer != nil {
-		e.pacer.Pace()
+	e.unpaced = 0
+	pace(e.pacer)
+}
+
+func pace(pacer Pacer) {
+	if pacer != nil {
+		pacer.Pace()
 	}
+}
+
+// pacerName is how a call finds the evaluation's Pacer. No expression can spell it.
+const pacerName = "@pacer"
+
+// pacedMatch is a call of matches, the one function that can take long by itself.
+type pacedMatch struct {
+	interpreter.InterpretableCall
+	original functions.FunctionOp
+}
+
+func (m pacedMatch) Eval(variables interpreter.Activation) ref.Val {
+	return interpreter.EvalActivation(variables, m.Exec)
+}
+
+func (m pacedMatch) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	return interpreter.NewCall(m.ID(), m.Function(), m.OverloadID(), m.Args(), func(args ...ref.Val) ref.Val {
+		text, isText := args[0].(types.String)
+		source, isSource := args[1].(types.String)
+		switch steps := matchSteps(args); {
+		case steps > costLimit:
+			return types.WrapErr(errTooCostly)
+		case steps <= stepsPerPace || !isText || !isSource:
+			return m.original(args...)
+		}
+		compiled, weight, err := pattern.Compile(string(source))
+		if err != nil {
+			return types.WrapErr(err)
+		}
+		found, _ := frame.ResolveName(pacerName)
+		pacer, _ := found.(Pacer)
+		return types.Bool(pattern.Match(compiled, weight, string(text), func() { pace(pacer) }))
+	}).Exec(frame)
 }
 
 func hasLoop(tree *ast.AST) bool {

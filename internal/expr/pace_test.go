@@ -1,6 +1,7 @@
 package expr_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ func TestOnlyLongEvaluationsArePaced(t *testing.T) {
 	for source, want := range map[string][2]int{
 		`amount > 100 && list.all(n, n > 0)`:                           {0, 0},
 		`long.contains("b")`:                                           {1, 1},
+		`long.matches("a{3}b")`:                                        {5, 1000},
 		`lists.range(100).all(a, lists.range(100).all(b, a + b >= 0))`: {100, 1000},
 	} {
 		s := &pacedScope{scope: run}
@@ -34,5 +36,13 @@ func TestAPacedLoopKeepsTheLimitOnSteps(t *testing.T) {
 	_, err := must.Get(expr.Compile(`lists.range(100).all(n, !long.contains("b"))`)).Eval(&pacedScope{scope: run}, nil)
 	if err == nil || !strings.Contains(err.Error(), "1,000,000 steps") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestALongMatchOfAConditionIsPaced(t *testing.T) {
+	s := &pacedScope{scope: run}
+	holds := must.Get(expr.Matches(regexp.MustCompile(`a{100}b`))(s, expr.String(strings.Repeat("a", 10_000)+"b")))
+	if !holds || s.paces < 5 {
+		t.Errorf("it gave %v, and was paced %d times", holds, s.paces)
 	}
 }

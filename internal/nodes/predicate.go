@@ -30,7 +30,7 @@ type predicate struct {
 	needsValue bool
 }
 
-func exists(v expr.Value) (bool, error) { return v.Real != nil, nil }
+func exists(_ expr.Scope, v expr.Value) (bool, error) { return v.Real != nil, nil }
 
 // presenceTests are those that have an answer for a missing value.
 var presenceTests = map[string]expr.Test{
@@ -69,7 +69,7 @@ func compilePredicate(spec workflow.NodeSpec, config predicateConfig) predicate 
 	return p
 }
 
-func (p predicate) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
+func (p predicate) Eval(scope expr.Scope, inputs expr.Values) (expr.Value, error) {
 	v, err := inputs.Find(p.path...)
 	if err != nil {
 		return v, err
@@ -80,7 +80,7 @@ func (p predicate) Eval(_ expr.Scope, inputs expr.Values) (expr.Value, error) {
 			return v, fmt.Errorf("%s is missing, so it cannot be compared; test for that first with the op exists", strings.Join(p.path, "."))
 		}
 	}
-	holds, err := p.test(v)
+	holds, err := p.test(scope, v)
 	if err != nil {
 		return v, fmt.Errorf("%s: %w", strings.Join(p.path, "."), err)
 	}

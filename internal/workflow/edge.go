@@ -129,12 +129,12 @@ func (c *compiler) buildCondition(def *conditionDefinition, edge *Edge) conditio
 	site.at = at.At("left")
 	c.use(site, outputReference(path...))
 	text := strings.TrimSpace(def.Left + " " + def.Type + " " + string(def.Right))
-	return condition{reads: path[:1], text: text, kind: def.Type, left: def.Left, right: def.Right, holds: func(_ expr.Scope, outputs expr.Values) (bool, error) {
+	return condition{reads: path[:1], text: text, kind: def.Type, left: def.Left, right: def.Right, holds: func(scope expr.Scope, outputs expr.Values) (bool, error) {
 		left, err := outputs.Find(path...)
 		if err != nil {
 			return false, err
 		}
-		holds, err := test(left)
+		holds, err := test(scope, left)
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", def.Left, err)
 		}
@@ -175,11 +175,11 @@ func (c *compiler) buildTest(def *conditionDefinition) expr.Test {
 const undefined jsontext.Kind = 0
 
 func falseFor(test expr.Test, kinds ...jsontext.Kind) expr.Test {
-	return func(left expr.Value) (bool, error) {
+	return func(scope expr.Scope, left expr.Value) (bool, error) {
 		if slices.Contains(kinds, left.Real.Kind()) {
 			return false, nil
 		}
-		return test(left)
+		return test(scope, left)
 	}
 }
 
