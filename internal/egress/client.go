@@ -116,6 +116,9 @@ type Request struct {
 	Limits Limits
 	// DiscardBody reads the response's body, within the limits, but does not keep it.
 	DiscardBody bool
+	// AwaitRoom, if set, is called before a body that may be large is read, with the most that it
+	// can come to. The wait is no part of the time limit.
+	AwaitRoom func(ctx context.Context, bytes int64) error
 }
 
 // Response is an answer of any status, redirects included.
@@ -145,18 +148,18 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	}
 	defer c.pool.put(conn)
 
-	ctx, cancel := context.WithTimeout(ctx, limits.Response)
-	defer cancel()
+	ctx, deadline := withDeadline(ctx, limits.Response)
+	defer deadline.end()
 	resp, err := conn.RoundTrip(r.outgoing(u, o).WithContext(ctx))
 	if err != nil {
 		conn.Close()
 		if ctx.Err() != nil {
-			return Response{}, &Failure{StageTimeout, ctx.Err()}
+			return Response{}, &Failure{StageTimeout, context.Cause(ctx)}
 		}
 		return Response{}, &Failure{StageResponse, err}
 	}
 	defer resp.Body.Close()
-	body, cut := readBody(resp, limits.Body, r.DiscardBody)
+	body, cut := r.readBody(ctx, resp, limits.Body, deadline)
 	return Response{Status: resp.StatusCode, Header: resp.Header, Body: body, Cut: cut}, nil
 }
 
@@ -195,24 +198,4 @@ func (r Request) outgoing(u *url.URL, o origin) *http.Request {
 		req.SetBasicAuth(u.User.Username(), password)
 	}
 	return req
-}
-
-func readBody(resp *http.Response, limit int64, discard bool) (body []byte, cut bool) {
-	switch {
-	case resp.Body == http.NoBody:
-		return nil, false
-	case resp.StatusCode == http.StatusSwitchingProtocols:
-		// This body is the bare connection, which the deadline no longer covers.
-		return nil, true
-	}
-	limited := io.LimitReader(resp.Body, limit+1)
-	if discard {
-		n, err := io.Copy(io.Discard, limited)
-		return nil, err != nil || n > limit
-	}
-	body, err := io.ReadAll(limited)
-	if int64(len(body)) > limit {
-		return body[:limit], true
-	}
-	return body, err != nil
 }

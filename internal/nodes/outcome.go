@@ -54,6 +54,8 @@ type Attempt struct {
 	Traceparent string
 	// ResumeToken lets the service post the result of an Effect that has Await. It is a secret.
 	ResumeToken string
+	// AwaitRoom, if set, waits until a response of that size may be kept in memory.
+	AwaitRoom func(ctx context.Context, bytes int64) error
 }
 
 // Failure is why a node failed. Only Outputs can hold a sensitive value.

@@ -125,8 +125,9 @@ func TestAFamilyWakesInSharedCommitsOnOneWorker(t *testing.T) {
 func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
 	g := newRig(t)
 	g.define("call", wide(3, "type: core.conformance.side-effect"))
+	var slots []*effects.Slot
 	for range effects.TenantSlots {
-		equal(t, g.effects.TrySlot("acme"), true)
+		slots = append(slots, g.effects.TrySlot("acme", 0))
 	}
 	id := g.start("call", `{}`)
 	g.pass(0)
@@ -137,8 +138,8 @@ func TestCallsThatWaitForASlotWriteNothing(t *testing.T) {
 	}
 	equal(t, g.count(written), before)
 	g.serve()
-	for range effects.TenantSlots {
-		g.effects.Queue.Done("acme")
+	for _, slot := range slots {
+		g.effects.GiveBack(slot)
 	}
 	g.await(id, "run.completed")
 	equal(t, g.ledgerStates(id), "completed completed completed")

@@ -303,6 +303,6 @@ func (c *commit) abandon() {
 	}
 	for _, call := range c.calls {
 		c.engine.effects.Abandon(call)
-		c.engine.effects.Queue.Done(c.tenant)
+		c.engine.effects.GiveBack(call.Slot)
 	}
 }

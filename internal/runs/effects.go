@@ -21,37 +21,42 @@ type queuedCall struct {
 func (c *commit) beginCalls() error {
 	runner := c.engine.effects
 	for _, q := range c.queued {
-		switch {
-		case !q.run.MayBegin(q.nodeID):
-		// Only cleanup gets here for a suspended tenant, and it waits like any other call.
-		case !c.engine.tenants.Suspended(c.tenant) && runner.TrySlot(c.tenant):
-			call, err := c.beginAttempt(q.run, q.nodeID)
-			if err != nil {
-				runner.Queue.Done(c.tenant)
-				return err
-			}
-			c.calls = append(c.calls, call)
-		default:
-			runner.Enqueue(&c.write, q.run.ID(), q.nodeID)
+		if !q.run.MayBegin(q.nodeID) {
+			continue
 		}
+		var slot *effects.Slot
+		// Only cleanup gets here for a suspended tenant, and it waits like any other call.
+		if !c.engine.tenants.Suspended(c.tenant) {
+			slot = runner.TrySlot(c.tenant, q.run.RequestBytes(q.nodeID))
+		}
+		if slot == nil {
+			runner.Enqueue(&c.write, q.run.ID(), q.nodeID)
+			continue
+		}
+		call, err := c.beginAttempt(q.run, q.nodeID, slot)
+		if err != nil {
+			runner.GiveBack(slot)
+			return err
+		}
+		c.calls = append(c.calls, call)
 	}
 	return nil
 }
 
-func (c *commit) beginAttempt(r *run, nodeID string) (*effects.Call, error) {
+func (c *commit) beginAttempt(r *run, nodeID string, slot *effects.Slot) (*effects.Call, error) {
 	intents, err := r.Handle(machine.BeginAttempt{NodeID: nodeID, Lease: c.engine.effects.Lease(&c.write, r.ID(), nodeID)})
 	if err != nil {
 		return nil, err
 	}
 	call := intents[0].(machine.Call)
 	call.Attempt.Traceparent = c.engine.tracing.nodeTraceparent(r, nodeID)
-	return c.engine.effects.Begin(&c.write, call), nil
+	return c.engine.effects.Begin(&c.write, call, slot), nil
 }
 
 // calls is the engine as effects.Runs.
 type calls struct{ *Engine }
 
-func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key int64) (call *effects.Call, err error) {
+func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key int64, slot *effects.Slot) (call *effects.Call, err error) {
 	begun := false
 	abandon := func() {
 		if call != nil {
@@ -70,7 +75,10 @@ func (e calls) BeginCall(ctx context.Context, id ids.Bound, nodeID string, key i
 		if err := c.advance(); err != nil || !r.MayBegin(nodeID) {
 			return err
 		}
-		call, err = c.beginAttempt(r, nodeID)
+		if err := slot.Admit(r.RequestBytes(nodeID)); err != nil {
+			return err
+		}
+		call, err = c.beginAttempt(r, nodeID, slot)
 		c.write.AfterCommit(func() { begun = true })
 		return err
 	})

@@ -244,6 +244,7 @@ func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 		{`url: "${a}"`, `"/relative"`, fault.Validation, "absolute URL"},
 		{`url: "SERVICE", businessKey: "refund-${a}"`, `""`, fault.Validation, "businessKey"},
 		{`url: "SERVICE", method: PUT, body: ["${a}", "${secrets.KEY}", "${a}", "${a}"]`, `"` + strings.Repeat("x", 800<<10) + `"`, fault.Validation, "2 MiB"},
+		{`url: "SERVICE", method: PUT, body: "` + strings.Repeat("${secrets.KEY}", 3000) + `"`, `0`, fault.Validation, "more than 64 KiB"},
 		{`url: "SERVICE", headers: {A: "${secrets.ELSEWHERE}"}`, `0`, fault.CredentialForbidden, "ELSEWHERE"},
 		{`url: "SERVICE", headers: {A: "${secrets.ABSENT}", B: "${secrets.KEY}"}`, `0`, fault.CredentialNotFound, "ABSENT"},
 		{`url: "SERVICE", headers: {A: "${secrets.LINES}"}`, `0`, fault.Validation, "LINES"},

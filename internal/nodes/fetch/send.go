@@ -13,6 +13,7 @@ import (
 	"github.com/wophost/wophost/internal/backoff"
 	"github.com/wophost/wophost/internal/egress"
 	"github.com/wophost/wophost/internal/expr"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/nodes"
 )
@@ -31,6 +32,7 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 	if keyring.err != nil {
 		return nil, keyring.err
 	}
+	request.AwaitRoom = attempt.AwaitRoom
 	if f.charset != nil {
 		if request.Body, err = f.charset.NewEncoder().Bytes(request.Body); err != nil {
 			return nil, &nodes.Failure{Code: fault.Validation, Message: "body: it has a character that the content type's charset lacks"}
@@ -63,7 +65,13 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 		return nil, ctx.Err()
 	}
 
-	redactor := newRedactor(slices.AppendSeq(keyring.made, maps.Values(keyring.opened)), stored.Hidden)
+	secrets := slices.AppendSeq(keyring.made, maps.Values(keyring.opened))
+	if isLongToRead(response, slices.Concat(secrets, stored.Hidden.Texts)) {
+		work := fair.Computation{Tenant: attempt.Tenant}
+		_ = work.AwaitTurn(ctx) // a shutdown only ends the wait, since the answer must not be lost
+		defer work.Rest()
+	}
+	redactor := newRedactor(secrets, stored.Hidden)
 	isRepeat := request.Header.Get(idempotencyHeader) != "" && (attempt.Number > 1 || attempt.MayRepeat)
 	failure := f.read(response, err, redactor, isRepeat, outputs)
 	if failure == nil {
@@ -73,6 +81,16 @@ func (f *node) Perform(ctx context.Context, attempt nodes.Attempt) (expr.Values,
 		failure.ExtraRetries = retriesWhileBusy
 	}
 	return nil, failure
+}
+
+// isLongToRead picks the responses that take turns at a processor: hundreds may arrive at once.
+func isLongToRead(response egress.Response, redacted []string) bool {
+	const longRead, timesRedacted = 16 << 10, 4
+	work := len(response.Body)
+	for _, text := range redacted {
+		work += timesRedacted * len(text)
+	}
+	return work > longRead || response.Header.Get("Content-Encoding") != ""
 }
 
 // read adds the response to outputs. It returns nil only for a whole and sound 2xx response.
@@ -152,8 +170,13 @@ type keyring struct {
 	opened      map[string]string
 	// made lists the tokens and the encoded passwords that were sent.
 	made []string
-	err  error
+	// filled counts the bytes of secrets that the request has so far.
+	filled int
+	err    error
 }
+
+// maxSecretBytes is four of the largest. A request's own limit is checked before its secrets are known.
+const maxSecretBytes = 64 << 10
 
 func (k *keyring) complete(ctx context.Context, d draft) string {
 	var text strings.Builder
@@ -163,6 +186,9 @@ func (k *keyring) complete(ctx context.Context, d draft) string {
 			continue
 		}
 		value := k.open(ctx, p.Secret)
+		if k.filled += len(value); k.filled > maxSecretBytes {
+			k.err = &nodes.Failure{Code: fault.Validation, Message: "the request was not sent: its secrets come to more than 64 KiB, counting each use"}
+		}
 		escaped, err := p.Place.escape(value)
 		if err != nil && k.err == nil {
 			k.err = &nodes.Failure{Code: fault.Validation, Message: fmt.Sprintf("the secret %s does not fit a %s: it %v", p.Secret, p.Place, err)}

@@ -96,12 +96,13 @@ func (q *Queue) poke() {
 	}
 }
 
-func (q *Queue) skips(tenant string) bool { return q.options.Skip != nil && q.options.Skip(tenant) }
+// Skips reports whether the tenant's rows are to be left alone for now.
+func (q *Queue) Skips(tenant string) bool { return q.options.Skip != nil && q.options.Skip(tenant) }
 
 // TryWorker takes a worker for a row that is written already claimed, unless
 // the tenant has older rows waiting. The caller must call Done.
 func (q *Queue) TryWorker(tenant string) bool {
-	if (*q.behind.Load())[tenant] || q.skips(tenant) || !q.workers.TryAcquire(tenant, 1) {
+	if (*q.behind.Load())[tenant] || q.Skips(tenant) || !q.workers.TryAcquire(tenant, 1) {
 		return false
 	}
 	q.running.Add(1)
@@ -209,7 +210,7 @@ func (q *Queue) chooseRows(ctx context.Context, from store.Querier, now int64, c
 
 func (q *Queue) takeWorker(tenant string, c *choice) bool {
 	switch {
-	case q.skips(tenant):
+	case q.Skips(tenant):
 	case q.workers.TryAcquire(tenant, 1):
 		c.workers[tenant]++
 		return true

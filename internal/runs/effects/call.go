@@ -17,6 +17,7 @@ import (
 // Call is an attempt from the commit that begins it to the one that ends it.
 type Call struct {
 	machine.Call
+	Slot *Slot
 	// keyLocked says that it has its turn at its business key on this host, and keyIsNew that its first commit also made the key's row.
 	keyLocked, keyIsNew bool
 	// settle, if set, adds to a write what became of the business key. It is cleared once such a write has committed.
@@ -25,8 +26,9 @@ type Call struct {
 
 // Begin adds what else a call needs to w, the write that begins its attempt.
 // The call must be made if w commits, and given to Abandon if not.
-func (r *Runner) Begin(w *store.Write, call machine.Call) *Call {
-	c := &Call{Call: call}
+func (r *Runner) Begin(w *store.Write, call machine.Call, slot *Slot) *Call {
+	call.Attempt.AwaitRoom = slot.response.Await
+	c := &Call{Call: call, Slot: slot}
 	if call.Business {
 		r.holdIfNew(w, c)
 	}
@@ -52,7 +54,7 @@ func (c *Call) End(w *store.Write) {
 // Start makes a call whose attempt is durable, in a slot from TrySlot.
 func (r *Runner) Start(call *Call) {
 	loop.Go(func() {
-		defer r.Queue.Done(call.RunID.Tenant)
+		defer r.GiveBack(call.Slot)
 		r.attempt(call)
 	})
 }

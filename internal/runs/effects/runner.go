@@ -9,6 +9,7 @@ package effects
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -26,17 +27,11 @@ import (
 	"github.com/wophost/wophost/internal/store"
 )
 
-// One process makes this many calls at once, and no tenant gets more than its share.
-const (
-	HostSlots   = 1024
-	TenantSlots = 256
-)
-
 // Runs is the engine, as the runner needs it. Each method that takes a row's key deletes that row.
 type Runs interface {
 	// BeginCall is for a row that has fallen due, and for which a slot is held.
 	// It returns the attempt that it has committed, or nil if the run wants none.
-	BeginCall(ctx context.Context, run ids.Bound, nodeID string, key int64) (*Call, error)
+	BeginCall(ctx context.Context, run ids.Bound, nodeID string, key int64, slot *Slot) (*Call, error)
 	// WantsCall returns machine.ErrSuperseded if the run no longer waits for the call.
 	WantsCall(ctx context.Context, call machine.Call) error
 	// EndCall commits how a call ended, in a write that it has passed to Call.End.
@@ -62,6 +57,8 @@ type Runner struct {
 	sealer journal.Sealer
 	log    *slog.Logger
 	runs   Runs
+	// requests and responses count bytes.
+	requests, responses *fair.Pool
 	// businessKeys spares this host's calls with one key from polling for it.
 	businessKeys keylock.Locks[ids.Bound]
 
@@ -75,7 +72,7 @@ type Runner struct {
 
 // New returns a runner. It starts calls for which it has a slot at once, and the rest while Run is running.
 func New(options Options) *Runner {
-	r := &Runner{db: options.DB, sealer: options.Sealer, log: options.Log, runs: options.Runs}
+	r := &Runner{db: options.DB, sealer: options.Sealer, log: options.Log, runs: options.Runs, requests: newRoom(), responses: newRoom()}
 	r.open, r.abort = context.WithCancel(context.Background())
 	r.Queue = due.New(due.Options{
 		DB: options.DB,
@@ -111,13 +108,6 @@ func (r *Runner) Close(grace time.Duration) {
 	r.abort()
 }
 
-// TrySlot takes a slot if one is free. The caller must pass it to Start, or give it back with Queue.Done.
-func (r *Runner) TrySlot(tenant string) bool {
-	r.closing.RLock()
-	defer r.closing.RUnlock()
-	return !r.closed && r.Queue.TryWorker(tenant)
-}
-
 // Lease adds to w the row of a call that this host is about to make, and returns its key.
 func (r *Runner) Lease(w *store.Write, run ids.Bound, nodeID string) int64 {
 	return r.insert(w, run, nodeID, r.Queue.Leases.Until(), r.Queue.Leases.Holder())
@@ -146,11 +136,30 @@ func (r *Runner) claimed(row store.Row) (string, func(context.Context), error) {
 	var nodeID string
 	err := row.Scan(&key, &run.Tenant, &run.Opaque, &nodeID)
 	return run.Tenant, func(ctx context.Context) {
-		call, err := r.runs.BeginCall(context.WithoutCancel(ctx), run, nodeID, key)
+		slot := r.newSlot(run.Tenant)
+		defer slot.release()
+		call, err := r.beginWithRoom(ctx, run, nodeID, key, slot)
 		if err != nil && !fault.Is(err, fault.Unavailable) {
 			r.log.Error("a call could not begin, and will be tried again", "run", run, "node", nodeID, "error", err)
 		} else if err == nil && call != nil {
 			r.attempt(call)
 		}
 	}, err
+}
+
+// beginWithRoom begins a claimed call once there is room for its request, and keeps nothing of that in memory meanwhile.
+func (r *Runner) beginWithRoom(ctx context.Context, run ids.Bound, nodeID string, key int64, slot *Slot) (*Call, error) {
+	for {
+		call, err := r.runs.BeginCall(context.WithoutCancel(ctx), run, nodeID, key, slot)
+		needed, mustWait := errors.AsType[noRoom](err)
+		if !mustWait {
+			return call, err
+		}
+		r.Queue.Leases.Keep(key)
+		isStopping := slot.request.Await(ctx, int64(needed)) != nil
+		if r.Queue.Leases.Drop(key); isStopping || r.Queue.Skips(run.Tenant) {
+			// The row falls due again when its lease lapses.
+			return nil, nil
+		}
+	}
 }

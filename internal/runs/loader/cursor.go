@@ -35,6 +35,7 @@ type Cursor struct {
 	version, sequence int64
 	ahead             []journal.Record
 	atEnd             bool
+	pageSize          int
 	// whole is the last page, if it was all that there was to fetch.
 	whole []byte
 	// plan holds the number of rows in each page to come, once a log has proved large.
@@ -80,6 +81,9 @@ func (c *Cursor) Close() {
 		c.release = nil
 	}
 }
+
+// Bytes is about how much memory the fold and its page take.
+func (c *Cursor) Bytes() int64 { return int64(c.State.Bytes() + c.pageSize) }
 
 // Rest gives back the cursor's turn at a processor. A caller that reads a large log calls it before it waits for anything.
 func (c *Cursor) Rest() {
@@ -213,7 +217,7 @@ func (c *Cursor) fetch(ctx context.Context) error {
 		return err
 	}, `SELECT l.version, l.last_sequence, length(l.records), CASE WHEN length(l.records) <= $7 THEN l.records END, l.repeated`+rowsAfter+` LIMIT CAST($6 AS BIGINT)`,
 		c.id.Key(), c.id.Tenant, c.id.Opaque, c.sequence, c.version, limit, largestRow)
-	c.whole = nil
+	c.whole, c.pageSize = nil, len(lines)
 	switch {
 	case errors.Is(err, errPageFull):
 		if err = c.planPages(ctx, size); err == nil && rows == 0 {

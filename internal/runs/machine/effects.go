@@ -171,6 +171,11 @@ func (s *State) MayBegin(nodeID string) bool {
 	return is && !s.paused && s.mayAct(n)
 }
 
+// RequestBytes is the size of what a node would send, if MayBegin is true of it.
+func (s *State) RequestBytes(nodeID string) int64 {
+	return int64(len(s.node(nodeID).effect.Request.Real))
+}
+
 // BeginAttempt answers a Perform, for a node of which MayBegin is true.
 type BeginAttempt struct {
 	NodeID string

@@ -26,17 +26,17 @@ type Follower struct {
 
 	// folded is for AppendSnapshot, and room is the memory that its state may take.
 	folded *loader.Cursor
-	room   room
+	room   fair.Hold
 }
 
 // Follow returns a follower, which must be closed.
 func (q *Reader) Follow(id ids.Bound) *Follower {
-	return &Follower{reader: q, id: id, pageRows: firstPageRows, room: room{pool: q.snapshots, tenant: id.Tenant}}
+	return &Follower{reader: q, id: id, pageRows: firstPageRows, room: q.snapshots.Hold(id.Tenant, smallFold)}
 }
 
 // Close ends the follower.
 func (f *Follower) Close() {
-	f.room.release()
+	f.room.Release()
 	if f.watch != nil {
 		f.watch.Close()
 	}
@@ -116,14 +116,14 @@ func (f *Follower) AppendSnapshot(ctx context.Context, out []byte, sequence int6
 	}
 	defer func() { f.folded.Rest() }()
 	for f.folded.State == nil || f.folded.State.LastSequence() < sequence {
-		more, err := f.folded.Fold(ctx, nil)
+		more, err := f.fold(ctx)
 		if err == nil && !more {
 			// The log had ended when it was last fetched, and has grown since, unless the run was pruned.
-			if more, err = f.folded.Fold(ctx, nil); err == nil && !more {
+			if more, err = f.fold(ctx); err == nil && !more {
 				err = loader.NotFound()
 			}
 		}
-		if err == nil && !f.room.fits(f.heldBytes()) {
+		if err == nil && !f.room.Fits(f.folded.Bytes()) {
 			err = f.growRoom(ctx)
 		}
 		if err != nil {
@@ -133,13 +133,25 @@ func (f *Follower) AppendSnapshot(ctx context.Context, out []byte, sequence int6
 	return f.folded.State.AppendSnapshot(out)
 }
 
-func (f *Follower) heldBytes() int64 { return int64(f.folded.State.Bytes()) }
+// fold applies one fact. A follower that has no room yet may fetch a large page for it, so few of those do at once.
+func (f *Follower) fold(ctx context.Context) (more bool, err error) {
+	if f.room.IsEmpty() {
+		if err := f.reader.unweighed.Acquire(ctx, f.id.Tenant, 1); err != nil {
+			return false, err
+		}
+		defer f.reader.unweighed.Release(f.id.Tenant, 1)
+	}
+	return f.folded.Fold(ctx, nil)
+}
+
+// IsInTheWay reports whether others wait for the memory that AppendSnapshot keeps until Close.
+func (f *Follower) IsInTheWay() bool { return f.room.IsWanted() }
 
 // growRoom waits for room with nothing in memory, and then the fold starts again.
 // The room grows by a factor, so all the folds together cost little more than the last.
 func (f *Follower) growRoom(ctx context.Context) error {
-	needed := 2 * f.heldBytes()
+	needed := 2 * f.folded.Bytes()
 	f.folded.Close()
 	f.folded = f.reader.loader.Open(f.id)
-	return f.room.await(ctx, needed)
+	return awaitRoom(ctx, &f.room, needed)
 }

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -16,6 +17,8 @@ import (
 const (
 	// Snapshots up to smallSnapshot are bounded well enough by the number of requests.
 	smallSnapshot = 512 << 10
+	// A stream keeps its state for much longer than a request does.
+	smallFold = 16 << 10
 	// snapshotRoom is one tenant's, and half of the host's. A larger snapshot counts as this much.
 	snapshotRoom = 32 << 20
 	// Each tenant may have this much whatever others hold.
@@ -29,57 +32,39 @@ func newSnapshotRoom() *fair.Pool {
 	return fair.NewPool(fair.Limits{Size: 2 * snapshotRoom, PerTenant: snapshotRoom, Assured: assuredSnapshots})
 }
 
+func newUnweighedFolds() *fair.Pool {
+	return fair.NewPool(fair.Limits{Size: math.MaxInt64, PerTenant: 8})
+}
+
 var errNoRoom = &fault.Error{Code: fault.Unavailable, Message: "too many large runs are being read at once; try again", RetryAfter: time.Second}
 
-// room is what one reader holds of the memory for snapshots.
-type room struct {
-	pool   *fair.Pool
-	tenant string
-	bytes  int64
-}
-
-func (r *room) fits(bytes int64) bool { return bytes <= max(r.bytes, smallSnapshot) }
-
-// await lets go of what is held before it waits, so that two readers never wait for each other.
-func (r *room) await(ctx context.Context, bytes int64) error {
-	r.release()
-	if err := r.pool.AcquireWithin(ctx, r.tenant, min(bytes, snapshotRoom), roomPatience, errNoRoom); err != nil {
-		return err
-	}
-	r.bytes = bytes
-	return nil
-}
-
-func (r *room) release() {
-	if r.bytes > 0 {
-		r.pool.Release(r.tenant, min(r.bytes, snapshotRoom))
-		r.bytes = 0
-	}
+func awaitRoom(ctx context.Context, held *fair.Hold, bytes int64) error {
+	return held.AwaitWithin(ctx, bytes, roomPatience, errNoRoom)
 }
 
 // snapshot returns a run as it stands. A large one keeps its room until ctx ends, as a request's does, or for snapshotLife.
 func (q *Reader) snapshot(ctx context.Context, id ids.Bound) (snapshot machine.Snapshot, err error) {
-	held := room{pool: q.snapshots, tenant: id.Tenant}
+	held := q.snapshots.Hold(id.Tenant, smallSnapshot)
 	for {
 		var needed int64
 		err := q.loader.With(ctx, id, func(run *loader.Run) error {
-			if needed = run.State.SnapshotBytes(); held.fits(needed) {
+			if needed = run.State.SnapshotBytes(); held.Fits(needed) {
 				snapshot = run.State.Snapshot()
 			}
 			return nil
 		})
 		switch {
 		case err != nil:
-			held.release()
+			held.Release()
 			return snapshot, err
-		case held.fits(needed):
-			if held.bytes > 0 {
+		case held.Fits(needed):
+			if !held.IsEmpty() {
 				releaseAfterUse(ctx, held)
 			}
 			return snapshot, nil
 		}
 		// The wait is outside the run's lock, so the run may grow meanwhile.
-		if err := held.await(ctx, needed+needed/4); err != nil {
+		if err := awaitRoom(ctx, &held, needed+needed/4); err != nil {
 			return snapshot, err
 		}
 	}
@@ -87,21 +72,21 @@ func (q *Reader) snapshot(ctx context.Context, id ids.Bound) (snapshot machine.S
 
 // HoldRoom waits for room for an answer of that size, as a large snapshot does, and keeps it for as long.
 func (q *Reader) HoldRoom(ctx context.Context, tenant string, bytes int64) error {
-	held := room{pool: q.snapshots, tenant: tenant}
-	if held.fits(bytes) {
+	held := q.snapshots.Hold(tenant, smallSnapshot)
+	if held.Fits(bytes) {
 		return nil
 	}
-	err := held.await(ctx, bytes)
+	err := awaitRoom(ctx, &held, bytes)
 	if err == nil {
 		releaseAfterUse(ctx, held)
 	}
 	return err
 }
 
-func releaseAfterUse(ctx context.Context, held room) {
+func releaseAfterUse(ctx context.Context, held fair.Hold) {
 	inUse, cancel := context.WithTimeout(ctx, snapshotLife)
 	context.AfterFunc(inUse, func() {
 		cancel()
-		held.release()
+		held.Release()
 	})
 }
