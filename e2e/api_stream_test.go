@@ -239,4 +239,13 @@ func TestALongLogArrivesWhole(t *testing.T) {
 	if want := 2*nodes + 2; len(polled) != want || len(streamed) != want || page.Text("lastSequence") != strconv.Itoa(want-1) {
 		t.Errorf("polled %d events and streamed %d, want %d", len(polled), len(streamed), want)
 	}
+	var batched []hosttest.JSON
+	for _, frame := range openStream(t, ana, run.Path+"/events?streamMode=debug&bufferMs=5000").rest() {
+		if batched = append(batched, frame.data.Items()...); frame.id != strconv.Itoa(len(batched)-1) {
+			t.Errorf("the batch that ends with event %d has the id %s", len(batched)-1, frame.id)
+		}
+	}
+	if !reflect.DeepEqual(batched, polled) {
+		t.Errorf("the batches have %d events, which are not the poll's", len(batched))
+	}
 }

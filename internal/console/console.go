@@ -150,7 +150,9 @@ func (c *console) admit(v *visit) error {
 		return err
 	}
 	v.Body = http.MaxBytesReader(v.w, v.Body, maxFormBytes)
-	if err := v.ParseForm(); err != nil {
+	if err := v.ParseForm(); fault.Is(err, fault.Unavailable) {
+		return err
+	} else if err != nil {
 		return fault.New(fault.Validation, "this form could not be read; it may hold 1 MiB at most")
 	}
 	for _, values := range v.PostForm {

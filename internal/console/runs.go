@@ -16,11 +16,16 @@ import (
 	"github.com/wophost/wophost/internal/workflow/registry"
 )
 
+const (
+	cancelRoute = "POST /console/runs/{id}/cancel"
+	pauseRoute  = "POST /console/runs/{id}/pause"
+)
+
 func (c *console) runRoutes(r *router) {
 	r.section("Runs", "/console/runs", c.listRuns, "listRunSummaries")
 	r.route("GET /console/runs/{id}", c.showRun, "getRun", "pollRunEvents")
-	r.route("POST /console/runs/{id}/cancel", c.control("cancelRun", c.Runs.Cancel), "cancelRun")
-	r.route("POST /console/runs/{id}/pause", c.control("pauseRun", c.Runs.Pause), "pauseRun")
+	r.route(cancelRoute, c.control("cancelRun", c.Runs.Cancel), "cancelRun")
+	r.route(pauseRoute, c.control("pauseRun", c.Runs.Pause), "pauseRun")
 	r.route("POST /console/runs/{id}/resume", c.control("resumeRun", c.Runs.Resume), "resumeRun")
 	r.route("POST /console/runs/{id}/retry", c.retryRun, "retryRun")
 	r.route("POST /console/runs/retry", c.retryRuns, "retryRun")

@@ -73,9 +73,9 @@ func (c *console) countVisit(v *visit, tenant, credential string) error {
 	return c.awaitTurn(v, tenant)
 }
 
-// awaitTurn waits until the tenant may have another such page drawn. A form does not wait, as it may be a cancel.
+// awaitTurn waits until the tenant may have another such page drawn. What stops a run does not wait.
 func (c *console) awaitTurn(v *visit, tenant string) error {
-	if v.endTurn(); v.Method == http.MethodPost {
+	if v.endTurn(); v.Pattern == cancelRoute || v.Pattern == pauseRoute {
 		return nil
 	}
 	ctx, end, err := c.reads.Begin(v.Context(), tenant, v.Pattern)

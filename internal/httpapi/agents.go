@@ -38,6 +38,12 @@ func (s *Server) postMCP(c *call) error {
 	allowWrite()
 	return s.Mount.Serve(c.response, c.request.WithContext(c.ctx), mount.Request{
 		Caller: c.caller, Body: c.body, Serving: s.serving, Tracer: s.Tracer,
+		Reserve: func(bytes int64) error {
+			if bytes > smallBodyBytes && !s.capacity.reserveBody(c, bytes) {
+				return errNoRoomForBody
+			}
+			return nil
+		},
 		Recheck: func() error {
 			allowWrite()
 			// On a copy, since the SDK calls this from a goroutine of its own.

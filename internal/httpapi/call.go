@@ -44,6 +44,8 @@ type call struct {
 	body      []byte
 	// account is the tenant, or operation, whose share of the host this call holds.
 	account string
+	// share is the account under which a tenant's call counts as an open request.
+	share string
 	// endTurn lets the tenant's next call begin, for one that goes on to wait. It is nil if the call took no turn.
 	endTurn func()
 	// isCutOff is set from another goroutine, on a slow reader that there is no room for.

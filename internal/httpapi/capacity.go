@@ -17,7 +17,7 @@ import (
 // Defaults that are well above real use.
 const (
 	DefaultRateLimit   = 20_000
-	DefaultMaxInFlight = 20_000
+	DefaultMaxInFlight = 15_000
 )
 
 const (
@@ -83,11 +83,23 @@ func (l *capacity) enterShare(c *call) error {
 	if account == "" {
 		return l.enterWithoutTenant(c)
 	}
-	if !l.requests.TryAcquire(account, 1) {
-		return errOverShare
+	share := account
+	if !l.requests.TryAcquire(share, c.weight()) {
+		// A tenant whose streams fill its share must still be able to end their runs.
+		if share += " stop"; !stopsRuns[c.op.id] || l.requests.Held(share) >= assuredRequests || !l.requests.TryAcquire(share, 1) {
+			return errOverShare
+		}
 	}
-	c.account = account
+	c.account, c.share = account, share
 	return nil
+}
+
+// weight is how many idle streams would take as much memory.
+func (c *call) weight() int64 {
+	if c.op.id == "postMCP" {
+		return 4
+	}
+	return 1
 }
 
 func (l *capacity) enterWithoutTenant(c *call) error {
@@ -114,7 +126,7 @@ func (l *capacity) leave(c *call) {
 	if c.seat != nil {
 		c.seat.Release()
 	} else if c.account != "" {
-		l.requests.Release(c.account, 1)
+		l.requests.Release(c.share, c.weight())
 	}
 	if c.hookOf != "" {
 		l.hooks.Release(c.hookOf, 1)

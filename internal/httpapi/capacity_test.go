@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -78,5 +80,45 @@ func TestOneTenantsHooksLeaveMemoryForAnothers(t *testing.T) {
 	}
 	if used, _ := limits.bodies.Usage(); used != flood.reserved+other.reserved {
 		t.Errorf("%d bytes are held, and the calls know of %d", used, flood.reserved+other.reserved)
+	}
+}
+
+func TestAPagesFormCountsTowardTheMemoryForBodies(t *testing.T) {
+	var failure error
+	s := &Server{capacity: must.Get(newCapacity(DefaultMaxInFlight, 0)), Options: Options{
+		Pages: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { failure = r.ParseForm() }),
+	}}
+	for s.capacity.reserveBody(&call{account: "/page"}, 4<<10) {
+	}
+	for size, want := range map[int]error{100: nil, 100_000: errNoRoomForBody} {
+		request := httptest.NewRequest(http.MethodPost, "/approve/token", strings.NewReader("note="+strings.Repeat("x", size)))
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		must.Do(s.servePage(&call{server: s, account: "/page", request: request, response: echo.NewResponse(httptest.NewRecorder(), nil)}))
+		if !errors.Is(failure, want) {
+			t.Errorf("a form of %d bytes gives %v", size, failure)
+		}
+	}
+}
+
+func TestATenantWhoseShareIsFullCanStillStopARun(t *testing.T) {
+	limits := must.Get(newCapacity(DefaultMaxInFlight, 0))
+	admitted := func(id string) (calls []*call) {
+		for {
+			c := &call{tenant: "acme", op: &operation{id: id}}
+			if limits.enterShare(c) != nil {
+				return calls
+			}
+			calls = append(calls, c)
+		}
+	}
+	agents, streams, cancels := admitted("postMCP"), admitted("streamRunEvents"), admitted("cancelRun")
+	if len(agents) != 2812 || len(streams) != 2 || len(cancels) != assuredRequests {
+		t.Errorf("%d held calls, %d streams and %d cancels were let in", len(agents), len(streams), len(cancels))
+	}
+	for _, c := range slices.Concat(agents, streams, cancels) {
+		limits.leave(c)
+	}
+	if used, _ := limits.requests.Usage(); used != 0 {
+		t.Errorf("%d are still counted", used)
 	}
 }

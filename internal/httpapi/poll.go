@@ -73,7 +73,9 @@ func (c *call) buffer(text, event []byte) ([]byte, error) {
 	if len(event) < partBytes {
 		return append(text, event...), nil
 	}
-	c.response.Header()["Content-Type"] = jsonHeader
+	if !c.response.Committed {
+		c.response.Header()["Content-Type"] = jsonHeader
+	}
 	if err := c.write(text); err != nil {
 		return nil, err
 	}

@@ -144,6 +144,7 @@ func (s *Server) servePage(c *call) error {
 	// A page may wait for a run or for the identity provider before it is written.
 	const making = 30 * time.Second
 	c.setWriteDeadline(time.Now().Add(making + s.ClientTimeout))
+	c.request.Body = &meteredBody{ReadCloser: c.request.Body, call: c}
 	s.Pages.ServeHTTP(c.response, c.request)
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 const (
 	snapshotFrame = "state.snapshot"
+	batchFrame    = "batch"
 	// heldBytes is how much a stream gathers before it writes, whatever bufferMs allows.
 	heldBytes = 64 << 10
 )
@@ -44,7 +45,7 @@ func (s *Server) streamRunEvents(c *call) error {
 		gatherFor: time.Duration(c.arg("bufferMs").number) * time.Millisecond,
 	}
 	defer func() { st.follower.Close() }()
-	log, err := st.follower.Next(c.ctx, st.after, 0)
+	log, err := st.read(c.ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -96,9 +97,12 @@ func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 			return err
 		}
 
-		// An idle stream keeps no buffer.
-		if st.after >= log.LastSequence {
+		// An idle stream keeps no buffer, and none keeps a large one, or its page, while it waits for a turn.
+		if log.Events = nil; st.after >= log.LastSequence || cap(st.out) > 2*heldBytes {
 			st.out = nil
+		}
+		if st.after >= log.LastSequence && st.follower.IsInTheWay() {
+			st.unfold()
 		}
 		log, err = st.next(ctx, time.Until(st.lastSent.Add(keepAlive)))
 		if err != nil && ctx.Err() == nil {
@@ -121,12 +125,27 @@ func (st *stream) next(ctx context.Context, wait time.Duration) (runs.Log, error
 	if st.isFolded {
 		wait = min(wait, slowAfter)
 	}
-	log, err := st.follower.Next(ctx, st.after, wait)
+	log, err := st.read(ctx, wait)
 	if st.isFolded && len(log.Events) == 0 {
-		st.follower.Close()
-		st.follower, st.isFolded = st.server.Runs.Follow(st.id), false
+		st.unfold()
 	}
 	return log, err
+}
+
+func (st *stream) read(ctx context.Context, wait time.Duration) (runs.Log, error) {
+	log, err := st.follower.Next(ctx, st.after, wait)
+	if st.modes.sendSnapshots() {
+		// They are not sent, and would stay in memory while a snapshot waits for room.
+		for i := range log.Events {
+			log.Events[i].JSON = nil
+		}
+	}
+	return log, err
+}
+
+func (st *stream) unfold() {
+	st.follower.Close()
+	st.follower, st.isFolded = st.server.Runs.Follow(st.id), false
 }
 
 func (st *stream) hasEnded(log runs.Log) bool {
@@ -163,8 +182,11 @@ func (st *stream) add(name string, event runs.Event) error {
 		}
 		return err
 	case st.gatherFor == 0:
-		st.addFrame(name, event.Sequence, event.JSON)
-		return nil
+		return st.addAround(appendFrameHead(st.out, name, event.Sequence), event.JSON, frameEnd)
+	case len(event.JSON) >= partBytes:
+		// A large event is a batch by itself, so that it need not be copied.
+		st.closeBatch()
+		return st.addAround(append(appendFrameHead(st.out, batchFrame, event.Sequence), '['), event.JSON, "]"+frameEnd)
 	case len(st.batch) == 0:
 		st.batch, st.batchDue = []byte{'['}, time.Now().Add(st.gatherFor)
 	default:
@@ -176,14 +198,16 @@ func (st *stream) add(name string, event runs.Event) error {
 
 func (st *stream) closeBatch() {
 	if len(st.batch) > 0 {
-		st.addFrame("batch", st.batchID, append(st.batch, ']'))
+		st.out = append(append(appendFrameHead(st.out, batchFrame, st.batchID), st.batch...), "]"+frameEnd...)
 		st.batch = nil
 	}
 }
 
-// addFrame takes compact JSON, which has no line break to end the frame early.
-func (st *stream) addFrame(name string, id int64, data []byte) {
-	st.out = append(append(appendFrameHead(st.out, name, id), data...), frameEnd...)
+// addAround takes compact JSON, which has no line break to end the frame early.
+func (st *stream) addAround(head, event []byte, tail string) error {
+	out, err := st.buffer(head, event)
+	st.out = append(out, tail...)
+	return err
 }
 
 const frameEnd = "\n\n"

@@ -83,6 +83,8 @@ type Request struct {
 	Serving context.Context
 	// Recheck is called before each wait. It fails once the caller's key has been revoked.
 	Recheck func() error
+	// Reserve counts more memory against the request until it ends, or fails.
+	Reserve func(bytes int64) error
 	Tracer  *telemetry.Tracer
 }
 
@@ -110,12 +112,24 @@ type message struct {
 				Extensions map[string]jsontext.Value `json:"extensions"`
 			} `json:"io.modelcontextprotocol/clientCapabilities"`
 		} `json:"_meta"`
+		Arguments      encodedSize              `json:"arguments"`
 		Handshake      string                   `json:"protocolVersion"`
 		RequestID      jsontext.Value           `json:"requestId"`
 		TaskID         string                   `json:"taskId"`
 		InputResponses map[string]inputResponse `json:"inputResponses"`
 	} `json:"params"`
 }
+
+// encodedSize is the length of a value's JSON.
+type encodedSize int
+
+func (s *encodedSize) UnmarshalJSON(value []byte) error {
+	*s = encodedSize(len(value))
+	return nil
+}
+
+// The SDK decodes all but a tool's arguments into maps, which take up to this many times their JSON, and keeps them while a call is held.
+const decodedTimes = 16
 
 type exchangeKey struct{}
 
@@ -138,6 +152,9 @@ func (m *Mount) Serve(w http.ResponseWriter, r *http.Request, request Request) e
 		return x.refuse(w, &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "send one JSON-RPC message, with no member given twice"})
 	}
 	if err := x.Caller.Require(scopes[x.Method]...); err != nil {
+		return err
+	}
+	if err := x.Reserve(decodedTimes * int64(len(x.Body)-int(x.Params.Arguments))); err != nil {
 		return err
 	}
 	if err := m.noteNegotiation(r, x); err != nil {
