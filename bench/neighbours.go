@@ -127,7 +127,7 @@ func (s *street) try(ctx context.Context, out *table, row noisyRow, alone, thenA
 			}
 		}
 	}
-	return s.measure(ctx, out, "All at once, a tenant for each, but for the six floods", true)
+	return s.measure(ctx, out, "All at once, a tenant for each, but for the floods", true)
 }
 
 func (s *street) setUp(ctx context.Context, row noisyRow) error {

@@ -39,6 +39,15 @@ var noisyRows = []noisyRow{
 	{name: "audience", title: "Eight clients open and cancel gates that each tell 1,000 people", setUp: largeAudience, onlyAlone: true},
 	{name: "names", title: "Gates that list, exclude and escalate to 1,000 people each, while eight clients list the stuck ones", setUp: longLists, onlyAlone: true},
 	{name: "pages", title: "Eight viewers each of the console's pages of a 60 MiB run, 1,000 nodes and 18,000 schedules", setUp: largePages, onlyAlone: true},
+	{name: "responses", title: "256 calls are each answered with 900 kB", setUp: largeResponses, onlyAlone: true},
+	{name: "requests", title: "256 calls each send 900 kB", setUp: largeRequests, onlyAlone: true},
+	{name: "streams", title: "1,000 streams of a run with 900 kB of input", setUp: manyStreams(1000, 900_000, "debug"), onlyAlone: true},
+	{name: "values", title: "2,000 `values` streams of a run with 400 kB of input", setUp: manyStreams(2000, 400_000, "values"), onlyAlone: true},
+	{name: "waiting", title: "12,000 idle streams", setUp: manyStreams(12_000, 0, "updates"), onlyAlone: true},
+	{name: "hook", title: "32 senders to a hook whose `when` matches a costly pattern", setUp: costlyHook, onlyAlone: true},
+	{name: "forms", title: "64 clients post a refused form to an approval page that shows 800 kB", setUp: refusedForms, onlyAlone: true},
+	{name: "agents", title: "4,000 MCP calls wait for a person", setUp: heldToolCalls(4000, 0), onlyAlone: true},
+	{name: "meta", title: "64 such calls have 1 MB of `_meta` each", setUp: heldToolCalls(64, 120_000), onlyAlone: true},
 	{name: "tags", title: "Eight lists by a common tag and a second filter, at 500,000 runs", setUp: commonTag},
 }
 
@@ -387,31 +396,17 @@ func flood(_ context.Context, n *noisy) (loadFunc, error) {
 }
 
 func largeBodies(_ context.Context, n *noisy) (loadFunc, error) {
-	return n.createOften(64, `{"workflowId":"records","inputs":{"data":`+records(1_000_000)+`}}`),
-		n.define("records", "variables: [{name: data, type: object, required: true}]\nnodes: [{id: a, type: core.noop}]\n")
+	return n.createOften(64, withData("records", 1_000_000)), n.define("records", takesData+"nodes: [{id: a, type: core.noop}]\n")
 }
 
 func manyReaders(ctx context.Context, n *noisy) (loadFunc, error) {
 	runs, err := n.largeRuns(ctx, 1)
 	return func(ctx context.Context) {
-		// This client throws a body away as it comes, which the usual one cannot.
-		reader := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 		n.repeat(ctx, 128, func(c *client, i int) error {
-			path := []string{"/events?streamMode=debug", "/events/poll"}[i%2]
-			request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.address+"/runs/"+inURL(runs[0])+path, nil)
-			if err != nil {
-				return err
+			body, err := c.open(ctx, http.MethodGet, "/runs/"+inURL(runs[0])+[]string{"/events?streamMode=debug", "/events/poll"}[i%2], nil)
+			if err == nil {
+				_, err = io.Copy(io.Discard, body)
 			}
-			request.Header.Set("Authorization", "Bearer "+c.key)
-			response, err := reader.Do(request)
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			if response.StatusCode != http.StatusOK {
-				return &wrongStatus{response.StatusCode, path + " answered " + response.Status}
-			}
-			_, err = io.Copy(io.Discard, response.Body)
 			return err
 		})
 	}, err

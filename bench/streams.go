@@ -39,7 +39,7 @@ func holdStreams(ctx context.Context, h *host, record recorder) error {
 	defer closeStreams()
 	streams := make([]io.Reader, len(runs))
 	err = spread(ctx, t.clients(manyClients), len(runs), func(c *client, i int) (err error) {
-		streams[i], err = c.openStream(ctx, runs[i])
+		streams[i], err = c.openStream(ctx, runs[i], "updates")
 		return err
 	})
 	if err != nil {
@@ -75,21 +75,35 @@ func holdStreams(ctx context.Context, h *host, record recorder) error {
 // streaming is net/http, whose bodies can be read as they arrive.
 var streaming = &http.Transport{DisableKeepAlives: true}
 
-// openStream returns once the first frame has arrived. The stream is closed with ctx.
-func (c *client) openStream(ctx context.Context, run string) (io.Reader, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.conn.Addr+"/runs/"+inURL(run)+"/events", nil)
+// open returns the body of a 200 as it arrives. It is closed with ctx.
+func (c *client) open(ctx context.Context, method, path string, body io.Reader) (io.Reader, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.conn.Addr+path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.key)
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Accept", "application/json, text/event-stream")
+	}
 	response, err := streaming.RoundTrip(request) //nolint:bodyclose // ctx closes it
 	if err != nil {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("opening a stream: %s", response.Status)
+		response.Body.Close()
+		return nil, &wrongStatus{response.StatusCode, fmt.Sprintf("%s %.60s answered %s", method, path, response.Status)}
 	}
-	stream := bufio.NewReader(response.Body)
+	return response.Body, nil
+}
+
+// openStream returns once the first frame has arrived.
+func (c *client) openStream(ctx context.Context, run, mode string) (io.Reader, error) {
+	body, err := c.open(ctx, http.MethodGet, "/runs/"+inURL(run)+"/events?streamMode="+mode, nil)
+	if err != nil {
+		return nil, err
+	}
+	stream := bufio.NewReader(body)
 	_, err = stream.Peek(1)
 	return stream, err
 }
