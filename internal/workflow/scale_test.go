@@ -43,3 +43,18 @@ func TestTheLongestChainOfFallbacksLoads(t *testing.T) {
 		t.Errorf("%.300v", err)
 	}
 }
+
+func TestAWorkflowTooIntricateToCheckItsRecordsLoadsWithAWarning(t *testing.T) {
+	for calls, want := range map[int]bool{3: false, 400: true} {
+		all := []string{`g gate artifactData: "${order}"`, "n0 post order.id", "g -> n0"}
+		for i := 1; i < calls; i++ {
+			all = append(all, fmt.Sprintf("n%d post [order.id, nodes.n%d.body.id]", i, i-1), fmt.Sprintf("n%d -> n%d", i-1, i))
+		}
+		wf, err := parse(flowOf(payment, all...))
+		if err != nil {
+			t.Errorf("%d calls: %.300v", calls, err)
+		} else if got := strings.Join(wf.WarningLines(), "\n"); strings.Contains(got, "too intricate to check that its actions send each member") != want {
+			t.Errorf("%d calls: got the warnings %.300q", calls, got)
+		}
+	}
+}
