@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
 )
 
@@ -18,7 +17,7 @@ func (s *sight) checkSlips() {
 		if s.exhausted() {
 			return
 		}
-		s.checkGap(node)
+		s.checkBounds(node)
 		switch gates := s.governing[node.Index]; {
 		case isWait(node):
 			s.checkIdleWait(node)
@@ -97,20 +96,6 @@ func (s *sight) checkOutrun(gate *Node) {
 				return
 			}
 		}
-	}
-}
-
-// checkGap is for amount > 500 beside amount < 500, between which 500 itself is neither approved nor paid.
-func (s *sight) checkGap(node *Node) {
-	none := expr.All(s.noneOf(node, func(e *Edge) bool { return !e.takesFailure() })...)
-	ways := slices.DeleteFunc(slices.Clone(node.Out), func(e *Edge) bool { return !e.isChoice() })
-	if len(ways) < 2 || s.impossible(none, sourceSucceeded) || !s.impossible(none, sourceSucceeded, none.OffBounds()) {
-		return
-	}
-	asks := func(e *Edge) bool { return s.asksApproval(e.Target) }
-	last := ways[max(0, slices.IndexFunc(ways, func(e *Edge) bool { return !asks(e) }))]
-	if tested := s.tests[last]; len(tested) > 0 && slices.ContainsFunc(ways, asks) && !s.excuses(last.Target, tested[0]) {
-		s.refuseUnlessMeant(s.edgeItems[last.Index].At(), last.Target, tested[:1], "no edge out of %s is taken when the two sides are equal; write <= or >= on one", document.Quote(node.ID))
 	}
 }
 

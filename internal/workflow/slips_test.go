@@ -47,6 +47,43 @@ func TestSlipsInTheWiring(t *testing.T) {
 	})
 }
 
+func TestBranchesAfterAGateShareOutTheirThreshold(t *testing.T) {
+	const gap, twice = "no edge out of", "both run when the two sides are equal"
+	split := func(low, high string, more ...string) []string {
+		return append(lines(showsAmount, "pay post amount", callTo("wire", "wires", `"${amount}"`), when("g", "pay", low), when("g", "wire", high)), more...)
+	}
+	checkLoads(t, request, []loadCase{
+		{"opposites", "", split("amount <= 100", "amount > 100")},
+		{"an overlap", twice, split("amount <= 100", "amount >= 100")},
+		{"at a constant", twice, split("amount <= cap", "cap <= amount")},
+		{"between ranges", twice, split("amount > 0 && amount <= 100", "amount >= 100 && amount < 900")},
+		{"one range in the other", "make the same payment", split("amount > 0", "amount > 100")},
+		{"a gap", gap, split("amount < 100", "amount > 100")},
+		{"a gap at a constant", gap, split("amount < cap", "amount > cap")},
+		{"a gap beside a message", gap, split("amount < 100", "amount > 100", says("b", "It is approved"), "g -> b")},
+		{"a gap that has its own edge", "", split("amount < 100", "amount > 100", "x", when("g", "x", "amount == 100"))},
+		{"nothing to pay", "", split("amount < 0", "amount > 0")},
+		{"nothing to change", "", lines(shows("${qty} ${hours}"), "up post [qty, hours]", callTo("down", "down", `"${[qty, hours]}"`), when("g", "up", "qty > hours"), when("g", "down", "qty < hours"))},
+		{"a message for large amounts", "", lines(showsAmount, "pay post amount", says("b", "A large one"), when("g", "pay", "amount <= 100"), when("g", "b", "amount >= 100"))},
+		{"a further step for large amounts", "", lines(showsAmount, "pay post amount", callTo("insure", "policies", `"${amount}"`), when("g", "pay", "amount > 0"), when("g", "insure", "amount > 100"))},
+		{"two ways to one call", "", lines(showsAmount, "pay post amount", "x", when("g", "pay", "amount <= 100"), when("g", "x", "amount >= 100"), "x -> pay")},
+		{"further on", twice, lines(showsAmount, "x", "pay post amount", callTo("wire", "wires", `"${amount}"`), "g -> x", when("x", "pay", "amount <= 100"), when("x", "wire", "amount >= 100"))},
+		{"with no gate", "", lines("x", "pay post amount", callTo("wire", "wires", `"${amount}"`), when("x", "pay", "amount <= 100"), when("x", "wire", "amount >= 100"))},
+	})
+}
+
+func TestAChildsThresholdIsHeldToItsParentsGate(t *testing.T) {
+	parent := mustParse(t, flowOf(payment, showsAmount, "c call workflowId: child, inputMapping: {amount: amount}", "g -> c"))
+	for high, want := range map[string]string{"amount >= 100": "both run when the two sides are equal", "amount > 100": ""} {
+		child := mustParse(t, flowOf("id: child\nvariables: [{name: amount, type: number}]",
+			"x", "pay post amount", callTo("wire", "wires", `"${amount}"`), when("x", "pay", "amount <= 100"), when("x", "wire", high)))
+		linker := workflow.Linker{Catalog: catalog, Find: func(string) (*workflow.Workflow, error) { return child, nil }}
+		if err := linker.Check(parent); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", high, err, want)
+		}
+	}
+}
+
 func TestOnlyWhatUndoesACallBelongsInFinally(t *testing.T) {
 	const head = `id: w
 variables: [{name: service, type: string}, {name: oldKeyId, type: string}, {name: schluessel, type: string}, {name: user, type: string}, {name: ticketId, type: string}]`
