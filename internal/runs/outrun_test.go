@@ -94,7 +94,7 @@ func TestAGateThatStillMattersStaysOpen(t *testing.T) {
 	const other = "{id: other, type: core.noop}, "
 	for name, workflow := range map[string]string{
 		"another successor": joined(gateA+gateB+other, eitherWay+", b -> other"),
-		"a handler":         joined(gateA+gateB+other, eitherWay+", {from: b, to: other, triggerRule: any_failed}"),
+		"a report":          joined(gateA+gateB+other, eitherWay+", {from: b, to: other, triggerRule: all_complete}"),
 		"no other grant":    joined(gateA+gateB+other, "a -> b, a -> other, {from: other, to: join, triggerRule: any_success}, {from: b, to: join, triggerRule: any_success}"),
 		"a child that acts": joined(gateA+"{id: b, type: core.subWorkflow, withoutApproval: true, config: {workflowId: acts}}, ", eitherWay),
 	} {

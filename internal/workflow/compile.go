@@ -52,6 +52,15 @@ func (c *compiler) finish(definition jsontext.Value) *Workflow {
 	const perDocumentByte, perNode, perExpression, perExpressionByte, perPatternStep = 4, 2048, 1024, 180, 50
 	c.wf.Weight = len(definition)*perDocumentByte + len(c.wf.Nodes)*perNode +
 		c.expressionCount*perExpression + c.expressionBytes*perExpressionByte + c.patternWeight*perPatternStep
+	const perPointer = 8
+	for _, node := range c.wf.Nodes {
+		if f := node.shortfall; f != nil {
+			c.wf.Weight += (len(f.Remedies) + len(f.Lookups) + len(f.Reports) + len(f.Setters)) * perPointer
+		}
+		if race := node.race; race != nil {
+			c.wf.Weight += (len(race.Rivals) + len(race.Vetoes)) * perPointer
+		}
+	}
 	return c.wf
 }
 
@@ -183,6 +192,9 @@ func (c *compiler) check() {
 	if a.following(byItem, a.sightOf().noteRecords); a.exhausted() {
 		c.report.Warn(c.def.Item.At(), "the workflow is too intricate to check that its actions send each member of what an approver sees; split it into children")
 	}
+	a.sightOf().noteShortfalls()
+	a.noteHeeds()
+	a.noteRaces()
 }
 
 var (

@@ -25,6 +25,29 @@ func forwardTargets(node *Node, visit func(*Node)) {
 	}
 }
 
+// successTargets leaves out those that a failure runs too.
+func successTargets(node *Node, visit func(*Node)) {
+	for _, edge := range node.Out {
+		if !edge.Back && !edge.takesFailure() {
+			visit(edge.Target)
+		}
+	}
+}
+
+// walkAll is walk from several nodes at once.
+func (a *analysis) walkAll(starts []*Node, step func(from *Node, visit func(*Node))) []bool {
+	origin := &Node{}
+	return a.walk(origin, func(from *Node, visit func(*Node)) {
+		if from != origin {
+			step(from, visit)
+			return
+		}
+		for _, start := range starts {
+			step(start, visit)
+		}
+	})
+}
+
 // walk is Workflow.reach, counted.
 func (a *analysis) walk(start *Node, step func(from *Node, visit func(*Node))) []bool {
 	a.steps += len(a.wf.Nodes)

@@ -149,6 +149,11 @@ type Node struct {
 	// These are from noteStandIns.
 	doesWork, hasStandIn bool
 	standsIn             []StandIn
+	// These are from noteShortfalls, noteHeeds and noteRaces.
+	isMain    bool
+	shortfall *Shortfall
+	heed      Heed
+	race      *Race
 }
 
 // Edge orders two nodes, and may carry a value or depend on a condition.

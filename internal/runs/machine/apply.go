@@ -240,6 +240,7 @@ func (s *State) nodeFailed(n *node, f *journal.NodeFailed) {
 	s.noteSetback(n)
 	failing := n.failing
 	s.finish(n, failed, sourceFailed, f.Private.Unmet)
+	s.noteVeto(n)
 	if f.Private.Broken != nil {
 		s.setFatal(n, *f.Private.Broken)
 		s.setbacks.final = brokenRoute

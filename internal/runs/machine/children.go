@@ -352,6 +352,8 @@ type ChildChanged struct {
 	Refused gate.Outcome
 	// CutOff says that it failed or was cancelled before one of its approvals was decided.
 	CutOff bool
+	// Shortfalls are the failures that it only reported, if it completed.
+	Shortfalls []Shortfall
 	// Deed is work that it has done, or may have.
 	Deed *journal.Deed
 }
@@ -371,7 +373,9 @@ func (t *Turn) reportToParent() {
 func (s *State) report() ChildChanged {
 	change := ChildChanged{RunID: s.id, Status: s.outcome, OnPeople: !s.clockRuns(), Approved: s.approved}
 	if s.Ended() {
-		change.Deed = s.deed()
+		if change.Deed = s.deed(); s.outcome == Completed {
+			change.Shortfalls = s.shortfalls()
+		}
 		change.Failure, change.Variables, change.SkippedTerminals = s.failure, s.variables, s.skippedTerminals()
 		change.Outputs, change.PassedRestricted, change.UnroutedAction = s.finalOutputs(), s.passedRestricted, s.unroutedAction
 		if change.GivesEdit = s.givesEdit(change.Outputs); s.handsEditsBack() {
@@ -423,6 +427,11 @@ func (c ChildChanged) run(t *Turn) error {
 	if !c.Status.Terminal() || c.Approved && (n.list == nil && !awaited.approved || !t.approved && t.header.Parent != nil) {
 		t.emit(n, &journal.ChildWaits{RunID: c.RunID, OnPeople: c.OnPeople, Approved: c.Approved})
 	}
+	if c.Shortfalls != nil {
+		if c.Failure = t.unheeded(n, awaited.ChildCall, c); c.Failure != nil {
+			c.Status = Failed
+		}
+	}
 	switch t.noteDeed(n, c); {
 	case !c.Status.Terminal():
 	case n.list != nil:
@@ -447,7 +456,7 @@ func (t *Turn) childEnded(n *node, awaited *child, c ChildChanged) {
 	if awaited.AbsorbRejection {
 		done.outputs["childRejected"] = expr.Bool(c.Refused != "" || c.CutOff)
 	}
-	if c.Status == Completed {
+	if c.Status == Completed || c.Shortfalls != nil {
 		for own, theirs := range awaited.OutputMapping {
 			if value, ok := c.Variables[theirs]; ok {
 				done.variables[own] = value
@@ -472,7 +481,7 @@ func (c ChildChanged) failureOfParent(call *journal.ChildCall) *journal.EventFai
 	switch {
 	case c.Refused != "" && call.AbsorbRejection && (c.Status == Completed || c.Failure != nil && c.Failure.Code == fault.ApprovalRejected):
 		return nil
-	case c.Status == Completed && c.UnroutedAction != "":
+	case (c.Status == Completed || c.Shortfalls != nil) && c.UnroutedAction != "":
 		// The child's status would tell the parent that what it asked for was approved.
 		why := fmt.Sprintf("the child run %s ended on the action %s, which does not approve what was asked", c.RunID, c.UnroutedAction)
 		if c.UnroutedAction == gate.ActionEditAccept {
@@ -484,6 +493,8 @@ func (c ChildChanged) failureOfParent(call *journal.ChildCall) *journal.EventFai
 			fmt.Sprintf("an approval in the child run %s was not granted (%s); to go on regardless, set onChildRejection: absorb", c.RunID, c.Refused)))
 	case c.Status == Completed || call.AbsorbFailure:
 		return nil
+	case c.Shortfalls != nil:
+		return new(failure(c.Failure.Code, fmt.Sprintf("the child run %s completed, but %s; to go on regardless, set onChildFailure: absorb", c.RunID, c.Failure.Message)))
 	case c.Failure != nil:
 		return new(failure(c.Failure.Code, fmt.Sprintf("the child run %s failed: %s", c.RunID, c.Failure.Message)))
 	default:

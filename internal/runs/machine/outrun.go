@@ -8,7 +8,7 @@ import (
 	"github.com/wophost/wophost/internal/workflow"
 )
 
-// A gate is outrun once all that it leads to is joins under any_success that have gone ahead without it.
+// A gate is outrun once all that it leads to is joins under any_success that have gone ahead without it, or been vetoed.
 // It is then withdrawn, since it could only hold up, or fail, a run that has its answer.
 
 // nextOutrun returns an active node that is to be withdrawn, or nil.
@@ -47,7 +47,7 @@ func (t *Turn) isOutrun(n *node) bool {
 		return false
 	}
 	before, needsGrant := t.reachable([]*node{n}, (*node).predecessors), slices.ContainsFunc(t.stillAhead(n), (*node).standsForApproval)
-	return !slices.ContainsFunc(joins, func(join *node) bool { return !t.isWonForGood(join, before, needsGrant) })
+	return !slices.ContainsFunc(joins, func(join *node) bool { return !join.isVetoed() && !t.isWonForGood(join, before, needsGrant) })
 }
 
 // onlyAsks reports whether the node does nothing but get an answer that it does not have yet.
@@ -67,7 +67,7 @@ func (n *node) onlyAsks() bool {
 func (s *State) stillAhead(n *node) (ahead []*node) {
 	reached := s.reachable([]*node{n}, func(from *node) (next []*workflow.Node) {
 		for _, e := range from.Out {
-			if s.nodes[e.Target.Index].phase == idle {
+			if target := &s.nodes[e.Target.Index]; target.phase == idle && !target.isDecidedJoin() && !reportsRefusal(e) {
 				next = append(next, e.Target)
 			}
 		}
@@ -90,14 +90,25 @@ func (s *State) joinsAhead(n *node) (joins []*node) {
 		}
 		for _, e := range at.Out {
 			target := &s.nodes[e.Target.Index]
-			if e.Back && target != n {
+			if reportsRefusal(e) {
+				continue
+			} else if e.Back && target != n {
 				return nil
-			} else if !e.Back && target.isWonJoin() && !slices.Contains(joins, target) {
+			} else if !e.Back && target.isDecidedJoin() && !slices.Contains(joins, target) {
 				joins = append(joins, target)
 			}
 		}
 	}
 	return joins
+}
+
+// reportsRefusal reports whether the edge is for a refusal at one of two gates, which is no reason to go on asking.
+func reportsRefusal(e *workflow.Edge) bool {
+	return e.Target.Rule == workflow.AnyFailed && e.Source.Race() != nil
+}
+
+func (n *node) isDecidedJoin() bool {
+	return n.isWonJoin() || n.Rule == workflow.AnySuccess && n.isVetoed()
 }
 
 func (n *node) isWonJoin() bool {

@@ -29,6 +29,8 @@ type recorded struct {
 	answer     *journal.InterruptResolved
 	// withdrawn says that it was outrun, and skipped that it is cleanup which had nothing to undo.
 	withdrawn, skipped bool
+	// cutOff says that a failure had the node skipped since its last execution.
+	cutOff bool
 }
 
 // Bytes is about the memory that the recording holds.
@@ -50,8 +52,9 @@ func (rec *Recording) Add(s *State, e journal.Entry) {
 	outcome := rec.outcomes[n.ID][n.ordinal]
 	switch f := e.Fact.(type) {
 	case *journal.NodeStarted:
-		*outcome = recorded{started: cmp.Or(outcome.started, s.lastSequence+1), result: result{variables: expr.Values{}}}
+		*outcome = recorded{started: cmp.Or(outcome.started, s.lastSequence+1), cutOff: outcome.cutOff, result: result{variables: expr.Values{}}}
 	case *journal.NodeSkipped:
+		outcome.cutOff = outcome.cutOff || f.Reason == journal.SkipUpstreamFailed
 		if outcome.withdrawn = f.Reason == journal.Outrun; n.IsFinally {
 			outcome.started, outcome.skipped = s.lastSequence+1, true
 		}

@@ -123,7 +123,9 @@ func (t *Turn) work(n *node) {
 			t.resume(n)
 		}
 	default:
-		if t.isOutrun(n) {
+		if t.isHeldBack(n) {
+			t.emit(n, &journal.NodeSkipped{NodeID: n.ID, Reason: journal.SkipUpstreamFailed})
+		} else if t.isOutrun(n) {
 			t.withdrawOutrun(n)
 		} else {
 			t.startNode(n)

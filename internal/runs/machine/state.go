@@ -41,7 +41,7 @@ type State struct {
 	// repeating holds cycles whose back edge may have fired.
 	repeating  []*cycle
 	executions int
-	// races counts what may have left a gate outrun. It is zero until a join under any_success goes ahead.
+	// races counts what may have left a gate outrun. It is zero until a join under any_success goes ahead or is vetoed.
 	races int
 	// lastAnswered is the gate that was resolved last.
 	lastAnswered ids.Bound
@@ -134,6 +134,8 @@ type node struct {
 	outcome gate.Outcome
 	// childApproved says that its latest child had an approval granted, and withdrawn that it was last outrun.
 	childApproved, withdrawn bool
+	// veto is a refusal that keeps it from starting.
+	veto veto
 	// history holds the finished rounds of the loopback that leaves this gate.
 	history []round
 	// loopGate is the gate whose loopback returns to this node.
