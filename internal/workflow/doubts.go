@@ -108,9 +108,9 @@ func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 	case v.Type == "boolean":
 		return firstPurpose(wordsOf(d.name())) != assists // Such a flag only says whom to tell.
 	}
-	// A gate cannot show a sensitive text, and one in the URL picks what the action is about, as an id does.
+	// A gate cannot show a sensitive text.
 	isNote := contentWords.ends(d.name()) && s.sendsAmount(action)
-	return !isNote && (v.Type != "string" && len(d.path) == 0 || !v.Sensitive && (!isData || !s.isOnlyInURL(d, action)))
+	return !isNote && (v.Type != "string" && len(d.path) == 0 || !v.Sensitive)
 }
 
 // isSetting reports whether an input that no gate shows only tunes the call: a number with a maximum that is a timeout, or that

@@ -26,6 +26,8 @@ type reach struct {
 	excused [][]string
 	// settles says that the action may pay or release more than it is sent.
 	settles bool
+	// targets are the variables that say which thing a child's action is about.
+	targets []target
 }
 
 // in lists the paths that count as got, for an artifact with these values.

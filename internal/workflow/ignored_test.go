@@ -200,3 +200,17 @@ func TestAShownDigestOrPlanIsWhatIsActedOn(t *testing.T) {
 		{"by the plan's id", "", l(plan, "diff", sends("b", "plans/${nodes.a.body.id}/apply", ""))},
 	})
 }
+
+func TestABackgroundFigureIsNotWarnedOf(t *testing.T) {
+	checkLoads(t, `id: w
+variables: [{name: startDate, type: string}, {name: endDate, type: string}, {name: days, type: number}, {name: percent, type: number}, {name: listPrice, type: number}]`, []loadCase{
+		{"the days between two dates", "", lines(shows("${days} ${startDate} ${endDate}"), "do post [startDate, endDate]", "g -> do")},
+		{"with no end", idle, lines(shows("${days} ${startDate}"), "do post startDate", "g -> do")},
+		{"a list price", "", lines(shows("${percent} ${listPrice}"), "do post percent", "g -> do")},
+	})
+}
+
+func TestARefusalNamesTheGateThatHasNotSeen(t *testing.T) {
+	checkLoads(t, order, []loadCase{{"a vote's amount", `no approver at "cfo"`,
+		lines(votes("${amount}", "amount", "number"), "cfo gate title: '${amount}'", "pay post nodes.g.resumeValue.?amount.orValue(amount)", "g -> cfo -> pay")}})
+}

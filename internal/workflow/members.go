@@ -21,21 +21,29 @@ const maxRecordDepth = 4
 
 // These match a whole name, as phrase spells it, with no last s. With any other word it is about something else, as a passwordExpiry is.
 var (
-	expiryName    = regexp.MustCompile(`^((acces|grant|role) )?(expire|expiry|expiration|until|valid until|valid to)( at| on| date| time)?$`)
-	durationName  = regexp.MustCompile(`^((acces|grant|requested) )?((duration|ttl)( in)?( second| minute| hour| day)?|minute|hour|day)$`)
-	effectiveName = regexp.MustCompile(`^effective( at| on| date| from)?$`)
-	runTimeName   = regexp.MustCompile(`^((run|execute|send|publish|pay) (at|on)|execution date)$`)
-	cutOffName    = regexp.MustCompile(`^(cut ?off( date)?|older than( day)?|(created|modified|updated) before)$`)
-	amountName    = regexp.MustCompile(`^((refund|requested|payment|payout) )?amount( in)?( cent)?$`)
-	dryRunName    = regexp.MustCompile(`^(i )?dry ?run$`)
+	expiryName      = regexp.MustCompile(`^((acces|grant|role) )?(expire|expiry|expiration|until|valid until|valid to)( at| on| date| time)?$`)
+	durationName    = regexp.MustCompile(`^((acces|grant|requested) )?((duration|ttl)( in)?( second| minute| hour| day)?|minute|hour|day)$`)
+	effectiveName   = regexp.MustCompile(`^effective( at| on| date| from)?$`)
+	runTimeName     = regexp.MustCompile(`^((run|execute|send|publish|pay) (at|on)|execution date)$`)
+	cutOffName      = regexp.MustCompile(`^(cut ?off( date)?|older than( day)?|(created|modified|updated) before)$`)
+	amountName      = regexp.MustCompile(`^((refund|requested|payment|payout) )?amount( in)?( cent)?$`)
+	dryRunName      = regexp.MustCompile(`^(i )?dry ?run$`)
+	environmentName = regexp.MustCompile(`^(target )?(env|environment)$`)
 	// sumName is for a figure that is in its record's currency, which an amountEur need not be.
 	sumName = regexp.MustCompile(`^((net|gros|unit|total) )?(amount|total|price|salary|net|gros|fee|cost|balance)( due| cent)?$`)
 )
 
 func isOwnCurrency(name string) bool { return strings.TrimSuffix(phrase(name), " code") == "currency" }
 
+func isEnvironment(name string) bool { return environmentName.MatchString(phrase(name)) }
+
+// goesTo reports whether the action spells out the environment, in full or cut short as prod is.
+func (c conduct) goesTo(environment string) bool {
+	return !slices.ContainsFunc(wordsOf(environment), func(word string) bool { return !c.environment.abbreviates(word) })
+}
+
 func isTimeLimit(name string) bool {
-	return isDeadline(name) || spanWords.ends(name) || durationName.MatchString(phrase(name)) || slices.Contains(wordsOf(name), "expire")
+	return isDeadline(name) || spanWords.ends(name) || durationName.MatchString(phrase(name)) || slices.ContainsFunc(wordsOf(name), endWords.ends)
 }
 
 var threeLetters = regexp.MustCompile(`^"[A-Za-z]{3}"$`)
@@ -58,6 +66,8 @@ const (
 	futureDate
 	yes
 	ownCurrency
+	// ownEnvironment counts unless the action spells out that very one.
+	ownEnvironment
 	// ownValue is for a member in whose place a lookup is sent.
 	ownValue
 )
@@ -79,6 +89,10 @@ func (r record) orderIn(name string, used []string) order {
 	case isOwnCurrency(name) && !isSubstituted:
 		if slices.ContainsFunc(used, func(other string) bool { return sumName.MatchString(phrase(other)) }) && !slices.ContainsFunc(used, isCurrency) {
 			return ownCurrency
+		}
+	case isEnvironment(name):
+		if r.deploys && !r.isOrigin && (uses(versionWords) || uses(vocabulary{"tag"})) && !slices.ContainsFunc(used, isEnvironment) {
+			return ownEnvironment
 		}
 	case !r.isClaimed: // A service's dryRun or runAt tells of what it has done or will do.
 	case isSubstituted && (name == "role" || uses(moneyWords) == (name == "currency")): // A currency matters with its amount.
@@ -159,6 +173,8 @@ func (r record) ignores(scope expr.Scope, name string, o order, values []expr.Va
 				currency = code
 			}
 			return code != "" && currency != "" && code != currency
+		case ownEnvironment:
+			return kind == '"' && !r.goesTo(value.Text())
 		case ownValue:
 			return sent.Real.Kind() == kind && essence(sent) != essence(value)
 		}

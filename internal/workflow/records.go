@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,8 @@ type provenance struct {
 	// service is the host that it was looked up at, unless the requester wrote it.
 	service   string
 	isClaimed bool
+	// isOrigin says that a lookup's environment is where the thing is now, and not where it is to go.
+	isOrigin bool
 }
 
 // conduct is what an action plainly does.
@@ -44,6 +47,9 @@ type conduct struct {
 	// grantsForGood says that the grant is sent no end.
 	grants, grantsForGood bool
 	changes, purges       bool
+	// deploys says that it ships something and is sent no environment. environment has the words that may spell one out.
+	deploys     bool
+	environment vocabulary
 	// takesAway says that it ends or cancels something, whose own dates then only describe it.
 	takesAway bool
 }
@@ -177,7 +183,7 @@ func (s *sight) bearingBesides(call *Node) traced {
 // provenanceOf reports false if all members of the record have a bearing, or the action is excused from it.
 func (s *sight) provenanceOf(whole datum, action *Node, bearing traced) (p provenance, isPartial bool) {
 	if p.isClaimed = whole.root == expr.Variables; !p.isClaimed {
-		p.service = s.hostOf(whole.node)
+		p.service, p.isOrigin = s.hostOf(whole.node), s.isOrigin(whole.node, action)
 	}
 	parts := slices.Clone(action.excusedMembers)
 	for _, t := range bearing[whole.owner] {
@@ -240,10 +246,26 @@ var (
 	// tracingWords, anywhere in the name of an id, say that it is only quoted.
 	tracingWords = wordsOf("request correlation trace external reference client idempotency")
 	// These go by any word of a call's id or URL.
-	purgingWords  = wordsOf("purge delete prune truncate")
-	endingWords   = slices.Concat(purgingWords, purposeWords[undoes], wordsOf("remove suspend disable deactivate deprovision offboard terminate cancel expire withdraw"))
-	changingWords = wordsOf("update change adjust adjustment raise set")
+	purgingWords   = wordsOf("purge delete prune truncate")
+	endingWords    = slices.Concat(purgingWords, purposeWords[undoes], wordsOf("remove suspend disable deactivate deprovision offboard terminate cancel expire withdraw"))
+	deployingWords = wordsOf("deploy deployment rollout")
+	changingWords  = wordsOf("update change adjust adjustment raise set")
 )
+
+// placeWords name a value that says where a deploy goes.
+var placeWords = wordsOf("env environment stage cluster target namespace")
+
+// literals gives the JSON of what a request spells out, in its body or its query.
+func (c change) literals() map[string]string {
+	literals := maps.Clone(c.fixed)
+	_, query, _ := strings.Cut(c.url, "?")
+	for pair := range strings.SplitSeq(query, "&") {
+		if name, value, found := strings.Cut(pair, "="); found && !computedPart.MatchString(pair) {
+			literals[name] = strconv.Quote(value)
+		}
+	}
+	return literals
+}
 
 func (s *sight) movesMoney(action *Node) bool {
 	return s.hasPurpose(action, commits) && !s.isNamed(action, wordsOf("deploy deployment publish"))
@@ -251,13 +273,22 @@ func (s *sight) movesMoney(action *Node) bool {
 
 func (s *sight) conductOf(action *Node, members map[string][]datum) conduct {
 	c, method := conduct{host: s.hostOf(action)}, ""
+	// A child's requests speak for its call.
+	words := wordsOf(action.ID + " " + s.traits[action.Index].Calls + " " + addressOf(s.urlOf(action)))
+	var spelt vocabulary
 	for _, own := range s.changesAt(action) {
-		method = strings.ToUpper(own.method)
-		for name, json := range own.fixed {
-			if isOwnCurrency(name) {
+		method, words = strings.ToUpper(own.method), append(words, wordsOf(addressOf(own.url))...)
+		for name, json := range own.literals() {
+			if spelt = append(spelt, wordsOf(json)...); isOwnCurrency(name) {
 				c.currency = max(c.currency, currencyCode(json))
+			} else if isEnvironment(name) {
+				c.environment = append(c.environment, wordsOf(json)...)
 			}
 		}
+	}
+	c.deploys = c.environment != nil || slices.ContainsFunc(words, deployingWords.ends)
+	if c.environment == nil {
+		c.environment = slices.Concat(words, spelt)
 	}
 	var names []string
 	for name := range members {
@@ -270,7 +301,8 @@ func (s *sight) conductOf(action *Node, members map[string][]datum) conduct {
 	c.takesAway = c.purges || s.isNamed(action, endingWords)
 	c.pays = s.movesMoney(action) && !s.isNamed(action, wordsOf("refund capture"))
 	c.paysBlind = s.movesMoney(action) && !s.sendsAmount(action)
-	c.grants = s.grants(action) && !c.takesAway && !s.isNamed(action, wordsOf("renew renewal extend review certify"))
+	c.deploys = c.deploys && !c.takesAway && !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isCalled(d, placeWords) })
+	c.grants = slices.ContainsFunc(words, grantWords.ends) && !c.takesAway && !s.isNamed(action, wordsOf("renew renewal extend review certify"))
 	c.grantsForGood = c.grants && !slices.ContainsFunc(names, isTimeLimit)
 	c.changes = (method == "PUT" || method == "PATCH" || s.isNamed(action, changingWords)) && !c.takesAway && !s.hasPurpose(action, commits)
 	return c

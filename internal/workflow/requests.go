@@ -30,6 +30,8 @@ type request struct {
 	// hasText says that its body has one of textKeys, as a comment does.
 	hasText bool
 	purpose purpose
+	// targets say which thing it is about.
+	targets []target
 	// hash is that of its config.
 	hash [sha256.Size]byte
 }
@@ -41,7 +43,7 @@ func (a *analysis) readRequest(node *Node) (r request) {
 		return request{data: givenTo(node), purpose: purposeOf(node.ID, "")}
 	}
 	r.purpose, r.hash = purposeOf(node.ID, a.urlOf(node)), sha256.Sum256(a.def.Nodes[node.Index].Item.Get("config").JSON())
-	r.isKnown = true
+	r.isKnown, r.targets = true, a.readTargets(node)
 	prose := map[string]bool{}
 	var visit func(*document.Item, datum)
 	visit = func(item *document.Item, d datum) {

@@ -33,7 +33,7 @@ type sight struct {
 	// worked is the part of that which goes into more than a record.
 	worked traced
 	// These hold findBearings.
-	heeded, choosing traced
+	heeded, carried, choosing traced
 	// stated holds statedMembers.
 	stated map[string]bool
 	// compared is what any expression compares by size.
@@ -41,14 +41,14 @@ type sight struct {
 	// inEffect is all that goes into any request, and isWarned marks the gates that warnOfIdle has judged by it.
 	inEffect traced
 	isWarned map[*Node]bool
-	// These cache termsAt, unsentTermsAt, idleAt, pinsAt, thresholdValues, paymentsAt, changesAt, the names that isCalled goes by, and what a program would be parsed again for.
-	terms, unsentTerms map[*Node][][]datum
-	cuts               map[*expr.Program][]expr.Cut
-	factors            map[*expr.Program][]string
-	idle, pins, ruled  map[*Node][]datum
-	names              map[datumKey]vocabulary
-	payments           map[*Node][]payment
-	changes            map[*Node][]change
+	// These cache termsAt, unsentTermsAt, inertAt, idleAt, lookedUpAt, pinsAt, thresholdValues, paymentsAt, changesAt, the names that isCalled goes by, and what a program would be parsed again for.
+	terms, unsentTerms                 map[*Node][][]datum
+	cuts                               map[*expr.Program][]expr.Cut
+	factors                            map[*expr.Program][]string
+	inert, idle, lookedUp, pins, ruled map[*Node][]datum
+	names                              map[datumKey]vocabulary
+	payments                           map[*Node][]payment
+	changes                            map[*Node][]change
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -66,6 +66,7 @@ func (a *analysis) sightOf() *sight {
 		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{}, isWarned: map[*Node]bool{},
 		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, pins: map[*Node][]datum{}, ruled: map[*Node][]datum{}, payments: map[*Node][]payment{},
 		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{}, changes: map[*Node][]change{},
+		inert: map[*Node][]datum{}, lookedUp: map[*Node][]datum{},
 	}
 	var sent, worked []datum
 	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })
@@ -115,7 +116,7 @@ func (a *analysis) sightOf() *sight {
 			return isInside(f) && cuts == nil
 		})
 	}
-	s.heeded, s.choosing = s.findBearings()
+	s.findBearings(worked)
 	s.governing, a.sight = s.findGoverning(), s
 	return s
 }

@@ -17,6 +17,7 @@ type taker struct {
 	data, quoted []datum
 	excused      [][]string
 	settles      bool
+	targets      []target
 }
 
 // maxTakers keeps calls of calls from multiplying them. Past it, a child counts as one action that gets nothing.
@@ -35,6 +36,7 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 		for _, t := range child.gates.takers {
 			takers = append(takers, taker{
 				t.action + " in " + child.ID, slices.Concat(a.passedPaths(node, t.paths), a.itemCount(node)), a.passedPaths(node, t.quoted), slices.Concat(t.excused, node.excusedEdits), t.settles,
+				a.passedTargets(node, t.targets),
 			})
 		}
 	}
@@ -42,7 +44,7 @@ func (a *analysis) takersAt(node, gate *Node) (takers []taker) {
 }
 
 func (a *analysis) takerOf(node *Node) taker {
-	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits, settles: a.settles(node)}
+	t := taker{action: document.Quote(node.ID), excused: node.excusedEdits, settles: a.settles(node), targets: a.requests[node.Index].targets}
 	data, sentences := a.requestOf(node)
 	// A memo amends nothing but a remark, and an amount under metadata is not the one that is paid.
 	isMemo := func(d datum) bool {
@@ -140,7 +142,7 @@ func (a *analysis) noteSteps(h *heeded, e *edit, later []bool) {
 		for _, t := range a.takersAt(node, e.node) {
 			ways := a.waysTo(t.data, isLater)
 			s := a.stepOf(e, later, node, t.data, ways)
-			s.reach = reach{t.action, slices.Concat(s.paths, pinned[node]), a.partsOfArtifact(e, t.quoted, ways), t.excused, t.settles}
+			s.reach = reach{t.action, slices.Concat(s.paths, pinned[node]), a.partsOfArtifact(e, t.quoted, ways), t.excused, t.settles, nil}
 			h.takers = append(h.takers, s)
 		}
 	}
@@ -274,7 +276,9 @@ func (a *analysis) noteTakers() {
 		if len(facts.takers) <= maxTakers {
 			for _, t := range a.takersAt(node, nil) {
 				ways := a.waysTo(t.data, always)
-				facts.takers = append(facts.takers, reach{t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused, t.settles})
+				facts.takers = append(facts.takers, reach{
+					t.action, a.variablePaths(slices.Concat(t.data, waits), ways), a.variablePaths(t.quoted, ways), t.excused, t.settles, a.inputTargets(node, t.targets),
+				})
 			}
 		}
 		if a.traits[node.Index].Calls != "" {

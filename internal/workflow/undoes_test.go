@@ -27,7 +27,7 @@ func TestAnUndoIsKnownByItsShape(t *testing.T) {
 		{"set to another fixed value", perhaps, timed(raise, asks("b", "PATCH", member, "seats: 1"))},
 		{"by a neighbouring address", perhaps, timed(asks("a", "POST", member+"/mute", ""), asks("b", "POST", member+"/unmute", ""))},
 		{"switched off, and deleted for good", "", timed(asks("a", "PATCH", member, "active: false"), asks("b", "DELETE", member, ""))},
-		{"another thing is deleted", "", timed(asks("a", "PUT", member, ""), asks("b", "DELETE", "teams/ops/${level}", ""))},
+		{"another thing is deleted", "", timed(asks("a", "PUT", member, ""), asks("b", "DELETE", "teams/ops/guests/${user}", ""))},
 		{"a rollout with a fixed pause", "", lines(shows("${user}"), raise, waitFor("60"), asks("b", "PATCH", member, "seats: 100"), "g -> a -> w -> b")},
 	})
 	cleanup := func(last string) []string {

@@ -40,9 +40,11 @@ func (a *analysis) answerer(d datum) *Node {
 }
 
 // isRequested reports whether whoever starts the run chooses the datum, and it is no id.
-func (a *analysis) isRequested(d datum) bool {
+func (a *analysis) isRequested(d datum) bool { return a.isInput(d) && !d.isReference() }
+
+func (a *analysis) isInput(d datum) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isReference()
+	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil)
 }
 
 func (a *analysis) isRequestedNumber(d datum) bool {
@@ -103,10 +105,15 @@ func (s *sight) checkSent(action *Node, gates []*Node) {
 			})
 		}
 	}
-	gate := document.Quote(gates[0].ID)
-	refuse(answers, "which no approver at "+gate+" has seen; get that before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown")
-	refuse(inputs, "which the requester chooses and "+gate+" does not judge; show that there, and have any threshold test it")
-	refuse(parts, "and "+gate+" shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent")
+	blind := func(data []datum) string {
+		i := slices.IndexFunc(gates, func(gate *Node) bool {
+			return slices.ContainsFunc(data, func(d datum) bool { return s.answerer(d) != gate && !s.has(s.shown[gate], d) })
+		})
+		return document.Quote(gates[max(i, 0)].ID)
+	}
+	refuse(answers, "which no approver at "+blind(answers)+" has seen; get that before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown")
+	refuse(inputs, "which the requester chooses and "+blind(inputs)+" does not judge; show that there, and have any threshold test it")
+	refuse(parts, "and "+document.Quote(gates[0].ID)+" shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent")
 }
 
 // checkChoices refuses an input that no gate shows and that picks among the actions after it, which is as good as sending it.
@@ -183,6 +190,8 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 			s.report.Warn(s.placeOf(action), "%s sends %s, which is sensitive, so an approver sees only its mask. %s", document.Quote(action.ID), d, s.wayOut(action, d))
 		}
 		switch {
+		case source == nil && !s.hasGateAbove && s.isUnseenTarget(d, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d})
 		case s.excuses(action, d) || source == nil && (s.hasGateAbove || !s.isRequested(d)) || source != nil && isWait(action):
 		case source == nil && s.isSetting(d, action, gates):
 			if !slices.Contains(wordsOf(d.name()), "timeout") && s.inputMisleads(d, action, gates) {

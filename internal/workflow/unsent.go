@@ -16,11 +16,13 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 		return
 	}
 	members, isListed := s.membersOf(action), map[datumKey]bool{}
+	sweeps := s.sweepsBy(action)
 	for _, gate := range gates {
 		unsent := slices.DeleteFunc(slices.Clone(s.idleAt(gate)), func(d datum) bool {
 			_, hasPlace := members[d.name()]
 			return !hasPlace && s.isBackground(d, gate, action)
 		})
+		unsent = slices.Concat(unsent, s.lookedUpOrders(gate, action), s.unsentFilters(gate, action, sweeps))
 		// Whatever else it sends may be the amount in another form.
 		sendsOnlyIDs := !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isTerm(d) || !s.isRequested(d) && !d.isDetail() })
 		if terms := s.unsentTermsAt(gate, action); len(terms) > 0 && s.hasPurpose(action, commits) && sendsOnlyIDs {
@@ -29,7 +31,7 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 		unsent = slices.DeleteFunc(unsent, func(d datum) bool {
 			isNew := !isListed[d.key()]
 			isListed[d.key()] = true
-			return !isNew || s.excuses(action, d)
+			return !isNew || s.excuses(action, d) || isCurrency(d.name()) && s.has(s.choosing, d) && s.isCapped(d, action)
 		})
 		if len(unsent) == 0 {
 			s.checkPinned(gate, action)
@@ -42,8 +44,8 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 	}
 }
 
-// warnOfIdle is for the other inputs that the gate shows and that nothing sends, tests or waits by. Only a text
-// can pass for background by its name. It speaks once for a gate, at its first action.
+// warnOfIdle is for the other inputs that the gate shows and that nothing sends, tests or waits by. Only a text,
+// or a figure that says how things stand, can pass for background by its name. It speaks once for a gate, at its first action.
 func (s *sight) warnOfIdle(gate, action *Node, refused []datum) {
 	if s.isWarned[gate] {
 		return
@@ -66,14 +68,21 @@ func (s *sight) warnOfIdle(gate, action *Node, refused []datum) {
 		s.steps += len(s.wf.Nodes)
 		v := s.wf.variables[d.variable]
 		isText := len(d.path) > 0 || v.Type == "string" && v.Enum == nil
-		isBackground := d.isDetail() || contentWords.ends(d.name()) || recordWords.ends(d.name()) || slices.ContainsFunc(wordsOf(d.name()), bygoneWords.ends)
-		return isText && isBackground || len(v.Enum) == 1 || v.Type == "object" && len(d.path) == 0 ||
+		isBackground := d.isDetail() || contentWords.ends(d.name()) || recordWords.ends(d.name())
+		return isText && isBackground || (isText || v.Type == "number") && isStanding(d.name()) || s.isSentAsEnds(d, gate) || len(v.Enum) == 1 || v.Type == "object" && len(d.path) == 0 ||
 			slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return !n.withoutApproval && s.excuses(n, d) })
 	})
 	if len(idle) > 0 && !s.exhausted() {
 		s.report.Warn(s.placeOf(action), "%s shows %s, which nothing sends, tests or waits by, so %s does the same whatever it is; send it or test it. If it is only background, %s",
 			document.Quote(gate.ID), listOf(idle), document.Quote(action.ID), s.waiver(action, s.excusesFor(action, idle...)...))
 	}
+}
+
+// isSentAsEnds reports whether the datum is a length of time whose start and end are shown and sent.
+func (s *sight) isSentAsEnds(d datum, gate *Node) bool {
+	isEnd := func(other datum) bool { return isDeadline(other.name()) && s.has(s.worked, other) }
+	first := slices.IndexFunc(s.values[gate], isEnd)
+	return spanWords.ends(d.name()) && first >= 0 && slices.ContainsFunc(s.values[gate][first+1:], isEnd)
 }
 
 // isBackground reports whether a shown input may well be there only to inform. A deadline is not, nor the currency of what is sent.
@@ -84,13 +93,16 @@ func (s *sight) isBackground(d datum, gate, action *Node) bool {
 	switch {
 	case isCurrency(d.name()): // A child that is not at hand may send no amount.
 		return !s.sendsRequest(action) && s.children[s.traits[action.Index].Calls] == nil || !slices.ContainsFunc(s.sentBy(action), s.isSum)
+	case s.isTime(d, gate) && s.has(s.heeded, d) && !s.grants(action): // It may bound a report. unsentFilters judges a purge.
+		return true
 	case s.isTime(d, gate):
 		return d.variable == ItemVariable && slices.ContainsFunc(s.sentBy(action), func(sent datum) bool { return sent.owner == d.owner && sent.isHandle() })
 	case spanWords.ends(d.name()) && s.grants(action): // Unless its two ends are sent in its place.
 		return slices.ContainsFunc(s.values[gate], func(other datum) bool { return isDeadline(other.name()) })
 	case accessWords.ends(d.name()) || slices.Contains(words, "dry"):
 		describesItem := d.variable == ItemVariable && len(d.path) > 0 && accessWords.ends(d.name()) && slices.ContainsFunc(s.sentBy(action), datum{owner: d.owner}.holds)
-		return describesItem || s.has(s.choosing, d) || slices.ContainsFunc(words, bygoneWords.ends)
+		isOrigin := direction(d.name()) == "from" && s.has(s.heeded, d)
+		return describesItem || isOrigin || s.has(s.choosing, d) || slices.ContainsFunc(words, bygoneWords.ends)
 	}
 	return !slices.ContainsFunc(s.sentBy(action), func(sent datum) bool {
 		isItsID := len(words) > 1 && lastWord(d.name()) == "name" && slices.Equal(wordsOf(sent.name()), slices.Concat(words[:len(words)-1], vocabulary{"id"}))
@@ -102,7 +114,7 @@ func (s *sight) isSum(d datum) bool { return !d.isHandle() && s.isCalled(d, mone
 
 // grants reports whether the action gives someone access.
 func (s *sight) grants(action *Node) bool {
-	return s.isNamed(action, wordsOf("grant access role permission"))
+	return s.isNamed(action, grantWords)
 }
 
 // isTime reports whether a shown input says from or until when the action holds. A "before" beside an "after" may be the old side of a change.
@@ -116,29 +128,40 @@ func (s *sight) isTime(d datum, gate *Node) bool {
 // idleAt lists the inputs that the gate shows and that have no bearing on any action, nor has another of their kind, as a roleId has for a role.
 func (s *sight) idleAt(gate *Node) []datum {
 	return remember(s.idle, gate, func() []datum {
-		hasBearing := func(d datum) bool { return s.has(s.worked, d) || s.has(s.heeded, d) }
-		return slices.DeleteFunc(slices.Clone(s.values[gate]), func(d datum) bool {
+		return slices.DeleteFunc(slices.Clone(s.inertAt(gate)), func(d datum) bool {
 			switch {
-			case !s.isRequested(d) || hasBearing(d):
+			case !s.isRequested(d):
 				return true
 			case isCurrency(d.name()) || s.isTime(d, gate):
 				return len(s.wf.variables[d.variable].Enum) == 1
 			}
 			return labelWords.ends(d.name()) || contentWords.ends(d.name()) || direction(d.name()) != "to" &&
 				slices.ContainsFunc(s.values[gate], func(other datum) bool {
-					return hasBearing(other) && slices.Contains(wordsOf(other.name()), lastWord(d.name()))
+					return s.hasBearing(other) && slices.Contains(wordsOf(other.name()), lastWord(d.name()))
 				})
 		})
 	})
 }
 
+// inertAt lists all that the gate shows and that has no bearing.
+func (s *sight) inertAt(gate *Node) []datum {
+	return remember(s.inert, gate, func() []datum { return slices.DeleteFunc(slices.Clone(s.values[gate]), s.hasBearing) })
+}
+
+// hasBearing reports whether the datum goes into the work, a wait or a condition. A lookup that is only shown does not take it there.
+func (s *sight) hasBearing(d datum) bool {
+	return s.has(s.worked, d) || s.has(s.heeded, d) && s.has(s.carried, d)
+}
+
 // findBearings traces what matters other than by being sent. heeded is what a wait lasts by, a lookup is asked or
-// a condition tests, and choosing what only decides whether a gate is asked, and of whom.
-func (s *sight) findBearings() (heeded, choosing traced) {
-	forActions, forGates := s.waitedFor(), []datum(nil)
+// a condition tests, and choosing what only decides whether a gate is asked, and of whom. carried is what
+// the work, a wait or a condition goes by, through the answers of lookups too.
+func (s *sight) findBearings(worked []datum) {
+	var asked, forGates []datum
+	forActions := s.waitedFor()
 	for _, node := range s.wf.Nodes {
 		if forGates = append(forGates, s.policyOf(node)...); s.sendsRequest(node) && !s.acts(node) {
-			forActions = append(forActions, givenTo(node)...)
+			asked = append(asked, givenTo(node)...)
 		}
 		for _, edge := range node.Out {
 			if s.decidesGate[edge] {
@@ -148,9 +171,13 @@ func (s *sight) findBearings() (heeded, choosing traced) {
 			}
 		}
 	}
-	heeded, _ = s.sourcesOf(forActions, isInside)
-	choosing, _ = s.sourcesOf(forGates, isInside)
-	return heeded, choosing
+	s.heeded, _ = s.sourcesOf(slices.Concat(forActions, asked), isInside)
+	s.choosing, _ = s.sourcesOf(forGates, isInside)
+	if asked == nil {
+		s.carried = s.heeded
+		return
+	}
+	s.carried, _ = s.sourcesOf(slices.Concat(forActions, worked), func(flow) bool { return true })
 }
 
 // membersOf gives the members of a call's body, or the inputs of its child, each with the values that go into it.

@@ -63,6 +63,14 @@ var (
 	spanWords  = wordsOf("minutes hours days duration ttl")
 )
 
+// isStanding reports whether a name says how things stand before the action, as a currentSalary or a listPrice does.
+func isStanding(name string) bool {
+	words := wordsOf(name)
+	return slices.ContainsFunc(words, bygoneWords.ends) || len(words) > 1 && slices.Contains(standingWords, words[0])
+}
+
+var standingWords = wordsOf("list regular original remaining available")
+
 var deadline = regexp.MustCompile(`^((.* )?(expire|expiry|expiration|until|cut ?off|older than)( at| on| date| time| day)?|(.* )?(start|end|begin|effective|scheduled?|valid)( at| on| date| time| from| to| for| through)|` +
 	`(run|send|publish|execute|execution|pay|payment|go live)( at| on| date)|start|end|effective|since|before|(created|modified|updated|not) (before|after|since))$`)
 
@@ -106,6 +114,15 @@ func lastWord(name string) string {
 }
 
 func (v vocabulary) ends(name string) bool { return slices.Contains(v, lastWord(name)) }
+
+// abbreviates reports whether the word is one of these, or either is the other cut short.
+func (v vocabulary) abbreviates(word string) bool {
+	const shortest = 3
+	return slices.ContainsFunc(v, func(other string) bool {
+		n := min(len(word), len(other))
+		return word == other || n >= shortest && word[:n] == other[:n]
+	})
+}
 
 // handle matches the names under which a service gives the id, the address or the state of a thing.
 var handle = regexp.MustCompile(`(?:^|[_-])(?i:id|uuid|key|number|ref|reference|token|url|location|status|index)$|[a-z](?:Id|ID|Key|Number|Ref|Reference|Token|Url|URL)$`)
