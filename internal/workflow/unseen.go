@@ -3,7 +3,6 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/wophost/wophost/internal/expr"
@@ -12,169 +11,6 @@ import (
 
 // The one rule about data: a step that acts on an approval sends no answer, from a service or a person, and no input
 // of the requester's, that nobody has seen and that would mislead. isSeen lists what counts as seen, and doubts.go weighs the rest.
-
-// sight holds what the gates of a workflow show, and what its conditions look at.
-type sight struct {
-	*analysis
-	gates, waits []*Node
-	// governing holds findGoverning.
-	governing [][]*Node
-	shown     map[*Node]traced
-	// values lists the variables and outputs among those, and uncut has the ones that are shown in full.
-	values map[*Node][]datum
-	uncut  map[*Node]traced
-	// workings are the cuts and the factors in what they show.
-	workings map[string]bool
-	// about is shown, with what services were asked for it. It is nil for a gate that shows nothing of the run.
-	about map[*Node]traced
-	// tested holds what each condition is worked out from.
-	tested map[*Edge]traced
-	// skips lists, for each gate, the edges that are taken in place of it.
-	skips map[*Node][]*Edge
-	// decidesGate marks the edges whose conditions say whether a gate is asked.
-	decidesGate map[*Edge]bool
-	// isSure marks the gates that every run asks.
-	isSure map[*Node]bool
-	// sent is all that the workflow's actions send, other than in a message or a sentence.
-	sent traced
-	// worked is the part of that which goes into more than a record.
-	worked traced
-	// These hold findBearings.
-	heeded, choosing traced
-	// stated holds statedMembers.
-	stated map[string]bool
-	// compared is what any expression compares by size.
-	compared traced
-	// inEffect is all that goes into any request, and isWarned marks the gates that warnOfIdle has judged by it.
-	inEffect traced
-	isWarned map[*Node]bool
-	// These cache termsAt, unsentTermsAt, idleAt, pinsAt, thresholdValues, paymentsAt, changesAt, the names that isCalled goes by, and what a program would be parsed again for.
-	terms, unsentTerms map[*Node][][]datum
-	cuts               map[*expr.Program][]expr.Cut
-	factors            map[*expr.Program][]string
-	idle, pins, ruled  map[*Node][]datum
-	names              map[datumKey]vocabulary
-	payments           map[*Node][]payment
-	changes            map[*Node][]change
-	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
-	hasGateAbove bool
-}
-
-func (a *analysis) actsOnApproval(node *Node) bool {
-	return a.acts(node) && !a.asksApproval(node) && !node.withoutApproval
-}
-
-func (a *analysis) sightOf() *sight {
-	if a.sight != nil {
-		return a.sight
-	}
-	s := &sight{
-		analysis: a, shown: map[*Node]traced{}, about: map[*Node]traced{}, values: map[*Node][]datum{}, uncut: map[*Node]traced{}, workings: map[string]bool{},
-		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{}, isWarned: map[*Node]bool{},
-		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, pins: map[*Node][]datum{}, ruled: map[*Node][]datum{}, payments: map[*Node][]payment{},
-		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{}, changes: map[*Node][]change{},
-	}
-	var sent, worked []datum
-	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })
-	for _, node := range a.wf.Nodes {
-		if isWait(node) {
-			s.waits = append(s.waits, node)
-		}
-		if (a.acts(node) || a.mayAct[node.Index]) && !a.isMessage(node) {
-			sent, worked = append(sent, a.requests[node.Index].data...), append(worked, a.workOf(node)...)
-		}
-		if !a.traits[node.Index].IsGate && (a.traits[node.Index].Calls == "" || !a.asksApproval(node)) || a.exhausted() {
-			continue
-		}
-		t, deciding := a.timingOf(node), a.decidingEdges(node)
-		s.gates, s.isSure[node] = append(s.gates, node), len(deciding) == 0
-		// A cycle that leads back to the gate has it show what came since.
-		leads := t.before
-		if hasCycle {
-			leads = a.walk(node, sources)
-		}
-		s.shown[node], _ = a.sourcesOf(a.shownAt(node), func(f flow) bool { return !f.outside && (leads[f.by.Index] || f.by == node) })
-		if about, all := a.sourcesOf(a.shownAt(node), func(flow) bool { return true }); slices.ContainsFunc(all, datum.isOfRun) {
-			s.about[node] = about
-		}
-		for _, edge := range a.wf.Edges {
-			if len(deciding) > 0 && t.before[edge.Source.Index] && edge.Target != node && !t.before[edge.Target.Index] && edge.isChoice() && !a.handlesFailure(edge) {
-				s.skips[node] = append(s.skips[node], edge)
-			}
-		}
-	}
-	s.sent, _ = a.sourcesOf(sent, isInside)
-	s.worked, _ = a.sourcesOf(worked, isInside)
-	for _, gate := range s.gates {
-		for _, edge := range slices.Concat(s.decidingEdges(gate), s.skips[gate]) {
-			s.decidesGate[edge] = true
-		}
-		s.values[gate] = a.valuesIn(a.shownAt(gate))
-		leads := a.walk(gate, sources)
-		s.uncut[gate], _ = a.sourcesOf(a.shownAt(gate), func(f flow) bool {
-			if f.by != gate && !leads[f.by.Index] { // What is set after the gate is not what it showed.
-				return false
-			}
-			cuts := s.cutsBy(f)
-			for _, cut := range slices.Concat(cuts, s.factorsOf(f)) {
-				s.workings[cut] = true
-			}
-			return isInside(f) && cuts == nil
-		})
-	}
-	s.heeded, s.choosing = s.findBearings()
-	s.governing, a.sight = s.findGoverning(), s
-	return s
-}
-
-// shownAt lists what a gate, or those in a child, put before an approver.
-func (a *analysis) shownAt(gate *Node) []datum {
-	if child := a.children[a.traits[gate.Index].Calls]; child != nil {
-		return a.passedPaths(gate, child.gates.shown)
-	}
-	config := datum{owner: configOf(gate)}
-	artifact, _ := a.artifactOf(gate)
-	return []datum{artifact, config.at("title"), config.at("description"), config.at("artifactId")}
-}
-
-func (s *sight) has(set traced, d datum) bool { _, _, found := s.find(set, d); return found }
-
-func (s *sight) testedOn(edge *Edge) traced {
-	if s.tested[edge] == nil {
-		s.tested[edge], _ = s.sourcesOf(s.tests[edge], isInside)
-	}
-	return s.tested[edge]
-}
-
-// findGoverning lists, for each node, the gates on whose grant it runs, or in place of which.
-func (s *sight) findGoverning() [][]*Node {
-	gates := make([][]*Node, len(s.wf.Nodes))
-	for _, gate := range s.gates {
-		t, follows := s.timingOf(gate), make([]bool, len(s.wf.Nodes))
-		for _, edge := range s.skips[gate] {
-			follows[edge.Target.Index] = true
-		}
-		if s.skips[gate] != nil {
-			follows = s.behind(func(n *Node) bool { return follows[n.Index] })
-		}
-		onGrant := s.onGrantOf(gate)
-		// A fallback after a failed call, or an edge for a timeout, goes on with what was asked too.
-		goesOn := s.walk(gate, func(from *Node, visit func(*Node)) {
-			for _, edge := range from.Out {
-				if !edge.Back && (from != gate || !t.dead[edge] || edge.isChoice() && !s.impossible(s.claim(edge), outcomeIs("timed-out"))) {
-					visit(edge.Target)
-				}
-			}
-		})
-		for _, node := range s.wf.Nodes {
-			i := node.Index
-			if node != gate && !slices.Contains(node.excused, gate) && ((onGrant[i] || goesOn[i] && !s.isMessage(node)) && !t.before[i] || node.IsFinally || follows[i]) {
-				gates[i] = append(gates[i], gate)
-			}
-		}
-	}
-	return gates
-}
 
 // voteMembers are those of a gate's answer that its resumeSchema did not add.
 var voteMembers = []string{"action", "decidedAt", "decidedBy", "editedArtifactData", "feedback", "refineFeedback"}
@@ -204,9 +40,11 @@ func (a *analysis) answerer(d datum) *Node {
 }
 
 // isRequested reports whether whoever starts the run chooses the datum, and it is no id.
-func (a *analysis) isRequested(d datum) bool {
+func (a *analysis) isRequested(d datum) bool { return a.isInput(d) && !d.isReference() }
+
+func (a *analysis) isInput(d datum) bool {
 	v := a.wf.variables[d.variable]
-	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil) && !d.isReference()
+	return v != nil && v.Input && (len(a.writers[v.Name]) == 0 || v.Default != nil)
 }
 
 func (a *analysis) isRequestedNumber(d datum) bool {
@@ -267,10 +105,15 @@ func (s *sight) checkSent(action *Node, gates []*Node) {
 			})
 		}
 	}
-	gate := document.Quote(gates[0].ID)
-	refuse(answers, "which no approver at "+gate+" has seen; get that before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown")
-	refuse(inputs, "which the requester chooses and "+gate+" does not judge; show that there, and have any threshold test it")
-	refuse(parts, "and "+gate+" shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent")
+	blind := func(data []datum) string {
+		i := slices.IndexFunc(gates, func(gate *Node) bool {
+			return slices.ContainsFunc(data, func(d datum) bool { return s.answerer(d) != gate && !s.has(s.shown[gate], d) })
+		})
+		return document.Quote(gates[max(i, 0)].ID)
+	}
+	refuse(answers, "which no approver at "+blind(answers)+" has seen; get that before the gate and show it, or give an edge on the way a condition that it is == or <= what was shown")
+	refuse(inputs, "which the requester chooses and "+blind(inputs)+" does not judge; show that there, and have any threshold test it")
+	refuse(parts, "and "+document.Quote(gates[0].ID)+" shows only a part of it, or another value that is worked out from it; send what is shown, or show what is sent")
 }
 
 // checkChoices refuses an input that no gate shows and that picks among the actions after it, which is as good as sending it.
@@ -347,6 +190,8 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 			s.report.Warn(s.placeOf(action), "%s sends %s, which is sensitive, so an approver sees only its mask. %s", document.Quote(action.ID), d, s.wayOut(action, d))
 		}
 		switch {
+		case source == nil && !s.hasGateAbove && s.isUnseenTarget(d, action, gates):
+			unseen = append(unseen, unseenDatum{datum: d})
 		case s.excuses(action, d) || source == nil && (s.hasGateAbove || !s.isRequested(d)) || source != nil && isWait(action):
 		case source == nil && s.isSetting(d, action, gates):
 			if !slices.Contains(wordsOf(d.name()), "timeout") && s.inputMisleads(d, action, gates) {
@@ -555,77 +400,4 @@ func (s *sight) guardSecondLookup(action *Node, second datum, gates []*Node) (is
 		child := s.children[s.traits[gate.Index].Calls]
 		return child != nil && s.repeats(s.lookupsAmong([]datum{second}), child.gates.shownLookups)
 	})
-}
-
-// maxLookups keeps calls of calls from multiplying those that a parent is told of.
-const maxLookups = 100
-
-// noteSight keeps what a parent needs for the rule.
-func (a *analysis) noteSight() {
-	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
-	s, facts := a.sightOf(), &a.wf.gates
-	s.hasGateAbove = true
-	for _, gate := range s.gates {
-		facts.shown = append(facts.shown, a.variablePaths(a.shownAt(gate), isInside)...)
-		child := a.children[a.traits[gate.Index].Calls]
-		facts.showsData = facts.showsData || s.about[gate] != nil || child != nil && child.gates.showsData
-	}
-	for _, v := range a.wf.Variables {
-		if v.Input && v.Default != nil && a.writers[v.Name] == nil {
-			facts.defaulted = append(facts.defaulted, v.Name)
-		}
-	}
-	var sent []lookup
-	for i, gates := range s.governing {
-		action := a.wf.Nodes[i]
-		if !a.acts(action) || action.withoutApproval || action.Disabled || a.exhausted() {
-			continue
-		}
-		if child := a.children[a.traits[i].Calls]; child != nil && !slices.Contains(action.excused, action) {
-			facts.unseen, facts.standsIn = cmp.Or(facts.unseen, child.gates.unseen), cmp.Or(facts.standsIn, child.gates.standsIn)
-			sent = append(sent, child.gates.sentLookups...)
-		}
-		if s.notePayments(action); a.asksApproval(action) {
-			continue
-		}
-		for _, u := range s.unseenBy(action, gates) {
-			sends := fmt.Sprintf("%s in %s sends %s", document.Quote(action.ID), a.wf.ID, u.datum)
-			if sent = append(sent, a.lookupsAmong([]datum{u.datum})...); u.isOnlyIfStandsIn {
-				facts.standsIn = cmp.Or(facts.standsIn, sends)
-			} else {
-				facts.unseen = cmp.Or(facts.unseen, sends)
-			}
-		}
-	}
-	shown := s.lookupsShown(s.gates)
-	facts.sentLookups, facts.shownLookups = slices.Clone(sent[:min(len(sent), maxLookups)]), slices.Clone(shown[:min(len(shown), maxLookups)])
-	unseenIn := func(o owner) []datum {
-		return slices.DeleteFunc(a.valuesIn([]datum{{owner: o}}), func(d datum) bool {
-			source := a.answerer(d)
-			isNew := source != nil && a.traits[source.Index].Calls != "" && d.root == expr.Variables && a.isVoted(d, source)
-			return source == nil || d.isHandle() && a.acts(source) || !isNew && s.isShown(d, s.gates)
-		})
-	}
-	holdsUnseen := func(o owner) bool { return len(unseenIn(o)) > 0 }
-	isOthers := func(d datum) bool { return !slices.Equal(s.gates, []*Node{a.answerer(d)}) || !a.isVoted(d, s.gates[0]) }
-	for name := range a.writers {
-		unseen := unseenIn(variable(name))
-		isScaled := s.isSum(datum{owner: variable(name)}) && s.factorsInto([]datum{{owner: variable(name)}}, isInside) != nil
-		if len(unseen) > 0 || isScaled {
-			facts.learnt = append(facts.learnt, name)
-		}
-		if len(unseen) > 0 && !isScaled && !slices.ContainsFunc(unseen, isOthers) {
-			facts.voted = append(facts.voted, name)
-		}
-	}
-	// What its last action answers is a receipt.
-	facts.endsUnseen = slices.ContainsFunc(a.wf.Nodes, func(n *Node) bool { return len(n.Out) == 0 && !a.acts(n) && holdsUnseen(outputsOf(n)) })
-	if a.exhausted() {
-		facts.unseen, facts.learnt, facts.voted = a.wf.ID+" is too intricate to rule out that it sends an answer", slices.Collect(maps.Keys(a.writers)), nil
-	}
-	a.steps = maxAnalysisSteps * 9 / 10
-	if facts.worked = a.variablePaths(a.work(), a.notThroughChild); a.exhausted() {
-		facts.worked = facts.used
-	}
-	a.noteAnswers()
 }
