@@ -18,7 +18,7 @@ type Cut struct {
 
 var cutting = []string{"math.@min", "math.@max", "size", "slice", "substring", "split", "first", "last"}
 
-// Cuts lists the values that the program filters, caps, counts or shortens, and the lists of whose items it gives one member alone.
+// Cuts lists the values that the program filters, caps, counts, rounds off or shortens, and the lists of whose items it gives one member alone.
 func (p *Program) Cuts() (cuts []Cut) {
 	isSummed := strings.Contains(p.source, "sum(")
 	ast.PreOrderVisit(p.parse(), ast.NewExprVisitor(func(e ast.Expr) {
@@ -30,6 +30,8 @@ func (p *Program) Cuts() (cuts []Cut) {
 			cut = pathsIn(call.Args()[0])
 		case slices.Contains(cutting, call.FunctionName()), call.FunctionName() == "int" && call.Args()[0].Kind() != ast.CallKind:
 			cut = pathsIn(e)
+		case roundings[call.FunctionName()] != "" && call.FunctionName() != "ceil" && len(call.Args()) == 1 && call.Args()[0].Kind() != ast.CallKind:
+			cut = pathsIn(call.Args()[0])
 		}
 		for _, of := range cut {
 			cuts = append(cuts, Cut{of, spell(e)})
