@@ -17,6 +17,12 @@ type paid struct {
 	// isScaled says that it gets there only by factors, which no gate in that workflow shows.
 	isScaled bool
 	factors  []string
+	// isCapped says that the workflow puts a limit of its own on it.
+	isCapped bool
+	// isRelease is that of the payment.
+	isRelease bool
+	// rounded is how it gets there, if that is only by way of a rounding.
+	rounded conversion
 }
 
 // payment is what one call is sent, and the part of that which a child does no unshown arithmetic with.
@@ -24,13 +30,20 @@ type payment struct {
 	all, plain []datum
 	// factors are those of that arithmetic.
 	factors []string
+	// capped are those that a child limits, and rounded those that it rounds.
+	capped  []datum
+	rounded []figure
+	// isRelease marks a call that commits to a deployment or a publication, and not to spending.
+	isRelease bool
 }
+
+var releaseWords = wordsOf("deploy deployment publish")
 
 // paymentsAt lists the node if it pays, or the payments in its child.
 func (s *sight) paymentsAt(node *Node) []payment {
 	return remember(s.payments, node, func() (payments []payment) {
 		if data := s.requests[node.Index].data; s.hasPurpose(node, commits) {
-			return []payment{{all: data, plain: data}}
+			return []payment{{all: data, plain: data, isRelease: s.isNamed(node, releaseWords)}}
 		}
 		child := s.children[s.traits[node.Index].Calls]
 		if child == nil || slices.Contains(node.excused, node) {
@@ -40,10 +53,19 @@ func (s *sight) paymentsAt(node *Node) []payment {
 			var p payment
 			for _, part := range parts {
 				passed := s.passedPaths(node, [][]string{part.path})
+				p.isRelease = part.isRelease
 				if p.all = append(p.all, passed...); !part.isScaled || len(s.unshown(part.factors)) == 0 {
 					p.plain = append(p.plain, passed...)
 				} else {
 					p.factors = append(p.factors, part.factors...)
+				}
+				for _, d := range passed {
+					if part.isCapped {
+						p.capped = append(p.capped, d)
+					}
+					if part.rounded.rounding != "" {
+						p.rounded = append(p.rounded, figure{d, part.rounded})
+					}
 				}
 			}
 			payments = append(payments, p)
@@ -132,10 +154,17 @@ func (s *sight) notePayments(action *Node) {
 			return
 		}
 		plain, factors := s.tracePlain(p, action)
+		capped, _ := s.sourcesOf(p.capped, isCopy)
+		rounded := s.roundedBy(action)
 		var parts []paid
 		for _, d := range s.valuesIn(p.all) {
 			if v := s.wf.variables[d.variable]; v != nil && v.Input && s.mayBePaid(d, action) && !s.excuses(action, d) {
-				parts = append(parts, paid{slices.Concat([]string{d.variable}, d.path), !s.has(plain, d), factors})
+				part := paid{path: slices.Concat([]string{d.variable}, d.path), isScaled: !s.has(plain, d), factors: factors, isRelease: p.isRelease}
+				part.isCapped = v.Maximum != nil || s.has(capped, d) || s.isCapped(d, action)
+				if i := slices.IndexFunc(rounded, func(f figure) bool { return f.key() == d.key() }); i >= 0 {
+					part.rounded = rounded[i].conversion
+				}
+				parts = append(parts, part)
 			}
 		}
 		if parts != nil {

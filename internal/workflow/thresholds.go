@@ -23,7 +23,7 @@ func (s *sight) thresholdOf(gate, action *Node) (tests []datum) {
 }
 
 // outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount,
-// or sends it in place of that one, or as the quantity for that price.
+// or sends it as the quantity for that price.
 func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 	for _, gate := range gates {
 		tests := s.thresholdOf(gate, action)
@@ -34,8 +34,7 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 		if numbers = slices.DeleteFunc(numbers, func(n datum) bool { return !s.isRequestedAmount(n) }); len(numbers) == 0 || s.has(tested, d) {
 			continue
 		}
-		isReplaced := !slices.ContainsFunc(numbers, func(n datum) bool { return s.has(s.sent, n) || !moneyWords.ends(n.name()) })
-		if !s.isMessage(action) && (isReplaced && moneyWords.ends(d.name()) || len(numbers) == 1 && wordsOf("price").ends(numbers[0].name()) && wordsOf("quantity qty").ends(d.name())) {
+		if !s.isMessage(action) && len(numbers) == 1 && wordsOf("price").ends(numbers[0].name()) && wordsOf("quantity qty").ends(d.name()) {
 			return true
 		}
 		bounded, _ := s.resultsOf(numbers, isInside)
@@ -47,33 +46,40 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 	return false
 }
 
-// checkThresholdBinds is for a threshold on a number that was looked up, under which the requester's own amount goes untested.
-// A looked-up sum is plainly taken for that amount. Another number, such as a score, may be meant to settle it alone.
+// checkThresholdBinds is for an amount that the action sends, and that the threshold of one of its gates leaves untested.
 func (s *sight) checkThresholdBinds(action *Node, gates []*Node) {
-	if !s.isMain(action) || s.isMessage(action) || !slices.ContainsFunc(s.sentBy(action), s.isRequestedAmount) {
+	if s.checkConversions(action); !s.isMain(action) || s.isMessage(action) {
 		return
 	}
 	for _, gate := range gates {
-		tests := s.thresholdOf(gate, action)
-		if tests == nil || s.exhausted() {
+		if tests := s.thresholdOf(gate, action); tests != nil && !s.exhausted() && !s.checkClaimBinds(action, gate, gates, tests) {
+			s.checkLookupBinds(action, gate, gates, tests)
+		}
+	}
+}
+
+const untestedAmount = "%s sends %s, which the requester chooses, and only %s decides whether %s is asked; test %[2]s there too"
+
+// checkLookupBinds is for a threshold on a number that was looked up.
+// A looked-up sum is plainly taken for the requester's amount. Another number, such as a score, may be meant to settle it alone.
+func (s *sight) checkLookupBinds(action, gate *Node, gates []*Node, tests []datum) {
+	if !slices.ContainsFunc(s.sentBy(action), s.isRequestedAmount) {
+		return
+	}
+	looked := slices.DeleteFunc(slices.Clone(s.thresholdValues(gate, tests)), func(d datum) bool { return !s.isLookedUpNumber(d) })
+	if len(looked) == 0 {
+		return
+	}
+	tested, _ := s.sourcesOf(tests, func(flow) bool { return true })
+	sum := slices.IndexFunc(looked, isMoney)
+	for _, d := range s.sentBy(action) {
+		if !s.isRequestedAmount(d) || !s.isSum(d) && (sum < 0 || !isSize(d.name())) || s.has(tested, d) || s.excuses(action, d) || s.hasCeiling(d, action, gate, gates) {
 			continue
 		}
-		looked := slices.DeleteFunc(slices.Clone(s.thresholdValues(gate, tests)), func(d datum) bool { return !s.isLookedUpNumber(d) })
-		if len(looked) == 0 {
-			continue
-		}
-		tested, _ := s.sourcesOf(tests, func(flow) bool { return true })
-		sum := slices.IndexFunc(looked, isMoney)
-		for _, d := range s.sentBy(action) {
-			if !s.isRequestedAmount(d) || !s.isSum(d) && (sum < 0 || !isSize(d.name())) || s.has(tested, d) || s.excuses(action, d) || s.hasCeiling(d, action, gate, gates) {
-				continue
-			}
-			const message = "%s sends %s, which the requester chooses, and only %s decides whether %s is asked; test %[2]s there too"
-			if sum >= 0 {
-				s.refuseUnlessMeant(s.placeOf(action), action, []datum{d}, message, document.Quote(action.ID), d, looked[sum], document.Quote(gate.ID))
-			} else {
-				s.report.Warn(s.placeOf(action), message+". %[5]s", document.Quote(action.ID), d, looked[0], document.Quote(gate.ID), s.wayOut(action, d))
-			}
+		if sum >= 0 {
+			s.refuseUnlessMeant(s.placeOf(action), action, []datum{d}, untestedAmount, document.Quote(action.ID), d, looked[sum], document.Quote(gate.ID))
+		} else {
+			s.report.Warn(s.placeOf(action), untestedAmount+". %[5]s", document.Quote(action.ID), d, looked[0], document.Quote(gate.ID), s.wayOut(action, d))
 		}
 	}
 }
@@ -88,9 +94,16 @@ func (s *sight) thresholdValues(gate *Node, tests []datum) []datum {
 
 // isLookedUpNumber reports whether the datum is from an answer, and is compared by its size.
 func (s *sight) isLookedUpNumber(d datum) bool {
-	if source := s.answerer(d); source == nil || s.asksApproval(source) || d.name() == statusOutput {
-		return false
-	} else if s.compared == nil {
+	return s.isLookedUp(d) && d.name() != statusOutput && s.isCompared(d)
+}
+
+func (s *sight) isLookedUp(d datum) bool {
+	source := s.answerer(d)
+	return source != nil && !s.asksApproval(source)
+}
+
+func (s *sight) isCompared(d datum) bool {
+	if s.compared == nil {
 		var data []datum
 		for _, u := range s.uses {
 			if u.program != nil && strings.ContainsAny(u.program.Source(), "<>") {
@@ -105,7 +118,7 @@ func (s *sight) isLookedUpNumber(d datum) bool {
 // hasCeiling reports whether something else limits the amount: its maximum, a condition on the way, or another gate that is always asked.
 func (s *sight) hasCeiling(d datum, action, gate *Node, gates []*Node) bool {
 	v := s.wf.variables[d.variable]
-	return v.Maximum != nil || v.Enum != nil || !s.mayRun(func(e *Edge) bool { return e.Source == gate && s.skips[gate] != nil || len(s.ceilingsOn(e, d)) > 0 })[action.Index] ||
+	return v != nil && (v.Maximum != nil || v.Enum != nil) || !s.mayRun(func(e *Edge) bool { return e.Source == gate && s.skips[gate] != nil || len(s.ceilingsOn(e, d)) > 0 })[action.Index] ||
 		slices.ContainsFunc(gates, func(other *Node) bool {
 			return other != gate && s.has(s.shown[other], d) && (s.isSure[other] && s.thresholdOf(other, action) == nil && !s.hasRival(other, action) ||
 				slices.ContainsFunc(s.valuesIn(s.thresholdOf(other, action)), d.overlaps))

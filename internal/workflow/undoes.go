@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -201,7 +202,7 @@ func (s *sight) fragileMessage(undo, call, wait *Node) string {
 func (s *sight) noteChanges() {
 	s.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
 	facts := &s.wf.gates
-	facts.slip = s.findUngatedRepeat()
+	facts.slip = cmp.Or(s.findUngatedRepeat(), s.findWrongUnit())
 	for _, node := range s.wf.Nodes {
 		if node.IsFinally || s.rankOf(node) == noAction || s.exhausted() {
 			continue

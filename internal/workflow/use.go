@@ -45,6 +45,8 @@ func (u use) reader() *Node { return cmp.Or(u.into.node, u.node) }
 type expression struct {
 	site    use
 	program *expr.Program
+	// terms caches termsOf.
+	terms []expr.Term
 }
 
 // hole is a string of a template that is computed.
@@ -99,7 +101,7 @@ func (c *compiler) noteProgram(site use, program *expr.Program) {
 		site.program = program
 	}
 	c.use(site, program.References()...)
-	c.expressions = append(c.expressions, expression{site, program})
+	c.expressions = append(c.expressions, expression{site: site, program: program})
 }
 
 // program compiles CEL, which may be written inside ${...} out of habit.
