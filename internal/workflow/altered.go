@@ -148,14 +148,16 @@ func (s *sight) factorsOf(f flow) []string {
 
 // notePayments keeps them for a parent, whose gate may show what is passed in.
 func (s *sight) notePayments(action *Node) {
-	facts := &s.wf.gates
+	if len(s.paymentsAt(action)) == 0 {
+		return
+	}
+	facts, rounded := &s.wf.gates, s.roundedBy(action)
 	for _, p := range s.paymentsAt(action) {
 		if len(facts.payments) == maxTakers {
 			return
 		}
 		plain, factors := s.tracePlain(p, action)
 		capped, _ := s.sourcesOf(p.capped, isCopy)
-		rounded := s.roundedBy(action)
 		var parts []paid
 		for _, d := range s.valuesIn(p.all) {
 			if v := s.wf.variables[d.variable]; v != nil && v.Input && s.mayBePaid(d, action) && !s.excuses(action, d) {

@@ -92,7 +92,7 @@ func (s *sight) through(f flow, d datum, c conversion) (figures []figure) {
 
 // termsOf parses a program once, however many values it reads.
 func (s *sight) termsOf(program *expr.Program) []expr.Term {
-	s.steps += len(s.expressions) / 20
+	s.steps += len(s.expressions) / 100
 	x := &s.expressions[slices.IndexFunc(s.expressions, func(x expression) bool { return x.program == program })]
 	if x.terms == nil {
 		x.terms = append([]expr.Term{}, program.Terms(anyItem, s.constantNamed)...)
