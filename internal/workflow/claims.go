@@ -118,7 +118,7 @@ func (s *sight) readsFigure(gate *Node, tests []datum, d datum) bool {
 		})
 	}
 	tests = slices.DeleteFunc(slices.Clone(tests), func(test datum) bool {
-		return test.root != configRoot && !slices.ContainsFunc(s.skips[gate], func(e *Edge) bool {
+		return test.root != configRoot && test.node != gate && !slices.ContainsFunc(s.skips[gate], func(e *Edge) bool {
 			return slices.ContainsFunc(s.tests[e], test.overlaps) && reads(e.condition.program, e.Source, test)
 		})
 	})

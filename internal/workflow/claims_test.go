@@ -101,3 +101,14 @@ func TestAThresholdOnAListTestsItsAmounts(t *testing.T) {
 		{"no amounts", "", auto("size(rows) < 3"), lines("do post item.user")},
 	})
 }
+
+func TestAThresholdInAChildTestsWhatItsParentPays(t *testing.T) {
+	parent := lines("c call workflowId: child, inputMapping: {amount: amount, estimate: estimate}", "pay post amount", "c -> pay")
+	checkFigureLinks(t, []linkCase{
+		{"an estimate", "test amount there too", parent, lines(spared("amount", "estimate < 100"))},
+		{"the amount", "", parent, lines(spared("amount, estimate", "amount < 100"))},
+		{"no threshold", "", parent, lines(shows("${amount} ${estimate}"))},
+		{"capped there", "", parent, lines("s", spared("amount", "estimate < 100"), "no node type: core.fail, config: {message: no}", when("s", "g", "amount <= estimate"), when("s", "no", "amount > estimate"))},
+		{"a second gate that always asks", "", parent, lines(spared("amount", "estimate < 100"), "h gate title: '${amount}'", "g -> h")},
+	})
+}

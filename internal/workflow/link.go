@@ -30,6 +30,8 @@ type gateFacts struct {
 	worked [][]string
 	// payments are its calls that pay, with the amounts that each one gets.
 	payments [][]paid
+	// thresholds are the paths that decide whether anyone is asked, unless one of its gates always asks.
+	thresholds [][]string
 	// changes are its first requests that act.
 	changes []change
 	// slip names an undo that a cancel would stop, or a call that a cycle repeats, where only a parent's gate makes that a mistake.

@@ -20,6 +20,7 @@ func (a *analysis) noteSight() {
 	a.steps = maxAnalysisSteps * 9 / 10 // As in noteUsed.
 	s, facts := a.sightOf(), &a.wf.gates
 	s.hasGateAbove = true
+	s.noteThresholds()
 	for _, gate := range s.gates {
 		facts.shown = append(facts.shown, a.variablePaths(a.shownAt(gate), isInside)...)
 		child := a.children[a.traits[gate.Index].Calls]

@@ -3,9 +3,7 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/wophost/wophost/internal/workflow/document"
 )
@@ -18,10 +16,10 @@ func (s *sight) checkSlips() {
 			return
 		}
 		s.checkBounds(node)
+		s.checkConversions(node)
 		switch gates := s.governing[node.Index]; {
 		case isWait(node):
 			s.checkIdleWait(node)
-			s.checkUnit(node)
 		case s.asksApproval(node):
 			s.checkOutrun(node)
 		case s.rankOf(node) == noAction:
@@ -123,16 +121,6 @@ func (s *sight) timesCleanup(wait *Node) bool {
 		return s.governing[wait.Index] != nil || slices.ContainsFunc(cleanup.Undoes, isUngated) ||
 			cleanup.Undoes == nil && !s.readsOutcome(cleanup) && slices.ContainsFunc(s.wf.Nodes, isUngated)
 	})
-}
-
-var countedSpan = regexp.MustCompile(`^\$\{[\w.]*(?i:(m)inutes|(h)ours|(d)ays)\}([smhd])$`)
-
-// checkUnit is for a duration of ${hours}d.
-func (s *sight) checkUnit(wait *Node) {
-	duration, self := s.def.Nodes[wait.Index].Item.Get("config").Get("duration").Text(), datum{owner: outputsOf(wait)}
-	if m := countedSpan.FindStringSubmatch(duration); m != nil && !strings.EqualFold(m[1]+m[2]+m[3], m[4]) && !s.excuses(wait, self) {
-		s.refuseUnlessMeant(s.placeOf(wait), wait, []datum{self}, "the unit of %s is not the one in its name; correct it", document.Quote(duration))
-	}
 }
 
 // checkBlindRetry is for a POST that is tried again with nothing by which its service could know it.

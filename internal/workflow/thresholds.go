@@ -14,12 +14,42 @@ func (s *sight) thresholdOf(gate, action *Node) (tests []datum) {
 	if s.def.Nodes[gate.Index].Item.Get("config").Get("autoApprove") != nil {
 		tests = append(tests, datum{configOf(gate), []string{"autoApprove"}})
 	}
+	tests = append(tests, s.thresholdBelow(gate)...)
 	for _, edge := range s.skips[gate] {
 		if edge.Target == action || s.leadsTo(action)[edge.Target.Index] {
 			tests = append(tests, s.tests[edge]...)
 		}
 	}
 	return tests
+}
+
+// thresholdBelow lists what a call passes to the thresholds of the gates in its child.
+func (s *sight) thresholdBelow(call *Node) []datum {
+	if child := s.children[s.traits[call.Index].Calls]; child != nil {
+		return s.passedPaths(call, child.gates.thresholds)
+	}
+	return nil
+}
+
+// noteThresholds keeps them for a parent, which may be the one to pay.
+func (s *sight) noteThresholds() {
+	var tests []datum
+	for _, gate := range s.gates {
+		own := s.thresholdBelow(gate)
+		if s.def.Nodes[gate.Index].Item.Get("config").Get("autoApprove") != nil {
+			own = []datum{{configOf(gate), []string{"autoApprove"}}}
+		}
+		if own == nil {
+			return
+		}
+		tests = append(tests, own...)
+	}
+	for _, edge := range s.wf.Edges {
+		tests = append(tests, s.tests[edge]...)
+	}
+	if len(s.gates) > 0 {
+		s.wf.gates.thresholds = s.variablePaths(tests, func(flow) bool { return true })
+	}
 }
 
 // outgrowsThreshold reports whether the action combines the number with one by which a gate is passed unasked, as a tip is added to an amount,
@@ -48,7 +78,7 @@ func (s *sight) outgrowsThreshold(d datum, action *Node, gates []*Node) bool {
 
 // checkThresholdBinds is for an amount that the action sends, and that the threshold of one of its gates leaves untested.
 func (s *sight) checkThresholdBinds(action *Node, gates []*Node) {
-	if s.checkConversions(action); !s.isMain(action) || s.isMessage(action) {
+	if !s.isMain(action) || s.isMessage(action) {
 		return
 	}
 	for _, gate := range gates {
@@ -109,6 +139,9 @@ func (s *sight) isCompared(d datum) bool {
 			if u.program != nil && strings.ContainsAny(u.program.Source(), "<>") {
 				data = append(data, s.resolve(u.node, u.reference))
 			}
+		}
+		for _, gate := range s.gates {
+			data = append(data, slices.DeleteFunc(s.valuesIn(s.thresholdBelow(gate)), func(d datum) bool { return !s.isRequestedNumber(d) })...)
 		}
 		s.compared, _ = s.sourcesOf(data, isInside)
 	}
