@@ -112,7 +112,7 @@ func (s *street) try(ctx context.Context, out *table, row noisyRow, alone, thenA
 				return err
 			}
 		}
-		if err := s.measure(ctx, out, row.title, !thenAll); err != nil || !thenAll {
+		if err := s.measure(ctx, out, row.title, !thenAll && !row.leavesCalls); err != nil || !thenAll {
 			return err
 		}
 	}

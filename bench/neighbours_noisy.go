@@ -28,6 +28,8 @@ type noisyRow struct {
 	toTheEnd bool
 	// onlyAlone leaves out of the row "all" a load that would fill the machine by itself.
 	onlyAlone bool
+	// leavesCalls marks a load whose calls are still under way at the end. A shutdown gives those 5 s, so it is not timed.
+	leavesCalls bool
 	// setsDeadline marks a load that begins by the clock. Nothing may be set up after it, and it does its own flush.
 	setsDeadline bool
 }

@@ -16,14 +16,21 @@ const surfacePage = "page"
 func linkPath(token string) string { return "/approve/" + url.PathEscape(token) }
 
 func (c *console) readLink(v *visit) (interrupt.Link, error) {
-	link, err := c.Interrupts.Link(v.Context(), v.PathValue("token"), v.viewer)
+	claims, err := c.Interrupts.ReadToken(v.Context(), v.PathValue("token"))
 	if err != nil {
-		return link, err
+		return interrupt.Link{}, err
 	}
-	v.Request, link.Actor.Surface = v.WithContext(store.ForTenant(v.Context(), link.View.ID.Tenant)), surfacePage
-	if err = c.Tenants.CheckActive(link.View.ID.Tenant); err == nil && v.viewer == nil {
-		err = c.countVisit(v, link.View.ID.Tenant, link.Claims.Credential())
+	// The gate may be large, so it is read in its tenant's turn.
+	tenant := claims.RunID.Tenant
+	v.Request = v.WithContext(store.ForTenant(v.Context(), tenant))
+	if err = c.Tenants.CheckActive(tenant); err == nil && v.viewer == nil {
+		err = c.countVisit(v, tenant, claims.Credential())
 	}
+	if err != nil {
+		return interrupt.Link{}, err
+	}
+	link, err := c.Interrupts.Link(v.Context(), claims, v.viewer)
+	link.Actor.Surface = surfacePage
 	return link, err
 }
 

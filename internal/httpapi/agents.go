@@ -37,7 +37,7 @@ func (s *Server) postMCP(c *call) error {
 	allowWrite := func() { c.setWriteDeadline(time.Now().Add(agents.LongestWait + s.ClientTimeout)) }
 	allowWrite()
 	return s.Mount.Serve(c.response, c.request.WithContext(c.ctx), mount.Request{
-		Caller: c.caller, Body: c.body, Serving: s.serving, Tracer: s.Tracer,
+		Caller: c.caller, Body: c.body, Serving: s.serving, Tracer: s.Tracer, EndTurn: c.endTurn,
 		Reserve: func(bytes int64) error {
 			if bytes > smallBodyBytes && !s.capacity.reserveBody(c, bytes) {
 				return errNoRoomForBody

@@ -94,7 +94,7 @@ func (l *capacity) enterShare(c *call) error {
 	return nil
 }
 
-// weight is how many idle streams would take as much memory.
+// weight is how many ordinary requests would take as much memory and time.
 func (c *call) weight() int64 {
 	if c.op.id == "postMCP" {
 		return 4

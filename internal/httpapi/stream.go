@@ -135,9 +135,9 @@ func (st *stream) next(ctx context.Context, wait time.Duration) (runs.Log, error
 func (st *stream) read(ctx context.Context, wait time.Duration) (runs.Log, error) {
 	log, err := st.follower.Next(ctx, st.after, wait)
 	if st.modes.sendSnapshots() {
-		// They are not sent, and would stay in memory while a snapshot waits for room.
-		for i := range log.Events {
-			log.Events[i].JSON = nil
+		// Their JSON is not sent, and would stay in memory while a snapshot waits for room.
+		for i, event := range log.Events {
+			log.Events[i] = runs.Event{Sequence: event.Sequence, Type: event.Type}
 		}
 	}
 	return log, err

@@ -10,7 +10,7 @@ import (
 
 // Go's scheduler knows no tenants: each step of a request waits behind every
 // goroutine that can run. So a tenant's writes start a few at a time, and the rest
-// wait where they cost nothing. A write weighs 1, and 1 more for each turnBytes of its body.
+// wait where they cost nothing. A write has its weight, and 1 more for each turnBytes of its body.
 const (
 	turnBytes = 16 << 10
 	// Enough small writes to share each commit.
@@ -19,8 +19,6 @@ const (
 	assuredTurnWeight = 4
 	// A request that takes longer than this is waiting for something, and lets the next begin.
 	longestTurn = 500 * time.Millisecond
-	// An agent's call goes on to wait for a person, whose answer needs a turn too.
-	longestAgentTurn = 25 * time.Millisecond
 )
 
 // Nothing can interrupt the parsing of a body, so a large one waits for its tenant's turn at a processor.
@@ -42,7 +40,7 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 	if c.op == pages || stopsRuns[c.op.id] && len(c.body) < turnBytes {
 		return handle(c)
 	}
-	account, weight := c.account, int64(1+len(c.body)/turnBytes)
+	account, weight := c.account, c.weight()+int64(len(c.body)/turnBytes)
 	if c.op.id == "receiveHook" {
 		// Its signature is not checked yet, so it cannot spend the turns of the tenant's own keys.
 		account += "/" + c.arg("tenant").text
@@ -75,9 +73,10 @@ func (l *capacity) inTurn(c *call, handle handler) error {
 	return handle(c)
 }
 
-// awaitsEvents picks the reads that may wait long, and that pace themselves.
+// awaitsEvents picks the reads that may wait long before they write, and that pace themselves.
+// A stream writes at once, which ends its turn.
 func (c *call) awaitsEvents() bool {
-	return c.op.id == "streamRunEvents" || c.op.id == "pollRunEvents" || c.arg("wait").number > 0
+	return c.op.id == "pollRunEvents" || c.arg("wait").number > 0
 }
 
 func (l *capacity) takeTurn(c *call, account string, weight int64) error {
@@ -85,11 +84,7 @@ func (l *capacity) takeTurn(c *call, account string, weight int64) error {
 		return err
 	}
 	release := func() { l.turns.Release(account, weight) }
-	longest := longestTurn
-	if c.op.id == "postMCP" && weight == 1 {
-		longest = longestAgentTurn
-	}
-	overdue := time.AfterFunc(longest, release)
+	overdue := time.AfterFunc(longestTurn, release)
 	c.endTurn = func() {
 		if overdue.Stop() {
 			release()

@@ -42,7 +42,7 @@ func TestABurstOfRequestsIsGatheredIntoOneMail(t *testing.T) {
 	if message.Subject != "19 requests wait for you: Refund?" || len(tokens) != 19 || len(f.smtp.Unread()) != 0 {
 		t.Fatalf("got %q with %d links, and %d more mails", message.Subject, len(tokens), len(f.smtp.Unread()))
 	}
-	f.vote(waiting[18], must.Get(f.Link(t.Context(), tokens[18][1], nil)).Actor, accept, gate.Approved)
+	f.vote(waiting[18], must.Get(f.readLink(tokens[18][1], nil)).Actor, accept, gate.Approved)
 
 	request.Timeout = time.Minute
 	f.check(f.Mail(t.Context(), noticeTo(f.open(request), "ana")))

@@ -131,7 +131,7 @@ func (r *row) isParty(person identity.Member, env gate.Env) (bool, error) {
 
 // Resend queues a fresh link for wherever an expired one was sent. The caller learns nothing of it.
 func (s *Service) Resend(ctx context.Context, token string) error {
-	claims, err := s.readToken(ctx, token)
+	claims, err := s.ReadToken(ctx, token)
 	if err != nil {
 		return err
 	}

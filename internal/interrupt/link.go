@@ -45,12 +45,8 @@ type Link struct {
 	Actor Actor
 }
 
-// Link reads what a token names, open or closed. The viewer is nil unless someone is signed in.
-func (s *Service) Link(ctx context.Context, token string, viewer *auth.Principal) (Link, error) {
-	claims, err := s.readToken(ctx, token)
-	if err != nil {
-		return Link{}, err
-	}
+// Link reads what a token's claims name, open or closed. The viewer is nil unless someone is signed in.
+func (s *Service) Link(ctx context.Context, claims Claims, viewer *auth.Principal) (Link, error) {
 	r, err := s.load(ctx, claims.InterruptID)
 	if err != nil {
 		return Link{}, err

@@ -59,14 +59,14 @@ func TestEachEligiblePersonGetsTheirOwnLink(t *testing.T) {
 		!strings.Contains(message.Body, "\n> https://evil.example") || strings.Contains(message.Body, "the artifact") {
 		t.Errorf("mail %q:\n%s", message.Subject, message.Body)
 	}
-	f.vote(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, gate.Pending)
+	f.vote(g, must.Get(f.readLink(token, nil)).Actor, accept, gate.Pending)
 	_, token = f.smtp.Next(t, "watcher@example.com").Link()
-	f.refuse(g, must.Get(f.Link(t.Context(), token, nil)).Actor, accept, fault.Forbidden)
+	f.refuse(g, must.Get(f.readLink(token, nil)).Actor, accept, fault.Forbidden)
 	body := f.nextNotice()
 	if body.Approver != (noticeRecipient{ID: "ben", Name: "Ben"}) {
 		t.Errorf("the notice is for %+v", body.Approver)
 	}
-	f.vote(g, must.Get(f.Link(t.Context(), body.Token, nil)).Actor, accept, gate.Approved)
+	f.vote(g, must.Get(f.readLink(body.Token, nil)).Actor, accept, gate.Approved)
 }
 
 func TestNoticeIsJudgedAgainWhenSent(t *testing.T) {
@@ -130,7 +130,7 @@ func TestResend(t *testing.T) {
 	f.check(f.Resend(t.Context(), callback))
 
 	_, fresh := f.smtp.Next(t, "ana@example.com").Link()
-	f.vote(g, must.Get(f.Link(t.Context(), fresh, nil)).Actor, accept, gate.Approved)
+	f.vote(g, must.Get(f.readLink(fresh, nil)).Actor, accept, gate.Approved)
 	wantCode(t, f.Resend(t.Context(), ana), fault.InterruptAlreadyResolved)
 
 	var w store.Write

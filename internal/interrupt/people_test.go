@@ -49,7 +49,7 @@ func (f *fixture) letter(id, subject string, parts ...string) Link {
 		f.t.Fatalf("%s got %q, want %q with %q:\n%s", id, message.Subject, subject, parts, message.Body)
 	}
 	_, token := message.Link()
-	return must.Get(f.Link(f.t.Context(), token, nil))
+	return must.Get(f.readLink(token, nil))
 }
 
 func TestNamesMatchAsTypedOnlyAtGatesRaisedSo(t *testing.T) {
@@ -151,11 +151,11 @@ func TestQuestionReplyAndOutcome(t *testing.T) {
 	f.letter("starter", "Rejected", "Rejected by", "No receipt")
 	f.put("ana", approvers.Profile{Email: "ana@example.com"})
 	f.clock.Advance(48 * time.Hour)
-	if link := must.Get(f.Link(t.Context(), token, nil)); link.Expired || link.View.Feedback != "No receipt" {
+	if link := must.Get(f.readLink(token, nil)); link.Expired || link.View.Feedback != "No receipt" {
 		t.Errorf("the voter later sees %+v", link)
 	}
 	f.clock.Advance(PersonalLinkTTL)
-	if !must.Get(f.Link(t.Context(), token, nil)).Expired {
+	if !must.Get(f.readLink(token, nil)).Expired {
 		t.Error("the link shows the request for ever")
 	}
 }

@@ -65,8 +65,8 @@ func invalidToken() error {
 	return fault.New(fault.InterruptTokenInvalid, "this is not a token that this host issued; check that it was copied whole")
 }
 
-// readToken checks the MAC and nothing else.
-func (s *Service) readToken(ctx context.Context, token string) (Claims, error) {
+// ReadToken checks the MAC and nothing else.
+func (s *Service) ReadToken(ctx context.Context, token string) (Claims, error) {
 	if len(token) > maxTokenBytes || !strings.HasPrefix(token, tokenPrefix+TokenAlgorithm+".") {
 		return Claims{}, invalidToken()
 	}
@@ -114,7 +114,7 @@ func earlier(t, limit time.Time, grace time.Duration) time.Time {
 // VerifyToken checks a token's MAC, then its expiry, then that a personal one
 // has not been voided. It does not look at the interrupt.
 func (s *Service) VerifyToken(ctx context.Context, token string) (Claims, error) {
-	claims, err := s.readToken(ctx, token)
+	claims, err := s.ReadToken(ctx, token)
 	if err != nil {
 		return Claims{}, err
 	}

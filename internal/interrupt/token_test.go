@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/wophost/wophost/internal/approvers"
+	"github.com/wophost/wophost/internal/auth"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/must"
@@ -80,27 +81,27 @@ func TestLink(t *testing.T) {
 	callback, personal := f.token(g, ""), f.token(g, "ana")
 	ben, stranger := key("ben"), key("zoe")
 
-	if link := must.Get(f.Link(t.Context(), callback, nil)); link.View.CanDecide || link.View.Refusal == "" || link.View.Artifact == nil {
+	if link := must.Get(f.readLink(callback, nil)); link.View.CanDecide || link.View.Refusal == "" || link.View.Artifact == nil {
 		t.Errorf("the callback's link: %+v", link)
 	}
-	if link := must.Get(f.Link(t.Context(), callback, &ben)); !link.View.CanDecide || link.Actor.Principal != &ben {
+	if link := must.Get(f.readLink(callback, &ben)); !link.View.CanDecide || link.Actor.Principal != &ben {
 		t.Errorf("the callback's link, signed in: %+v", link)
 	}
-	link := must.Get(f.Link(t.Context(), personal, &stranger))
+	link := must.Get(f.readLink(personal, &stranger))
 	f.vote(g, link.Actor, accept, gate.Pending)
-	if view := must.Get(f.Link(t.Context(), personal, nil)).View; view.Viewer != "ana" || view.YourVote != gate.ActionAccept || view.Accepts != 1 {
+	if view := must.Get(f.readLink(personal, nil)).View; view.Viewer != "ana" || view.YourVote != gate.ActionAccept || view.Accepts != 1 {
 		t.Errorf("after the vote: %+v", view)
 	}
 
 	f.vote(g, as(ben), accept, gate.Approved)
 	f.clock.Advance(2 * PersonalLinkTTL)
-	link = must.Get(f.Link(t.Context(), personal, nil))
+	link = must.Get(f.readLink(personal, nil))
 	shown := string(must.Get(json.Marshal(link.View)))
 	if !link.Expired || link.View.Outcome != gate.Approved || link.View.CanDecide || regexp.MustCompile(`Refund|amount|"ben"`).MatchString(shown) {
 		t.Errorf("an expired link shows %s", shown)
 	}
 	f.fire("ana")
-	_, err := f.Link(t.Context(), personal, nil)
+	_, err := f.readLink(personal, nil)
 	wantCode(t, err, fault.Forbidden)
 }
 
@@ -109,8 +110,16 @@ func TestLeavingTheGroupHidesTheRequest(t *testing.T) {
 	f.hire("ana")
 	token := f.token(f.open(approval(finance)), "ana")
 	f.put("ana", approvers.Profile{Email: "ana@example.com"})
-	_, err := f.Link(t.Context(), token, nil)
+	_, err := f.readLink(token, nil)
 	wantCode(t, err, fault.Forbidden)
 	_, err = f.Inspect(t.Context(), token)
 	wantCode(t, err, fault.Forbidden)
+}
+
+func (f *fixture) readLink(token string, viewer *auth.Principal) (Link, error) {
+	claims, err := f.ReadToken(f.t.Context(), token)
+	if err != nil {
+		return Link{}, err
+	}
+	return f.Link(f.t.Context(), claims, viewer)
 }

@@ -70,6 +70,7 @@ func (m *Mount) callTool(ctx context.Context, request *mcp.CallToolRequest) (mcp
 		return nil, err
 	}
 	if call.IsTask {
+		x.EndTurn()
 		if status = m.Calls.AwaitRest(ctx, x.Caller, status, taskWait); !status.State.Ended() {
 			return newTask(status, "task"), nil
 		}
@@ -108,6 +109,7 @@ func (m *Mount) open(ctx context.Context, x *exchange, call agents.Call) (agents
 
 // hold waits until there is something to tell the agent. If the agent hangs up first, its call is withdrawn.
 func (m *Mount) hold(ctx context.Context, x *exchange, request *mcp.CallToolRequest, status agents.Status, answered ids.Bound) (agents.Status, error) {
+	x.EndTurn()
 	waiting, stop := context.WithCancel(x.connected)
 	defer stop()
 	defer context.AfterFunc(x.Serving, stop)()

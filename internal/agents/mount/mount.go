@@ -83,6 +83,8 @@ type Request struct {
 	Serving context.Context
 	// Recheck is called before each wait. It fails once the caller's key has been revoked.
 	Recheck func() error
+	// EndTurn lets the tenant's next request begin, before this one waits. It may be called again.
+	EndTurn func()
 	// Reserve counts more memory against the request until it ends, or fails.
 	Reserve func(bytes int64) error
 	Tracer  *telemetry.Tracer

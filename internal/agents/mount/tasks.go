@@ -124,6 +124,7 @@ func (m *Mount) updateTask(ctx context.Context, x *exchange, status agents.Statu
 		request.Revision = 0
 		if err = m.respond(ctx, x, status.RunID, &request, response); err == nil {
 			// The client's next tasks/get then sees what came of the response.
+			x.EndTurn()
 			_, _ = m.Calls.Runs.AwaitRest(ctx, status.RunID, taskWait)
 		}
 	}
