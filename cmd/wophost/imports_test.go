@@ -27,9 +27,9 @@ var layers = []string{
 	"auth",
 	"audit",
 	"search seal lease telemetry",
-	"store",
+	"store egress",
 	"ids fair",
-	"keylock egress identity backoff fault loop stamp clip rawjson limits pattern suggest api spec",
+	"keylock identity backoff fault loop stamp clip rawjson limits pattern suggest api spec",
 	"textfile",
 }
 

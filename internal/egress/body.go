@@ -65,5 +65,6 @@ func (r Request) readBody(ctx context.Context, resp *http.Response, limit int64,
 	if int64(len(body)) > limit {
 		return body[:limit], true
 	}
-	return body, err != nil
+	// A service that sees the connection close may end its body in good order, though early.
+	return body, err != nil || ctx.Err() != nil
 }

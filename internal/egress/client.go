@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/wophost/wophost/internal/fair"
 )
 
 const userAgent = "wophost"
@@ -58,6 +61,8 @@ type Client struct {
 	onRefusal func(Use, string, *Refusal)
 	transport *http.Transport
 	pool      pool
+	// connecting counts the connections that are being made without a turn.
+	connecting *fair.Pool
 }
 
 // New checks the options and reads the CA files.
@@ -89,12 +94,13 @@ func New(o Options) (*Client, error) {
 		}
 	}
 	return &Client{
-		policy:    policy{allow: allow, deny: deny, allowPrivate: o.AllowPrivate},
-		limits:    o.Limits.or(Limits{DefaultConnect, DefaultResponse, DefaultBody}),
-		resolver:  o.Resolver,
-		dialer:    o.Dialer,
-		onRefusal: o.OnRefusal,
-		transport: newTransport(o.Dialer, roots),
+		policy:     policy{allow: allow, deny: deny, allowPrivate: o.AllowPrivate},
+		limits:     o.Limits.or(Limits{DefaultConnect, DefaultResponse, DefaultBody}),
+		resolver:   o.Resolver,
+		dialer:     o.Dialer,
+		onRefusal:  o.OnRefusal,
+		transport:  newTransport(o.Dialer, roots),
+		connecting: fair.NewPool(fair.Limits{Size: math.MaxInt64, PerTenant: freeHandshakes}),
 	}, nil
 }
 
@@ -142,7 +148,7 @@ func (c *Client) Do(ctx context.Context, r Request) (Response, error) {
 	if err != nil {
 		return Response{}, err
 	}
-	conn, err := c.connect(ctx, o, addresses, limits.Connect)
+	conn, err := c.connect(ctx, r.Use.Tenant, o, addresses, limits.Connect)
 	if err != nil {
 		return Response{}, err
 	}

@@ -3,10 +3,12 @@ package egress
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -18,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/wophost/wophost/internal/egress/egresstest"
+	"github.com/wophost/wophost/internal/fair"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -345,4 +348,21 @@ func BenchmarkHTTPS(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestOnlyACrowdOfHandshakesWaitsForAProcessor(t *testing.T) {
+	r := newReceiver(t, ok)
+	if err := fair.Processors.Acquire(t.Context(), "/test", math.MaxInt64); err != nil {
+		t.Fatal(err)
+	}
+	defer fair.Processors.Release("/test", math.MaxInt64)
+	r.connecting.TryAcquire(acmeWebhook.Tenant, freeHandshakes)
+	waiting, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	if _, err := r.Do(waiting, post(hookURL)); err == nil {
+		t.Error("the request was made without a turn")
+	}
+	r.mustHaveDialed(t)
+	r.connecting.Release(acmeWebhook.Tenant, 1)
+	r.mustDo(t, post(hookURL))
 }

@@ -11,12 +11,20 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/textfile"
 )
 
 // maxDials bounds the addresses of each family tried in one attempt, and the
 // shares that the connect timeout is cut into.
 const maxDials = 4
+
+// A tenant's calls may need hundreds of connections at once. Past the first
+// few, each waits for a turn at a processor, of which a handshake takes about this much.
+const (
+	freeHandshakes = 8
+	handshakeTime  = time.Millisecond
+)
 
 // dial tells the transport's dialer where it may connect, and learns where it did.
 type dial struct {
@@ -74,11 +82,16 @@ func loadRoots(files []string) (*x509.CertPool, error) {
 }
 
 // connect gives a connection to one of the addresses just checked.
-func (c *Client) connect(ctx context.Context, o origin, checked []Judged, timeout time.Duration) (*conn, error) {
+func (c *Client) connect(ctx context.Context, tenant string, o origin, checked []Judged, timeout time.Duration) (*conn, error) {
 	for _, j := range checked {
 		if idle := c.pool.take(route{o, j.Addr}); idle != nil {
 			return idle, nil
 		}
+	}
+	if c.connecting.TryAcquire(tenant, 1) {
+		defer c.connecting.Release(tenant, 1)
+	} else if err := fair.Reserve(ctx, tenant, handshakeTime); err != nil {
+		return nil, &Failure{StageConnect, err}
 	}
 	d := &dial{checked: firstOfEachFamily(checked), port: o.port}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dialKey{}, d), timeout)
