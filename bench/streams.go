@@ -86,7 +86,7 @@ func (c *client) open(ctx context.Context, method, path string, body io.Reader) 
 		request.Header.Set("Content-Type", "application/json")
 		request.Header.Set("Accept", "application/json, text/event-stream")
 	}
-	response, err := streaming.RoundTrip(request) //nolint:bodyclose // ctx closes it
+	response, err := streaming.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
