@@ -43,7 +43,7 @@ var noisyRows = []noisyRow{
 	{name: "requests", title: "256 calls each send 900 kB", setUp: largeRequests, onlyAlone: true},
 	{name: "streams", title: "1,000 streams of a run with 900 kB of input", setUp: manyStreams(1000, 900_000, "debug"), onlyAlone: true},
 	{name: "values", title: "2,000 `values` streams of a run with 400 kB of input", setUp: manyStreams(2000, 400_000, "values"), onlyAlone: true},
-	{name: "waiting", title: "11,000 idle streams", setUp: manyStreams(11_000, 0, "updates"), onlyAlone: true},
+	{name: "waiting", title: "11,000 idle streams", setUp: idleStreams, onlyAlone: true},
 	{name: "hook", title: "32 senders to a hook whose `when` matches a costly pattern", setUp: costlyHook, onlyAlone: true},
 	{name: "forms", title: "64 clients post a refused form to an approval page that shows 800 kB", setUp: refusedForms, onlyAlone: true},
 	{name: "agents", title: "2,750 MCP calls wait for a person", setUp: heldToolCalls(2750, 0), onlyAlone: true},

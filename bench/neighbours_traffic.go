@@ -1,11 +1,15 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,6 +31,8 @@ func withData(workflow string, bytes int) string {
 // slowService answers after half a second, so that a tenant's calls fill their slots.
 func (n *noisy) slowService(answer string) *endpoint {
 	return n.receiver().open("", func(c *fasthttp.RequestCtx) {
+		// With the kernel's own choice, filling 256 buffers at once would take both cores from the host.
+		_ = c.Conn().(*tls.Conn).NetConn().(*net.TCPConn).SetWriteBuffer(64 << 10) // it fails only if the host has gone
 		time.Sleep(500 * time.Millisecond)
 		c.SuccessString("application/json", answer)
 	})
@@ -61,6 +67,34 @@ func manyStreams(streams, inputBytes int, mode string) func(context.Context, *no
 			})
 		}, err
 	}
+}
+
+// idleStreams uses bare connections. The goroutines of so many HTTP clients would delay the neighbour, whose requests this process makes too.
+func idleStreams(_ context.Context, n *noisy) (loadFunc, error) {
+	run, err := n.create(creation(front.Approval))
+	open := func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.address)
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(ctx, func() { conn.Close() })
+		fmt.Fprintf(conn, "GET /runs/%s/events HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n\r\n", inURL(run), n.address, n.key)
+		var status int
+		if _, err := fmt.Fscanf(bufio.NewReaderSize(conn, 16), "HTTP/1.1 %d", &status); err != nil {
+			return cmp.Or(ctx.Err(), err)
+		} else if status != http.StatusOK {
+			return &wrongStatus{status, fmt.Sprint("a stream answered ", status)}
+		}
+		return nil
+	}
+	return func(ctx context.Context) {
+		const openers = 50
+		n.together(openers, func(*client, int) {
+			for i := 0; i < n.scaled(11_000)/openers && ctx.Err() == nil; i++ {
+				n.count(open(ctx))
+			}
+		})
+	}, err
 }
 
 func costlyHook(_ context.Context, n *noisy) (loadFunc, error) {
