@@ -153,8 +153,8 @@ func TestMountKeepsARequestForAClientThatTimedOut(t *testing.T) {
 
 	// One that does not come back is withdrawn.
 	server.With(desk.agentKey).Post("/mcp/calls/"+strings.TrimPrefix(run.Path, "/runs/")+"/withdraw", hosttest.Object{"mayReturn": true}).Want(http.StatusNoContent)
-	server.Clock.Advance(3 * time.Minute)
 	server.Restart()
+	server.Clock.Advance(3 * time.Minute)
 	run.Await("cancelled")
 }
 

@@ -6,11 +6,14 @@ import (
 	"time"
 
 	"github.com/wophost/wophost/internal/auth"
+	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/fault"
 	"github.com/wophost/wophost/internal/gate"
 	"github.com/wophost/wophost/internal/ids"
+	"github.com/wophost/wophost/internal/lease"
 	"github.com/wophost/wophost/internal/loop"
 	"github.com/wophost/wophost/internal/runs"
+	"github.com/wophost/wophost/internal/runs/due"
 	"github.com/wophost/wophost/internal/store"
 )
 
@@ -21,8 +24,12 @@ const (
 	returnWithin = 2 * time.Minute
 	// keepResults is how long an ended call waits to be claimed. An approval older than that runs nothing.
 	keepResults = 7 * 24 * time.Hour
-	sweepEvery  = 10 * time.Second
 	retrySoon   = time.Second
+)
+
+const (
+	hostWithdrawers   = 16
+	tenantWithdrawers = 4
 )
 
 // Withdrawal says that an agent has stopped waiting.
@@ -102,36 +109,32 @@ func (s *Service) Cancel(ctx context.Context, caller auth.Principal, id ids.Boun
 
 // Run withdraws the calls whose agents have not come back, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
-	loop.Run(ctx, s.Log, "withdraw abandoned calls", nil, s.WithdrawDue)
+	queue := due.New(due.Options{
+		DB:      s.DB,
+		Table:   lease.Table{Name: "agent_calls", Due: "withdraw_at", Where: "TRUE", Returning: "tenant, opaque, withdraw_at", NoSync: true},
+		Workers: fair.Limits{Size: hostWithdrawers, PerTenant: tenantWithdrawers, Headroom: true, Assured: 1},
+		Claimed: func(row store.Row) (string, func(context.Context), error) {
+			var id ids.Bound
+			var leasedUntil int64
+			err := row.Scan(&id.Tenant, &id.Opaque, &leasedUntil)
+			return id.Tenant, func(ctx context.Context) { s.withdrawAbandoned(ctx, id, leasedUntil) }, err
+		},
+	})
+	loop.Run(ctx, s.Log, "withdraw abandoned calls", queue.Wake, queue.Pass)
+	queue.Wait()
 }
 
-// WithdrawDue is one pass of Run. Hosts may overlap, since a run is cancelled only once.
-func (s *Service) WithdrawDue(ctx context.Context) (rest time.Duration, err error) {
-	const batch = 100
-	due, err := store.Collect(ctx, s.DB, func(row store.Row) (id ids.Bound, err error) {
-		err = row.Scan(&id.Tenant, &id.Opaque)
-		return id, err
-	}, `SELECT tenant, opaque FROM agent_calls WHERE withdraw_at <= $1 ORDER BY withdraw_at LIMIT $2`, s.DB.Now().UnixMilli(), batch)
-	if err != nil {
-		return 0, err
+// withdrawAbandoned leaves one that fails to fall due again with its lease.
+func (s *Service) withdrawAbandoned(ctx context.Context, id ids.Bound, leasedUntil int64) {
+	operator := auth.Operator(id.Tenant)
+	operator.Scopes = append(operator.Scopes, auth.RunsRead)
+	err := s.withdraw(ctx, operator, id, true)
+	if err == nil || fault.Is(err, fault.NotFound) {
+		err = s.DB.Exec(ctx, `UPDATE agent_calls SET withdraw_at = NULL WHERE id = $1 AND withdraw_at = $2`, id.Key(), leasedUntil)
 	}
-	for _, id := range due {
-		ctx, operator := store.ForTenant(ctx, id.Tenant), auth.Operator(id.Tenant)
-		operator.Scopes = append(operator.Scopes, auth.RunsRead)
-		// One that fails is tried again later, behind the others.
-		var retryAt *int64
-		if err := s.withdraw(ctx, operator, id, true); err != nil && !fault.Is(err, fault.NotFound) {
-			s.Log.Warn("cannot withdraw an abandoned call", "run", id, "error", err)
-			retryAt = new(s.DB.Now().Add(returnWithin).UnixMilli())
-		}
-		if err := s.DB.Exec(ctx, `UPDATE agent_calls SET withdraw_at = $2 WHERE id = $1 AND withdraw_at <= $3`, id.Key(), retryAt, s.DB.Now().UnixMilli()); err != nil {
-			return 0, err
-		}
+	if err != nil && ctx.Err() == nil {
+		s.Log.Warn("cannot withdraw an abandoned call", "run", id, "error", err)
 	}
-	if len(due) == batch {
-		return 0, nil
-	}
-	return sweepEvery, nil
 }
 
 // Prune forgets the calls whose results nobody has claimed.

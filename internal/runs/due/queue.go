@@ -1,5 +1,5 @@
 // Package due hands the rows of a table to workers as they fall due, serving
-// tenants in turn. Timers, calls and schedules each have a Queue.
+// tenants in turn. Timers, calls, schedules and agents' abandoned calls each have a Queue.
 package due
 
 import (
