@@ -133,7 +133,10 @@ func (s *Service) join(ctx context.Context, caller auth.Principal, digest []byte
 // Claim takes the result of the caller's call, once it has ended. Of all who try, on any host, one
 // succeeds and the others get fault.InterruptAlreadyResolved.
 func (s *Service) Claim(ctx context.Context, caller auth.Principal, id ids.Bound, ack store.Ack[struct{}]) (none struct{}, err error) {
-	run, err := s.read(ctx, caller, id)
+	if err := id.Within(caller.Tenant); err != nil {
+		return none, err
+	}
+	run, err := s.Runs.Standing(ctx, id, false)
 	if err != nil {
 		return none, err
 	}
@@ -144,13 +147,6 @@ func (s *Service) Claim(ctx context.Context, caller auth.Principal, id ids.Bound
 	w.MustChange(fault.New(fault.InterruptAlreadyResolved, "this call's result has been claimed, or the call is not yours"),
 		`DELETE FROM agent_calls WHERE id = $1 AND owner = $2`, id.Key(), caller.OwnerName())
 	return ack.Commit(ctx, s.DB, &w, none)
-}
-
-func (s *Service) read(ctx context.Context, caller auth.Principal, id ids.Bound) (runs.Snapshot, error) {
-	if err := id.Within(caller.Tenant); err != nil {
-		return runs.Snapshot{}, err
-	}
-	return s.Runs.Get(ctx, id)
 }
 
 // ErrRoundOver refuses a second answer to one elicitation.

@@ -86,7 +86,17 @@ func (s Status) openRequest() ids.Bound {
 }
 
 func (s *Service) status(ctx context.Context, caller auth.Principal, id ids.Bound) (Status, error) {
-	run, err := s.read(ctx, caller, id)
+	if err := id.Within(caller.Tenant); err != nil {
+		return Status{}, err
+	}
+	reading, freeRoom := context.WithCancel(ctx)
+	run, err := s.Runs.Get(reading, id)
+	defer func() {
+		// A held call reads its run again and again. Only a result keeps its room, while it is sent.
+		if !run.Status.Terminal() {
+			freeRoom()
+		}
+	}()
 	if err != nil {
 		return Status{}, err
 	}

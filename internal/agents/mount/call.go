@@ -88,6 +88,8 @@ func (m *Mount) callTool(ctx context.Context, request *mcp.CallToolRequest) (mcp
 			return asking, err
 		}
 	}
+	// The outputs are in the result twice.
+	m.awaitEncoding(ctx, 2*len(status.Outputs))
 	return x.resultOf(status)
 }
 

@@ -265,6 +265,14 @@ func (m *Mount) newServer() *mcp.Server {
 	return server
 }
 
+// awaitEncoding takes a turn at a processor for a large result, which the SDK encodes after its handler has returned.
+func (m *Mount) awaitEncoding(ctx context.Context, bytes int) {
+	const large, timePerByte = 64 << 10, 60 * time.Nanosecond
+	if bytes > large {
+		_ = fair.Reserve(ctx, exchangeOf(ctx).Caller.Tenant, time.Duration(bytes)*timePerByte) // a client that has gone only ends the wait
+	}
+}
+
 // wireError gives a refusal its JSON-RPC code, and keeps the cause of any other failure from the caller.
 func (m *Mount) wireError(err error) error {
 	if _, coded := errors.AsType[*jsonrpc.Error](err); coded || errors.Is(err, context.Canceled) {

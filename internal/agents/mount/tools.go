@@ -50,7 +50,6 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 		case name <= after:
 		case len(list.Tools) == toolsInPage || size >= pageBytes:
 			list.NextCursor = list.Tools[len(list.Tools)-1].Name
-			return list, nil
 		case name == agents.ReplyTool:
 			list.Tools = append(list.Tools, &mcp.Tool{Name: name, Description: agents.ReplyDescription, InputSchema: agents.ReplySchema})
 		default:
@@ -62,6 +61,7 @@ func (m *Mount) listTools(ctx context.Context, request *mcp.ListToolsRequest) (*
 			}
 		}
 	}
+	m.awaitEncoding(ctx, size)
 	return list, nil
 }
 
