@@ -149,6 +149,12 @@ func (c *console) admit(v *visit) error {
 	if err := c.identify(v); err != nil || v.Method != http.MethodPost {
 		return err
 	}
+	if token := v.PathValue("token"); token != "" && v.viewer == nil {
+		// The form's memory is to count against the link's tenant. A bad link is refused later, once the form is read.
+		if claims, err := c.Interrupts.ReadToken(v.Context(), token); err == nil && !fair.MoveSeat(v.Context(), claims.RunID.Tenant) {
+			return errTooManyPages
+		}
+	}
 	v.Body = http.MaxBytesReader(v.w, v.Body, maxFormBytes)
 	if err := v.ParseForm(); fault.Is(err, fault.Unavailable) {
 		return err

@@ -33,7 +33,7 @@ func (d *deadline) end() {
 }
 
 // firstBytes of a body are read before any wait. Most end within them, though they do not say their length.
-const firstBytes = 32 << 10
+const firstBytes = 128 << 10
 
 func (r Request) readBody(ctx context.Context, resp *http.Response, limit int64, d *deadline) (body []byte, cut bool) {
 	switch {

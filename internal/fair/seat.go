@@ -19,6 +19,9 @@ func (p *Pool) TrySeat(account string) (*Seat, bool) {
 	return &Seat{pool: p, account: account, prefix: account + "/"}, true
 }
 
+// Account names whose share the seat now counts against.
+func (s *Seat) Account() string { return s.account }
+
 // Release gives the seat back.
 func (s *Seat) Release() { s.pool.Release(s.account, 1) }
 

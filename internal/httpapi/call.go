@@ -46,6 +46,10 @@ type call struct {
 	account string
 	// share is the account under which a tenant's call counts as an open request.
 	share string
+	// bodyAccount is the one under which its body counts. For a page, that is the visitor's tenant.
+	bodyAccount string
+	// pageBytes is the size of the events that stay in memory while it writes.
+	pageBytes int
 	// endTurn lets the tenant's next call begin, for one that goes on to wait. It is nil if the call took no turn.
 	endTurn func()
 	// isCutOff is set from another goroutine, on a slow reader that there is no room for.
@@ -125,8 +129,8 @@ func (c *call) write(text []byte) error {
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	if len(text) >= partBytes {
-		defer c.server.capacity.watchReader(c, int64(len(text)))()
+	if held := len(text) + c.pageBytes; held >= partBytes {
+		defer c.server.capacity.watchReader(c, int64(held))()
 	}
 	for len(text) > 0 {
 		part := text[:min(len(text), partBytes)]

@@ -132,7 +132,7 @@ func (l *capacity) leave(c *call) {
 		l.hooks.Release(c.hookOf, 1)
 	}
 	if c.reserved > 0 {
-		l.bodies.Release(c.account, c.reserved)
+		l.bodies.Release(c.bodyAccount, c.reserved)
 		if c.hookOf != "" {
 			l.hookBodies.Release(c.hookOf, c.reserved)
 		}
@@ -163,11 +163,16 @@ func (b *meteredBody) Read(into []byte) (int, error) {
 }
 
 func (l *capacity) reserveBody(c *call, bytes int64) bool {
-	if !l.bodies.TryAcquire(c.account, bytes) {
+	if c.reserved == 0 {
+		if c.bodyAccount = c.account; c.seat != nil {
+			c.bodyAccount = c.seat.Account()
+		}
+	}
+	if !l.bodies.TryAcquire(c.bodyAccount, bytes) {
 		return false
 	}
 	if c.hookOf != "" && !l.hookBodies.TryAcquire(c.hookOf, bytes) {
-		l.bodies.Release(c.account, bytes)
+		l.bodies.Release(c.bodyAccount, bytes)
 		return false
 	}
 	c.reserved += bytes

@@ -122,3 +122,24 @@ func TestATenantWhoseShareIsFullCanStillStopARun(t *testing.T) {
 		t.Errorf("%d are still counted", used)
 	}
 }
+
+func TestOneTenantsFormsLeaveMemoryForAnothers(t *testing.T) {
+	limits := must.Get(newCapacity(DefaultMaxInFlight, 0))
+	visit := func(tenant string) *call {
+		c := &call{op: pages, request: httptest.NewRequest(http.MethodPost, "/approve/token", nil)}
+		must.Do(limits.enterShare(c))
+		fair.MoveSeat(c.request.Context(), tenant)
+		return c
+	}
+	flood, other := visit("acme"), visit("globex")
+	for limits.reserveBody(flood, 4<<10) {
+	}
+	if !limits.reserveBody(other, maxBodyBytes) {
+		t.Error("there is no room for the second tenant's form")
+	}
+	limits.leave(flood)
+	limits.leave(other)
+	if used, _ := limits.bodies.Usage(); used != 0 {
+		t.Errorf("%d bytes are still held", used)
+	}
+}

@@ -38,6 +38,7 @@ func (s *Server) pollRunEvents(c *call) error {
 	text = append(text, `,"events":[`...)
 	separator := ""
 	for page := log; len(page.Events) > 0; {
+		c.pageBytes = page.Bytes()
 		for _, event := range page.Events {
 			if event.Sequence > log.LastSequence {
 				break

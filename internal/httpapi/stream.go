@@ -82,9 +82,11 @@ func (st *stream) openWithSnapshot(log runs.Log) error {
 func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 	keepAlive := st.server.ClientTimeout / 2
 	for {
+		st.pageBytes = log.Bytes()
 		if err := st.addEvents(log.Events); err != nil {
 			return err
 		}
+		log.Events, st.pageBytes = nil, 0
 		now, hasEnded := time.Now(), st.hasEnded(log)
 		if hasEnded || !now.Before(st.batchDue) {
 			st.closeBatch()
@@ -97,8 +99,8 @@ func (st *stream) follow(ctx context.Context, log runs.Log) (err error) {
 			return err
 		}
 
-		// An idle stream keeps no buffer, and none keeps a large one, or its page, while it waits for a turn.
-		if log.Events = nil; st.after >= log.LastSequence || cap(st.out) > 2*heldBytes {
+		// An idle stream keeps no buffer, and none keeps a large one while it waits for a turn.
+		if st.after >= log.LastSequence || cap(st.out) > 2*heldBytes {
 			st.out = nil
 		}
 		if st.after >= log.LastSequence && st.follower.IsInTheWay() {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wophost/wophost/internal/must"
 	"github.com/wophost/wophost/internal/runs/effects"
 )
 
@@ -37,4 +38,27 @@ nodes: [{id: send, type: core.conformance.side-effect, inputs: {text: "${text}"}
 	}
 	g.await(large, "run.completed")
 	equal(t, g.ledgerStates(large), "completed")
+}
+
+func TestFollowersThatKeepLargePagesMakeTheNextOneWait(t *testing.T) {
+	g := newRig(t)
+	g.define("large", "variables: [{name: text, type: string}]\nnodes: [{id: a, type: core.noop}]")
+	id := g.start("large", `{"text":"`+strings.Repeat("x", 900<<10)+`"}`)
+	var stalled []*Follower
+	for len(stalled) < 200 {
+		follower, read := g.Follow(id), make(chan Log, 1)
+		go func() { read <- must.Get(follower.Next(g.ctx, -1, 0)) }()
+		select {
+		case <-read:
+			stalled = append(stalled, follower)
+		case <-time.After(200 * time.Millisecond):
+			for _, earlier := range stalled {
+				earlier.Close()
+			}
+			equal(t, (<-read).Bytes() > 900<<10, true)
+			follower.Close()
+			return
+		}
+	}
+	t.Error("200 large pages were kept at once")
 }

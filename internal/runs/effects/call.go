@@ -27,7 +27,7 @@ type Call struct {
 // Begin adds what else a call needs to w, the write that begins its attempt.
 // The call must be made if w commits, and given to Abandon if not.
 func (r *Runner) Begin(w *store.Write, call machine.Call, slot *Slot) *Call {
-	call.Attempt.AwaitRoom = slot.response.Await
+	call.Attempt.AwaitRoom = slot.awaitResponse
 	c := &Call{Call: call, Slot: slot}
 	if call.Business {
 		r.holdIfNew(w, c)

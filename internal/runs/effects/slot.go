@@ -1,6 +1,7 @@
 package effects
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/wophost/wophost/internal/fair"
@@ -14,11 +15,12 @@ const (
 
 // A call keeps several copies of its request and of its response, so large ones also share a budget of each.
 const (
-	// The slots alone bound those up to smallMessage.
-	smallMessage = 32 << 10
+	// The slots alone bound the small ones. A response that trickles in keeps its room all the while, so fewer of those need any.
+	smallRequest  = 32 << 10
+	smallResponse = 128 << 10
 	// tenantRoom is half of the host's.
 	tenantRoom = 16 << 20
-	// assuredRoom fits the largest, whatever other tenants hold.
+	// assuredRoom is each tenant's whatever others hold. No response counts as more.
 	assuredRoom = 4 << 20
 )
 
@@ -34,7 +36,7 @@ type Slot struct {
 }
 
 func (r *Runner) newSlot(tenant string) *Slot {
-	return &Slot{tenant: tenant, request: r.requests.Hold(tenant, smallMessage), response: r.responses.Hold(tenant, smallMessage)}
+	return &Slot{tenant: tenant, request: r.requests.Hold(tenant, smallRequest), response: r.responses.Hold(tenant, smallResponse)}
 }
 
 func (s *Slot) release() {
@@ -55,6 +57,10 @@ func (s *Slot) Admit(bytes int64) error {
 		return noRoom(bytes)
 	}
 	return nil
+}
+
+func (s *Slot) awaitResponse(ctx context.Context, bytes int64) error {
+	return s.response.Await(ctx, min(bytes, assuredRoom))
 }
 
 // TrySlot returns nil unless a call with a request of that size can start now.

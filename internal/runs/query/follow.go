@@ -23,6 +23,8 @@ type Follower struct {
 	// pageRows follows the size of the log's rows, and isLarge says that the last page was full.
 	pageRows int
 	isLarge  bool
+	// endPage gives back the last page's room.
+	endPage context.CancelFunc
 
 	// folded is for AppendSnapshot, and room is the memory that its state may take.
 	folded *loader.Cursor
@@ -36,6 +38,7 @@ func (q *Reader) Follow(id ids.Bound) *Follower {
 
 // Close ends the follower.
 func (f *Follower) Close() {
+	f.dropPage()
 	f.room.Release()
 	if f.watch != nil {
 		f.watch.Close()
@@ -74,8 +77,39 @@ func (f *Follower) Next(ctx context.Context, after int64, wait time.Duration) (L
 // firstPageRows is enough for most logs, and few enough for one whose rows are megabytes.
 const firstPageRows = 16
 
-// readPage reads a large log in its tenant's turn at a processor.
+// readPage keeps room for a large page until the next is read, or for snapshotLife.
 func (f *Follower) readPage(ctx context.Context, after int64) (Log, error) {
+	f.dropPage()
+	held := f.reader.pages.Hold(f.id.Tenant, smallPage)
+	for {
+		log, err := f.readInTurn(ctx, after)
+		if err != nil {
+			held.Release()
+			return log, err
+		}
+		needed := int64(log.Bytes())
+		if held.Try(needed) {
+			if !held.IsEmpty() {
+				ctx, f.endPage = context.WithCancel(ctx)
+				releaseAfterUse(ctx, held)
+			}
+			return log, nil
+		}
+		// The page is let go for the wait, and read again.
+		if err := awaitRoom(ctx, &held, needed); err != nil {
+			return Log{}, err
+		}
+	}
+}
+
+func (f *Follower) dropPage() {
+	if f.endPage != nil {
+		f.endPage()
+	}
+}
+
+// readInTurn reads a large log in its tenant's turn at a processor.
+func (f *Follower) readInTurn(ctx context.Context, after int64) (Log, error) {
 	if f.isLarge {
 		work := fair.Computation{Tenant: f.id.Tenant}
 		if err := work.AwaitTurn(ctx); err != nil {

@@ -17,6 +17,8 @@ import (
 const (
 	// Snapshots up to smallSnapshot are bounded well enough by the number of requests.
 	smallSnapshot = 512 << 10
+	// A stream's or a poll's page up to smallPage is too.
+	smallPage = 64 << 10
 	// A stream keeps its state for much longer than a request does.
 	smallFold = 16 << 10
 	// snapshotRoom is one tenant's, and half of the host's. A larger snapshot counts as this much.

@@ -138,3 +138,11 @@ func (q *Reader) readRecords(ctx context.Context, id ids.Bound, after int64, pag
 	}
 	return log, err
 }
+
+// Bytes is the size of the events.
+func (l Log) Bytes() (size int) {
+	for _, event := range l.Events {
+		size += len(event.JSON)
+	}
+	return size
+}

@@ -28,15 +28,15 @@ type Reader struct {
 	key    *seal.Key
 	loader *loader.Loader
 	audit  *audit.Log
-	// snapshots is shared out by their size.
-	snapshots *fair.Pool
+	// snapshots and followers' pages are shared out by their size.
+	snapshots, pages *fair.Pool
 	// unweighed counts the followers that are folding without a share of that.
 	unweighed *fair.Pool
 }
 
 // New returns a Reader.
 func New(db *store.DB, key *seal.Key, runs *loader.Loader, trail *audit.Log) *Reader {
-	return &Reader{db: db, key: key, loader: runs, audit: trail, snapshots: newSnapshotRoom(), unweighed: newUnweighedFolds()}
+	return &Reader{db: db, key: key, loader: runs, audit: trail, snapshots: newSnapshotRoom(), pages: newSnapshotRoom(), unweighed: newUnweighedFolds()}
 }
 
 // Get returns a run's snapshot. That of a run in quarantine is mostly empty, and its error says so.
