@@ -189,6 +189,7 @@ func (c *compiler) check() {
 	a.sightOf().noteStandIns()
 	a.sightOf().noteChanges()
 	a.sightOf().noteMisfit()
+	a.sightOf().noteUnheededFailure()
 	if a.following(byItem, a.sightOf().noteRecords); a.exhausted() {
 		c.report.Warn(c.def.Item.At(), "the workflow is too intricate to check that its actions send each member of what an approver sees; split it into children")
 	}

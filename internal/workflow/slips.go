@@ -17,6 +17,7 @@ func (s *sight) checkSlips() {
 		}
 		s.checkBounds(node)
 		s.checkConversions(node)
+		s.checkFailuresAreHeeded(node)
 		switch gates := s.governing[node.Index]; {
 		case isWait(node):
 			s.checkIdleWait(node)
