@@ -188,3 +188,40 @@ func TestItemsThatDifferAreNotMergedByTheirKey(t *testing.T) {
 		equal(t, s.did(), "/pay")
 	}
 }
+
+func TestAnItemsIDNamesAnOccasionOnlyIfItsListOrItsCallDoes(t *testing.T) {
+	for _, c := range []struct {
+		list, member string
+		isNested     bool
+		second       Status
+	}{
+		{"employees", "employee", false, Failed},
+		{"employees", "employee", true, Failed},
+		{"invoices", "id", false, Completed},
+		{"invoices", "id", true, Completed},
+		{"rows", "invoiceId", false, Completed},
+	} {
+		g, s := newFlakyRig(t)
+		pays := func(id string) string {
+			return s.call("pay", `body: {`+c.member+`: "${`+id+`}"}`, `businessKey: "pay-${`+id+`}"`)
+		}
+		action := pays("item.id")
+		if c.isNested {
+			g.define("inner", "variables: [{name: id, type: string}]\nnodes:\n"+pays("id"))
+			action = `  - {id: pay, type: core.subWorkflow, config: {workflowId: inner}, inputs: {id: "${item.id}"}}`
+		}
+		g.define("one", "variables: [{name: item, type: object}]\nnodes:\n"+action)
+		g.define("all", "variables: [{name: "+c.list+", type: array}]\nnodes:\n"+
+			`  - {id: ask, type: core.approvalGate, config: {artifactData: {all: "${`+c.list+`}"}}}`+"\n"+
+			`  - {id: each, type: wophost.forEach, config: {items: "${`+c.list+`}", workflowId: one}}`+"\nedges: [ask -> each]")
+		for _, status := range []Status{Completed, c.second} {
+			id := g.launch("all", `{"`+c.list+`":[{"id":"7"}]}`)
+			g.vote(bo, id, "ask", accepted)
+			if end := g.await(id, "run."+string(status)); status == Failed {
+				contains(t, end.Payload, "used before this approval")
+				contains(t, g.await(g.retried(ada, id, ""), "run.failed").Payload, "used before this approval")
+			}
+		}
+		equal(t, s.did(), `/pay {"`+c.member+`":"7"}`)
+	}
+}

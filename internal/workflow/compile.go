@@ -193,6 +193,7 @@ func (c *compiler) check() {
 	if a.following(byItem, a.sightOf().noteRecords); a.exhausted() {
 		c.report.Warn(c.def.Item.At(), "the workflow is too intricate to check that its actions send each member of what an approver sees; split it into children")
 	}
+	a.sightOf().noteOccasions()
 	a.sightOf().noteShortfalls()
 	a.noteHeeds()
 	a.noteRaces()

@@ -2,7 +2,6 @@ package workflow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/wophost/wophost/internal/expr"
 	"github.com/wophost/wophost/internal/workflow/document"
@@ -45,13 +44,13 @@ func (n *Node) KeyMayHideACall() bool {
 }
 
 // KeyNamesOccasion reports whether the node's business key plainly stands for something that happens once, as a refund's id does.
-func (n *Node) KeyNamesOccasion() (names bool) {
+// The id of an input that is lasting does not.
+func (n *Node) KeyNamesOccasion(lasting []string) (names bool) {
 	for _, r := range n.sharedKey() {
-		words := wordsOf(strings.Join(r.Path, " "))
-		if len(words) > 0 && !slices.Contains(stateWords, words[len(words)-1]) && handle.MatchString(r.Path[len(r.Path)-1]) {
-			words = words[:len(words)-1]
-			// A bare id is that of the request, or of the item.
-			names = names || r.Root == expr.Variables && (len(words) == 0 || slices.Equal(words, vocabulary{ItemVariable}))
+		words := subjectOf(r.Path)
+		// A bare id is that of the request, or of the item.
+		if r.Root == expr.Variables && isBare(r.Path) && handle.MatchString(r.Path[len(r.Path)-1]) {
+			names = names || n.sendsOccasion || !slices.Contains(lasting, r.Path[0])
 		}
 		if len(words) == 0 {
 			continue

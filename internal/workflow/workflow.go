@@ -140,6 +140,9 @@ type Node struct {
 	afterChild ParentReads
 	// takesArtifacts is set for a list after which only what its children approved is acted on.
 	takesArtifacts bool
+	// bareInputs is set for a call, and sendsOccasion for a request that names the bare id in its key as an occasion's.
+	bareInputs    []bareInput
+	sendsOccasion bool
 	// madeOfChild gives, for each variable, the paths in the child's variables that it is worked out from.
 	madeOfChild map[string][][]string
 	// inputRivals are the lookups that it sends beside parts of an input.

@@ -60,6 +60,8 @@ type ParentLink struct {
 	// List and Item are digests, of the outermost list that the run works for and of its item there and in the lists between.
 	List string `json:"list,omitempty"`
 	Item string `json:"item,omitempty"`
+	// Lasting names the child's inputs whose id, in a business key, is not known to name an occasion.
+	Lasting []string `json:"lasting,omitempty"`
 }
 
 // ShownInput is a workflow.Shown.

@@ -218,6 +218,7 @@ func (s *State) LinkFrom(nodeID string) *journal.ParentLink {
 	link := &journal.ParentLink{RunID: s.id, NodeID: nodeID, Root: s.Root(), Depth: s.depth() + 1}
 	if n := s.node(nodeID); n != nil {
 		link.Acts = n.LeadsToAction() || s.header.Parent != nil && s.header.Parent.Acts
+		link.Lasting = n.Lasting(cmp.Or(s.header.Parent, &journal.ParentLink{}).Lasting)
 		var above workflow.ParentReads
 		if parent := s.header.Parent; parent != nil {
 			above = workflow.ParentReads{Action: parent.Action, Paths: parent.Reads}

@@ -44,7 +44,7 @@ func (s *State) occasionOf(n *node) (o Occasion) {
 	}
 	above := cmp.Or(s.header.Parent, &journal.ParentLink{})
 	o.List, o.Item = above.List, above.Item
-	if (s.approved || above.Approved) && n.NeedsApproval() && !n.KeyNamesOccasion() {
+	if (s.approved || above.Approved) && n.NeedsApproval() && !n.KeyNamesOccasion(above.Lasting) {
 		// A cycle may ask again, and a retry keeps its source's identity and answers.
 		answers := 0
 		for i, isBefore := range s.reachable([]*node{n}, (*node).predecessors) {
