@@ -36,6 +36,8 @@ type gateFacts struct {
 	changes []change
 	// slip names an undo that a cancel would stop, or a call that a cycle repeats, where only a parent's gate makes that a mistake.
 	slip string
+	// choices are the inputs that pick its action, and leave it none for some values.
+	choices []selector
 	// answers are those that people give in it.
 	answers []handedUp
 	// learnt are set from an answer, or by arithmetic, that no gate has seen. In voted, that answer is the vote at its only gate.

@@ -16,6 +16,7 @@ func (s *sight) checkSlips() {
 			return
 		}
 		s.checkBounds(node)
+		s.checkChoiceIsCovered(node)
 		s.checkConversions(node)
 		s.checkFailuresAreHeeded(node)
 		switch gates := s.governing[node.Index]; {
