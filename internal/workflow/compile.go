@@ -191,6 +191,7 @@ func (c *compiler) check() {
 	a.sightOf().noteMisfit()
 	a.sightOf().noteUnheededFailure()
 	a.sightOf().noteChoices()
+	a.sightOf().noteScalings()
 	if a.following(byItem, a.sightOf().noteRecords); a.exhausted() {
 		c.report.Warn(c.def.Item.At(), "the workflow is too intricate to check that its actions send each member of what an approver sees; split it into children")
 	}

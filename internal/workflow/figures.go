@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +22,10 @@ type conversion struct {
 	// unit is the last that a name gave on the way back, and toUnit is the factor up to that name.
 	unit   unit
 	toUnit float64
+	// hundreds counts the steps that multiply it by a hundred.
+	hundreds int
+	// child is the workflow that sends it, if a call only passes it there.
+	child string
 }
 
 // figure is a value on the way to a place.
@@ -39,6 +44,9 @@ func (c conversion) after(t expr.Term) conversion {
 	}
 	if t.Rounding != "" {
 		c.rounding, c.roundedAt, c.since = t.Rounding, t.RoundedAt, t.Since*c.factor
+	}
+	if near(t.Factor, centsPerUnit) {
+		c.hundreds++
 	}
 	c.factor, c.toUnit = c.factor*t.Factor, c.toUnit*t.Factor
 	c.isMixed, c.isRemainder = c.isMixed || t.IsMixed, c.isRemainder || t.IsRemainder
@@ -68,7 +76,7 @@ func (s *sight) figuresBehind(figures []figure) []figure {
 		}
 		s.steps += 1 + len(s.into[d.owner])
 		for _, f := range s.into[d.owner] {
-			if isInside(f) && f.to.holds(d) && (f.whole || f.program != nil && d.holds(f.to)) {
+			if isInside(f) && f.to.holds(d) && (f.whole || f.program != nil && (d.holds(f.to) || c.child != "")) {
 				figures = append(figures, s.through(f, d, c)...)
 			}
 		}
@@ -83,6 +91,13 @@ func (s *sight) through(f flow, d datum, c conversion) (figures []figure) {
 	}
 	for _, t := range s.termsOf(f.program) {
 		s.steps++
+		// A child reads one member of an object or a list that the program builds.
+		if len(d.path) > len(f.to.path) {
+			if cmp.Or(t.Member, anyItem) != d.name() {
+				continue
+			}
+			t.Member = ""
+		}
 		if of := s.resolve(f.by, t.Of); f.from.holds(of) && (len(of.path) == len(f.from.path) || of.path[len(f.from.path)] == anyItem) {
 			figures = append(figures, figure{of, c.after(t)})
 		}
@@ -114,6 +129,43 @@ func (s *sight) figuresSentBy(node *Node) []figure {
 		return s.figuresIn(node, s.requests[node.Index].data)
 	}
 	return s.figuresIn(node, givenTo(node))
+}
+
+// scaling is an input that a child sends. Its path starts at the variable's name.
+type scaling struct {
+	path []string
+	conversion
+}
+
+// figuresArrivingFrom is figuresSentBy, with those that the node's child sends of what it is given, as they arrive in the end.
+func (s *sight) figuresArrivingFrom(node *Node) []figure {
+	figures := s.figuresSentBy(node)
+	// A mistake that the child makes alone is reported as its own.
+	if child := s.children[s.traits[node.Index].Calls]; child != nil && child.gates.slip == "" {
+		for _, below := range child.gates.scalings {
+			for _, passed := range s.passedPaths(node, [][]string{below.path}) {
+				figures = append(figures, slices.DeleteFunc(s.figuresBehind([]figure{{passed, below.conversion}}), func(f figure) bool { return !f.isOfRun() })...)
+			}
+		}
+	}
+	return figures
+}
+
+// noteScalings keeps them for a parent, which may have converted a number already.
+func (s *sight) noteScalings() {
+	facts := &s.wf.gates
+	for _, node := range s.wf.Nodes {
+		if !s.isMain(node) || s.isMessage(node) || s.excuses(node, datum{owner: outputsOf(node)}) || s.exhausted() {
+			continue
+		}
+		for _, f := range s.figuresArrivingFrom(node) {
+			isSent := f.child != "" || s.traits[node.Index].Calls == ""
+			if isSent && (f.unit.isKnown() || f.factor != 1) && s.isInput(f.datum) && !s.excuses(node, f.datum) && len(facts.scalings) < maxFigures {
+				f.child = cmp.Or(f.child, s.wf.ID)
+				facts.scalings = append(facts.scalings, scaling{slices.Concat([]string{f.variable}, f.path), f.conversion})
+			}
+		}
+	}
 }
 
 // figuresShownAt is figuresIn for the gates.

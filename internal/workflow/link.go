@@ -38,6 +38,8 @@ type gateFacts struct {
 	slip string
 	// choices are the inputs that pick its action, and leave it none for some values.
 	choices []selector
+	// scalings are the inputs that its actions send, with what is done to them on the way.
+	scalings []scaling
 	// answers are those that people give in it.
 	answers []handedUp
 	// learnt are set from an answer, or by arithmetic, that no gate has seen. In voted, that answer is the vote at its only gate.

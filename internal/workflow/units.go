@@ -112,7 +112,7 @@ func (s *sight) checkConversions(node *Node) {
 	if gates != nil {
 		s.checkRoundings(node, gates)
 	}
-	for _, f := range s.figuresSentBy(node) {
+	for _, f := range s.figuresArrivingFrom(node) {
 		own := unitOf(f.name())
 		isUnstated := !own.isKnown() && s.isRequested(f.datum) && isMoney(f.datum)
 		if isUnstated && (f.unit == cents || f.toUnit > 1) && isShownAsCents(f.datum, s.figuresShownAt(gates)) {
@@ -137,7 +137,7 @@ func (s *sight) findWrongUnit() string {
 		if !isWait(node) && (!s.isMain(node) || s.isMessage(node)) || s.governing[node.Index] != nil || s.excuses(node, datum{owner: outputsOf(node)}) {
 			continue
 		}
-		for _, f := range s.figuresSentBy(node) {
+		for _, f := range s.figuresArrivingFrom(node) {
 			if why := f.misconverted(unitOf(f.name())); why != "" && !s.excuses(node, f.datum) {
 				return fmt.Sprintf("in %s, %s %s. %s", s.wf.ID, document.Quote(node.ID), why, s.wayOut(node, f.datum))
 			}
@@ -158,6 +158,9 @@ var shareWords = wordsOf("fee tax vat tip commission deposit discount cashback i
 // change a unit, so eight hours to a day, or half of the time, pass.
 func (f figure) misconverted(own unit) string {
 	to, factor := f.unit, max(f.toUnit, -f.toUnit)
+	if f.hundreds > 1 && near(f.factor, centsPerUnit*centsPerUnit) && !f.isMixed && (unitOf(f.place) == cents || isMoney(f.datum) && moneyWords.ends(f.place)) {
+		return fmt.Sprintf("has %s multiplied by 100 twice on its way to %s; convert it to cents in one place only", listOf([]datum{f.datum}), f.destination())
+	}
 	if own == cents && !to.isKnown() && moneyWords.ends(f.place) && factor > 1 {
 		to = cents // A place that counts in less would say so.
 	}
@@ -172,6 +175,8 @@ func (f figure) misconverted(own unit) string {
 	}
 	if !isWrong {
 		return ""
+	} else if f.child != "" {
+		return fmt.Sprintf("passes %s, which reaches %s in the wrong unit; pass it in the unit that the child expects, and convert it in one place only", listOf([]datum{f.datum}), f.destination())
 	}
 	fix := listOf([]datum{f.datum})
 	if right > 1 {
@@ -180,6 +185,13 @@ func (f figure) misconverted(own unit) string {
 		fix += " / " + strconv.FormatFloat(1/right, 'f', 0, 64)
 	}
 	return fmt.Sprintf("takes %s for %s in a unit that is not the one in its name; write %s, or correct the unit", listOf([]datum{f.datum}), f.place, fix)
+}
+
+func (c conversion) destination() string {
+	if c.child == "" {
+		return c.place
+	}
+	return c.place + " in " + c.child
 }
 
 // changesSpan reports whether the factor leads from one of the usual units of time to another, or to itself.

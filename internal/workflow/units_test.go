@@ -110,3 +110,36 @@ func TestANumberKeepsTheUnitInItsName(t *testing.T) {
 		{"converted there", "", passes("minutes: minutes"), lines(sends("do", "", `seconds: "${minutes * 60}"`))},
 	})
 }
+
+func TestCentsAreConvertedOnceAcrossAChild(t *testing.T) {
+	const twice, wrong = "by 100 twice", "in the wrong unit"
+	passes := func(shown, passed string) []string {
+		return lines(shows("${"+shown+"}"), `c node type: core.subWorkflow, config: {workflowId: child}, inputs: {amount: "${`+passed+`}"}`, "g -> c")
+	}
+	each := func(items string) []string {
+		return lines(`g gate artifact: "${rows}"`, `c node type: wophost.forEach, config: {workflowId: child, items: "${`+items+`}"}`, "g -> c")
+	}
+	pays := func(key, sent string) []string { return lines(sends("pay", "", key+`: "${`+sent+`}"`)) }
+	const inCents = "rows.map(r, {'amount': r.amount * 100, 'total': r.total})"
+	checkFigureLinks(t, []linkCase{
+		{"on both sides", twice, passes("amount", "math.round(amount * 100)"), pays("cents", "math.round(amount * 100)")},
+		{"with no unit named", twice, passes("amount", "amount * 100"), pays("amount", "amount * 100")},
+		{"cents for an amount", wrong, passes("amountCents / 100", "amountCents"), pays("cents", "amount * 100")},
+		{"shown as cents", wrong, passes("amount / 100", "amount"), pays("cents", "amount * 100")},
+		{"by a variable", twice, lines(showsAmount, `x set name: total, value: "${amount * 100}"`, "c call workflowId: child, inputMapping: {amount: total}", "g -> x -> c"), pays("amount", "amount * 100")},
+		{"in a list", twice, each(inCents), pays("cents", "item.amount * 100")},
+		{"a span", wrong, passes("hours", "hours"), pays("seconds", "amount * 60")},
+
+		{"in the child", "", passes("amount", "amount"), pays("cents", "amount * 100")},
+		{"in the parent", "", passes("amount", "amount * 100"), pays("cents", "amount")},
+		{"cents throughout", "", passes("amountCents / 100", "amountCents"), pays("cents", "amount")},
+		{"there and back", "", passes("amountCents / 100", "amountCents / 100"), pays("cents", "amount * 100")},
+		{"back and there", "", passes("amount", "amount * 100"), pays("amountEur", "amount / 100")},
+		{"on to micros", "", passes("amount", "amount * 100"), pays("amountMicros", "amount * 10000")},
+		{"for each item", "", each("rows"), pays("cents", "item.amount * 100")},
+		{"another member", "", each(inCents), lines(sends("pay", "", `cents: "${item.amount}", totalCents: "${item.total * 100}"`))},
+		{"in no unit", "", passes("amount", "amount"), pays("amount", "amount")},
+		{"only rounded there", "", passes("amount", "amount * 100"), pays("cents", "math.round(amount)")},
+		{"to the cent on both sides", "", passes("amount", "math.round(amount * 100) / 100"), pays("cents", "math.round(amount * 100)")},
+	})
+}
