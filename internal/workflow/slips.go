@@ -16,7 +16,9 @@ func (s *sight) checkSlips() {
 			return
 		}
 		s.checkBounds(node)
+		s.checkChoiceIsCovered(node)
 		s.checkConversions(node)
+		s.checkFailuresAreHeeded(node)
 		switch gates := s.governing[node.Index]; {
 		case isWait(node):
 			s.checkIdleWait(node)
