@@ -67,15 +67,3 @@ func (p *Program) AtMost() (bounds []Reference) {
 	}
 	return bounds
 }
-
-// AppendsTo gives the list to which the expression only adds items, as in roles + [role].
-func (p *Program) AppendsTo() (Reference, bool) {
-	if call := p.parse().AsCall(); call.FunctionName() == operators.Add && call.Args()[1].Kind() == ast.ListKind {
-		list, isPath := pathOf(call.Args()[0], nil)
-		return list, isPath && !slices.ContainsFunc(call.Args()[1].AsList().Elements(), func(item ast.Expr) bool {
-			added, isPath := pathOf(item, nil)
-			return !isPath && item.Kind() != ast.LiteralKind || isPath && added.Root == list.Root && added.Path[0] == list.Path[0]
-		})
-	}
-	return Reference{}, false
-}

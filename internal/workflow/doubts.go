@@ -26,6 +26,8 @@ func (s *sight) answerMisleads(d datum, source, action *Node, gates []*Node) boo
 		return false
 	case s.asksAgain(source, gates) || s.rereadsShown(d, gates) || (!isReceipt || to == commits) && s.replacesShown(d, gates):
 		return !s.isAside(action) || !s.isMessage(action) || !d.isDetail()
+	case s.setsCurrency(d, action, gates):
+		return true
 	case isReceipt && (from == commits && to != commits || to == records && !isEarly):
 		return false
 	case !isWhole && contentWords.ends(d.name()) && (!s.isMessage(action) || !headingWords.ends(d.name())):
@@ -103,6 +105,8 @@ func (s *sight) inputMisleads(d datum, action *Node, gates []*Node) bool {
 		return !s.isCalled(d, moneyWords) || !slices.ContainsFunc(gates, func(gate *Node) bool { return s.goesWithShown(d, gate, action) })
 	case s.traits[action.Index].Calls != "" && v.Type != "number" && !s.reachesChildAction(d, action):
 		return false
+	case s.setsCurrency(d, action, gates):
+		return true
 	case labelWords.ends(d.name()) || v.Type == "string" && recordWords.ends(d.name()) || s.rankOf(action) == errand && d.isDetail():
 		return false
 	case v.Type == "boolean":

@@ -104,7 +104,7 @@ func TestAnUnseenInputIsRefusedOnlyIfItMisleads(t *testing.T) {
 		{"a note, a year and an id", "", sends("${amount}", "[amount, note, year, invoiceId, invoice, reference]")},
 		{"under a maximum", "", sends("${amount}", "amount + tip")},
 		{"but not in place of what is shown", chosen, sends("${amount}", "tip")},
-		{"one of an enum", "", sends("${amount}", "[amount, currency]")},
+		{"the currency of an amount", chosen, sends("${amount}", "[amount, currency]")},
 		{"whose default the title states", chosen, sends("Pay ${amount} EUR?", "[amount, currency]")},
 		{"a masked amount", warned, sends("${salary}", "salary")},
 		{"a size", less, sends("${size(rows)} payments", "rows")},

@@ -109,13 +109,21 @@ func (s *sight) states(gate *Node, words vocabulary) bool {
 }
 
 func (s *sight) proseOf(gate *Node) vocabulary {
-	config := s.def.Nodes[gate.Index].Item.Get("config")
-	prose := config.Get("title").Text() + " " + config.Get("description").Text()
-	for _, member := range config.Get("artifactData").Members() {
-		prose += " " + member.Text()
-	}
-	s.steps += len(prose)
-	return wordsOf(computedPart.ReplaceAllString(prose, " "))
+	s.steps += len(s.wordingOf(gate))
+	return wordsOf(s.wordingOf(gate))
+}
+
+// wordingOf gives what the gate says in every run.
+func (s *sight) wordingOf(gate *Node) string {
+	return remember(s.wordings, gate, func() string {
+		config := s.def.Nodes[gate.Index].Item.Get("config")
+		prose := config.Get("title").Text() + " " + config.Get("description").Text()
+		for _, member := range config.Get("artifactData").Members() {
+			prose += " " + member.Text()
+		}
+		s.steps += len(prose)
+		return computedPart.ReplaceAllString(prose, " ")
+	})
 }
 
 // isShownAsPresent reports whether the gate gives the datum as the old side of a change, as under currentRole or after "from".

@@ -70,6 +70,8 @@ const (
 	ownEnvironment
 	// ownValue is for a member in whose place a lookup is sent.
 	ownValue
+	// ownTerm is for one in whose place the action spells out a value.
+	ownTerm
 )
 
 // orderIn judges a name among members of which those are used.
@@ -97,6 +99,8 @@ func (r record) orderIn(name string, used []string) order {
 	case !r.isClaimed: // A service's dryRun or runAt tells of what it has done or will do.
 	case isSubstituted && (name == "role" || uses(moneyWords) == (name == "currency")): // A currency matters with its amount.
 		return ownValue
+	case r.overrides(name, used):
+		return ownTerm
 	case amountName.MatchString(spelt) && r.paysBlind && !uses(moneyWords) && !uses(extentWords),
 		cutOffName.MatchString(spelt) && r.purges && !slices.ContainsFunc(used, isDeadline):
 		return anyValue
@@ -175,6 +179,8 @@ func (r record) ignores(scope expr.Scope, name string, o order, values []expr.Va
 			return code != "" && currency != "" && code != currency
 		case ownEnvironment:
 			return kind == '"' && !r.goesTo(value.Text())
+		case ownTerm:
+			return r.isOverridden(name, value)
 		case ownValue:
 			return sent.Real.Kind() == kind && essence(sent) != essence(value)
 		}

@@ -35,6 +35,8 @@ type provenance struct {
 	isClaimed bool
 	// isOrigin says that a lookup's environment is where the thing is now, and not where it is to go.
 	isOrigin bool
+	// wording is what the gates say in every run.
+	wording []string
 }
 
 // conduct is what an action plainly does.
@@ -52,6 +54,8 @@ type conduct struct {
 	environment vocabulary
 	// takesAway says that it ends or cancels something, whose own dates then only describe it.
 	takesAway bool
+	// spelt holds speltTerms.
+	spelt map[string][]string
 }
 
 // rival is a detail that an action sends from another answer than the record, and which nobody saw.
@@ -185,6 +189,9 @@ func (s *sight) provenanceOf(whole datum, action *Node, bearing traced) (p prove
 	if p.isClaimed = whole.root == expr.Variables; !p.isClaimed {
 		p.service, p.isOrigin = s.hostOf(whole.node), s.isOrigin(whole.node, action)
 	}
+	for _, gate := range s.governing[action.Index] {
+		p.wording = append(p.wording, s.wordingOf(gate))
+	}
 	parts := slices.Clone(action.excusedMembers)
 	for _, t := range bearing[whole.owner] {
 		parts = append(parts, t.datum)
@@ -272,7 +279,7 @@ func (s *sight) movesMoney(action *Node) bool {
 }
 
 func (s *sight) conductOf(action *Node, members map[string][]datum) conduct {
-	c, method := conduct{host: s.hostOf(action)}, ""
+	c, method := conduct{host: s.hostOf(action), spelt: s.speltTerms(action)}, ""
 	// A child's requests speak for its call.
 	words := wordsOf(action.ID + " " + s.traits[action.Index].Calls + " " + addressOf(s.urlOf(action)))
 	var spelt vocabulary

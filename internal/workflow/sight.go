@@ -49,6 +49,10 @@ type sight struct {
 	names                              map[datumKey]vocabulary
 	payments                           map[*Node][]payment
 	changes                            map[*Node][]change
+	// These cache what droppedTargets starts from, speltTerms and wordingOf.
+	inertTargets map[*Node][]datum
+	spelt        map[*Node]map[string][]string
+	wordings     map[*Node]string
 	// hasGateAbove is set while a child is judged for a parent whose gate comes before it.
 	hasGateAbove bool
 }
@@ -66,7 +70,7 @@ func (a *analysis) sightOf() *sight {
 		tested: map[*Edge]traced{}, skips: map[*Node][]*Edge{}, isSure: map[*Node]bool{}, decidesGate: map[*Edge]bool{}, isWarned: map[*Node]bool{},
 		terms: map[*Node][][]datum{}, unsentTerms: map[*Node][][]datum{}, idle: map[*Node][]datum{}, pins: map[*Node][]datum{}, ruled: map[*Node][]datum{}, payments: map[*Node][]payment{},
 		cuts: map[*expr.Program][]expr.Cut{}, factors: map[*expr.Program][]string{}, names: map[datumKey]vocabulary{}, changes: map[*Node][]change{},
-		inert: map[*Node][]datum{}, lookedUp: map[*Node][]datum{},
+		inert: map[*Node][]datum{}, lookedUp: map[*Node][]datum{}, inertTargets: map[*Node][]datum{}, spelt: map[*Node]map[string][]string{}, wordings: map[*Node]string{},
 	}
 	var sent, worked []datum
 	hasCycle := slices.ContainsFunc(a.wf.Edges, func(e *Edge) bool { return e.Back })

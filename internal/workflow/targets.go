@@ -26,9 +26,16 @@ var (
 	// personWords name someone, and identityWords what people know them by.
 	personWords   = wordsOf("user employee member account person customer")
 	identityWords = wordsOf("email mail login username name")
+	// billWords name the records of one sale.
+	billWords = wordsOf("order invoice charge payment subscription")
 	// removableWords name what may be taken out of the thing in a path, which then stays.
 	removableWords = slices.Concat(personWords, identityWords, moneyWords, entitlementWords, wordsOf("key token secret certificate session device license seat"))
 )
+
+// isPerson reports whether the name is that of someone, or of their id or address.
+func isPerson(name string) bool {
+	return personWords.ends(nounOf(name)) || name != "name" && slices.Contains(identityWords, phrase(name))
+}
 
 // nounOf leaves out of a name that it is an id.
 func nounOf(name string) string {
@@ -127,19 +134,24 @@ func (a *analysis) passedTargets(call *Node, targets []target) (passed []target)
 	return passed
 }
 
-// isUnseenTarget reports whether the requester picks by the datum, unseen, what the action does away with, or another thing than the one shown.
-func (s *sight) isUnseenTarget(d datum, action *Node, gates []*Node) bool {
-	// A list's item has its name and its id from one place.
-	if v := s.wf.variables[d.variable]; !s.isInput(d) || d.variable == ItemVariable || v.Sensitive || len(v.Enum) == 1 || !s.isMain(action) || s.isMessage(action) {
-		return false
-	}
+// targetsOf lists those of the action's request, or of its child's.
+func (s *sight) targetsOf(action *Node) []target {
 	targets := s.requests[action.Index].targets
 	if s.traits[action.Index].Calls != "" {
 		for _, t := range s.takersAt(action, nil) {
 			targets = append(targets, t.targets...)
 		}
 	}
-	matters := slices.ContainsFunc(targets, func(t target) bool {
+	return targets
+}
+
+// isUnseenTarget reports whether the requester picks by the datum, unseen, what the action does away with, or another thing than the one shown.
+func (s *sight) isUnseenTarget(d datum, action *Node, gates []*Node) bool {
+	// A list's item has its name and its id from one place.
+	if v := s.wf.variables[d.variable]; !s.isInput(d) || d.variable == ItemVariable || v.Sensitive || len(v.Enum) == 1 || !s.isMain(action) || s.isMessage(action) {
+		return false
+	}
+	matters := slices.ContainsFunc(s.targetsOf(action), func(t target) bool {
 		return (t.isRemoved && !s.clearsUp(d, action) || s.showsOther(t, d, action, gates)) && slices.ContainsFunc(s.valuesIn([]datum{t.datum}), d.overlaps)
 	})
 	return matters && !s.excuses(action, d) && slices.ContainsFunc(gates, func(gate *Node) bool { return s.about[gate] != nil }) &&
@@ -156,22 +168,72 @@ func (s *sight) clearsUp(d datum, action *Node) bool {
 	})
 }
 
-// showsOther reports whether a gate names such a thing as the target by another input, which has no bearing on the work.
+// showsOther reports whether a gate names such a thing as the target by another value, which has no bearing on the work.
 func (s *sight) showsOther(t target, sent datum, action *Node, gates []*Node) bool {
 	if !sent.isHandle() && !slices.Contains(recordWords, sent.name()) {
 		return false
 	}
 	// An order that is shown and sent says whose it is.
-	isPerson := (slices.Contains(personWords, t.noun) || slices.Contains(personWords, nounOf(sent.name()))) &&
+	isSomeone := (slices.Contains(personWords, t.noun) || slices.Contains(personWords, nounOf(sent.name()))) &&
 		!slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return slices.Contains(recordWords, nounOf(d.name())) && s.isShown(d, gates) })
-	return slices.ContainsFunc(gates, func(gate *Node) bool {
-		return slices.ContainsFunc(s.inertAt(gate), func(shown datum) bool {
-			s.steps += nameCost
-			name := shown.name()
-			// A number or a key is how people know the very thing that has the id.
-			isSameKind := nounOf(name) == t.noun && t.noun != "id" && (lastWord(name) == "id" || identityWords.ends(name) || phrase(name) == t.noun) ||
-				isPerson && len(shown.path) == 0 && name != "name" && slices.Contains(identityWords, phrase(name))
-			return isSameKind && s.isInput(shown)
-		})
+	namesOther := func(shown datum) bool {
+		s.steps += nameCost
+		name, kind := shown.name(), kindNamedBy(shown, sent)
+		switch {
+		case kind != "" && kind != "id" && (kind == t.noun || kind == nounOf(sent.name())):
+			return s.isInput(shown) || s.isFetched(shown)
+		case isSomeone && len(shown.path) == 0 && name != "name" && slices.Contains(identityWords, phrase(name)):
+			return s.isInput(shown)
+		}
+		// One payment goes by many ids, and nothing but a lookup says that two of them belong together.
+		return lastWord(name) == "id" && slices.Contains(billWords, kind) && slices.Contains(billWords, nounOf(sent.name())) &&
+			s.isInput(shown) && !s.sendsShownName(action, gates)
+	}
+	isInert := slices.ContainsFunc(gates, func(gate *Node) bool { return slices.ContainsFunc(s.inertAt(gate), namesOther) })
+	isRemark := slices.ContainsFunc(s.onlyRemarked(action), func(d datum) bool { return s.isShown(d, gates) && namesOther(d) })
+	return (isInert || isRemark) && !s.isCheckedByLookup(sent)
+}
+
+// kindNamedBy gives the kind of thing that a shown value names: "vendor" for vendor, vendorId, vendorName and vendor.name.
+// A number or a key gives none, since that is how people know the very thing that has the id. Nor does the name in the object that holds the id.
+func kindNamedBy(shown, id datum) string {
+	name := shown.name()
+	isName := lastWord(name) == "id" || identityWords.ends(name)
+	switch {
+	case !isName && shown.isHandle():
+		return ""
+	case !isName || len(wordsOf(name)) > 1 || len(shown.path) == 0 || shown.owner == id.owner:
+		return nounOf(name)
+	}
+	holder := datum{shown.owner, shown.path[:len(shown.path)-1]}
+	if holder.root == expr.Nodes && len(holder.path) < 2 {
+		return phrase(holder.node.ID)
+	}
+	return phrase(holder.name())
+}
+
+// sendsShownName reports whether the action is told whom or what it is for by a value that a gate shows, or shows a lookup by.
+func (s *sight) sendsShownName(action *Node, gates []*Node) bool {
+	return slices.ContainsFunc(s.sentBy(action), func(d datum) bool {
+		return !s.isAmount(d) && !labelWords.ends(d.name()) && slices.ContainsFunc(gates, func(gate *Node) bool { return s.has(s.about[gate], d) })
+	})
+}
+
+// onlyRemarked lists what the action sends only in a memo or the like, which picks nothing.
+func (s *sight) onlyRemarked(action *Node) []datum {
+	data := s.requests[action.Index].data
+	rest := slices.DeleteFunc(slices.Clone(data), func(place datum) bool { return remarkWords.ends(place.name()) })
+	if len(rest) == len(data) {
+		return nil
+	}
+	picking, _ := s.sourcesOf(rest, isInside)
+	return slices.DeleteFunc(slices.Clone(s.sentBy(action)), func(d datum) bool { return s.has(picking, d) })
+}
+
+// isCheckedByLookup reports whether a condition compares the id with what a service answered.
+func (s *sight) isCheckedByLookup(id datum) bool {
+	s.steps += len(s.wf.Edges)
+	return slices.ContainsFunc(s.wf.Edges, func(e *Edge) bool {
+		return e.isChoice() && s.has(s.testedOn(e), id) && slices.ContainsFunc(s.valuesIn(s.tests[e]), s.isFetched)
 	})
 }

@@ -41,3 +41,28 @@ variables: [{name: email, type: string}, {name: userId, type: string}, {name: ma
 		}
 	}
 }
+
+func TestAnUnseenIDDoesNotStandInForWhatIsShown(t *testing.T) {
+	const chosen, name = "requester chooses", "${amount} ${nodes.a.body.vendorName}"
+	checked := after("i/${invoiceId}", approved(name, "POST", "pay", "amount vendorId"))
+	checked[len(checked)-1] = when("a", "g", "outputs.body.vendorId == vendorId")
+	checkLoads(t, named, []loadCase{
+		{"a looked-up name", chosen, after("i/${invoiceId}", approved(name, "POST", "pay", "amount vendorId invoiceId"))},
+		{"a looked-up id", chosen, after("i/${invoiceId}", approved("${amount} ${nodes.a.body.vendorId}", "POST", "pay", "amount vendorId"))},
+		{"an object's name", chosen, approved("${amount} ${vendor.name}", "POST", "pay", "amount vendorId")},
+		{"under another key", chosen, approved("${amount} ${vendor.name}", "POST", "pay", "amount", `to: "${vendorId}"`)},
+		{"a name in the memo", chosen, approved("${amount} ${vendorName}", "POST", "pay", "amount vendorId", `memo: "${vendorName}"`)},
+		{"another order's charge", chosen, after("o/${orderId}", approved("${amount} ${orderId} ${nodes.a.body.customer}", "POST", "refunds", "amount chargeId"))},
+		{"looked up by it", "", after("v/${vendorId}", approved(name, "POST", "pay", "amount vendorId"))},
+		{"the lookup's own", "", after("i/${invoiceId}", approved(name, "POST", "pay", "amount", `vendorId: "${nodes.a.body.vendorId}"`))},
+		{"compared", "", append(checked, "x", when("a", "x", "outputs.body.vendorId != vendorId"))},
+		{"both shown", "", approved("${amount} ${vendor.name} ${vendorId}", "POST", "pay", "amount vendorId")},
+		{"of one object", "", approved("${amount} ${vendor.name}", "POST", "pay", "amount", `vendorId: "${vendor.id}"`)},
+		{"a new name", "", approved("${vendorName}", "PUT", "vendors/${vendorId}", "", `name: "${vendorName}"`)},
+		{"the order goes too", "", approved("${amount} ${orderId}", "POST", "refunds", "amount orderId chargeId")},
+		{"the payee is shown", "", approved("${amount} ${iban} ${invoiceId}", "POST", "pay", "amount iban paymentId")},
+		{"an order's number", "", approved("${amount} ${orderNumber}", "POST", "refunds", "amount orderId")},
+		{"the order's charge", "", after("o/${orderId}", approved("${amount} ${orderId}", "POST", "refunds", "amount", `chargeId: "${nodes.a.body.chargeId}"`))},
+		{"filed under an invoice", "", approved("${amount} ${vendor.name}", "POST", "pay", "amount invoiceId", `to: "${vendor.name}"`)},
+	})
+}

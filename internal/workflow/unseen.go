@@ -202,7 +202,7 @@ func (s *sight) unseenBy(action *Node, gates []*Node) (unseen []unseenDatum) {
 		case source != nil && s.isRestOfDraft(d, source, action, gates):
 			unseen = append(unseen, unseenDatum{datum: d})
 		case source != nil && !s.isSeen(d, source, action, gates):
-			if s.isRestored(d, action) || s.isAddedTo(d, action) || s.onlyLowers(d, action, gates) {
+			if s.isRestored(d, action) || s.isAmended(d, action, gates) || s.isStripped(d, action, gates) || s.onlyLowers(d, action, gates) {
 				continue
 			}
 			if misleads := s.answerMisleads(d, source, action, gates); misleads || s.hasPurpose(action, commits) {
@@ -329,26 +329,13 @@ func (s *sight) onlyLowers(d datum, action *Node, gates []*Node) bool {
 	return !s.has(uncapped, d)
 }
 
-// isAddedTo reports whether the datum is a list that the action only writes back where it was read, with more items.
-func (s *sight) isAddedTo(d datum, action *Node) bool {
-	if d.root != expr.Nodes || !s.sendsRequest(d.node) || s.acts(d.node) || !s.sendsRequest(action) || s.urlOf(action) != s.urlOf(d.node) || len(d.path) < 2 {
-		return false
-	}
-	otherwise, _ := s.sourcesOf(givenTo(action), func(f flow) bool {
-		if f.program == nil || f.to.key() != (datum{configOf(action), d.path}).key() {
-			return isInside(f)
-		}
-		s.steps += nameCost
-		list, appends := f.program.AppendsTo()
-		return !appends || s.resolve(f.by, list).key() != d.key()
-	})
-	return !s.has(otherwise, d)
-}
-
 // goesWithShown reports whether the datum is the rest of an answer or an object whose shown part is sent too, as an
 // IBAN goes with an amount. It cannot then stand in for that part, nor for a number that is shown and left out.
 // Only a detail goes with a detail, an amount only with another, as the tax does with a total, and nothing may be added to what is shown.
 func (s *sight) goesWithShown(d datum, gate, action *Node) bool {
+	if s.setsCurrency(d, action, []*Node{gate}) {
+		return false
+	}
 	for _, part := range s.shown[gate][d.owner] {
 		shown := part.datum
 		if shown.isHandle() || !s.isMessage(action) && !s.has(s.sent, shown) {

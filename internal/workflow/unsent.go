@@ -22,7 +22,7 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 			_, hasPlace := members[d.name()]
 			return !hasPlace && s.isBackground(d, gate, action)
 		})
-		unsent = slices.Concat(unsent, s.lookedUpOrders(gate, action), s.unsentFilters(gate, action, sweeps))
+		unsent = slices.Concat(unsent, s.lookedUpOrders(gate, action), s.unsentFilters(gate, action, sweeps), s.droppedTargets(gate, action, members))
 		// Whatever else it sends may be the amount in another form.
 		sendsOnlyIDs := !slices.ContainsFunc(s.sentBy(action), func(d datum) bool { return s.isTerm(d) || !s.isRequested(d) && !d.isDetail() })
 		if terms := s.unsentTermsAt(gate, action); len(terms) > 0 && s.hasPurpose(action, commits) && sendsOnlyIDs {
@@ -36,6 +36,7 @@ func (s *sight) checkUnsent(action *Node, gates []*Node) {
 		if len(unsent) == 0 {
 			s.checkPinned(gate, action)
 		}
+		s.checkLiterals(gate, action)
 		s.warnOfIdle(gate, action, unsent)
 		if len(unsent) > 0 && !s.exhausted() {
 			s.refuseUnlessMeant(s.placeOf(action), action, unsent, "%s goes by %s, which no node sends, so %s acts whatever it is; send it, or show what is sent or a lookup of that",
@@ -70,6 +71,7 @@ func (s *sight) warnOfIdle(gate, action *Node, refused []datum) {
 		isText := len(d.path) > 0 || v.Type == "string" && v.Enum == nil
 		isBackground := d.isDetail() || contentWords.ends(d.name()) || recordWords.ends(d.name())
 		return isText && isBackground || (isText || v.Type == "number") && isStanding(d.name()) || s.isSentAsEnds(d, gate) || len(v.Enum) == 1 || v.Type == "object" && len(d.path) == 0 ||
+			s.describesSubject(d, gate, action) || !slices.ContainsFunc(s.sentBy(action), s.isSum) && s.isAppraisal(d, gate) ||
 			slices.ContainsFunc(s.wf.Nodes, func(n *Node) bool { return !n.withoutApproval && s.excuses(n, d) })
 	})
 	if len(idle) > 0 && !s.exhausted() {
@@ -91,6 +93,8 @@ func (s *sight) isSentAsEnds(d datum, gate *Node) bool {
 func (s *sight) isBackground(d datum, gate, action *Node) bool {
 	words := wordsOf(d.name())
 	switch {
+	case s.describesSubject(d, gate, action):
+		return true
 	case isCurrency(d.name()): // A child that is not at hand may send no amount.
 		return !s.sendsRequest(action) && s.children[s.traits[action.Index].Calls] == nil || !slices.ContainsFunc(s.sentBy(action), s.isSum)
 	case s.isTime(d, gate) && s.has(s.heeded, d) && !s.grants(action): // It may bound a report. unsentFilters judges a purge.

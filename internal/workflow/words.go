@@ -113,7 +113,10 @@ func lastWord(name string) string {
 	return ""
 }
 
-func (v vocabulary) ends(name string) bool { return slices.Contains(v, lastWord(name)) }
+// ends takes a name, or one of the words that wordsOf gave, of which "acces" must not lose another s.
+func (v vocabulary) ends(name string) bool {
+	return slices.Contains(v, name) || slices.Contains(v, lastWord(name))
+}
 
 // abbreviates reports whether the word is one of these, or either is the other cut short.
 func (v vocabulary) abbreviates(word string) bool {
