@@ -61,7 +61,7 @@ type Client struct {
 	onRefusal func(Use, string, *Refusal)
 	transport *http.Transport
 	pool      pool
-	// connecting counts the connections that are being made without a turn.
+	// connecting counts the connections that have just begun.
 	connecting *fair.Pool
 }
 
@@ -100,7 +100,7 @@ func New(o Options) (*Client, error) {
 		dialer:     o.Dialer,
 		onRefusal:  o.OnRefusal,
 		transport:  newTransport(o.Dialer, roots),
-		connecting: fair.NewPool(fair.Limits{Size: math.MaxInt64, PerTenant: freeHandshakes}),
+		connecting: fair.NewPool(fair.Limits{Size: math.MaxInt64, PerTenant: tenantHandshakes}),
 	}, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -20,7 +19,6 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/wophost/wophost/internal/egress/egresstest"
-	"github.com/wophost/wophost/internal/fair"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -350,19 +348,18 @@ func BenchmarkHTTPS(b *testing.B) {
 	})
 }
 
-func TestOnlyACrowdOfHandshakesWaitsForAProcessor(t *testing.T) {
+func TestATenantBeginsAFewHandshakesAtATime(t *testing.T) {
 	r := newReceiver(t, ok)
-	if err := fair.Processors.Acquire(t.Context(), "/test", math.MaxInt64); err != nil {
-		t.Fatal(err)
-	}
-	defer fair.Processors.Release("/test", math.MaxInt64)
-	r.connecting.TryAcquire(acmeWebhook.Tenant, freeHandshakes)
+	r.connecting.TryAcquire(acmeWebhook.Tenant, tenantHandshakes)
 	waiting, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if _, err := r.Do(waiting, post(hookURL)); err == nil {
-		t.Error("the request was made without a turn")
+		t.Error("the request was made out of turn")
 	}
 	r.mustHaveDialed(t)
-	r.connecting.Release(acmeWebhook.Tenant, 1)
-	r.mustDo(t, post(hookURL))
+	other := post(hookURL)
+	other.Use.Tenant = "globex"
+	if r.mustDo(t, other); r.connecting.Held("globex") != 0 {
+		t.Error("a connection that is open has kept its turn")
+	}
 }

@@ -9,9 +9,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"sync"
 	"time"
 
-	"github.com/wophost/wophost/internal/fair"
 	"github.com/wophost/wophost/internal/textfile"
 )
 
@@ -19,11 +19,11 @@ import (
 // shares that the connect timeout is cut into.
 const maxDials = 4
 
-// A tenant's calls may need hundreds of connections at once. Past the first
-// few, each waits for a turn at a processor, of which a handshake takes about this much.
+// A tenant's calls may need hundreds of connections at once, whose handshakes would fill every
+// processor. So a few begin at a time. One that takes longer than handshakeTurn is waiting for the network.
 const (
-	freeHandshakes = 8
-	handshakeTime  = time.Millisecond
+	tenantHandshakes = 4
+	handshakeTurn    = 4 * time.Millisecond
 )
 
 // dial tells the transport's dialer where it may connect, and learns where it did.
@@ -88,11 +88,12 @@ func (c *Client) connect(ctx context.Context, tenant string, o origin, checked [
 			return idle, nil
 		}
 	}
-	if c.connecting.TryAcquire(tenant, 1) {
-		defer c.connecting.Release(tenant, 1)
-	} else if err := fair.Reserve(ctx, tenant, handshakeTime); err != nil {
+	if err := c.connecting.Acquire(ctx, tenant, 1); err != nil {
 		return nil, &Failure{StageConnect, err}
 	}
+	endTurn := sync.OnceFunc(func() { c.connecting.Release(tenant, 1) })
+	time.AfterFunc(handshakeTurn, endTurn)
+	defer endTurn()
 	d := &dial{checked: firstOfEachFamily(checked), port: o.port}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, dialKey{}, d), timeout)
 	defer cancel()
