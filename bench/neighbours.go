@@ -147,7 +147,7 @@ func (s *street) setUp(ctx context.Context, row noisyRow) error {
 // does that half a minute later, in the midst of a measurement, and every commit waits for the disk.
 func (s *street) flush(ctx context.Context) error {
 	defer syscall.Sync()
-	return s.database.checkpoint(ctx)
+	return s.database.settle(ctx)
 }
 
 // outcome is one row of the table.

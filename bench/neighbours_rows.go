@@ -270,7 +270,7 @@ func manyTimeouts(ctx context.Context, n *noisy) (loadFunc, error) {
 	if err := create(runs/trialPart, began.Add(-time.Hour)); err != nil {
 		return nil, err
 	}
-	const timeToFlush = 5 * time.Second
+	const timeToFlush = 8 * time.Second
 	creating := time.Since(began) * trialPart
 	// This one leaves little to the flush that must end before the deadline.
 	if err := n.street.flush(ctx); err != nil {

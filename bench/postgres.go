@@ -53,8 +53,8 @@ func (d *database) findPostmaster(ctx context.Context) error {
 	return err
 }
 
-// checkpoint does nothing for a system on SQLite.
-func (d *database) checkpoint(ctx context.Context) error {
+// settle does now what the server would do later for the rows written so far. It does nothing for a system on SQLite.
+func (d *database) settle(ctx context.Context) error {
 	if d == nil {
 		return nil
 	}
@@ -63,6 +63,9 @@ func (d *database) checkpoint(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, "VACUUM ANALYZE"); err != nil {
+		return err
+	}
 	_, err = conn.Exec(ctx, "CHECKPOINT")
 	return err
 }
