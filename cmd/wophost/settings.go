@@ -60,7 +60,7 @@ func servingFlags(f *pflag.FlagSet, c *settings) {
 	f.StringVar(&c.TLSKey, "tls-key", "", "PEM `file` of the certificate's private key")
 	f.StringSliceVar(&c.CORSOrigins, "cors-origin", nil, "`origins` whose pages may call the API")
 	f.Float64Var(&c.RateLimit, "rate-limit", c.RateLimit, "requests a second for one key, on each host, before 429; 0 is no limit")
-	f.IntVar(&c.MaxInFlight, "max-in-flight", c.MaxInFlight, "open requests, streams included, before 503; one tenant may hold three quarters of them")
+	f.IntVar(&c.MaxInFlight, "max-in-flight", c.MaxInFlight, "open requests, streams included, before 503. Each takes about 40 KiB; one tenant may hold three quarters of them")
 	durationFlag(f, &c.ClientTimeout, "client-timeout", "how long a client may take to send its headers or its body, or to read part of an answer")
 	durationFlag(f, &c.ShutdownTimeout, "shutdown-timeout", "how long open requests may take to finish after SIGTERM")
 }
