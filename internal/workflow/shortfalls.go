@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -24,6 +25,9 @@ type Shortfall struct {
 	Setters []*Node
 	// Answer is the output that holds an event or an awaited result, if it has one.
 	Answer string
+	// Verdicts may say in a 2xx body that Work failed, which is the node or the action that it checks on.
+	Verdicts []Verdict
+	Work     *Node
 }
 
 // Shortfall is nil for a node whose end says nothing against the run's.
@@ -66,8 +70,9 @@ func (s *sight) noteShortfalls() {
 		} else if node.TypeID == "core.interrupt" && !excused[node] {
 			f.Answer = answerOutput
 		}
+		f.Verdicts, f.Work = s.verdictsOf(node)
 		// A gate's refusal has its own way up. One that waits for an objection is meant to time out.
-		if f.Answer == "" && !s.mayFailOn(node) || s.traits[node.Index].IsGate || node.withoutApproval || node.IsFinally || s.successFails(node) {
+		if f.Answer == "" && f.Verdicts == nil && !s.mayFailOn(node) || s.traits[node.Index].IsGate || node.withoutApproval || node.IsFinally || s.successFails(node) {
 			continue
 		}
 		s.Pace()
@@ -117,7 +122,7 @@ func (s *sight) expects(edge *Edge) bool {
 	if !s.hasPurpose(call, commits) {
 		harmless = append(harmless, statusIs(409))
 	}
-	if !s.acts(call) || s.hasPurpose(call, undoes) || s.def.Nodes[call.Index].Item.Get("config").Get("method").Text() == "DELETE" {
+	if !s.acts(call) || s.hasPurpose(call, undoes) || s.methodOf(call) == "DELETE" {
 		harmless = append(harmless, statusIs(404), statusIs(410))
 	}
 	return s.impossible(s.claim(edge), expr.Any(harmless...).Not())
@@ -126,6 +131,7 @@ func (s *sight) expects(edge *Edge) bool {
 func (s *sight) noteRemedies(failed *Node, f *Shortfall, reports []bool) {
 	follows := s.walk(failed, targets)
 	onSuccess := s.afterCall(failed, s.takenOnSuccess(failed))
+	work := cmp.Or(f.Work, failed)
 	for _, node := range s.wf.Nodes {
 		traits := s.traits[node.Index]
 		if len(traits.Sets) > 0 && (follows[node.Index] || node == failed) {
@@ -135,7 +141,7 @@ func (s *sight) noteRemedies(failed *Node, f *Shortfall, reports []bool) {
 			continue
 		}
 		// One mail may stand in for another, though both look like reports.
-		isLikeReport := reports[failed.Index] && traits.acts() && (!s.isMessage(node) || s.isMessage(failed)) && s.requests[node.Index].purpose == s.requests[failed.Index].purpose
+		isLikeReport := reports[work.Index] && traits.acts() && (!s.isMessage(node) || s.isMessage(work)) && s.requests[node.Index].purpose == s.requests[work.Index].purpose
 		switch {
 		case traits.Asks() || slices.Contains(node.excused, failed):
 			f.Remedies = append(f.Remedies, node)

@@ -82,12 +82,29 @@ func (s *State) fellShort(n *node) *journal.Failure {
 		return because(fault.Code(code.Text()), "failed ("+expr.Plain(message.Logged()).Text()+")")
 	} else if member := n.Shortfall().Refusal(n.outputs); member != "" {
 		return because(fault.RunStateConflict, fmt.Sprintf("was answered no (by its %q)", member))
+	} else if member := s.failedVerdict(n); member != "" {
+		return because(fault.RunStateConflict, fmt.Sprintf("was told of a failure (by its %q)", member))
 	} else if traits.ForEach && string(n.outputs["failed"].Real) != "0" {
 		return because(fault.RunStateConflict, "has items that failed")
 	} else if n.Heed().Status && n.outputs["childStatus"].Text() != string(Completed) {
 		return because(fault.RunStateConflict, "has a child that did not complete")
 	}
 	return nil
+}
+
+// failedVerdict gives the member by which a 2xx body says that this run's work failed, or "".
+func (s *State) failedVerdict(n *node) (member string) {
+	rule := n.Shortfall()
+	if rule.Work == nil || s.nodes[rule.Work.Index].phase != completed {
+		return ""
+	}
+	isTaken := func(e *workflow.Edge) bool { return taken(e, s.edges[e.Index].signal) }
+	for _, v := range rule.Verdicts {
+		if v.SaysFailed(n.outputs) && (slices.ContainsFunc(v.Failing, isTaken) || !slices.ContainsFunc(v.Lenient, isTaken)) {
+			return v.String()
+		}
+	}
+	return ""
 }
 
 // ranAfter marks the node, and those that completed because of how it ended.
