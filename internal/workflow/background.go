@@ -3,6 +3,7 @@ package workflow
 import (
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // The same name is an order for one action and background for another: an expiry to a grant, and to a renewal.
@@ -52,7 +53,14 @@ func (s *sight) describesSubject(d datum, gate, action *Node) bool {
 	case slices.ContainsFunc(words, expiryWords.ends):
 		return s.isNamed(action, renewingWords) && !s.isLedBy(d, gate, askingLead)
 	}
-	return lastWord(d.name()) == "role" && (s.movesMoney(action) || s.isNamed(action, supplyingWords))
+	return lastWord(d.name()) == "role" && (s.movesMoney(action) || s.isNamed(action, supplyingWords) || s.describesDeletedUser(d, gate, action))
+}
+
+// describesDeletedUser is for "Remove ${name} (${role})" before a DELETE of the user. A title that speaks of access asks for less than that.
+func (s *sight) describesDeletedUser(role datum, gate, action *Node) bool {
+	title := s.def.Nodes[gate.Index].Item.Get("config").Get("title").Text()
+	speaksOfAccess := slices.ContainsFunc(wordsOf(computedPart.ReplaceAllString(title, "")), func(word string) bool { return accessWords.ends(word) || word == "revoke" })
+	return s.methodOf(action) == "DELETE" && lastWord(addressOf(s.urlOf(action))) == "user" && !speaksOfAccess && strings.Contains(title, "} (${"+role.String()+"})")
 }
 
 // isAppraisal reports whether a shown figure is given as what something is worth, or is likely to come to.

@@ -90,10 +90,10 @@ func (a *analysis) checkDeciders() {
 			a.report.Add(def.Item.At(), "%s decides whether the gate %s runs or who may pass it, and whoever starts a run could replace its default; "+
 				"move it to constants, or say input: true if the starter may choose and input: false if only nodes set it", document.Quote(v.Name), document.Quote(gateOf[origin.owner].ID))
 			v.Input, v.closedBecause = false, "cannot be given: a gate depends on its default, and the workflow does not say input: true"
-			if v.Default != nil && len(a.writers[v.Name]) == 0 && !contains(a.wf.gates.edited, v.Name) {
+			if v.Default != nil && len(a.writers[v.Name]) == 0 && !a.wf.gates.offers(v.Name) {
 				relied = append(relied, v)
 			}
-		case isTested && writer >= 0 && (!v.Required || v.Default != nil) && !contains(a.wf.gates.edited, v.Name):
+		case isTested && writer >= 0 && (!v.Required || v.Default != nil) && !a.wf.gates.offers(v.Name):
 			a.report.Add(def.Item.At(), "a condition tests %s, which %s sets after an approval, and whoever starts a run could set it without one; "+
 				"say input: false, or input: true if the starter may", document.Quote(v.Name), document.Quote(a.writers[v.Name][writer].ID))
 			v.Input, v.closedBecause = false, "cannot be given: it is set after an approval, and the workflow does not say input: true"

@@ -477,6 +477,9 @@ func (a *analysis) noteEdit(e *edit, facts *editFacts) {
 	for o := range e.stale {
 		if o.root != expr.Variables {
 			continue
+		} else if a.isFixed(e, datum{owner: o}) {
+			facts.fixed = append(facts.fixed, o.variable)
+			continue
 		}
 		if len(e.madeFrom[o]) > 0 {
 			facts.edited = append(facts.edited, o.variable)
@@ -489,6 +492,7 @@ func (a *analysis) noteEdit(e *edit, facts *editFacts) {
 		}
 	}
 	facts.edited, facts.unbounded, facts.outdated = sortedSet(facts.edited), sortedSet(facts.unbounded), sortedSet(facts.outdated)
+	facts.fixed = sortedSet(facts.fixed)
 }
 
 func sortedSet(names []string) []string {

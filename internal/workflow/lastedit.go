@@ -34,14 +34,14 @@ func (a *analysis) editsIn(call *Node, child *Workflow) editFacts {
 	always, last := child.gates.editFacts, child.gates.last
 	mapping := a.def.Nodes[call.Index].Item.Get("config").Get("outputMapping")
 	if !slices.ContainsFunc(mapping.Members(), func(mapped *document.Item) bool {
-		return contains(last.edited, mapped.Text()) || contains(last.outdated, mapped.Text())
+		return contains(last.edited, mapped.Text()) || contains(last.outdated, mapped.Text()) || contains(last.fixed, mapped.Text())
 	}) {
 		return always
 	}
 	if reason := child.gates.lastRefusal; reason != "" {
 		a.report.Add(mapping.At(), "this takes back an edit from the last gate of %s, where %s", child.ID, reason)
 	}
-	return editFacts{slices.Concat(always.edited, last.edited), slices.Concat(always.outdated, last.outdated), slices.Concat(always.unbounded, last.unbounded)}
+	return editFacts{edited: slices.Concat(always.edited, last.edited), outdated: slices.Concat(always.outdated, last.outdated), unbounded: slices.Concat(always.unbounded, last.unbounded)}
 }
 
 // HandsEditBack reports whether the gate writes an edit to one of the variables that a parent takes.

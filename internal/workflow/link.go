@@ -74,6 +74,13 @@ type editFacts struct {
 	edited, outdated []string
 	// unbounded are those of edited that an edit may raise.
 	unbounded []string
+	// fixed are shown, but an editRule lets no edit change them.
+	fixed []string
+}
+
+// offers reports whether the variable is shown where an approver may edit.
+func (f editFacts) offers(name string) bool {
+	return contains(f.edited, name) || contains(f.fixed, name)
 }
 
 // Link is a workflow as judged together with its children. It holds no nodes, so it is small.

@@ -60,16 +60,31 @@ func (a *analysis) takerOf(node *Node) taker {
 			t.quoted = append(t.quoted, f.from)
 		}
 	}
-	// A call goes on with the work of an earlier one if it is to the same thing, or takes nothing from the run and pays nothing.
+	// A call goes on with the work of an earlier one if it is to the same thing, only stores its id, or takes nothing from the run and pays nothing.
 	url, leads := a.urlOf(node), a.leadsTo(node)
 	isBare := len(a.into[configOf(node)])+len(a.into[portsOf(node)]) == 0 && !a.hasPurpose(node, commits)
 	for _, earlier := range a.wf.Nodes {
 		if leads[earlier.Index] && a.hasPurpose(earlier, unknownPurpose, commits) && a.acts(earlier) &&
-			(isBare || strings.HasSuffix(a.urlOf(earlier), "}") && strings.HasPrefix(url, a.urlOf(earlier)+"/")) {
+			(isBare || a.storesIDOf(node, earlier) || strings.HasSuffix(a.urlOf(earlier), "}") && strings.HasPrefix(url, a.urlOf(earlier)+"/")) {
 			t.data = append(t.data, a.requests[earlier.Index].data...)
 		}
 	}
 	return t
+}
+
+// storesIDOf reports whether all that a PATCH does is put a payment's id on a record that the payment named too.
+func (a *analysis) storesIDOf(node, payment *Node) bool {
+	config := a.def.Nodes[node.Index].Item.Get("config")
+	members := config.Get("body").Members()
+	if !strings.EqualFold(config.Get("method").Text(), "PATCH") || len(members) == 0 || !a.hasPurpose(payment, commits) || a.hasPurpose(node, commits) {
+		return false
+	}
+	a.steps += len(a.sentBy(node)) * len(a.sentBy(payment))
+	return !slices.ContainsFunc(members, func(member *document.Item) bool {
+		return !handle.MatchString(member.Key) || !strings.HasPrefix(member.Text(), "${nodes."+payment.ID+".")
+	}) && !slices.ContainsFunc(a.sentBy(node), func(d datum) bool {
+		return !d.isHandle() || d.node != payment && !slices.ContainsFunc(a.sentBy(payment), d.overlaps)
+	})
 }
 
 // waysTo gives the flows by which an edit can reach the data. A call that takes nothing from the run but
