@@ -28,6 +28,7 @@ type postgres struct {
 	pool *pgxpool.Pool
 	// writer is the group commit's own connection, so that reads cannot starve it.
 	writer *pgxpool.Pool
+	plans  writerPlans
 	clock  atomic.Pointer[clockSample]
 	// outgoing holds topics for other hosts.
 	outgoing chan string

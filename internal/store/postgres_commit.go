@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -13,7 +14,7 @@ import (
 // transaction. A job that fails or is slow aborts it, and the others are sent again.
 func (p *postgres) commit(group []*job) {
 	for arrange := merged; len(group) > 0; {
-		culprit, err := send(p.writer, arrange(group))
+		culprit, err := p.sendToWriter(arrange(group))
 		switch {
 		case err == nil:
 			return
@@ -45,6 +46,29 @@ func (p *postgres) commit(group []*job) {
 		}
 		group = slices.DeleteFunc(slices.Clone(group), func(j *job) bool { return j.err != nil })
 	}
+}
+
+// A plan that was made while a table was small may read a whole index, and is kept until the table is
+// next analysed. So after a slow commit the writer plans afresh, at most once in replanEvery.
+const (
+	slowCommit  = 20 * time.Millisecond
+	replanEvery = time.Second
+)
+
+// writerPlans belongs to the writer's goroutine.
+type writerPlans struct {
+	madeAt    time.Time
+	isSuspect bool
+}
+
+func (p *postgres) sendToWriter(steps []step) (culprit *job, err error) {
+	began := time.Now()
+	if p.plans.isSuspect && began.Sub(p.plans.madeAt) >= replanEvery {
+		steps, p.plans.madeAt = slices.Insert(steps, 0, step{statement: statement{query: `DISCARD PLANS`}}), began
+	}
+	culprit, err = send(p.writer, steps)
+	p.plans.isSuspect = time.Since(began) > slowCommit
+	return culprit, err
 }
 
 // commitAlone commits one job on a pooled connection, where it may take its time.
